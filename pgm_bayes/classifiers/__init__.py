@@ -1,0 +1,1 @@
+"""The scikit-learn contract once, then one small file a classifier."""

@@ -1,0 +1,53 @@
+"""AODE: the mean of all SPODEs."""
+
+from dataclasses import dataclass
+
+from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.errors import check_number
+from pgm_bayes.learning.em import fit_dag
+from pgm_bayes.learning.fitter import Dag
+from pgm_bayes.learning.super_parents import discrete_attributes
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
+from pgm_bayes.structures.stars import star_parents
+
+
+@dataclass(repr=False, eq=False)
+class AODE(BayesClassifier):
+    """Averaged one-dependence estimators: each attribute is the super-parent of one member.
+
+    Parameters
+    ----------
+    min_support : float, default 1
+        A member skips a row whose super-parent is missing, or has a value seen fewer times than
+        this. Naive Bayes answers a row that all members skip.
+    alpha, numeric, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
+        See `BayesClassifier`.
+
+    Examples
+    --------
+    >>> data = pb.examples.watermelon().drop(columns=["密度", "含糖率"])
+    >>> model = pb.AODE().fit(data.drop(columns="好瓜"), data["好瓜"])
+    >>> len(model.networks_), model.predict_proba(data.head(1)).round(4).tolist()
+    (6, [[0.0367, 0.9633]])
+    """
+
+    min_support: float = 1
+
+    def _choose_dags(self, counter: Counter) -> list[Dag]:
+        check_number("min_support", self.min_support)
+        n, attributes = len(counter.columns), discrete_attributes(counter)
+        members = [
+            Dag(star_parents(n, at, attributes), 0, at, joint_root=True) for at in attributes
+        ]
+        return members or [Dag(star_parents(n), 0)]
+
+    def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
+        attributes = discrete_attributes(counter)
+        if not attributes:
+            return Mixture(networks)
+        support = zip(attributes, counter.count([(at,) for at in attributes]))
+        gates = [seen[: counter.columns[at].n_states] >= self.min_support for at, seen in support]
+        star = Dag(star_parents(len(counter.columns)), 0)
+        return Mixture(networks, gates, fit_dag(counter, star, self._prior(), self._em()))

@@ -1,0 +1,32 @@
+"""Naive Bayes: a star."""
+
+from dataclasses import dataclass
+
+from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.learning.fitter import Dag
+from pgm_bayes.structures.stars import star_parents
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NaiveBayes(BayesClassifier):
+    """Naive Bayes: the attributes are independent given the class.
+
+    Parameters
+    ----------
+    numeric : {"gaussian", "bins"}, default "gaussian"
+    alpha, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
+        See `BayesClassifier`.
+
+    Examples
+    --------
+    >>> data = pb.examples.watermelon()
+    >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
+    >>> model.predict(data.head(1)).tolist()
+    ['是']
+    """
+
+    numeric: str = "gaussian"
+
+    def _choose_dags(self, counter: Counter) -> list[Dag]:
+        return [Dag(star_parents(len(counter.columns)), target=0)]

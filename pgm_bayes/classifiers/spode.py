@@ -1,0 +1,52 @@
+"""SPODE: a star with one super-parent."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.errors import not_found
+from pgm_bayes.learning.fitter import Dag
+from pgm_bayes.learning.super_parents import best_super_parent, discrete_attributes
+from pgm_bayes.structures.stars import star_parents
+
+
+@dataclass(repr=False, eq=False)
+class SPODE(BayesClassifier):
+    """A super-parent one-dependence estimator: one attribute is a parent of all the others.
+
+    Parameters
+    ----------
+    parent : hashable, optional
+        The super-parent. The default is the attribute with the fewest leave-one-out errors.
+    alpha, numeric, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
+        See `BayesClassifier`.
+
+    Attributes
+    ----------
+    parent_ : hashable
+        The super-parent in use; None if no attribute is discrete.
+
+    Examples
+    --------
+    >>> data = pb.examples.watermelon()
+    >>> model = pb.SPODE("纹理").fit(data.drop(columns="好瓜"), data["好瓜"])
+    >>> list(model.graph_.pred["色泽"])
+    ['好瓜', '纹理']
+    """
+
+    parent: Hashable | None = None
+
+    @property
+    def parent_(self) -> Hashable | None:
+        """The super-parent in use."""
+        at = self.network_.super_parent
+        return None if at is None else self.network_.columns[at].name
+
+    def _choose_dags(self, counter: Counter) -> list[Dag]:
+        attributes = discrete_attributes(counter)
+        by_name = {counter.columns[at].name: at for at in attributes}
+        if self.parent is not None and self.parent not in list(by_name):
+            raise not_found("discrete attribute", self.parent, by_name, " to be the super-parent")
+        at = best_super_parent(counter, self.alpha) if self.parent is None else by_name[self.parent]
+        return [Dag(star_parents(len(counter.columns), at or 0, attributes), 0, at)]

@@ -1,0 +1,52 @@
+"""Results to standard output, and remarks to standard error."""
+
+import re
+import sys
+from typing import Any
+
+# Options that messages name in their Python form.
+_OPTIONS = (
+    "categorical|ignore|missing_values|missing|encoding|separator|header|decimal|sheet|numeric|"
+    "method|max_parents|on_unknown"
+)
+
+
+def remark(kind: str, message: Any) -> None:
+    """One line on standard error, with Python's options spelled as flags."""
+    text = re.sub(r"query\((method='\w+')\)", r"\1", " ".join(str(message).split()))
+    text = re.sub(
+        rf"\b({_OPTIONS})=(?:'(\w+)'|(\w+))?",
+        lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3] or ''}".strip(),
+        text,
+    )
+    print(f"{kind}: {_harmless(text)}", file=sys.stderr)
+
+
+def print_table(frame: Any, title: str = "", digits: int = 4) -> None:
+    """A DataFrame with its index, in columns that line up in any script."""
+    from rich.cells import cell_len
+
+    def text(value: Any) -> str:
+        return _harmless(f"{value:.{digits}f}" if isinstance(value, float) else str(value))
+
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    columns = [
+        ([_harmless(str(v)) for v in ["" if level.name is None else level.name, *level]], False)
+        for level in levels
+    ]
+    columns += [
+        ([_harmless(str(name)), *map(text, values)], values.dtype.kind in "iuf")
+        for name, values in frame.items()
+    ]
+    lines = [""] * (len(frame) + 1)
+    for cells, right in columns:
+        width = max(map(cell_len, cells))
+        for at, cell in enumerate(cells):
+            gap = " " * (width - cell_len(cell))
+            lines[at] += f"{gap}{cell}  " if right else f"{cell}{gap}  "
+    print("\n".join([*([_harmless(title)] if title else []), *map(str.rstrip, lines)]))
+
+
+def _harmless(text: str) -> str:
+    """A label may not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

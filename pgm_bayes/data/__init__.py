@@ -1,0 +1,1 @@
+"""From labels to integer codes, and counting over codes."""

@@ -1,0 +1,130 @@
+"""Choosing where to cut a numeric column."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.compiling import kernel
+
+QUANTILE_BINS = 5
+
+
+def binned(column: Column, values: Array, weights: Array | None, classes: Array | None) -> Column:
+    """Bin a numeric column: by Fayyad and Irani's MDL rule with a class, else at quantiles."""
+    known = np.flatnonzero(~np.isnan(values) & (True if classes is None else classes >= 0))
+    order = known[np.argsort(values[known])]
+    values = values[order]
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    if classes is None:
+        splits, rule = quantile_splits(values, weights, QUANTILE_BINS), "quantiles"
+    else:
+        splits, rule = _mdl_splits(values, weights, classes[order].astype(np.int64)), "MDL"
+    how = (
+        f"cut by {rule}"
+        if splits
+        else "no cut tells the classes apart"
+        if rule == "MDL"
+        else "no cut"
+    )
+    return with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
+
+
+def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
+    """The column with a cut just before each of these positions in its sorted values."""
+    cuts = tuple(_between(float(values[at - 1]), float(values[at])) for at in splits)
+    edges = [0, *splits, len(values)]
+    middles = [(start + stop - 1) // 2 for start, stop in zip(edges, edges[1:])]
+    typical = tuple(values[middles].tolist()) if len(values) else (0.0,)
+    return replace(column, kind="bins", states=_labels(column, cuts), cuts=cuts, typical=typical)
+
+
+def quantile_splits(values: Array, weights: Array, n_bins: int) -> list[int]:
+    """The changes of value that lie nearest to equal shares of the weight."""
+    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
+    if len(changes) < n_bins:
+        return changes.tolist()  # type: ignore[no-any-return]
+    shares = np.cumsum(weights)[changes - 1] / weights.sum()
+    return sorted({int(changes[np.abs(shares - k / n_bins).argmin()]) for k in range(1, n_bins)})
+
+
+def _between(low: float, high: float) -> float:
+    """The midpoint, rid of rounding noise, and never as high as `high`."""
+    middle = low / 2 + high / 2
+    return next(cut for cut in (float(f"{middle:.12g}"), middle, low) if low <= cut < high)
+
+
+def _labels(column: Column, cuts: tuple[float, ...]) -> tuple[str, ...]:
+    if column.unit:
+        texts = [str(cut).removesuffix(" 00:00:00") for cut in column.raw(np.array(cuts))]
+    if not column.unit or len(set(texts)) < len(cuts):
+        for digits in (6, 12, 17):
+            texts = [f"{cut:.{digits}g}" for cut in cuts]
+            if len(set(texts)) == len(cuts):
+                break
+    ends = [f"{text}]" for text in texts]
+    return tuple(f"({low}, {high}" for low, high in zip(["-inf", *texts], [*ends, "inf)"]))
+
+
+def _mdl_splits(values: Array, weights: Array, classes: Array) -> list[int]:
+    splits, ranges = [], [(0, len(values))]
+    counts = np.empty((2, classes.max(initial=0) + 1))
+    while ranges:
+        start, stop = ranges.pop()
+        if at := _mdl_split(values[start:stop], weights[start:stop], classes[start:stop], counts):
+            splits.append(start + at)
+            ranges += [(start, start + at), (start + at, stop)]
+    return sorted(splits)
+
+
+@kernel
+def _n_log_n(n: float) -> float:
+    return n * math.log(n) if n > 1e-12 else 0.0
+
+
+@kernel
+def _entropy(counts: Array) -> tuple[float, float, int]:
+    """The total, the entropy in nats, and the number of classes present."""
+    total, terms, present = 0.0, 0.0, 0
+    for count in counts:
+        total += count
+        terms += _n_log_n(count)
+        present += count > 1e-12
+    return total, (_n_log_n(total) - terms) / max(total, 1e-300), present
+
+
+@kernel
+def _mdl_split(values: Array, weights: Array, classes: Array, counts: Array) -> int:
+    """The position of the cut with least class entropy, or 0 if it does not pay for itself."""
+    left, right = counts[0], counts[1]
+    for label in range(len(left)):
+        left[label] = right[label] = 0.0
+    for row in range(len(values)):
+        right[classes[row]] += weights[row]
+    total, entropy, present = _entropy(right)
+    best, least, terms, below, n_cuts = 0, math.inf, 0.0, 0.0, 0
+    for row in range(len(values) - 1):
+        label, weight = classes[row], weights[row]
+        terms -= _n_log_n(left[label]) + _n_log_n(right[label])
+        left[label] += weight
+        right[label] -= weight
+        terms += _n_log_n(left[label]) + _n_log_n(right[label])
+        below += weight
+        if values[row] < values[row + 1]:
+            n_cuts += 1
+            cost = _n_log_n(below) + _n_log_n(total - below) - terms
+            if cost < least - 1e-10 * total:
+                best, least = row + 1, cost
+    if best == 0 or present < 2:
+        return 0
+    for row in range(best, len(values) - 1):
+        left[classes[row]] -= weights[row]
+        right[classes[row]] += weights[row]
+    n_left, left_entropy, in_left = _entropy(left)
+    n_right, right_entropy, in_right = _entropy(right)
+    gain = total * entropy - n_left * left_entropy - n_right * right_entropy
+    labelling = present * math.log(3.0) + math.log1p(-2.0 * math.exp(-present * math.log(3.0)))
+    saved = present * entropy - in_left * left_entropy - in_right * right_entropy
+    return best if gain > math.log(n_cuts) + labelling - saved else 0

@@ -1,0 +1,199 @@
+"""The one counter. Tables, scores and mutual information all come from it."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pgm_bayes.data.count_kernels import LANES, TILE, Rows, Tally, count_cells, pack, tally
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.moments import Moments
+from pgm_bayes.errors import TooLargeError, listed
+from pgm_bayes.runtime.arrays import Array, Scope, flatten
+from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
+
+MAX_CELLS = 2**28
+BLOCK_CELLS = 2**23
+# Below this many increments, starting threads costs more than it saves.
+_THREADED_WORK = 2**21
+
+
+class Counter:
+    """Counts over encoded rows. The results hold no smoothing, so they can be added.
+
+    An axis has one slot a state, and a last slot for "missing" where the column has holes.
+    """
+
+    def __init__(self, data: Encoded, n_jobs: int | None = None) -> None:
+        self.data, self.columns, self.n_jobs = data, data.columns, n_jobs
+        self.has_holes, self.whole = data.has_holes, data.weights is None
+        self.slots = [
+            column.n_states + (column.discrete and holes)
+            for column, holes in zip(data.columns, data.has_holes)
+        ]
+        self.first_slot = np.array([0, *itertools.accumulate(self.slots)], np.int64)
+        self.total = float(data.n_rows if data.weights is None else data.weights.sum())
+
+    def count(self, scopes: Sequence[Scope]) -> list[Array]:
+        """Count each scope: an array with one axis for each of its columns."""
+        tables: dict[Scope, Array] = {}
+        by_prefix = defaultdict(list)
+        for scope in scopes:
+            by_prefix[scope[:-1]].append(scope)
+        shared = [prefix for prefix, group in by_prefix.items() if self._worth_tally(prefix, group)]
+        for prefix, wide in zip(shared, self.count_beside(shared)):
+            for scope in by_prefix.pop(prefix):
+                slots = slice(self.first_slot[scope[-1]], self.first_slot[scope[-1] + 1])
+                tables[scope] = wide[..., slots].copy()
+        rest = [scope for group in by_prefix.values() for scope in group]
+        tables.update(zip(rest, self._count_singly(rest)))
+        return [tables[scope] for scope in scopes]
+
+    def count_beside(self, scopes: Sequence[Scope]) -> Iterator[Array]:
+        """Count each scope jointly with every column: the last axis runs over all slots."""
+        width = int(self.first_slot[-1])
+        batch: list[Scope] = []
+        held = 0
+        for scope in scopes:
+            batch.append(scope)
+            held += self._checked_cells(scope, width)
+            if held > BLOCK_CELLS:
+                yield from self._tally_batch(batch)
+                batch, held = [], 0
+        yield from self._tally_batch(batch)
+
+    def count_occupied(self, scope: Scope) -> tuple[Array, Array]:
+        """The counts of the cells that hold rows, and of the same without the last column."""
+        cells = np.zeros(self.data.n_rows, np.int64)
+        counts = [np.array([self.total])]
+        for column in scope:
+            codes = self.data.arrays[column].astype(np.int64) + 1
+            cells = np.unique(cells * (self.slots[column] + 1) + codes, return_inverse=True)[1]
+            counts = [counts[-1], np.bincount(cells, self.data.weights).astype(float)]
+        return counts[1], counts[0]
+
+    def moments(self, column: int, scope: Scope) -> Moments:
+        """Statistics of a numeric column in each cell of `scope`, on the rows that have both."""
+        values, cells = self.data.arrays[column], np.zeros(self.data.n_rows, np.int64)
+        known = ~np.isnan(values)
+        shape = tuple(self.columns[parent].n_states for parent in scope)
+        for parent, n_states in zip(scope, shape):
+            known &= self.data.arrays[parent] >= 0
+            cells = cells * n_states + self.data.arrays[parent]
+        weights = np.ones(len(values)) if self.data.weights is None else self.data.weights
+        return Moments.of(values[known], weights[known], cells[known], shape)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """All rows as one packed block, for searches that call `tally` from compiled code."""
+        return self._packed(slice(0, self.data.n_rows))
+
+    def _blocks(self, packed: bool) -> Iterator[Rows]:
+        blocks = row_blocks(self.data.n_rows, max(TILE, BLOCK_CELLS // len(self.slots)))
+        if len(blocks) == 1 or "rows" in self.__dict__:
+            yield self.rows if packed else self._all_plain
+        else:
+            yield from map(self._packed if packed else self._plain, blocks)
+
+    @cached_property
+    def _all_plain(self) -> Rows:
+        return self.__dict__.get("rows") or self._plain(slice(0, self.data.n_rows))
+
+    def _plain(self, block: slice) -> Rows:
+        codes = self.data.codes(block)
+        for column, holes in enumerate(self.data.has_holes):
+            if holes or not self.columns[column].discrete:
+                np.minimum(codes[column], self.slots[column] - 1, out=codes[column])
+        weights = np.empty(0) if self.data.weights is None else self.data.weights[block].copy()
+        no_lanes, no_bits = np.full(len(codes), -1), np.empty((codes.shape[1], 0), np.uint64)
+        return Rows(codes, weights, self.first_slot, no_lanes, no_bits, np.empty(0))
+
+    def _packed(self, block: slice) -> Rows:
+        rows, lane = self._plain(block), 0
+        for column, slots in enumerate(self.slots):
+            if self.data.weights is None and slots <= LANES:
+                if lane % LANES + slots - 1 > LANES:  # A column stays within one word.
+                    lane += -lane % LANES
+                rows.first_lane[column] = lane
+                lane += slots - 1
+        bits = np.empty((rows.codes.shape[1], -(-lane // LANES)), np.uint64)
+        rows = rows._replace(bits=bits, totals=np.full(self.first_slot[-1], -1.0))
+        pack(rows, np.empty(TILE, np.uint64))
+        return rows._replace(totals=_tallied(rows, (), 1)[0])
+
+    def _cells(self, scope: Scope) -> int:
+        return math.prod(self.slots[column] for column in scope)
+
+    def _checked_cells(self, scope: Scope, times: int = 1) -> int:
+        cells = self._cells(scope) * times
+        if cells > MAX_CELLS:
+            names = listed(self.columns[column].name for column in scope)
+            raise TooLargeError(
+                f"Counting {names} would take {float(min(cells, 10**300)):.2g} cells, and the limit "
+                f"is {MAX_CELLS:,}. Leave out columns with very many states, or merge states."
+            )
+        return cells
+
+    def _worth_tally(self, prefix: Scope, group: list[Scope]) -> bool:
+        """Whether one pass beside all columns beats a pass for each scope of the group."""
+        if len(group) < max(6, len(self.slots) // 8) or self.data.weights is not None:
+            return False
+        cells = self._cells(prefix) * int(self.first_slot[-1])
+        return cells < min(BLOCK_CELLS, self.data.n_rows * len(group))
+
+    def _shares(self, n_scopes: int, work_each: int) -> list[slice]:
+        """Deal scopes out to threads. One thread adds up each table, always in row order."""
+        threads = thread_count(self.n_jobs) if n_scopes * work_each > _THREADED_WORK else 1
+        return row_blocks(n_scopes, -(-n_scopes // threads))
+
+    def _tally_batch(self, scopes: list[Scope]) -> list[Array]:
+        totals = [np.zeros((self._cells(scope), self.first_slot[-1])) for scope in scopes]
+        for rows in self._blocks(packed=True) if scopes else ():
+
+            def add(share: slice, rows: Rows = rows) -> None:
+                for scope, total in zip(scopes[share], totals[share]):
+                    total += _tallied(rows, scope, len(total))
+
+            list(in_threads(add, self._shares(len(scopes), 4 * len(rows.bits)), self.n_jobs))
+        shapes = ([self.slots[column] for column in scope] for scope in scopes)
+        return [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
+
+    def _count_singly(self, scopes: list[Scope]) -> list[Array]:
+        offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
+        bounds, flat = flatten(scopes)
+        out = np.zeros(offsets[-1])
+        for rows in self._blocks(packed=False) if scopes else ():
+
+            def add(share: slice, rows: Rows = rows) -> None:
+                keys = np.empty(TILE, np.uint32)
+                count_cells(rows, bounds[share.start :], flat, offsets[share], out, keys)
+
+            list(in_threads(add, self._shares(len(scopes), len(rows.bits)), self.n_jobs))
+        return [
+            out[start:stop].reshape([self.slots[column] for column in scope])
+            for scope, start, stop in zip(scopes, offsets.tolist(), offsets[1:].tolist())
+        ]
+
+
+def new_tally(rows: Rows, n_cells: int) -> Tally:
+    """Room for `tally` on scopes of up to `n_cells` cells."""
+    width = rows.bits.shape[1] * LANES
+    lanes = np.zeros(n_cells * width + LANES, np.uint8)
+    aligned = -lanes.ctypes.data % LANES  # A vector that straddles cache lines is twice as slow.
+    return Tally(
+        counts=np.zeros((n_cells, len(rows.totals))),
+        sizes=np.zeros(n_cells),
+        lanes=lanes[aligned : aligned + n_cells * width].reshape(n_cells, width),
+        pending=np.zeros(n_cells, np.uint32),
+        keys=np.empty(TILE, np.uint32),
+        picked=np.empty(TILE, np.uint32),
+    )
+
+
+def _tallied(rows: Rows, scope: Scope, n_cells: int) -> Array:
+    out = new_tally(rows, n_cells)
+    tally(rows, np.array(scope, np.int64), n_cells, out)
+    return out.counts

@@ -1,0 +1,83 @@
+"""A table after encoding: the form that both engines read."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.runtime.arrays import MISSING, Array
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One array a column: state numbers with -1 for missing, or floats with NaN.
+
+    The arrays may be views of the caller's DataFrame, and are never written to.
+    """
+
+    columns: tuple[Column, ...]
+    arrays: tuple[Array, ...]
+    n_rows: int
+    weights: Array | None = None
+
+    @cached_property
+    def position(self) -> dict[Hashable, int]:
+        """Each column's number, by name."""
+        return {column.name: at for at, column in enumerate(self.columns)}
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The column names, in order."""
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def has_holes(self) -> list[bool]:
+        """Whether each column has a missing cell."""
+        return [not array.min(initial=0) >= -_floor(array) for array in self.arrays]
+
+    def known(self, at: int) -> Array:
+        """Which rows have a value in one column."""
+        return self.arrays[at] >= -_floor(self.arrays[at])
+
+    def codes(self, rows: slice | Array) -> Array:
+        """Some rows as a (column, row) matrix for the kernels. Gaussian columns read as missing."""
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        codes = np.empty((len(self.arrays), n_rows), np.uint16)
+        for into, array in zip(codes, self.arrays):
+            into[:] = MISSING if array.dtype.kind == "f" else array[rows]
+        return codes
+
+    def take(self, rows: slice | Array) -> "Encoded":
+        """Some rows, by slice or by number."""
+        arrays = tuple(array[rows] for array in self.arrays)
+        weights = None if self.weights is None else self.weights[rows]
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Encoded(self.columns, arrays, n_rows, weights)
+
+    def select(self, columns: Sequence[Column]) -> "Encoded":
+        """These columns by name: all missing where absent, and binned where asked for as bins."""
+        if columns is self.columns:
+            return self
+        arrays = []
+        for column in columns:
+            at = self.position.get(column.name)
+            if at is None:
+                arrays.append(
+                    np.broadcast_to(np.int8(-1) if column.discrete else np.nan, self.n_rows)
+                )
+            elif column.discrete and not self.columns[at].discrete:
+                arrays.append(column.bin_numbers(self.arrays[at]))
+            else:
+                arrays.append(self.arrays[at])
+        return Encoded(tuple(columns), tuple(arrays), self.n_rows, self.weights)
+
+    def without(self, name: Hashable) -> "Encoded":
+        """The same columns, with one of them missing throughout."""
+        return self.select([c for c in self.columns if c.name != name]).select(self.columns)
+
+
+def _floor(array: Array) -> float:
+    """Codes are known from 0 up. Numbers are all known but NaN, which fails any comparison."""
+    return np.inf if array.dtype.kind == "f" else 0

@@ -1,0 +1,84 @@
+"""Checking what callers pass as a table, as weights and as lists of columns."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.errors import PgmBayesError, listed, not_found
+from pgm_bayes.runtime.arrays import Array
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A DataFrame with unique column names, from any table-like object."""
+    if not isinstance(data, pd.DataFrame):
+        data = _convert(data)
+    if isinstance(data.columns, pd.MultiIndex):
+        data = data.set_axis(data.columns.to_flat_index(), axis=1)
+    if not data.columns.is_unique:
+        twice = data.columns[data.columns.duplicated()].unique()
+        raise PgmBayesError(f"Duplicate column names: {listed(twice)}. Rename or drop them.")
+    return data
+
+
+def has_names(data: Any) -> bool:
+    """Whether a table's columns are known by name rather than by position."""
+    if isinstance(data, list) and data:
+        data = data[0]
+    return hasattr(data, "columns") or isinstance(data, Mapping)
+
+
+def _convert(data: Any) -> pd.DataFrame:
+    if hasattr(data, "tocsr"):
+        raise PgmBayesError("A sparse matrix is not supported. Pass X.toarray().")
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise PgmBayesError("Expected a table, not a path. Read the file with read_table first.")
+    if hasattr(data, "to_pandas"):
+        return data.to_pandas()
+    try:
+        if has_names(data) or getattr(getattr(data, "dtype", None), "names", None):
+            return pd.DataFrame(data)
+        # Lists go through objects, or numpy would turn the numbers beside text into text.
+        array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    except (TypeError, ValueError) as error:
+        raise PgmBayesError(f"Cannot read a {type(data).__name__} as a table: {error}.") from None
+    if array.ndim != 2:
+        raise PgmBayesError(
+            f"Expected a table of rows and columns, got {array.ndim} dimension(s). Reshape your "
+            "data: one row is X.iloc[[i]] or [row], and one column is X[[name]]."
+        )
+    frame = pd.DataFrame(array, copy=False)
+    return frame.infer_objects() if array.dtype == object else frame
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """One finite, non-negative weight a row, or None where each row counts once."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.array(np.asarray(sample_weight), float)
+    except (TypeError, ValueError):
+        raise PgmBayesError("sample_weight must hold numbers.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise PgmBayesError(f"sample_weight has shape {weights.shape}, for {n_rows:,} rows.")
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise PgmBayesError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise PgmBayesError("Every sample weight is zero, so there is nothing to learn from.")
+    return None if (weights == 1).all() else weights
+
+
+def chosen_columns(names: Any, known: Iterable[Hashable], option: str) -> set[Hashable]:
+    """The columns that an option names: one name, several, or None."""
+    if names is None:
+        return set()
+    known = list(known)
+    single = isinstance(names, str) or not isinstance(names, Iterable)
+    names = [names] if single or (isinstance(names, tuple) and names in known) else list(names)
+    for name in names:
+        if name not in known:
+            raise not_found("column", name, known, f", named in {option}=")
+    return set(names)

@@ -1,0 +1,177 @@
+"""A table's columns together: learning how to read them, and reading new rows the same way."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.bins import binned
+from pgm_bayes.data.column import MISSING_STATE, Column, code_type, label_index
+from pgm_bayes.data.detection import detect
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.frames import as_frame, as_weights, chosen_columns
+from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
+
+ON_UNKNOWN = ("warn", "error", "ignore")
+
+
+class Schema(Mapping[Hashable, Column]):
+    """How each column was read, and why: a mapping from name to column.
+
+    A column has `kind` ("categorical", "bins", "gaussian" or "ignored"), `states`, `cuts` and
+    `reason`.
+
+    Examples
+    --------
+    >>> data = pb.examples.iris()
+    >>> schema = pb.TAN().fit(data.drop(columns="species"), data["species"]).schema_
+    >>> schema["petal width (cm)"].kind, schema["petal width (cm)"].cuts
+    ('bins', (0.8, 1.75))
+    >>> list(schema.to_frame().columns)
+    ['kind', 'states', 'reason']
+    """
+
+    def __init__(self, columns: Iterable[Column]) -> None:
+        self._columns = {column.name: column for column in columns}
+
+    def __getitem__(self, name: Hashable) -> Column:
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    @property
+    def used(self) -> tuple[Column, ...]:
+        """The columns that were not left out."""
+        return tuple(column for column in self.values() if column.kind != "ignored")
+
+    @property
+    def ignored(self) -> list[Hashable]:
+        """The names of the columns that were left out."""
+        return [column.name for column in self.values() if column.kind == "ignored"]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a column: its kind, its states, and the reason."""
+        rows = [(column.kind, column.states, column.reason) for column in self.values()]
+        return pd.DataFrame(rows, label_index(self, "column"), ["kind", "states", "reason"])
+
+    def summary(self) -> pd.DataFrame:
+        """`to_frame`, with the states as short text."""
+        frame = self.to_frame()
+        return frame.assign(states=[_brief(states) for states in frame["states"]])
+
+    def __repr__(self) -> str:
+        with pd.option_context("display.unicode.east_asian_width", True):
+            return str(self.summary().to_string(max_rows=200, index_names=False))
+
+    def _repr_html_(self) -> str:
+        return str(self.summary().to_html(max_rows=200, index_names=False, border=0))
+
+
+def _brief(states: tuple[Hashable, ...]) -> str:
+    text = ", ".join(map(str, states[:40]))
+    return (
+        text
+        if len(text) <= 40
+        else f"{text[:28].rpartition(', ')[0]}, … ({len(states)})".lstrip(", ")
+    )
+
+
+def learn_schema(
+    data: Any,
+    *,
+    target: Hashable | None = None,
+    gaussian: Collection[Hashable] = (),
+    categorical: Any = None,
+    ignore: Any = None,
+    keep: Collection[Hashable] = (),
+    missing_as_state: bool = False,
+    sample_weight: Any = None,
+) -> tuple[Schema, Encoded]:
+    """Decide how to read each column, and encode the rows.
+
+    Numeric columns are binned, but for those in `gaussian`. No column in `keep` is taken for an
+    identifier. Rows of weight zero play no part.
+    """
+    frame = as_frame(data)
+    if not len(frame):
+        raise PgmBayesError("The table has no rows.")
+    weights = as_weights(sample_weight, len(frame))
+    if weights is not None and not weights.all():
+        frame, weights = frame[weights > 0], weights[weights > 0]
+    forced = chosen_columns(categorical, frame.columns, "categorical")
+    unwanted = chosen_columns(ignore, frame.columns, "ignore")
+    if both := forced & unwanted:
+        raise PgmBayesError(f"{listed(sorted(both, key=str))} is in both categorical= and ignore=.")
+    if target is not None:
+        if target not in frame.columns or target in unwanted:
+            raise not_found("column", target, [c for c in frame.columns if c not in unwanted])
+        forced.add(target)
+    read = {
+        name: (Column(name, "ignored", reason="as asked"), None)
+        if name in unwanted
+        else detect(series, categorical=name in forced, keep=name in keep)
+        for name, series in frame.items()
+    }
+    classes = None if target is None else read[target][1]
+    columns, arrays = [], []
+    for name, (column, array) in read.items():
+        if array is not None:
+            if target is not None and name == target:
+                column = replace(column, reason="the class")
+            if not column.discrete and name not in gaussian:
+                column = binned(column, array, weights, classes)
+                array = column.bin_numbers(array)
+            if missing_as_state and column.discrete and name != target and array.min() < 0:
+                column = with_missing_state(column)
+                array = np.where(
+                    array < 0, len(column.states) - 1, array.astype(code_type(column.n_states))
+                )
+            arrays.append(array)
+        columns.append(column)
+    schema = Schema(columns)
+    if guessed := [name for name in schema.ignored if name not in unwanted]:
+        warn(
+            f"Left out as identifiers or free text: {listed(guessed, 20)}. "
+            "Name a column in categorical= to keep it."
+        )
+    return schema, Encoded(schema.used, tuple(arrays), len(frame), weights)
+
+
+def with_missing_state(column: Column) -> Column:
+    """The column with one more state, which stands for a missing cell."""
+    label = MISSING_STATE
+    while label in column.code_of:
+        label = f"({label})"
+    return replace(column, states=(*column.states, label), missing_state=True)
+
+
+def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "warn") -> Encoded:
+    """Read new rows by known columns, matched by name."""
+    check_choice("on_unknown", on_unknown, ON_UNKNOWN)
+    columns = tuple(columns)
+    given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
+    columns = tuple(column for column in columns if not column.hidden or column.name in given)
+    if absent := [column.name for column in columns if column.name not in given]:
+        raise PgmBayesError(
+            f"The table lacks the column(s) {listed(absent)}; it has {listed(frame.columns)}. "
+            "To have a column summed out, add it with missing values."
+        )
+    arrays, unknown = [], []
+    for column in columns:
+        array, strangers = column.encode(given[column.name])
+        arrays.append(array)
+        if strangers:
+            unknown.append(f"{listed(strangers, 3)} in column {shown(column.name)}")
+    if unknown and on_unknown != "ignore":
+        more = f"; and more in {len(unknown) - 5} other columns" if len(unknown) > 5 else ""
+        message = f"Values never seen in training: {'; '.join(unknown[:5])}{more}."
+        if on_unknown == "error":
+            raise PgmBayesError(message)
+        warn(f"{message} They count as missing.")
+    return Encoded(columns, tuple(arrays), len(frame))

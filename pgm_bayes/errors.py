@@ -1,0 +1,106 @@
+"""The one family of errors and warnings, and the checks that word them."""
+
+import difflib
+import math
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from typing import Any
+
+
+class PgmBayesError(ValueError):
+    """The base of every error that bad input causes.
+
+    Examples
+    --------
+    >>> try:
+    ...     pb.naive_star("rain", ["rain"])
+    ... except pb.PgmBayesError as error:
+    ...     print(error)
+    The class 'rain' cannot also be an attribute.
+    """
+
+
+class ImpossibleEvidenceError(PgmBayesError):
+    """The evidence has probability zero.
+
+    Examples
+    --------
+    >>> pb.examples.asia().query("smoke", given={"lung": "yes", "either": "no"})
+    Traceback (most recent call last):
+    pgm_bayes.errors.ImpossibleEvidenceError: The evidence ... has probability zero.
+    """
+
+
+class TooLargeError(PgmBayesError):
+    """The work would pass a stated limit. Raised before the memory is taken.
+
+    Examples
+    --------
+    >>> graph = nx.DiGraph((parent, 40) for parent in range(40))
+    >>> pb.fit_network(graph, pd.DataFrame(np.eye(41)))
+    Traceback (most recent call last):
+    pgm_bayes.errors.TooLargeError: The table of 40, with 40 parents, would have 2.2e+12 cells...
+    """
+
+
+class PgmBayesWarning(UserWarning):
+    """The category of every warning, so that one filter governs them all.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", pb.PgmBayesWarning)
+    """
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the first line outside this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PgmBayesWarning, stacklevel=level)
+
+
+def shown(value: Any) -> str:
+    """Quote a label for a message, cut short if it is long."""
+    text = repr(value.item() if type(value).__module__ == "numpy" and not value.ndim else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listed(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few labels for a message."""
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + rest
+
+
+def not_found(what: str, value: Any, known: Iterable[Any], where: str = "") -> PgmBayesError:
+    """Word the error for an unknown name, offering the nearest one."""
+    known = list(known)
+    by_text = {str(label).casefold(): label for label in reversed(known)}
+    nearest = difflib.get_close_matches(str(value).casefold()[:200], by_text, n=1)
+    hint = f"Did you mean {shown(by_text[nearest[0]])}?" if nearest else ""
+    hint = hint or (f"The choices are {listed(known)}." if known else "")
+    return PgmBayesError(f"There is no {what} {shown(value)}{where}. {hint}".strip())
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse an option that is not one of its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise PgmBayesError(f"{name} must be one of {listed(choices, 20)}, not {shown(value)}.")
+
+
+def check_number(
+    name: str, value: Any, least: float = 0, *, whole: bool = False, above: bool = False
+) -> None:
+    """Refuse an option that is not a finite number of at least (or above) `least`."""
+    is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
+    if not is_number or not math.isfinite(value) or value < least or (above and value == least):
+        kind = "a whole number" if whole else "a number"
+        bound = "above" if above else "of at least"
+        raise PgmBayesError(f"{name} must be {kind} {bound} {least}, not {shown(value)}.")

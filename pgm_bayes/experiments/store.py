@@ -1,0 +1,97 @@
+"""Finished folds on disk, each under a hash of everything that could change its result."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import inspect
+import io
+import json
+import platform
+import sys
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+import pgm_bayes
+from pgm_bayes.experiments.folds import Outcome
+from pgm_bayes.runtime.files import PathLike, write_whole
+
+
+def versions() -> dict[str, str]:
+    """The versions that a result may depend on."""
+    packages = ("numpy", "pandas", "scipy", "scikit-learn", "numba")
+    found = {name: importlib.metadata.version(name) for name in packages}
+    return {"python": platform.python_version(), "pgm_bayes": pgm_bayes.__version__, **found}
+
+
+def data_digest(X: Any, y: pd.Series) -> str:
+    """A hash of the values, their types and the column names, but not of the index."""
+    digest = hashlib.sha256(b"" if isinstance(X, pd.DataFrame) else joblib.hash(X).encode())
+    for name, column in [*(X.items() if isinstance(X, pd.DataFrame) else ()), (y.name, y)]:
+        declared = column.cat.categories.tolist() if hasattr(column, "cat") else None
+        digest.update(repr((name, column.dtype, declared)).encode())
+        values = column.map(repr) if column.dtype == object else column
+        digest.update(pd.util.hash_pandas_object(values, index=False).to_numpy().tobytes())
+    return digest.hexdigest()
+
+
+def model_digest(model: Any) -> str | None:
+    """A hash of a model's settings and of the code behind it; None if they cannot be hashed."""
+    try:
+        settings = joblib.hash(clone(model))
+    except Exception:  # A lambda in a pipeline, say; pickling can raise anything.
+        return None
+    digest = hashlib.sha256(settings.encode())
+    for part in (model, *model.get_params(deep=True).values()):
+        code = part if inspect.isfunction(part) else type(part)
+        package = sys.modules.get(code.__module__.partition(".")[0])
+        digest.update(str(getattr(package, "__version__", "")).encode())
+        with contextlib.suppress(OSError, TypeError):
+            digest.update(inspect.getsource(code).encode())
+    return digest.hexdigest()
+
+
+class Store:
+    """A folder of folds. Without a folder, nothing is kept."""
+
+    def __init__(self, folder: PathLike | None) -> None:
+        self.folder, self.versions = None if folder is None else Path(folder, "folds"), versions()
+
+    def path(self, data: str, model: str | None, test: Any) -> Path | None:
+        """Where this model's outcome on these test rows belongs."""
+        if self.folder is None or model is None:
+            return None
+        key = json.dumps([data, model, self.versions]).encode() + test.tobytes()
+        return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+
+    def get(self, path: Path | None) -> Outcome | None:
+        """A finished fold. A damaged file counts as none."""
+        if path is not None:
+            with (
+                contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+                open(path, "rb") as file,
+                np.load(file, allow_pickle=False) as saved,
+            ):
+                seconds, warned = saved["seconds"].tolist(), saved["warnings"].tolist()
+                return Outcome(
+                    saved["predicted"], saved["probabilities"], *seconds, warnings=warned
+                )  # type: ignore[misc]
+        return None
+
+    def put(self, path: Path | None, outcome: Outcome) -> None:
+        """Keep a fold, unless it failed: a failure is tried again next time."""
+        if path is not None and not outcome.error:
+            buffer = io.BytesIO()
+            np.savez(
+                buffer,
+                predicted=outcome.predicted,
+                probabilities=outcome.probabilities,
+                seconds=[outcome.fit_seconds, outcome.predict_seconds],
+                warnings=np.array(outcome.warnings, str),
+            )
+            write_whole(path, buffer.getvalue())

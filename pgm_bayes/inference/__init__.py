@@ -1,0 +1,1 @@
+"""Elimination and sampling over integer scopes and arrays. Nothing here knows a label."""

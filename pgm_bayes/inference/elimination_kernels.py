@@ -1,0 +1,307 @@
+"""The one elimination kernel. All values are logarithms, so nothing underflows.
+
+Rows go a tile at a time. A factor whose variables a row observes is a look-up. The rest become
+that row's terms: each waits in the bucket of its first unobserved variable, and eliminating the
+variable replaces the bucket by one message, itself a term.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_bayes.inference.factors import Layout
+from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.compiling import kernel
+
+# SUM and MAX run forward. MASS follows SUM with the backward run, and DRAW with a sampled walk.
+SUM, MASS, DRAW, MAX = range(4)
+TILE = 128
+
+
+class Job(NamedTuple):
+    """One block of rows, and where its answers go."""
+
+    mode: int
+    factors: Array  # Children before their parents.
+    order: Array
+    rank: Array  # (variable,), its place in the order; past the end for a target
+    targets: Array
+    codes: Array  # (variable, row). MAX and DRAW fill in the missing ones.
+    pool: Array  # The factors' values, then room for messages.
+    mass: Array  # For MASS: the posterior weight of each entry of the pool.
+    weights: Array  # For MASS, one a row; for DRAW, a uniform number a row and step.
+    out: Array  # (cell of the targets, row). NaN where the row's messages did not fit.
+
+
+class Space(NamedTuple):
+    """Working arrays."""
+
+    offset: Array  # (factor, row of the tile), where the observed variables point
+    is_open: Array  # (factor, row of the tile)
+    any_open: Array  # (row of the tile,)
+    head: Array  # (bucket,), its first term or -1; the last bucket is the targets'
+    message: Array  # (bucket,), where its message lies
+    mark: Array  # (variable,), -1 at rest
+    next_term: Array
+    term_base: Array
+    term_bounds: Array
+    term_variables: Array
+    term_strides: Array
+    axes: Array  # The variables of the message at hand.
+    digits: Array
+    at: Array  # (member,), the pool entry that each of the bucket's terms is at
+    inner: Array  # (member,), its stride along the variable being eliminated
+    outer: Array  # (axis, member)
+    sums: Array  # (state,)
+
+
+@kernel
+def _look_up(layout: Layout, job: Job, space: Space, start: int, n: int) -> None:
+    """Add every factor that is closed: observed but for a lone target."""
+    lone = job.targets[0] if len(job.targets) == 1 else -1
+    any_open = space.any_open
+    for i in range(n):
+        any_open[i] = 0
+    for index, factor in enumerate(job.factors):
+        offset, is_open = space.offset[index], space.is_open[index]
+        row_stride, target_stride = layout.row_stride[factor], 0
+        first = layout.base[factor] + start * row_stride
+        for i in range(n):
+            offset[i] = first + i * row_stride
+            is_open[i] = 0
+        for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
+            variable, stride = layout.variables[at], np.uint32(layout.strides[at])
+            if variable == lone:
+                target_stride = layout.strides[at]
+            elif layout.cards[variable] > 1:
+                codes = job.codes[variable, start : start + n]
+                for i in range(n):
+                    absent = codes[i] == MISSING
+                    offset[i] += np.uint32(0) if absent else np.uint32(codes[i] * stride)
+                    is_open[i] |= absent
+        for i in range(n):
+            any_open[i] |= is_open[i]
+        for cell in range(len(job.out)):
+            values, out = job.pool[cell * target_stride :], job.out[cell, start : start + n]
+            for i in range(n):
+                value = values[offset[i]]
+                out[i] += 0.0 if is_open[i] else value
+
+
+@kernel
+def _file_term(job: Job, space: Space, term: int, base: int, end: int) -> None:
+    """Put a term, whose variables end at `end`, in the bucket of the first to be eliminated."""
+    bucket = len(job.order)
+    for at in range(space.term_bounds[term], end):
+        bucket = min(bucket, job.rank[space.term_variables[at]])
+    space.term_base[term], space.term_bounds[term + 1] = base, end
+    space.next_term[term], space.head[bucket] = space.head[bucket], term
+
+
+@kernel
+def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int:
+    """File the row's open factors. A plain sum drops those that are barren in this row."""
+    for bucket in range(len(space.head)):
+        space.head[bucket] = -1
+    n_terms = end = 0
+    for index, factor in enumerate(job.factors):
+        if not space.is_open[index, i]:
+            continue
+        child = layout.child[factor]
+        if job.mode == SUM and child >= 0 and space.mark[child] < 0:  # noqa: SIM102
+            if job.codes[child, row] == MISSING and job.rank[child] < len(job.order):
+                continue
+        for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
+            variable = layout.variables[at]
+            if job.codes[variable, row] == MISSING and layout.cards[variable] > 1:
+                space.term_variables[end], space.term_strides[end] = variable, layout.strides[at]
+                space.mark[variable] = 0
+                end += 1
+        _file_term(job, space, n_terms, np.int64(space.offset[index, i]), end)
+        n_terms += 1
+    for at in range(end):
+        space.mark[space.term_variables[at]] = -1
+    return n_terms
+
+
+@kernel
+def _gather(layout: Layout, job: Job, space: Space, bucket: int) -> tuple[int, int, float]:
+    """Line up a bucket's terms. Gives their number, and the message's axes and size."""
+    n_members = n_axes = 0
+    variable, size = -1, 1.0
+    if bucket < len(job.order):
+        variable = job.order[bucket]
+    else:
+        for target in job.targets[::-1]:
+            space.axes[n_axes], space.mark[target] = target, n_axes
+            n_axes += 1
+    term = space.head[bucket]
+    while term >= 0:
+        space.at[n_members], space.inner[n_members] = space.term_base[term], 0
+        for axis in range(n_axes):
+            space.outer[axis, n_members] = 0
+        for at in range(space.term_bounds[term], space.term_bounds[term + 1]):
+            other = space.term_variables[at]
+            if other == variable:
+                space.inner[n_members] = space.term_strides[at]
+                continue
+            if space.mark[other] < 0:
+                if n_axes == len(space.axes):
+                    size = math.inf
+                    continue
+                space.axes[n_axes], space.mark[other] = other, n_axes
+                for member in range(n_members):
+                    space.outer[n_axes, member] = 0
+                n_axes += 1
+            space.outer[space.mark[other], n_members] = space.term_strides[at]
+        n_members += 1
+        term = space.next_term[term]
+    for axis in range(n_axes):
+        size *= layout.cards[space.axes[axis]]
+        space.mark[space.axes[axis]], space.digits[axis] = -1, 0
+    return n_members, n_axes, size
+
+
+@kernel
+def _advance(cards: Array, space: Space, n_members: int, n_axes: int) -> None:
+    """Step to the message's next entry, like an odometer."""
+    for axis in range(n_axes):
+        card = cards[np.uint64(space.axes[axis])]
+        space.digits[axis] += 1
+        step = 1 if space.digits[axis] < card else 1 - card
+        for member in range(n_members):
+            space.at[member] += step * space.outer[axis, member]
+        if step == 1:
+            return
+        space.digits[axis] = 0
+
+
+@kernel
+def _multiply(pool: Array, space: Space, n_members: int, card: int) -> int:
+    """The bucket's product for each state, into `sums`. Gives the state of the largest."""
+    best, top = 0, -math.inf
+    for state in range(card):
+        total = 0.0
+        for member in range(n_members):
+            total += pool[np.uint64(space.at[member] + state * space.inner[member])]
+        space.sums[state] = total
+        if total > top:
+            best, top = state, total
+    return best
+
+
+@kernel
+def _forward(layout: Layout, job: Job, space: Space, row: int, n_terms: int) -> None:
+    pool, top = job.pool, layout.base[-1]
+    for bucket in range(len(job.order)):
+        if space.head[bucket] < 0:
+            continue
+        n_members, n_axes, size = _gather(layout, job, space, bucket)
+        if top + size > len(pool):
+            job.out[0, row] = math.nan
+            return
+        card = layout.cards[job.order[bucket]]
+        for entry in range(top, top + int(size)):
+            best = _multiply(pool, space, n_members, card)
+            value = space.sums[best]
+            if job.mode != MAX:
+                total = 1.0
+                for state in range(card):
+                    if state != best and space.sums[state] > -math.inf:
+                        total += math.exp(space.sums[state] - value)
+                if total > 1.0:
+                    value += math.log(total)
+            pool[entry] = value
+            _advance(layout.cards, space, n_members, n_axes)
+        end, stride = space.term_bounds[n_terms], 1
+        for axis in range(n_axes):
+            space.term_variables[end + axis] = space.axes[axis]
+            space.term_strides[end + axis] = stride
+            stride *= layout.cards[space.axes[axis]]
+        _file_term(job, space, n_terms, top, end + n_axes)
+        space.message[bucket] = top
+        n_terms, top = n_terms + 1, top + stride
+    space.message[len(job.order)] = top
+    n_members, n_axes, _ = _gather(layout, job, space, len(job.order))
+    for cell in range(len(job.out)):
+        for member in range(n_members):
+            job.out[cell, row] += pool[space.at[member]]
+        _advance(layout.cards, space, n_members, n_axes)
+
+
+@kernel
+def _spread_mass(layout: Layout, job: Job, space: Space, weight: float) -> None:
+    """The backward run: share each message entry's mass among the products that made it."""
+    pool, mass, last = job.pool, job.mass, len(job.order)
+    for entry in range(layout.base[-1], space.message[last]):
+        mass[entry] = 0.0
+    for member in range(_gather(layout, job, space, last)[0]):
+        mass[space.at[member]] = weight
+    for bucket in range(last - 1, -1, -1):
+        if space.head[bucket] < 0:
+            continue
+        n_members, n_axes, size = _gather(layout, job, space, bucket)
+        card = layout.cards[job.order[bucket]]
+        for entry in range(space.message[bucket], space.message[bucket] + int(size)):
+            if mass[entry] > 0.0:
+                _multiply(pool, space, n_members, card)
+                for state in range(card):
+                    if space.sums[state] > -math.inf:
+                        share = mass[entry] * math.exp(space.sums[state] - pool[entry])
+                        for member in range(n_members):
+                            mass[np.uint64(space.at[member] + state * space.inner[member])] += share
+            _advance(layout.cards, space, n_members, n_axes)
+
+
+@kernel
+def choose(sums: Array, card: int, best: int, uniform: float) -> int:
+    """Draw a state in proportion to the exponentials of `sums`, which are overwritten."""
+    top, total = sums[best], 0.0
+    for state in range(card):
+        total += math.exp(sums[state] - top)
+        sums[state] = total
+    for state in range(card):
+        if sums[state] > uniform * total:
+            return state
+    return best
+
+
+@kernel
+def _walk_back(layout: Layout, job: Job, space: Space, row: int) -> None:
+    """Settle the variables, last eliminated first: the best state, or one from the posterior."""
+    for bucket in range(len(job.order) - 1, -1, -1):
+        if space.head[bucket] < 0:
+            continue
+        n_members, n_axes, _ = _gather(layout, job, space, bucket)
+        for axis in range(n_axes):
+            for member in range(n_members):
+                space.at[member] += job.codes[space.axes[axis], row] * space.outer[axis, member]
+        card = layout.cards[job.order[bucket]]
+        state = _multiply(job.pool, space, n_members, card)
+        if job.mode == DRAW:
+            state = choose(space.sums, card, state, job.weights[row * len(job.order) + bucket])
+        job.codes[job.order[bucket], row] = state
+
+
+@kernel
+def eliminate(layout: Layout, job: Job, space: Space) -> None:
+    """Run the job's rows."""
+    n_rows = job.codes.shape[1]
+    for start in range(0, n_rows, TILE):
+        n = min(TILE, n_rows - start)
+        _look_up(layout, job, space, start, n)
+        for i in range(n):
+            row = start + i
+            if space.any_open[i]:
+                _forward(layout, job, space, row, _open_terms(layout, job, space, row, i))
+                if job.mode != SUM and job.out[0, row] > -math.inf:
+                    if job.mode == MASS:
+                        _spread_mass(layout, job, space, job.weights[row])
+                    else:
+                        _walk_back(layout, job, space, row)
+        if job.mode == MASS:
+            for index in range(len(job.factors)):
+                for i in range(n):
+                    if not space.is_open[index, i] and job.out[0, start + i] > -math.inf:
+                        job.mass[space.offset[index, i]] += job.weights[start + i]

@@ -1,0 +1,168 @@
+"""Choosing an elimination order from shapes alone, by weighted min-fill."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from pgm_bayes.errors import TooLargeError
+from pgm_bayes.inference.factors import Layout
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+from pgm_bayes.runtime.compiling import allocating_kernel, kernel
+
+# A variable's part in a plan: observed in every row, in some, in none, or asked about.
+ALWAYS, SOMETIMES, NEVER, TARGET = range(4)
+MAX_FREE_VARIABLES = 50_000
+# No message over more variables than this could be stored.
+MAX_AXES = 64
+# Above this many products, other orders are tried, since planning is then the cheap part.
+_WORTH_RETRYING = 2e5
+
+
+class Plan(NamedTuple):
+    """An elimination order and its cost for a row that misses all that any row misses."""
+
+    factors: Array  # Those that are not barren.
+    order: Array
+    width: int  # The most variables in a message.
+    entries: float  # All messages together.
+    work: float  # Products to form.
+
+
+def roles_in(codes: Array, targets: Scope) -> Array:
+    """Each variable's part in a plan for these (variable, row) codes."""
+    if codes.shape[1] == 1:
+        roles = (codes[:, 0] == MISSING).view(np.int8) * np.int8(NEVER)
+    else:
+        roles = np.full(len(codes), ALWAYS, np.int8)
+        holed = np.flatnonzero(codes.max(axis=1) == MISSING)
+        roles[holed] = np.where(codes[holed].min(axis=1) == MISSING, NEVER, SOMETIMES)
+    for target in targets:
+        roles[target] = TARGET
+    return roles
+
+
+def needed_factors(layout: Layout, codes: Array, targets: Scope | None) -> Array:
+    """The factors that are not barren for the targets (with None, all), children first."""
+    needed, factors = np.zeros(len(codes), np.int64), np.zeros(len(layout.child), np.int64)
+    roles = roles_in(codes, targets or ())
+    return factors[: _mark_needed(layout, roles, targets is not None, needed, factors)]
+
+
+def make_plan(layout: Layout, roles: Array, prune: bool) -> Plan:
+    """Plan for variables in these roles. Without `prune`, barren ones are kept."""
+    if len(roles) > MAX_FREE_VARIABLES and np.count_nonzero(roles) > MAX_FREE_VARIABLES:
+        raise TooLargeError(f"A plan takes at most {MAX_FREE_VARIABLES:,} unobserved variables.")
+    best = Plan(*_greedy_plan(layout, roles, prune, 0))
+    if best.width < MAX_AXES // 2:
+        seed = 1
+        while seed < 48 and best.work > _WORTH_RETRYING * seed * max(1, len(best.order) / 200):
+            other = Plan(*_greedy_plan(layout, roles, prune, seed))
+            best, seed = (other if other.work < best.work else best), seed + 1
+    return best
+
+
+@kernel
+def _linked(links: Array, a: int, b: int) -> bool:
+    return bool((links[a, b >> 6] >> np.uint64(b & 63)) & np.uint64(1))
+
+
+@kernel
+def _flip(links: Array, a: int, b: int) -> None:
+    links[a, b >> 6] ^= np.uint64(1) << np.uint64(b & 63)
+    links[b, a >> 6] ^= np.uint64(1) << np.uint64(a & 63)
+
+
+@kernel
+def _common_neighbours(links: Array, a: int, b: int, out: Array) -> int:
+    n = 0
+    for at in range(links.shape[1]):
+        word = links[a, at] & links[b, at]
+        while word and n < len(out):
+            out[n] = at * 64 + np.int64(trailing_zeros(word))
+            word &= word - np.uint64(1)
+            n += 1
+    return n
+
+
+@kernel
+def _fill_weight(links: Array, sizes: Array, node: int, near: Array) -> float:
+    """The weight of the links that eliminating a node would add. Smaller cliques break ties."""
+    n = _common_neighbours(links, node, node, near[:MAX_AXES])
+    if n == MAX_AXES:
+        return 1e18
+    fill, clique = 0.0, 1.0
+    for i in range(n):
+        clique *= sizes[near[i]]
+        for j in range(i):
+            if not _linked(links, near[i], near[j]):
+                fill += sizes[near[i]] * sizes[near[j]]
+    return fill + 0.5 - 0.5 / clique**0.125  # type: ignore[no-any-return]
+
+
+@kernel
+def _mark_needed(layout: Layout, roles: Array, prune: bool, needed: Array, factors: Array) -> int:
+    """Find the factors that are not barren, last first: children come after their parents."""
+    n_kept = 0
+    for factor in range(len(layout.child) - 1, -1, -1):
+        child = layout.child[factor]
+        if not prune or child < 0 or roles[child] != NEVER or needed[child]:
+            factors[n_kept] = factor
+            n_kept += 1
+            for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
+                needed[layout.variables[at]] = 1
+    return n_kept
+
+
+@allocating_kernel
+def _greedy_plan(layout: Layout, roles: Array, prune: bool, seed: int) -> Any:
+    needed, factors = np.zeros(len(roles), np.int64), np.zeros(len(layout.child), np.int64)
+    factors = factors[: _mark_needed(layout, roles, prune, needed, factors)]
+    node_of, free = np.zeros(len(roles), np.int64), np.zeros(len(roles), np.int64)
+    n = n_steps = 0
+    for variable in range(len(roles)):
+        node_of[variable] = -1
+        if needed[variable] and roles[variable] != ALWAYS and layout.cards[variable] > 1:
+            node_of[variable], free[n] = n, variable
+            n += 1
+            n_steps += roles[variable] != TARGET
+    links = np.zeros((n, (n + 63) // 64), np.uint64)
+    for factor in factors:
+        for i in range(layout.bounds[factor], layout.bounds[factor + 1]):
+            for j in range(layout.bounds[factor], i):
+                a, b = node_of[layout.variables[i]], node_of[layout.variables[j]]
+                if a >= 0 and b >= 0 and not _linked(links, a, b):
+                    _flip(links, a, b)
+
+    sizes, weight, noise = np.zeros(n, np.float64), np.zeros(n, np.float64), np.zeros(n, np.float64)
+    clique, near, order = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n_steps, np.int64)
+    for node in range(n):
+        # Odd seeds count links and not their weight; later seeds also jitter the choice.
+        sizes[node] = 2.0 if seed % 2 else layout.cards[free[node]]
+        noise[node] = 1.0 + (seed > 1) * ((node + 1) * (seed * 0.7548776662 + 0.569840291) % 1.0)
+    for node in range(n):
+        weight[node] = (
+            np.inf if roles[free[node]] == TARGET else _fill_weight(links, sizes, node, near)
+        )
+    width, entries, work = 0, 0.0, 0.0
+    for step in range(n_steps):
+        chosen, least = 0, np.inf
+        for node in range(n):
+            if weight[node] * noise[node] < least:
+                chosen, least = node, weight[node] * noise[node]
+        order[step], weight[chosen] = free[chosen], np.inf
+        degree, size = _common_neighbours(links, chosen, chosen, clique), 1.0
+        for i in range(degree):
+            size = min(size * layout.cards[free[clique[i]]], 1e300)
+            _flip(links, chosen, clique[i])
+            for j in range(i):
+                if not _linked(links, clique[i], clique[j]):
+                    _flip(links, clique[i], clique[j])
+                    for k in range(_common_neighbours(links, clique[i], clique[j], near)):
+                        weight[near[k]] -= sizes[clique[i]] * sizes[clique[j]]
+        for i in range(degree):
+            if weight[clique[i]] < np.inf:
+                weight[clique[i]] = _fill_weight(links, sizes, clique[i], near)
+        width, entries = max(width, degree), entries + size
+        work += size * layout.cards[free[chosen]]
+    return factors, order, width, entries, work

@@ -1,0 +1,233 @@
+"""Forward sampling, likelihood weighting and Gibbs sampling, over the engine's own tables."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_bayes.errors import ImpossibleEvidenceError, TooLargeError
+from pgm_bayes.inference.elimination import Engine, Soft
+from pgm_bayes.inference.elimination_kernels import choose
+from pgm_bayes.inference.factors import Layout, flat_rows, lay_out
+from pgm_bayes.inference.planning import needed_factors
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
+from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import row_blocks
+
+GIBBS_CHAINS = 32
+MAX_JOINT_CELLS = 2**20
+_BLOCK_CELLS = 2**20
+
+
+class Estimate(NamedTuple):
+    """A sampled posterior."""
+
+    probabilities: Array
+    errors: Array
+    effective_size: float
+
+
+def forward_sample(engine: Engine, n_rows: int, rng: np.random.Generator) -> Array:
+    """Draw (variable, row) codes from the joint."""
+    nothing = np.full((len(engine.cards), 1), MISSING, np.uint16)
+    sampler = Sampler(engine, nothing, {}, None)
+    codes = np.empty((len(engine.cards), n_rows), np.uint16)
+    for block in progress(sampler.blocks(n_rows), "Sampling"):
+        codes[:, block] = sampler.weighted(block.stop - block.start, rng)[0].T
+    return codes
+
+
+class Sampler:
+    """Samples under one row of evidence. With targets, variables barren for them are left out."""
+
+    def __init__(self, engine: Engine, codes: Array, soft: Soft, targets: Scope | None) -> None:
+        self.engine, self.given, self.targets = engine, codes[:, 0].copy(), targets or ()
+        self.n_cells = engine.cells(self.targets)
+        if self.n_cells > MAX_JOINT_CELLS:
+            raise TooLargeError(
+                f"The targets have over {MAX_JOINT_CELLS:,} joint states. Ask about fewer."
+            )
+        self.layout = lay_out(engine.cards, engine.families, list(soft), 1)
+        self.pool = np.concatenate([engine.values, *(flat_rows(t)[0] for t in soft.values())])
+        self.factors = needed_factors(self.layout, codes, targets)[::-1].copy()
+        self.scopes = [*engine.families, *soft]
+        children = self.layout.child[self.factors]
+        self.free = children[(children >= 0) & (self.given[children] == MISSING)]
+
+    def blocks(self, n_samples: int) -> list[slice]:
+        """Runs of samples that are small enough to hold, and to interrupt."""
+        return row_blocks(n_samples, _BLOCK_CELLS // len(self.given))
+
+    def weighted(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draw (sample, variable) states with the evidence held fixed, and their log weights."""
+        states, weights = np.tile(self.given, (n, 1)), np.zeros(n)
+        uniforms, sums = rng.random((n, len(self.factors))), np.empty(self.layout.cards.max())
+        _forward(self.layout, self.pool, self.factors, states, weights, uniforms, sums)
+        return states, weights
+
+    def traps(self) -> list[int]:
+        """The variables whose tables hold a zero that the free variables can reach."""
+        tables = self.engine.tables(self.engine.values)
+        found = []
+        for factor in self.factors[self.factors < len(tables)]:
+            family = self.scopes[factor]
+            at = tuple(slice(None) if self.given[v] == MISSING else self.given[v] for v in family)
+            reachable = tables[factor][at]
+            if reachable.ndim > 1 and reachable.min() == -np.inf:
+                found.append(family[-1])
+        return found
+
+    def likelihood_weighting(self, n_samples: int, rng: np.random.Generator) -> Estimate:
+        """Weigh forward samples by the evidence. The error is that of a ratio estimator."""
+        sums, squares, top = np.zeros(self.n_cells), np.zeros(self.n_cells), -np.inf
+        for block in progress(self.blocks(n_samples), "Sampling"):
+            states, logs = self.weighted(block.stop - block.start, rng)
+            if logs.max() > -np.inf:
+                rescale, top = math.exp(min(0.0, top - logs.max())), max(top, logs.max())
+                cells, weights = self._cells(states), np.exp(logs - top)
+                sums = sums * rescale + np.bincount(cells, weights, self.n_cells)
+                squares = squares * rescale**2 + np.bincount(cells, weights**2, self.n_cells)
+        if top == -np.inf:
+            raise _nothing_fits(n_samples)
+        p, size = sums / sums.sum(), float(sums.sum() ** 2 / squares.sum())
+        variance = (squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2) / sums.sum() ** 2
+        return Estimate(p, _errors(variance, size), size)
+
+    def gibbs(self, n_samples: int, rng: np.random.Generator) -> Estimate:
+        """Run independent chains. The error comes from how much their answers differ."""
+        touching: list[list[int]] = [[] for _ in self.given]
+        for factor in self.factors.tolist():
+            for variable in self.scopes[factor]:
+                touching[variable].append(factor)
+        bounds, neighbours = flatten([tuple(factors) for factors in touching])
+        length = -(-n_samples // GIBBS_CHAINS)
+        burn_in, sums = max(200, length // 4), np.empty(self.layout.cards.max())
+        means = np.zeros((GIBBS_CHAINS, self.n_cells))
+        for state, counts in progress(zip(self._starts(rng), means), "Sampling", GIBBS_CHAINS):
+            for block in self.blocks(burn_in + length):
+                uniforms = rng.random((block.stop - block.start, len(self.free)))
+                states = np.empty((len(uniforms), len(state)), np.uint16)
+                _sweeps(
+                    self.layout,
+                    self.pool,
+                    bounds,
+                    neighbours,
+                    self.free,
+                    state,
+                    states,
+                    uniforms,
+                    sums,
+                )
+                kept = states[max(0, burn_in - block.start) :]
+                counts += np.bincount(self._cells(kept), minlength=self.n_cells) / length
+        p, variance = means.mean(axis=0), means.var(axis=0, ddof=1) / GIBBS_CHAINS
+        worth = (p * (1 - p))[variance > 0] / variance[variance > 0]
+        size = float(worth.min(initial=length * GIBBS_CHAINS))
+        return Estimate(p, _errors(variance, size), size)
+
+    def _starts(self, rng: np.random.Generator) -> Array:
+        """A possible state for each chain, the weightiest of its own batch but for some chance."""
+        batch = max(1, min(256, _BLOCK_CELLS // len(self.given)))
+        starts = []
+        for _ in range(20 * GIBBS_CHAINS):
+            states, logs = self.weighted(batch, rng)
+            if logs.max() > -np.inf:
+                starts.append(states[np.argmax(logs + rng.gumbel(size=batch))])
+            if len(starts) == GIBBS_CHAINS:
+                break
+        if not starts:
+            raise _nothing_fits(20 * GIBBS_CHAINS * batch)
+        return np.resize(starts, (GIBBS_CHAINS, len(self.given)))
+
+    def _cells(self, states: Array) -> Array:
+        targets = list(self.targets)
+        return np.ravel_multi_index(tuple(states[:, targets].T), self.layout.cards[targets])  # type: ignore[return-value]
+
+
+def _errors(variance: Array, effective_size: float) -> Array:
+    """A state that was never drawn is not thereby known exactly: one draw is the least error."""
+    return np.maximum(np.sqrt(np.maximum(variance, 0)), min(0.5, 1 / effective_size))  # type: ignore[no-any-return]
+
+
+def _nothing_fits(n_samples: int) -> ImpossibleEvidenceError:
+    return ImpossibleEvidenceError(
+        f"None of {n_samples:,} samples agrees with the evidence: it has probability zero, or too "
+        "little for sampling. Raise n_samples, or use method='exact'."
+    )
+
+
+@kernel
+def _add_factor(
+    layout: Layout, pool: Array, factor: int, state: Array, free: int, sums: Array
+) -> None:
+    """Add a factor's value for each state of the free variable (or, with -1, its one value)."""
+    entry, stride = layout.base[factor], 0
+    for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
+        if layout.variables[at] == free:
+            stride = layout.strides[at]
+        else:
+            entry += layout.strides[at] * state[layout.variables[at]]
+    for value in range(layout.cards[free] if free >= 0 else 1):
+        sums[value] += pool[entry + value * stride]
+
+
+@kernel
+def _redraw(
+    layout: Layout,
+    pool: Array,
+    factors: Array,
+    state: Array,
+    free: int,
+    uniform: float,
+    sums: Array,
+) -> None:
+    card, best = layout.cards[free], 0
+    for value in range(card):
+        sums[value] = 0.0
+    for factor in factors:
+        _add_factor(layout, pool, factor, state, free, sums)
+    for value in range(card):
+        best = value if sums[value] > sums[best] else best
+    state[free] = choose(sums, card, best, uniform)
+
+
+@kernel
+def _forward(
+    layout: Layout,
+    pool: Array,
+    factors: Array,
+    states: Array,
+    weights: Array,
+    uniforms: Array,
+    sums: Array,
+) -> None:
+    for row in range(len(states)):
+        for at, factor in enumerate(factors):
+            child = layout.child[factor]
+            if child >= 0 and states[row, child] == MISSING:
+                _redraw(
+                    layout, pool, factors[at : at + 1], states[row], child, uniforms[row, at], sums
+                )
+            else:
+                _add_factor(layout, pool, factor, states[row], np.int64(-1), weights[row:])
+
+
+@kernel
+def _sweeps(
+    layout: Layout,
+    pool: Array,
+    bounds: Array,
+    neighbours: Array,
+    free: Array,
+    state: Array,
+    states: Array,
+    uniforms: Array,
+    sums: Array,
+) -> None:
+    for sweep in range(len(states)):
+        for at, variable in enumerate(free):
+            factors = neighbours[bounds[variable] : bounds[variable + 1]]
+            _redraw(layout, pool, factors, state, variable, uniforms[sweep, at], sums)
+        for variable in range(len(state)):
+            states[sweep, variable] = state[variable]

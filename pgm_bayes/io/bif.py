@@ -1,0 +1,119 @@
+"""The Bayesian Interchange Format, version 0.15."""
+
+import math
+import re
+
+import numpy as np
+
+from pgm_bayes.errors import listed, not_found, shown
+from pgm_bayes.io.draft import Draft
+from pgm_bayes.io.text import decode
+from pgm_bayes.io.tokens import Tokens, unquoted
+from pgm_bayes.model.network import Network
+
+# Commas are optional, so they count as white space. A property runs to its semicolon.
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\\n]|\\.)*+"|[{}()|;]"""
+    r"""|property[ \t]++(?![{|),])(?:"[^"\n]*+"|[^;{}\n])*+;|(?:[^\s,{}()|;"/]++|/(?![/*]))++|")""",
+    re.DOTALL,
+)
+_NOTE = re.compile(r'pgm_bayes\W+?([\w%.~-]+)"?\s*;')
+_PUNCTUATION = frozenset('{}()|;"')
+
+
+def read_bif(content: bytes) -> Network:
+    """Read a network. Blocks may come in any order."""
+    tokens = Tokens(decode(content), _TOKEN)
+    draft, tables = Draft(tokens.line), []
+    while tokens.peek():
+        keyword = tokens.take()
+        if keyword == "variable":
+            _variable(tokens, draft)
+        elif keyword in ("probability", "network"):
+            tables += [tokens.at] * (keyword == "probability")
+            tokens.until("{")
+            tokens.until("}")
+        elif keyword != ";":
+            raise tokens.error(
+                f"Expected network, variable or probability, but found {shown(keyword)}."
+            )
+    for tokens.at in tables:
+        _probability(tokens, draft)
+    return draft.network()
+
+
+def _names(tokens: Tokens, words: list[str]) -> list[str]:
+    if stray := _PUNCTUATION.intersection(words):
+        raise tokens.error(f"Expected names, but found {listed(sorted(stray))}.")
+    return [unquoted(word) for word in words]
+
+
+def _variable(tokens: Tokens, draft: Draft) -> None:
+    place, note, states = tokens.at, None, None
+    name = " ".join(_names(tokens, tokens.until("{")))
+    while (word := tokens.take()) != "}":
+        if word == "type":
+            kind = re.fullmatch(r"discrete\[([0-9]{1,18})\]", "".join(tokens.until("{")))
+            if not kind:
+                raise tokens.error(f"{shown(name)} is not of type discrete [n], the only one read.")
+            states = _names(tokens, tokens.until("}"))
+            if len(states) != int(kind[1]):
+                raise tokens.error(
+                    f"{shown(name)} declares {kind[1]} states and lists {len(states)}. "
+                    "A name with a space needs quotes."
+                )
+        elif word.startswith("property"):
+            found = _NOTE.search(_property(tokens, word))
+            note = found[1] if found else note
+        elif word != ";":
+            raise tokens.error(f"Expected type or property, but found {shown(word)}.")
+    draft.add_node(place, name, states or [], note)
+
+
+def _property(tokens: Tokens, word: str) -> str:
+    return word if word.endswith(";") else " ".join([*tokens.until(";"), ";"])
+
+
+def _probability(tokens: Tokens, draft: Draft) -> None:
+    place = tokens.at
+    tokens.expect("(")
+    child, *parents = _names(tokens, [word for word in tokens.until(")") if word != "|"]) or [""]
+    tokens.expect("{")
+    shape = draft.shape(place, child, parents)
+    n_rows, columns = math.prod(shape[:-1]), [draft.columns[parent] for parent in parents]
+    table, places, default = np.zeros((n_rows, shape[-1])), np.zeros(n_rows, int), None
+    while (word := tokens.take()) != "}":
+        at = tokens.at - 1
+        if word == "(":
+            setting, row = _names(tokens, tokens.until(")")), 0
+            if len(setting) != len(parents):
+                raise tokens.error(
+                    f"A row of {shown(child)} needs a state of each of its {len(parents)} parents."
+                )
+            for column, state in zip(columns, setting):
+                if state not in column.code_of:
+                    raise draft.error(
+                        at, not_found("state", state, column.states, f" of {shown(column.name)}")
+                    )
+                row = row * column.n_states + column.code_of[state]
+            if places[row] > 0:
+                raise tokens.error(f"The table of {shown(child)} has this row twice.")
+            table[row], places[row] = draft.numbers(at, child, tokens.until(";"), shape[-1]), at
+        elif word == "table":  # The child runs slowest. Rows given by name take precedence.
+            whole = np.reshape(
+                draft.numbers(at, child, tokens.until(";"), table.size), (-1, n_rows)
+            ).T
+            table[places <= 0], places[places <= 0] = whole[places <= 0], -at
+        elif word == "default":
+            default = draft.numbers(at, child, tokens.until(";"), shape[-1]), at
+        elif word.startswith("property"):
+            _property(tokens, word)
+        elif word != ";":
+            raise tokens.error(f"Expected a row, table or default, but found {shown(word)}.")
+    if default:
+        table[places == 0], places[places == 0] = default
+    if not places.all():
+        codes = np.unravel_index(int(np.abs(places).argmin()), shape[:-1]) if parents else ()
+        absent = listed(column.states[code] for column, code in zip(columns, codes))
+        raise draft.error(place, f"The table of {shown(child)} lacks the row ({absent}).")
+    draft.add_table(np.abs(places), child, parents, table.reshape(shape))

@@ -1,0 +1,126 @@
+"""The one fitter: from statistics to tables. The prior is added here and nowhere else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.counter import MAX_CELLS, Counter
+from pgm_bayes.data.moments import Moments
+from pgm_bayes.errors import TooLargeError, check_number
+from pgm_bayes.model.by_hand import check_table_size
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import Parents
+
+# No class is given a standard deviation below this share of its column's.
+DEVIATION_FLOOR = 1e-3
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The pseudo-count of each cell, and the degrees of freedom that a variance gives up."""
+
+    alpha: float = 1.0
+    ddof: float = 1
+
+    def __post_init__(self) -> None:
+        check_number("alpha", self.alpha)
+        check_number("ddof", self.ddof)
+
+
+@dataclass(frozen=True)
+class Dag:
+    """A structure to fit. With `joint_root`, class and super-parent are smoothed as one table."""
+
+    parents: Parents
+    target: int | None = None
+    super_parent: int | None = None
+    joint_root: bool = False
+    notes: nx.DiGraph | None = None
+
+    def pseudo_counts(self, columns: Sequence[Column], prior: Prior) -> list[float]:
+        """What the prior adds to each cell of each node's table."""
+        alphas = [prior.alpha] * len(columns)
+        if self.joint_root and self.target is not None and self.super_parent is not None:
+            alphas[self.target] *= columns[self.super_parent].n_states
+        return alphas
+
+
+def check_sizes(columns: Sequence[Column], dags: Sequence[Dag]) -> None:
+    """Refuse tables that are too large, one by one or together, before counting anything."""
+    cards, total = [column.n_states for column in columns], 0
+    for dag in dags:
+        for column, family, cells in zip(columns, dag.parents, cards):
+            for parent in family:
+                cells *= cards[parent]
+            if cells > 2**16 or len(family) > 16:
+                check_table_size(column.name, [*(cards[at] for at in family), column.n_states])
+            total += cells
+        if total > MAX_CELLS:
+            raise TooLargeError(
+                f"The model's tables would pass the limit of {MAX_CELLS:,} cells. "
+                "Leave out columns, merge states, or choose a model with fewer arcs."
+            )
+
+
+def gather(counter: Counter, dag: Dag) -> list[Any]:
+    """Each node's statistics: counts with the counter's slots, or `Moments` for a Gaussian leaf."""
+    nodes = list(zip(counter.columns, dag.parents, range(len(dag.parents))))
+    counts = iter(counter.count([(*family, at) for column, family, at in nodes if column.discrete]))
+    return [
+        next(counts) if column.discrete else counter.moments(at, family)
+        for column, family, at in nodes
+    ]
+
+
+def known_cells(counts: Array, columns: Sequence[Column], scope: Sequence[int]) -> Array:
+    """Counts without the slots for missing cells."""
+    shape = tuple([columns[at].n_states for at in scope])
+    return counts if counts.shape == shape else counts[tuple(map(slice, shape))]
+
+
+def fit_tables(
+    columns: Sequence[Column], dag: Dag, statistics: Sequence[Any], prior: Prior
+) -> Network:
+    """Make a network from its nodes' statistics. Each family uses the rows that have all of it."""
+    tables = []
+    for at, alpha in enumerate(dag.pseudo_counts(columns, prior)):
+        if not columns[at].discrete:
+            tables.append(_gaussian_table(statistics[at], prior.ddof))
+        elif dag.joint_root and at == dag.target and dag.super_parent is not None:
+            pair = known_cells(statistics[dag.super_parent], columns, (at, dag.super_parent))
+            tables.append(_laplace_table(pair.sum(axis=1), alpha))
+        else:
+            counts = known_cells(statistics[at], columns, (*dag.parents[at], at))
+            tables.append(_laplace_table(counts, alpha))
+    return Network(
+        columns,
+        dag.parents,
+        tables,
+        statistics=statistics,
+        target=dag.target,
+        super_parent=dag.super_parent,
+        notes=dag.notes,
+    )
+
+
+def _laplace_table(counts: Array, alpha: float) -> Array:
+    table = counts + alpha
+    if alpha == 0:
+        table[table.sum(axis=-1) == 0] = 1.0
+    table /= np.add.reduce(table, axis=-1, keepdims=True)
+    return table
+
+
+def _gaussian_table(moments: Moments, ddof: float) -> Array:
+    """A cell with too few rows borrows the whole column's spread, and with none, its mean too."""
+    whole = Moments.pooled(Moments(*(np.ravel(part) for part in moments)))
+    scale = float(whole.spread / np.sqrt(whole.weight)) if whole.spread > 0 else 1.0
+    spare = moments.weight - ddof
+    own = moments.spread / np.sqrt(np.where(spare > 0, spare, 1.0))
+    deviation = np.maximum(np.where(spare > 0, own, scale), max(DEVIATION_FLOOR * scale, 1e-300))
+    return np.stack([np.where(moments.weight > 0, moments.mean, whole.mean), deviation], axis=-1)

@@ -1,0 +1,132 @@
+"""Chow-Liu trees, plain and given a class."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.frames import as_frame, chosen_columns
+from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
+from pgm_bayes.learning.scorer import Scorer
+from pgm_bayes.learning.searching import Found, Scoring, encode_for_search, with_every_column
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import Parents
+
+TREE_CRITERIA = ("loglik", "aic", "bic")
+
+
+def chow_liu(
+    data: Any,
+    given: Hashable | None = None,
+    *,
+    root: Hashable | None = None,
+    criterion: str = "loglik",
+    missing: str = "em",
+    categorical: Any = None,
+    ignore: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> nx.DiGraph:
+    """Find the tree of greatest likelihood; given a class, the graph of TAN.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+    given : hashable, optional
+        The class. It becomes a parent of every other node, and pairs are weighed by their mutual
+        information given it.
+    root : hashable, optional
+        Arcs point away from this node. The default is the first column.
+    criterion : {"loglik", "aic", "bic"}
+        With a penalty, arcs that do not pay for themselves are left out, which gives a forest.
+    missing, categorical, ignore, sample_weight, random_state, n_jobs
+        As in `learn_structure`.
+
+    Returns
+    -------
+    networkx.DiGraph
+        With "loglik", an arc's ``strength`` is the number of rows times its mutual information.
+
+    References
+    ----------
+    Chow and Liu (1968); Friedman, Geiger and Goldszmidt (1997).
+
+    Examples
+    --------
+    >>> melons = pb.examples.watermelon().drop(columns=["密度", "含糖率"])
+    >>> sorted(pb.chow_liu(melons, given="好瓜").pred["脐部"])
+    ['好瓜', '纹理']
+    """
+    check_choice("criterion", criterion, TREE_CRITERIA)
+    scoring, frame = Scoring(criterion, missing=missing), as_frame(data)
+    unwanted = chosen_columns(ignore, frame.columns, "ignore")
+    rows = encode_for_search(
+        frame, target=given, categorical=categorical, ignore=unwanted, sample_weight=sample_weight
+    )
+    target = None if given is None else rows.position[given]
+    graph = tree_graph(scoring.counter(rows, n_jobs), scoring, target, root, random_state)
+    return with_every_column(graph, frame, unwanted)
+
+
+def tree_graph(
+    counter: Counter, scoring: Scoring, target: int | None, root: Hashable | None, random_state: Any
+) -> nx.DiGraph:
+    """The best tree over encoded rows."""
+    names = [column.name for column in counter.columns]
+    if root is not None and root not in names:
+        raise not_found("attribute", root, names, " to be the root")
+    at = None if root is None else names.index(root)
+    if at is not None and (at == target or not counter.columns[at].discrete):
+        raise PgmBayesError(f"The root must be a discrete attribute, which {shown(root)} is not.")
+    star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
+    found = scoring.run(partial(_best_forest, star, target, at), counter, star, random_state)
+    return scoring.graph(names, found, target)
+
+
+def _best_forest(
+    star: Parents, target: int | None, root: int | None, scorer: Scorer, _start: Parents
+) -> Found:
+    n = len(star)
+    scores = scorer.scan([(*family, node) for node, family in enumerate(star)])
+    gains = scores - scores.diagonal()[:, None]
+    # A constant column says nothing, and a Gaussian leaf counts as one.
+    marginal = next(iter(scorer.counter.count_beside([()])))
+    varied = np.add.reduceat(marginal > 0, scorer.counter.first_slot[:-1]) > 1
+    nodes = [node for node in range(n) if varied[node] and node != target]
+    # Rounded and made symmetric, equal weights are true ties.
+    weights = np.round(np.maximum(gains, gains.T) / (100 * scorer.tolerance))
+    if scorer.name != "loglik":
+        weights[weights <= 0] = -np.inf
+    parents = list(star)
+    for parent, child in _spanning_arcs(weights, nodes, root):
+        parents[child] = (*star[child], parent)
+    families = [(*family, node) for node, family in enumerate(parents)]
+    own = scorer.scores(families)
+    smaller = iter(
+        scorer.scores([f[:at] + f[at + 1 :] for f in families for at in range(len(f) - 1)])
+    )
+    strengths = [[score - next(smaller) for _ in family] for score, family in zip(own, parents)]
+    return Found(parents, sum(own), strengths)
+
+
+def _spanning_arcs(weights: Array, nodes: list[int], root: int | None) -> list[tuple[int, int]]:
+    """Prim's method. Ties go to the earlier column, which also roots each further tree."""
+    waiting = np.zeros(len(weights), bool)
+    waiting[nodes] = True
+    best, source = np.full(len(weights), -np.inf), np.full(len(weights), -1)
+    arcs = []
+    node = root if root in nodes else int(waiting.argmax())
+    for _ in nodes:
+        waiting[node] = False
+        if source[node] >= 0:
+            arcs.append((int(source[node]), node))
+        row = weights[node]
+        closer = waiting & ((row > best) | ((row == best) & (node < source)))
+        best[closer], source[closer] = row[closer], node
+        offers = np.where(waiting, best, -np.inf)
+        node = int(offers.argmax() if offers.max() > -np.inf else waiting.argmax())
+    return arcs

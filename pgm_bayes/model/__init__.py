@@ -1,0 +1,1 @@
+"""Networks and their mixtures: labels in, labels out."""

@@ -1,0 +1,77 @@
+"""One question's evidence: from labels to what the engines take."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
+from pgm_bayes.inference.elimination import Soft
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+
+Given = Mapping[Hashable, Any] | pd.Series | None
+
+
+class Evidence(NamedTuple):
+    """A batch of one row."""
+
+    codes: Array
+    soft: Soft
+    shift: Any
+    numbers: dict[int, Array]  # The observed Gaussian leaves.
+
+
+def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
+    """Check and encode evidence. Evidence on a target is soft, so that the target stays free."""
+    codes = np.full((len(network.columns), 1), MISSING, np.uint16)
+    numbers, allowed = {}, {}
+    if given is not None and not hasattr(given, "items"):
+        raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")
+    for node, value in () if given is None else given.items():
+        at = network.number_of(node)
+        column = network.columns[at]
+        if not column.discrete:
+            number = np.nan if _is_absent(value) else column.number(value)
+            if number is None:
+                raise PgmBayesError(f"{shown(node)} takes a number, not {shown(value)}.")
+            if not np.isnan(number):
+                numbers[at] = np.array([number])
+        elif (code := column.code(value)) is None:
+            if _is_absent(value):
+                if column.missing_state:
+                    allowed[at] = [column.n_states - 1]
+            elif isinstance(value, set | frozenset | list | tuple | range | np.ndarray):
+                allowed[at] = [_known_code(column, member) for member in value]
+            else:
+                _known_code(column, value)
+        elif code >= 0 and at in targets:
+            allowed[at] = [code]
+        elif code >= 0:
+            codes[at, 0] = code
+    soft, shift = network.leaf_evidence(numbers)
+    for at, members in allowed.items():
+        mask = np.full((1, network.columns[at].n_states), -np.inf)
+        mask[0, members] = 0.0
+        soft[at,] = soft.get((at,), 0.0) + mask
+    return Evidence(codes, soft, shift, numbers)
+
+
+def impossible(given: Given) -> ImpossibleEvidenceError:
+    """The error for evidence of probability zero."""
+    parts = [] if given is None else [f"{shown(n)} = {shown(v)}" for n, v in given.items()]
+    text = ", ".join(parts[:12]) + (", …" if len(parts) > 12 else "")
+    return ImpossibleEvidenceError(f"The evidence {text} has probability zero.")
+
+
+def _is_absent(value: Any) -> bool:
+    return bool(pd.api.types.is_scalar(value) and pd.isna(value))
+
+
+def _known_code(column: Column, value: Any) -> int:
+    code = column.code(value)
+    if code is None or code < 0:
+        raise not_found("state", value, column.states, f" of {shown(column.name)}")
+    return code

@@ -1,0 +1,60 @@
+"""Several networks over one class, answering as one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
+
+# With more rows than this, threads share out the rows of one member, to hold memory down.
+_FEW_ROWS = 8192
+
+
+@dataclass
+class Mixture:
+    """The mean of its members' joint probabilities. The class is node 0 of every member.
+
+    `gates` say, for each state of a member's super-parent, whether the member takes part in a row
+    that has it. `fallback` answers the rows in which none does.
+    """
+
+    networks: Sequence[Network]
+    gates: Sequence[Array] | None = None
+    fallback: Network | None = None
+
+    def log_joint(self, data: Encoded, n_jobs: int | None = None) -> tuple[Array, Any]:
+        """log P(class, row), as (class, row) relative values and a shift a row."""
+        if len(self.networks) == 1 and self.gates is None:
+            return self.networks[0].log_joint(data, 0, n_jobs)
+        total = np.full((self.networks[0].columns[0].n_states, data.n_rows), -np.inf)
+        n_members = np.zeros(data.n_rows)
+        members = range(len(self.networks))
+        answers = in_threads(
+            lambda member: self.networks[member].log_joint(data, 0, n_jobs),
+            members,
+            n_jobs if data.n_rows <= _FEW_ROWS else 1,
+        )
+        shift: Any = 0.0
+        for member, (logs, own_shift) in enumerate(progress(answers, "Members", len(members))):
+            shift = own_shift if member == 0 else shift
+            active = self._active(member, data)
+            np.logaddexp(total, logs + (own_shift - shift), out=total, where=active)
+            n_members += active
+        total -= np.log(np.maximum(n_members, 1))
+        if self.fallback is not None and len(rows := np.flatnonzero(n_members == 0)):
+            logs, own_shift = self.fallback.log_joint(data.take(rows), 0, n_jobs)
+            total[:, rows] = logs + (own_shift - np.broadcast_to(shift, data.n_rows)[rows])
+        return total, shift
+
+    def _active(self, member: int, data: Encoded) -> Any:
+        network = self.networks[member]
+        if self.gates is None or network.super_parent is None:
+            return True
+        (codes,) = data.select([network.columns[network.super_parent]]).arrays
+        return np.append(self.gates[member], False)[codes]

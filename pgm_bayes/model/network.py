@@ -1,0 +1,274 @@
+"""`Network`: questions about whole tables, on top of those about one case."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import Column, label_index
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.schema import encode
+from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
+from pgm_bayes.inference.elimination import MAX_BYTES
+from pgm_bayes.inference.elimination_kernels import MAX
+from pgm_bayes.inference.sampling import forward_sample
+from pgm_bayes.model.by_hand import read_cpts
+from pgm_bayes.model.core import posteriors
+from pgm_bayes.model.questions import Questions
+from pgm_bayes.runtime.arrays import Array, generator, log
+
+
+class Network(Questions):
+    """A Bayesian network: a DAG with a table for each node.
+
+    Get one from `fit_network`, `Network.from_cpts`, `load`, or a classifier's ``network_``.
+
+    Attributes
+    ----------
+    graph : networkx.DiGraph
+    nodes : list
+    states : dict of list
+    schema : Schema
+    n_parameters : int
+    em_trace : pandas.Series or None
+        EM's objective at each iteration, if EM fitted the tables.
+
+    Examples
+    --------
+    >>> asia = pb.examples.asia()
+    >>> asia
+    <Network: 8 nodes, 8 arcs, 18 parameters>
+    >>> asia.states["smoke"]
+    ['yes', 'no']
+    """
+
+    @classmethod
+    def from_cpts(
+        cls,
+        cpts: Mapping[Hashable, Any],
+        *,
+        parents: Mapping[Hashable, Any] | None = None,
+        states: Mapping[Hashable, Any] | None = None,
+    ) -> Self:
+        """Build a network from tables typed by hand.
+
+        Parameters
+        ----------
+        cpts : dict
+            Each node's table. A row is ``{state: probability}``, or a list in state order. A node
+            with parents has ``{parent state, or a tuple of them: row}``, or a list of rows with
+            the last parent running fastest. A DataFrame like those of `cpt` names its own parents.
+        parents : dict, optional
+            Each node's parent, or list of parents.
+        states : dict, optional
+            The states of nodes whose rows are lists. The default is 0, 1, and so on.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> net = pb.Network.from_cpts(
+        ...     {
+        ...         "rain": {"yes": 0.2, "no": 0.8},
+        ...         "grass": {"yes": {"wet": 0.9, "dry": 0.1}, "no": [0.1, 0.9]},
+        ...     },
+        ...     parents={"grass": "rain"},
+        ... )
+        >>> round(float(net.query("rain", given={"grass": "wet"})["yes"]), 3)
+        0.692
+        """
+        return cls(*read_cpts(cpts, parents or {}, states or {}))
+
+    def __repr__(self) -> str:
+        nodes, arcs = len(self.columns), sum(map(len, self.parents))
+        return f"<Network: {nodes:,} nodes, {arcs:,} arcs, {self.n_parameters:,} parameters>"
+
+    def predict_proba(
+        self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
+    ) -> pd.DataFrame:
+        """Compute one node's posterior for each row. Missing cells are summed out.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A column for each other node. The target's own column is not read.
+        target : hashable
+        on_unknown : {"warn", "error", "ignore"}
+            What to do about a value that is no state; it counts as missing.
+        n_jobs : int, optional
+            Threads. The default is every core.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows' index, and a column for each state.
+
+        Examples
+        --------
+        >>> asia = pb.examples.asia()
+        >>> asia.predict_proba(asia.sample(5, random_state=0), "lung").shape
+        (5, 2)
+        """
+        (at,), frame = self._targets([target]), as_frame(data)
+        rows = encode((c for c in self.columns if c is not self.columns[at]), frame, on_unknown)
+        logs, _ = self.log_joint(rows, at, n_jobs)
+        found = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
+        return pd.DataFrame(found.T, frame.index, self.settings((at,)), copy=False)
+
+    def log_likelihood(
+        self, data: Any, *, on_unknown: str = "warn", n_jobs: int | None = None
+    ) -> pd.Series:
+        """Compute the natural log of each row's probability. Missing cells are summed out.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+        on_unknown, n_jobs
+            As in `predict_proba`.
+
+        Returns
+        -------
+        pandas.Series
+            Minus infinity for an impossible row.
+
+        Examples
+        --------
+        >>> asia = pb.examples.asia()
+        >>> round(float(asia.log_likelihood(asia.sample(9000, random_state=0)).mean()), 1)
+        -2.2
+        """
+        frame = as_frame(data)
+        logs = np.empty(len(frame))
+        for block, answer, shift in self.run(
+            encode(self.columns, frame, on_unknown), n_jobs=n_jobs
+        ):
+            logs[block] = answer.logs[0] + shift
+        return pd.Series(logs, frame.index, name="log_likelihood")
+
+    def impute(
+        self, data: Any, *, on_unknown: str = "warn", n_jobs: int | None = None
+    ) -> pd.DataFrame:
+        """Fill each row's missing cells with their jointly most probable values.
+
+        A binned column gets the median of the bin, and a Gaussian leaf its mean under its
+        parents. Cells that hold a value stay as they are, and so do impossible rows.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+        on_unknown, n_jobs
+            As in `predict_proba`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A copy of `data`.
+
+        Examples
+        --------
+        >>> asia = pb.examples.asia()
+        >>> rows = asia.sample(100, random_state=0)
+        >>> asia.impute(rows.assign(either=None))["either"].tolist() == rows["either"].tolist()
+        True
+        """
+        frame = as_frame(data).copy()
+        rows = encode(self.columns, frame, on_unknown).select(self.columns)
+        codes, possible = self._best_completion(rows, n_jobs)
+        if not possible.all():
+            warn(
+                f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled."
+            )
+        for at, column in enumerate(self.columns):
+            if (
+                column.name in frame
+                and (holes := frame[column.name].isna().to_numpy() & possible).any()
+            ):
+                frame[column.name] = self._filled(frame[column.name], at, codes[:, holes], holes)
+        return frame
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
+        """Draw rows from the network, parents first.
+
+        Parameters
+        ----------
+        n_samples : int
+        random_state : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            Categorical columns, and floats for Gaussian leaves.
+
+        Examples
+        --------
+        >>> rows = pb.examples.asia().sample(1000, random_state=0)
+        >>> rows.shape, str(rows["smoke"].dtype)
+        ((1000, 8), 'category')
+        """
+        check_number("n_samples", n_samples, whole=True)
+        if int(n_samples) * len(self.columns) > MAX_BYTES:
+            raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
+        rng = generator(random_state)
+        codes = forward_sample(self.engine, int(n_samples), rng)
+        series = {}
+        for at, column in enumerate(self.columns):
+            if column.discrete:
+                series[at] = _categorical(column, codes[at])
+            else:
+                mean, deviation = self._leaf_rows(at, codes).T
+                series[at] = column.raw(rng.normal(mean, deviation))
+        return pd.DataFrame(series).set_axis(label_index(self.nodes), axis=1)
+
+    def _leaf_rows(self, at: int, codes: Array) -> Array:
+        chosen = self.tables[at][tuple(codes[list(self.parents[at])])]
+        return np.broadcast_to(chosen, (codes.shape[1], 2))
+
+    def _best_completion(self, rows: Encoded, n_jobs: int | None) -> tuple[Array, Array]:
+        if stated := [column.name for column in self.columns if column.missing_state]:
+            raise PgmBayesError(
+                f"In this network a missing {stated[0]!r} is a state of its own, so there is nothing "
+                "to fill. Fit it with missing='em' or 'available'."
+            )
+        codes = np.empty((len(self.columns), rows.n_rows), np.uint16)
+        possible = np.empty(rows.n_rows, bool)
+        for block, answer, _ in self.run(rows, mode=MAX, n_jobs=n_jobs):
+            codes[:, block], possible[block] = answer.codes, answer.logs[0] > -np.inf
+        return codes, possible
+
+    def _filled(self, series: pd.Series, at: int, codes: Array, holes: Array) -> pd.Series:
+        column = self.columns[at]
+        labelled = column.kind == "bins" and series.isin(column.states).any()
+        if column.kind == "categorical" or labelled:
+            values = column.index[codes[at]]
+        elif column.discrete:
+            values = column.raw(np.array(column.typical)[codes[at]])
+        else:
+            values = column.raw(self._leaf_rows(at, codes)[:, 0])
+        cells = series.to_numpy(object, copy=True)
+        cells[holes] = pd.Index(values).to_numpy(object)
+        filled = pd.Series(cells, series.index, object)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            new = [
+                value for value in pd.unique(cells[holes]) if value not in series.dtype.categories
+            ]
+            return filled.astype(series.cat.add_categories(new).dtype)
+        try:  # The column keeps its type, unless that would change a value.
+            typed = filled.astype(series.dtype)
+            if (typed.to_numpy(object)[holes] == cells[holes]).all():
+                return typed
+        except (TypeError, ValueError):
+            pass
+        return filled.infer_objects()
+
+
+def _categorical(column: Column, codes: Array) -> pd.Categorical:
+    states = column.index.rename(None)
+    if column.missing_state:
+        return pd.Categorical.from_codes(
+            np.where(codes == len(states) - 1, -1, codes.astype(int)), states[:-1]
+        )
+    return pd.Categorical.from_codes(codes.astype(np.int32), states)

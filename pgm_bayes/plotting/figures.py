@@ -1,0 +1,79 @@
+"""Making and saving figures with no display, and the same bytes every time."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.runtime.files import PathLike, write_whole
+
+FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_MOST_PIXELS, _LONGEST_SIDE = 16e6, 30_000
+_SETTINGS = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pgm_bayes",
+    "text.parse_math": False,
+    "text.hinting": "no_hinting",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
+
+
+class Picture(Figure):
+    """A figure that pyplot does not hold on to, and that a notebook can show."""
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png", 100)
+
+
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    """Our settings in place of the user's. A lacking glyph has had its one warning already."""
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def format_of(path: PathLike) -> str:
+    """A picture's format, from its suffix."""
+    suffix = Path(path).suffix.lower()[1:]
+    if suffix not in FORMATS:
+        raise PgmBayesError(
+            f"A picture's name must end in .png, .svg or .pdf, unlike {Path(path).name!r}."
+        )
+    return suffix
+
+
+def render(figure: Figure, form: str, dpi: float = 200) -> bytes:
+    """A figure's bytes. A very large one gets fewer dots an inch."""
+    width, height = figure.get_size_inches()
+    dpi = min(dpi, (_MOST_PIXELS / (width * height)) ** 0.5, _LONGEST_SIDE / max(width, height))
+    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if form == "png" else {}
+    buffer = io.BytesIO()
+    with house_style():
+        figure.savefig(buffer, format=form, dpi=dpi, metadata=FORMATS[form], **options)
+    return buffer.getvalue()
+
+
+def axes_for(ax: Any, width: float, height: float) -> Any:
+    """The caller's axes, or those of a new figure of this many inches."""
+    return Picture((width, height), layout="constrained").add_subplot() if ax is None else ax
+
+
+def finish(ax: Any, path: PathLike | None, families: tuple[str, ...] | None = None) -> Figure:
+    """Set the fonts of a chart's text, and save its figure if there is a path."""
+    for text in ax.findobj(Text) if families else ():
+        text.set(fontfamily=list(families or ()), parse_math=False, usetex=False)
+    figure = ax.figure.figure
+    if path is not None:
+        write_whole(path, render(figure, format_of(path)))
+    return figure  # type: ignore[no-any-return]

@@ -1,0 +1,111 @@
+"""Finding fonts that really have the glyphs, and measuring text in them."""
+
+import functools
+import importlib.util
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.textpath import text_to_path
+
+from pgm_bayes.errors import listed, warn
+
+BASE_FAMILY = "DejaVu Sans"
+_PREFERRED = ("Noto Sans CJK SC", "Source Han Sans", "PingFang", "Microsoft YaHei", "Noto Sans")
+_LONGEST_LABEL = 240
+
+
+def printable(label: Any) -> str:
+    """A label as typed, but for characters that no font or XML file can hold."""
+    text = str(label)
+    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return "".join(
+        repr(char)[1:-1]
+        if unicodedata.category(char) in ("Cc", "Cs") or char in "\ufffe\uffff"
+        else char
+        for char in text
+    )
+
+
+def families_for(texts: Iterable[str], quiet: bool = False) -> tuple[str, ...]:
+    """The font families that together cover the texts. Warns once about what none covers."""
+    lacking = {char for text in texts for char in text if ord(char) > 126}
+    families, lacking = _cover(frozenset(lacking))
+    if lacking and not quiet:
+        warn(
+            f"No installed font has {listed(sorted(lacking), 5)}. For Chinese, Japanese and Korean, "
+            'run pip install ".[cjk]" in the pgm_bayes folder, or install the Noto fonts.'
+        )
+    return families
+
+
+@functools.lru_cache(maxsize=64)
+def _cover(lacking: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    families = []
+    for family in _candidates():
+        has = _characters(family)
+        covered = {char for char in lacking if ord(char) in has}
+        if covered or family == BASE_FAMILY:
+            families.append(family)
+        if not (lacking := lacking - covered):
+            break
+    return tuple(families), lacking
+
+
+def _candidates() -> Iterator[str]:
+    yield BASE_FAMILY
+    _add_extra_fonts()
+    # Last Resort claims every character, and draws a box for each.
+    names = {
+        font.name
+        for font in fontManager.ttflist
+        if "last resort" not in font.name.lower().replace("lastr", "last r")
+    }
+    yield from sorted(
+        names - {BASE_FAMILY},
+        key=lambda name: (
+            [not name.startswith(each) for each in _PREFERRED],
+            "Sans" not in name,
+            name,
+        ),
+    )
+
+
+@functools.cache
+def _add_extra_fonts() -> None:
+    spec = importlib.util.find_spec("noto_cjk_sans_otc")
+    for folder in (spec.submodule_search_locations or ()) if spec else ():
+        for path in sorted(Path(folder).rglob("*.[ot]t[cf]")):
+            fontManager.addfont(path)
+
+
+@functools.cache
+def _characters(family: str) -> frozenset[int]:
+    try:
+        path = fontManager.findfont(FontProperties(family=[family]), fallback_to_default=False)
+        return frozenset(font_manager.get_font(path).get_charmap())
+    except (OSError, RuntimeError, ValueError):  # A bitmap or broken font covers nothing.
+        return frozenset()
+
+
+@functools.lru_cache(maxsize=8192)
+def text_width(text: str, families: tuple[str, ...], size: float) -> float:
+    """The width of one line, in points."""
+    font = FontProperties(family=list(families), style="normal", weight="normal", size=size)
+    return (
+        float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
+        if text
+        else 0.0
+    )
+
+
+def wrapped(text: str, families: tuple[str, ...], size: float, width: float) -> list[str]:
+    """Break text into lines of about this width, at spaces where there are any."""
+    whole = text_width(text, families, size)
+    if whole <= width:
+        return [text]
+    return textwrap.wrap(text, max(4, int(len(text) * width / whole))) or [text]

@@ -1,0 +1,175 @@
+"""Positions and curves. Graphviz sees only numbered boxes, never the user's text."""
+
+import math
+import threading
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pygraphviz
+
+from pgm_bayes.errors import TooLargeError
+from pgm_bayes.plotting.routing import route
+from pgm_bayes.plotting.scene import Arc, Node, Scene
+
+MAX_NODES, MAX_ARCS = 5000, 20_000
+MARGIN, GAP = 12.0, 16.0
+_ASPECT = 1.45
+_GRAPHVIZ = threading.Lock()  # The library keeps global state.
+
+
+def lay_out(scene: Scene, hubs: Sequence[Hashable] = ()) -> None:
+    """Place a measured scene. The graph among the other nodes is laid out without the `hubs`."""
+    if len(scene.nodes) > MAX_NODES or len(scene.arcs) > MAX_ARCS:
+        raise TooLargeError(
+            f"A picture takes at most {MAX_NODES:,} nodes and {MAX_ARCS:,} arcs. "
+            "Draw a subgraph, or save GraphML for a graph viewer."
+        )
+    rest = [node for name, node in scene.nodes.items() if name not in hubs]
+    inner = [arc for arc in scene.arcs if arc.parent not in hubs and arc.child not in hubs]
+    spokes = [arc for arc in scene.arcs if arc.parent in hubs or arc.child in hubs]
+    centres = [scene.nodes[name] for name in hubs]
+    if not hubs or not rest:
+        _place(list(scene.nodes.values()), scene.arcs)
+    elif not inner and len(rest) > 4:
+        _flank(centres, rest)
+        route(scene, spokes)
+    else:
+        sideways = _place(rest, inner)
+        _set_apart(centres, rest, inner, sideways)
+        route(scene, spokes)
+    _frame(scene)
+
+
+def _place(nodes: list[Node], arcs: list[Arc]) -> bool:
+    """Lay out by ranks, downward or rightward, whichever is nearer a page's shape."""
+    linked = {name for arc in arcs for name in (arc.parent, arc.child)}
+    boxes = [node for node in nodes if node.name in linked]
+    sideways = False
+    if boxes:
+        graphs = [_ranked(boxes, arcs, "TB")]
+        if len(boxes) > 8 and _misfit(graphs[0]) > 0.35 and len(arcs) < 600:
+            graphs.append(_ranked(boxes, arcs, "LR"))
+        best = min(graphs, key=_misfit)
+        sideways = best is not graphs[0]
+        for at, node in enumerate(boxes):
+            node.x, node.y = _point(best.get_node(at).attr["pos"])
+        for edge in best.edges():
+            _read_curve(arcs[int(edge.attr["id"])], edge.attr["pos"])
+    loose = [node for node in nodes if node.name not in linked]
+    if loose:
+        left, bottom, right, _ = _extent(boxes, arcs)
+        area = sum((node.width + GAP) * (node.height + GAP) for node in loose)
+        width = max(right - left, math.sqrt(area * 2), 520.0)
+        _shelve(loose, (left + right) / 2, bottom - 1.5 * GAP, width)
+    return sideways
+
+
+def _misfit(graph: Any) -> float:
+    _, _, width, height = map(float, graph.graph_attr["bb"].split(","))
+    return abs(math.log(width / height / _ASPECT))
+
+
+def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> Any:
+    graph = pygraphviz.AGraph(
+        directed=True, strict=False, rankdir=direction, nodesep=GAP / 72, ranksep=0.5
+    )
+    if len(arcs) > 400:  # Bounded effort, and straight pieces where curves would take minutes.
+        graph.graph_attr.update(
+            nslimit=2, nslimit1=2, mclimit=0.3, splines="spline" if len(arcs) < 2500 else "line"
+        )
+    graph.node_attr.update(shape="box", fixedsize="true", label="")
+    number = {node.name: at for at, node in enumerate(nodes)}
+    for at, node in enumerate(nodes):
+        graph.add_node(at, width=node.width / 72, height=node.height / 72)
+    for at, arc in enumerate(arcs):
+        head = {"arrowsize": arc.head_length / 10} if arc.directed else {"dir": "none"}
+        graph.add_edge(
+            number[arc.parent],
+            number[arc.child],
+            key=str(at),
+            id=at,
+            constraint=str(arc.ranks).lower(),
+            **head,
+        )
+    with _GRAPHVIZ, warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore", RuntimeWarning
+        )  # Graphviz's remarks about fonts it won't use.
+        graph.layout("dot")
+    return graph
+
+
+def _point(text: str) -> tuple[float, float]:
+    x, y = text.split(",")[-2:]
+    return float(x), float(y)
+
+
+def _read_curve(arc: Arc, text: str) -> None:
+    parts = text.replace("\\\n", "").split()
+    arc.points = np.array([_point(part) for part in parts if part[0] not in "se"])
+    arc.tip = np.array(_point(parts[0])) if parts[0][0] == "e" else arc.points[-1].copy()
+
+
+def _shelve(nodes: list[Node], middle: float, top: float, width: float) -> None:
+    """Set nodes that have no arc in centred rows."""
+    rows: list[list[Node]] = [[]]
+    for node in nodes:
+        if rows[-1] and sum(each.width + GAP for each in rows[-1]) + node.width > width:
+            rows.append([])
+        rows[-1].append(node)
+    for row in rows:
+        x = middle - (sum(node.width + GAP for node in row) - GAP) / 2
+        for node in row:
+            node.x, node.y = x + node.width / 2, top - node.height / 2
+            x += node.width + GAP
+        top -= max(node.height for node in row) + GAP
+
+
+def _flank(hubs: list[Node], nodes: list[Node]) -> None:
+    """A star: the hubs in the middle, and the rest in columns on both sides."""
+    pitch, breadth = max(n.height for n in nodes) + 11, max(n.width for n in nodes) + 44
+    n_pairs = max(1, int(math.sqrt(len(nodes) * pitch / breadth) / 2 + 0.2))
+    n_rows = -(-len(nodes) // (2 * n_pairs))
+    clear = max(hub.width for hub in hubs) / 2 + 50 + 0.12 * n_rows * pitch
+    for at, node in enumerate(nodes):
+        column, row = divmod(at, n_rows)
+        side, depth = (-1, n_pairs - 1 - column) if column < n_pairs else (1, column - n_pairs)
+        node.x = side * (clear + depth * breadth + node.width / 2)
+        node.y = ((n_rows - 1) / 2 - row) * pitch
+    step = max(max(hub.height for hub in hubs) + 40, n_rows * pitch / 3)
+    for at, hub in enumerate(hubs):
+        hub.x, hub.y = 0.0, ((len(hubs) - 1) / 2 - at) * step
+
+
+def _set_apart(hubs: list[Node], nodes: list[Node], arcs: list[Arc], sideways: bool) -> None:
+    """Put the hubs before the first rank."""
+    left, bottom, right, top = _extent(nodes, arcs)
+    for hub in reversed(hubs):
+        if sideways:
+            hub.x, hub.y = left - 40 - 0.05 * (top - bottom) - hub.width / 2, (bottom + top) / 2
+            left = hub.x - hub.width / 2
+        else:
+            hub.x, hub.y = (left + right) / 2, top + 36 + 0.05 * (right - left) + hub.height / 2
+            top = hub.y + hub.height / 2
+
+
+def _extent(nodes: list[Node], arcs: list[Arc]) -> tuple[float, float, float, float]:
+    corners = [
+        [(n.x - n.width / 2, n.y - n.height / 2), (n.x + n.width / 2, n.y + n.height / 2)]
+        for n in nodes
+    ]
+    points = np.vstack([*corners, *(arc.points for arc in arcs)] or [np.zeros((1, 2))])
+    return (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())  # type: ignore[return-value]
+
+
+def _frame(scene: Scene) -> None:
+    """Move everything to lie within a margin of the origin."""
+    left, bottom, right, top = _extent(list(scene.nodes.values()), scene.arcs)
+    shift = np.array([MARGIN - left, MARGIN - bottom])
+    for node in scene.nodes.values():
+        node.x, node.y = float(node.x + shift[0]), float(node.y + shift[1])
+    for arc in scene.arcs:
+        arc.points, arc.tip = arc.points + shift, arc.tip + shift
+    scene.width, scene.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN

@@ -1,0 +1,55 @@
+"""Okabe and Ito's colours, which suit colour-blind readers. Styles also differ in grey."""
+
+from typing import Any, NamedTuple
+
+INK, GREY, PALE = "#1f262e", "#6b7580", "#d5dae0"
+BLUE, SKY, ORANGE, RED, GREEN, PURPLE = (
+    "#0072b2",
+    "#56b4e9",
+    "#e69f00",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+)
+SERIES = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
+
+
+class NodeStyle(NamedTuple):
+    """A box's colours."""
+
+    fill: str
+    border: str
+    text: str
+    border_width: float = 1.0
+    bar: str = BLUE
+
+
+class ArcStyle(NamedTuple):
+    """A line's colour and dashes. Arcs of a higher layer are drawn over the others."""
+
+    colour: str
+    dashes: Any = "solid"
+    layer: int = 1
+
+
+NODES = {
+    "attribute": NodeStyle("#f1f4f7", GREY, INK),
+    "class": NodeStyle(BLUE, "#004c77", "#ffffff", 1.4),
+    "super-parent": NodeStyle("#f5c45c", "#8a5f00", INK, 1.8),
+    "evidence": NodeStyle(INK, INK, "#ffffff", 2.0, RED),
+    "blanket": NodeStyle("#b5def5", BLUE, INK, 1.6),
+    "faded": NodeStyle("#ffffff", PALE, "#8a939c"),
+}
+ARCS = {
+    "attribute": ArcStyle("#39424c"),
+    "class": ArcStyle("#a9cbe2", layer=0),
+    "star": ArcStyle("#4b93c0"),
+    "super-parent": ArcStyle("#b87d00"),
+    "faded": ArcStyle(PALE, layer=0),
+    "same": ArcStyle("#aab1b9", layer=0),
+    "added": ArcStyle(BLUE, layer=2),
+    "missing": ArcStyle(RED, (0, (3.0, 1.8)), 2),
+    "reversed": ArcStyle(GREEN, (0, (1.0, 1.1)), 2),
+    "undirected": ArcStyle(BLUE),
+    "weak": ArcStyle("#9aa3ad", (0, (3.0, 2.0)), 0),
+}

@@ -1,0 +1,119 @@
+"""A picture of a graph as plain geometry, in points, with y upward."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pgm_bayes.plotting.fonts import families_for, printable, text_width, wrapped
+from pgm_bayes.runtime.arrays import Array
+
+NAME_SIZE, SMALL_SIZE = 12.0, 10.5
+LINE_HEIGHT, BAR_PITCH, BAR_LENGTH, PADDING = 15.5, 15.0, 52.0, 8.0
+_WRAP_WIDTH, _STATE_WIDTH = 170.0, 120.0
+
+
+@dataclass
+class Bar:
+    """One state's row inside a node. Without a `share`, it is text alone."""
+
+    label: str
+    text: str
+    share: float | None = None
+
+
+@dataclass
+class Node:
+    """A box. `style` names an entry of the palette."""
+
+    name: Hashable
+    style: str = "attribute"
+    bars: list[Bar] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    width: float = 0.0
+    height: float = 0.0
+    x: float = 0.0
+    y: float = 0.0
+
+    @property
+    def header_height(self) -> float:
+        """The height of the part that holds the name."""
+        return len(self.lines) * LINE_HEIGHT + PADDING * (0.75 if self.bars else 1.5)
+
+
+@dataclass
+class Arc:
+    """A curve of cubic Bézier pieces, and an arrowhead from its end to `tip`."""
+
+    parent: Hashable
+    child: Hashable
+    style: str = "attribute"
+    width: float = 1.3
+    directed: bool = True
+    ranks: bool = True  # Whether it shapes the layout, or is routed afterwards.
+    points: Array = field(default_factory=lambda: np.empty((0, 2)))
+    tip: Array = field(default_factory=lambda: np.zeros(2))
+
+    @property
+    def head_length(self) -> float:
+        """A wider line needs a larger head."""
+        return 5.5 + 1.6 * self.width
+
+    def head(self) -> Array:
+        """The arrowhead's corners."""
+        along = self.tip - self.points[-1]
+        across = (
+            np.array([-along[1], along[0]])
+            / max(np.hypot(*along), 1e-9)
+            * (2.0 + 0.85 * self.width)
+        )
+        return np.array([self.tip, self.points[-1] + across, self.points[-1] - across])
+
+
+@dataclass
+class Scene:
+    """Nodes and arcs, with a title and a key of (kind, style, meaning) entries."""
+
+    nodes: dict[Hashable, Node]
+    arcs: list[Arc]
+    title: str = ""
+    key: list[tuple[str, str, str]] = field(default_factory=list)
+    families: tuple[str, ...] = ()
+    width: float = 0.0
+    height: float = 0.0
+
+    def texts(self) -> list[str]:
+        """All the text that needs a font."""
+        nodes = self.nodes.values()
+        labels = [bar.label for node in nodes for bar in node.bars]
+        return [
+            self.title,
+            *(printable(node.name) for node in nodes),
+            *labels,
+            *(k[2] for k in self.key),
+        ]
+
+    def measure(self, families: tuple[str, ...] | None = None) -> None:
+        """Size each node to its text."""
+        self.families = families = families or families_for(self.texts())
+        for node in self.nodes.values():
+            node.lines = wrapped(printable(node.name), families, NAME_SIZE, _WRAP_WIDTH)
+            inner = max(text_width(line, families, NAME_SIZE) for line in node.lines)
+            if node.bars:
+                for bar in node.bars:
+                    lines = wrapped(bar.label, families, SMALL_SIZE, _STATE_WIDTH)
+                    bar.label = lines[0] + "…" * (len(lines) > 1)
+                inner = max(
+                    inner, self.label_width(node) + BAR_LENGTH + self.value_width(node) + 10
+                )
+            node.width = max(34.0, inner * 1.04 + 2 * PADDING)
+            node.height = node.header_height + (len(node.bars) * BAR_PITCH + 6 if node.bars else 0)
+
+    def label_width(self, node: Node) -> float:
+        """The room that a node's state names take."""
+        return max(text_width(bar.label, self.families, SMALL_SIZE) for bar in node.bars)
+
+    def value_width(self, node: Node) -> float:
+        """The room for a node's figures, the same whatever the evidence."""
+        texts = ["100.0%", *(bar.text for bar in node.bars if bar.share is None)]
+        return max(text_width(text, self.families, SMALL_SIZE) for text in texts)

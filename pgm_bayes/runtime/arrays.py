@@ -1,0 +1,49 @@
+"""The array type, the code of a missing cell, and small array helpers."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_bayes.errors import PgmBayesError, shown
+
+Array = NDArray[Any]
+Scope = tuple[int, ...]
+
+# Kernels read codes as uint16, where the -1 of a missing cell wraps to this.
+MISSING = 65535
+
+
+def flatten(scopes: Sequence[Scope]) -> tuple[Array, Array]:
+    """Give ragged scopes as their bounds and their concatenation."""
+    bounds = np.array([0, *itertools.accumulate(map(len, scopes))], np.int64)
+    return bounds, np.fromiter(itertools.chain.from_iterable(scopes), np.int64, bounds[-1])
+
+
+def log(values: Array) -> Array:
+    """The logarithm, where zero is expected and gives minus infinity."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def softmax(logs: Array) -> Array:
+    """Turn each column of logarithms into probabilities, in place."""
+    logs -= logs.max(axis=0)
+    np.exp(logs, out=logs)
+    logs /= logs.sum(axis=0)
+    return logs
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Accept a seed in any of the forms that numpy and scikit-learn do."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise PgmBayesError(
+            f"random_state must be a whole number of at least 0, a numpy generator or None, "
+            f"not {shown(random_state)}."
+        ) from None

@@ -1,0 +1,33 @@
+"""Writing a file whole or not at all."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from pgm_bayes.errors import PgmBayesError
+
+PathLike = str | os.PathLike[str]
+
+
+def write_whole(path: PathLike, content: bytes) -> None:
+    """Write beside the file, then swap it in, so that a failure leaves the old one intact."""
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and not target.is_file():  # A device or a pipe cannot be swapped.
+            target.write_bytes(content)
+            return
+        try:
+            with open(draft, "xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise PgmBayesError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error

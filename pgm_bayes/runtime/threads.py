@@ -1,0 +1,58 @@
+"""Spreading work over threads, in an order that does not depend on their number."""
+
+import functools
+import numbers
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from pgm_bayes.errors import PgmBayesError, shown
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_WORKER = "pgm_bayes"
+
+
+@functools.cache
+def _cores() -> int:
+    import joblib  # It knows about container quotas, and is slow to import.
+
+    return int(joblib.cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads to use: None and -1 mean every core, and -2 all but one."""
+    if n_jobs is None:
+        return _cores()
+    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise PgmBayesError(f"n_jobs must be None or a whole number but 0, not {shown(n_jobs)}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield `work(item)` in order. Few are queued, so memory stays low and Ctrl-C is quick."""
+    threads = min(thread_count(n_jobs), len(items))
+    if threads <= 1 or threading.current_thread().name.startswith(_WORKER):
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads, _WORKER)
+    try:
+        queued: deque[Future[Result]] = deque()
+        for item in items:
+            queued.append(pool.submit(work, item))
+            if len(queued) > 2 * threads:
+                yield queued.popleft().result()
+        while queued:
+            yield queued.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def row_blocks(n_rows: int, most: int) -> list[slice]:
+    """Cut rows into blocks of near equal size. The cuts never depend on the thread count."""
+    n_blocks = -(-n_rows // max(1, most))
+    return [slice(n_rows * i // n_blocks, n_rows * (i + 1) // n_blocks) for i in range(n_blocks)]

@@ -1,0 +1,121 @@
+"""What a search may and may not do, checked for contradictions before it starts."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.errors import PgmBayesError, check_number, not_found, shown
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import (
+    Parents,
+    as_arcs,
+    as_graph,
+    check_acyclic,
+    graph_of,
+    parents_in,
+)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Rules over numbered nodes. The matrices are indexed by (child, parent)."""
+
+    allowed: Array
+    required: Array
+    max_parents: int
+    start: Parents  # Holds the required arcs.
+
+    def with_star(self, target: int, leaves: Sequence[int]) -> "Constraints":
+        """Start from as much of the naive star as the rules allow. `leaves` must keep their arc."""
+        graph = graph_of(range(len(self.start)), self.start)
+        above, start, required = nx.ancestors(graph, target), list(self.start), self.required.copy()
+        for node, family in enumerate(self.start):
+            free = target not in family and len(family) < self.max_parents and node not in above
+            if free and self.allowed[node, target]:
+                start[node] = tuple(sorted((target, *family)))
+                required[node, target] = node in leaves
+        return Constraints(self.allowed, required, self.max_parents, start)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Constraints as the user states them, by name."""
+
+    required: Any = ()
+    forbidden: Any = ()
+    tiers: Any = None
+    max_parents: int | None = None
+    start: Any = None
+
+    def __post_init__(self) -> None:
+        # Iterators would be spent by their first reading.
+        object.__setattr__(self, "required", as_arcs(self.required, "required"))
+        object.__setattr__(self, "forbidden", as_arcs(self.forbidden, "forbidden"))
+        object.__setattr__(self, "start", as_graph(() if self.start is None else self.start))
+        if not isinstance(self.tiers, Iterable | None) or isinstance(self.tiers, str):
+            raise PgmBayesError("tiers must be a list of lists of columns, earliest first.")
+        tiers = [
+            list(tier) if isinstance(tier, Iterable) and not isinstance(tier, str) else [tier]
+            for tier in (() if self.tiers is None else self.tiers)
+        ]
+        object.__setattr__(self, "tiers", tiers)
+        if self.max_parents is not None:
+            check_number("max_parents", self.max_parents, whole=True)
+
+    @property
+    def linked(self) -> set[Hashable]:
+        """The nodes that begin the search with an arc."""
+        return {node for arc in [*self.required, *self.start.edges] for node in arc}
+
+    def check_names(self, columns: Iterable[Hashable]) -> None:
+        """Refuse a name that is not a column."""
+        known = dict.fromkeys(columns)
+        for option in ("required", "forbidden", "tiers", "start"):
+            groups = [self.start] if option == "start" else getattr(self, option)
+            for name in (name for group in groups for name in group if name not in known):
+                raise not_found("column", name, known, f", named in {option}=")
+
+    def numbered(self, names: Sequence[Hashable]) -> Constraints:
+        """The rules among these nodes, or an error that names their contradiction."""
+        n, at = len(names), {name: position for position, name in enumerate(names)}
+        most = n if self.max_parents is None else int(self.max_parents)
+        allowed, required = ~np.eye(n, dtype=bool), np.zeros((n, n), bool)
+        for parent, child in self.forbidden:
+            if parent in at and child in at:
+                allowed[at[child], at[parent]] = False
+        earlier: list[int] = []
+        for tier in self.tiers:
+            members = [at[name] for name in dict.fromkeys(tier) if name in at]
+            if twice := sorted(set(members) & set(earlier)):
+                raise PgmBayesError(f"{shown(names[twice[0]])} is in more than one tier.")
+            allowed[np.ix_(earlier, members)] = False
+            earlier += members
+        graph = nx.DiGraph()
+        for source, arcs in (("required", self.required), ("in the start graph", self.start.edges)):
+            graph.add_edges_from(arcs)
+            if not arcs:
+                continue
+            together = "required arcs" if source == "required" else "start graph and required arcs"
+            check_acyclic(graph, f"The {together} form")
+            for parent, child in arcs:
+                arc = f"The arc {shown(parent)} -> {shown(child)} is {source}"
+                if parent not in at or child not in at:
+                    raise PgmBayesError(f"{arc}, but one of its ends takes no part in the search.")
+                if not allowed[at[child], at[parent]]:
+                    why = (
+                        "also forbidden"
+                        if (parent, child) in self.forbidden
+                        else "against the tiers"
+                    )
+                    raise PgmBayesError(f"{arc}, but {why}.")
+                if graph.in_degree(child) > most:
+                    raise PgmBayesError(
+                        f"The {together} give {shown(child)} {graph.in_degree(child)} parents, "
+                        f"but max_parents is {most}."
+                    )
+                required[at[child], at[parent]] |= source == "required"
+        start = [tuple(sorted(family)) for family in parents_in(graph, names)]
+        return Constraints(allowed, required, most, start)
