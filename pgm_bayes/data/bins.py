@@ -7,7 +7,7 @@ import numpy as np
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 
 QUANTILE_BINS = 5
 
@@ -79,12 +79,12 @@ def _mdl_splits(values: Array, weights: Array, classes: Array) -> list[int]:
     return sorted(splits)
 
 
-@kernel
+@helper
 def _n_log_n(n: float) -> float:
     return n * math.log(n) if n > 1e-12 else 0.0
 
 
-@kernel
+@helper
 def _entropy(counts: Array) -> tuple[float, float, int]:
     """The total, the entropy in nats, and the number of classes present."""
     total, terms, present = 0.0, 0.0, 0
@@ -104,7 +104,7 @@ def _mdl_split(values: Array, weights: Array, classes: Array, counts: Array) -> 
     for row in range(len(values)):
         right[classes[row]] += weights[row]
     total, entropy, present = _entropy(right)
-    best, least, terms, below, n_cuts = 0, math.inf, 0.0, 0.0, 0
+    best, least, terms, below = 0, math.inf, 0.0, 0.0
     for row in range(len(values) - 1):
         label, weight = classes[row], weights[row]
         terms -= _n_log_n(left[label]) + _n_log_n(right[label])
@@ -113,7 +113,6 @@ def _mdl_split(values: Array, weights: Array, classes: Array, counts: Array) -> 
         terms += _n_log_n(left[label]) + _n_log_n(right[label])
         below += weight
         if values[row] < values[row + 1]:
-            n_cuts += 1
             cost = _n_log_n(below) + _n_log_n(total - below) - terms
             if cost < least - 1e-10 * total:
                 best, least = row + 1, cost
@@ -127,4 +126,4 @@ def _mdl_split(values: Array, weights: Array, classes: Array, counts: Array) -> 
     gain = total * entropy - n_left * left_entropy - n_right * right_entropy
     labelling = present * math.log(3.0) + math.log1p(-2.0 * math.exp(-present * math.log(3.0)))
     saved = present * entropy - in_left * left_entropy - in_right * right_entropy
-    return best if gain > math.log(n_cuts) + labelling - saved else 0
+    return best if gain > math.log(max(total - 1.0, 1.0)) + labelling - saved else 0

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 
 LANES = 64
 TILE = 1024
@@ -75,7 +75,7 @@ def pack(rows: Rows, word: Array) -> None:
                 rows.bits[start + i, at] = word[i]
 
 
-@kernel
+@helper
 def _find_cells(rows: Rows, scope: Array, start: int, n: int, keys: Array) -> None:
     for i in range(n):
         keys[i] = 0
@@ -105,7 +105,7 @@ def count_cells(
                     table[keys[i]] += 1.0
 
 
-@kernel
+@helper
 def _empty_lanes(rows: Rows, out: Tally, cell: int) -> None:
     counts, lanes, n = out.counts[cell], out.lanes[cell], out.pending[cell]
     for column in range(len(rows.first_lane)):
@@ -122,7 +122,7 @@ def _empty_lanes(rows: Rows, out: Tally, cell: int) -> None:
     out.pending[cell] = 0
 
 
-@kernel
+@helper
 def _commonest(keys: Array, n: int, votes: Array) -> int:
     best = np.int64(keys[0])
     for i in range(min(n, 128)):

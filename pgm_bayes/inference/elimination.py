@@ -103,14 +103,12 @@ class Engine:
             numbers = np.ones(n_rows * (mode == MASS)) if weights is None else np.array(weights)
         filled = codes.copy() if mode >= DRAW else codes
         mass, out = np.zeros(len(pool) * (mode == MASS)), np.zeros((n_cells, n_rows))
-        job = Job(
-            mode, plan.factors, plan.order, rank, target_array, filled, pool, mass, numbers, out
-        )
+        job = Job(mode, plan.factors, plan.order, rank, target_array, filled, pool, numbers, out)
         try:
             space = idle.pop()
         except IndexError:
             space = _new_space(layout, plan, len(targets))
-        eliminate(layout, job, space)
+        eliminate(layout, job, space, None if mode == SUM else mass)
         idle.append(space)
 
         answer = Answer(out, filled, mass[: len(self.values)].copy(), [])

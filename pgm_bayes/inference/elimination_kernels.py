@@ -12,7 +12,7 @@ import numpy as np
 
 from pgm_bayes.inference.factors import Layout
 from pgm_bayes.runtime.arrays import MISSING, Array
-from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 
 # SUM and MAX run forward. MASS follows SUM with the backward run, and DRAW with a sampled walk.
 SUM, MASS, DRAW, MAX = range(4)
@@ -29,7 +29,6 @@ class Job(NamedTuple):
     targets: Array
     codes: Array  # (variable, row). MAX and DRAW fill in the missing ones.
     pool: Array  # The factors' values, then room for messages.
-    mass: Array  # For MASS: the posterior weight of each entry of the pool.
     weights: Array  # For MASS, one a row; for DRAW, a uniform number a row and step.
     out: Array  # (cell of the targets, row). NaN where the row's messages did not fit.
 
@@ -56,14 +55,15 @@ class Space(NamedTuple):
     sums: Array  # (state,)
 
 
-@kernel
+@helper
 def _look_up(layout: Layout, job: Job, space: Space, start: int, n: int) -> None:
     """Add every factor that is closed: observed but for a lone target."""
     lone = job.targets[0] if len(job.targets) == 1 else -1
     any_open = space.any_open
     for i in range(n):
         any_open[i] = 0
-    for index, factor in enumerate(job.factors):
+    for index in range(len(job.factors)):
+        factor = job.factors[index]
         offset, is_open = space.offset[index], space.is_open[index]
         row_stride, target_stride = layout.row_stride[factor], 0
         first = layout.base[factor] + start * row_stride
@@ -89,7 +89,7 @@ def _look_up(layout: Layout, job: Job, space: Space, start: int, n: int) -> None
                 out[i] += 0.0 if is_open[i] else value
 
 
-@kernel
+@helper
 def _file_term(job: Job, space: Space, term: int, base: int, end: int) -> None:
     """Put a term, whose variables end at `end`, in the bucket of the first to be eliminated."""
     bucket = len(job.order)
@@ -99,13 +99,14 @@ def _file_term(job: Job, space: Space, term: int, base: int, end: int) -> None:
     space.next_term[term], space.head[bucket] = space.head[bucket], term
 
 
-@kernel
+@helper
 def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int:
     """File the row's open factors. A plain sum drops those that are barren in this row."""
     for bucket in range(len(space.head)):
         space.head[bucket] = -1
-    n_terms = end = 0
-    for index, factor in enumerate(job.factors):
+    n_terms = end = np.int64(0)
+    for index in range(len(job.factors)):
+        factor = job.factors[index]
         if not space.is_open[index, i]:
             continue
         child = layout.child[factor]
@@ -125,15 +126,16 @@ def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int
     return n_terms
 
 
-@kernel
+@helper
 def _gather(layout: Layout, job: Job, space: Space, bucket: int) -> tuple[int, int, float]:
     """Line up a bucket's terms. Gives their number, and the message's axes and size."""
-    n_members = n_axes = 0
+    n_members = n_axes = np.int64(0)
     variable, size = -1, 1.0
     if bucket < len(job.order):
         variable = job.order[bucket]
     else:
-        for target in job.targets[::-1]:
+        for place in range(len(job.targets)):
+            target = job.targets[-1 - place]
             space.axes[n_axes], space.mark[target] = target, n_axes
             n_axes += 1
     term = space.head[bucket]
@@ -163,7 +165,7 @@ def _gather(layout: Layout, job: Job, space: Space, bucket: int) -> tuple[int, i
     return n_members, n_axes, size
 
 
-@kernel
+@helper
 def _advance(cards: Array, space: Space, n_members: int, n_axes: int) -> None:
     """Step to the message's next entry, like an odometer."""
     for axis in range(n_axes):
@@ -177,7 +179,7 @@ def _advance(cards: Array, space: Space, n_members: int, n_axes: int) -> None:
         space.digits[axis] = 0
 
 
-@kernel
+@helper
 def _multiply(pool: Array, space: Space, n_members: int, card: int) -> int:
     """The bucket's product for each state, into `sums`. Gives the state of the largest."""
     best, top = 0, -math.inf
@@ -191,7 +193,7 @@ def _multiply(pool: Array, space: Space, n_members: int, card: int) -> int:
     return best
 
 
-@kernel
+@helper
 def _forward(layout: Layout, job: Job, space: Space, row: int, n_terms: int) -> None:
     pool, top = job.pool, layout.base[-1]
     for bucket in range(len(job.order)):
@@ -230,10 +232,10 @@ def _forward(layout: Layout, job: Job, space: Space, row: int, n_terms: int) -> 
         _advance(layout.cards, space, n_members, n_axes)
 
 
-@kernel
-def _spread_mass(layout: Layout, job: Job, space: Space, weight: float) -> None:
+@helper
+def _spread_mass(layout: Layout, job: Job, space: Space, mass: Array, weight: float) -> None:
     """The backward run: share each message entry's mass among the products that made it."""
-    pool, mass, last = job.pool, job.mass, len(job.order)
+    pool, last = job.pool, len(job.order)
     for entry in range(layout.base[-1], space.message[last]):
         mass[entry] = 0.0
     for member in range(_gather(layout, job, space, last)[0]):
@@ -254,7 +256,7 @@ def _spread_mass(layout: Layout, job: Job, space: Space, weight: float) -> None:
             _advance(layout.cards, space, n_members, n_axes)
 
 
-@kernel
+@helper
 def choose(sums: Array, card: int, best: int, uniform: float) -> int:
     """Draw a state in proportion to the exponentials of `sums`, which are overwritten."""
     top, total = sums[best], 0.0
@@ -267,7 +269,7 @@ def choose(sums: Array, card: int, best: int, uniform: float) -> int:
     return best
 
 
-@kernel
+@helper
 def _walk_back(layout: Layout, job: Job, space: Space, row: int) -> None:
     """Settle the variables, last eliminated first: the best state, or one from the posterior."""
     for bucket in range(len(job.order) - 1, -1, -1):
@@ -285,8 +287,11 @@ def _walk_back(layout: Layout, job: Job, space: Space, row: int) -> None:
 
 
 @kernel
-def eliminate(layout: Layout, job: Job, space: Space) -> None:
-    """Run the job's rows."""
+def eliminate(layout: Layout, job: Job, space: Space, mass: Array | None) -> None:
+    """Run the job's rows. MASS adds each pool entry's posterior weight to `mass`.
+
+    SUM passes None, so that a program that only predicts never compiles the backward runs.
+    """
     n_rows = job.codes.shape[1]
     for start in range(0, n_rows, TILE):
         n = min(TILE, n_rows - start)
@@ -295,13 +300,13 @@ def eliminate(layout: Layout, job: Job, space: Space) -> None:
             row = start + i
             if space.any_open[i]:
                 _forward(layout, job, space, row, _open_terms(layout, job, space, row, i))
-                if job.mode != SUM and job.out[0, row] > -math.inf:
+                if mass is not None and job.out[0, row] > -math.inf:
                     if job.mode == MASS:
-                        _spread_mass(layout, job, space, job.weights[row])
+                        _spread_mass(layout, job, space, mass, job.weights[row])
                     else:
                         _walk_back(layout, job, space, row)
-        if job.mode == MASS:
+        if mass is not None and job.mode == MASS:
             for index in range(len(job.factors)):
                 for i in range(n):
                     if not space.is_open[index, i] and job.out[0, start + i] > -math.inf:
-                        job.mass[space.offset[index, i]] += job.weights[start + i]
+                        mass[space.offset[index, i]] += job.weights[start + i]

@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.factors import Layout
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
-from pgm_bayes.runtime.compiling import allocating_kernel, kernel
+from pgm_bayes.runtime.compiling import allocating_kernel, helper, kernel
 
 # A variable's part in a plan: observed in every row, in some, in none, or asked about.
 ALWAYS, SOMETIMES, NEVER, TARGET = range(4)
@@ -62,18 +62,18 @@ def make_plan(layout: Layout, roles: Array, prune: bool) -> Plan:
     return best
 
 
-@kernel
+@helper
 def _linked(links: Array, a: int, b: int) -> bool:
     return bool((links[a, b >> 6] >> np.uint64(b & 63)) & np.uint64(1))
 
 
-@kernel
+@helper
 def _flip(links: Array, a: int, b: int) -> None:
     links[a, b >> 6] ^= np.uint64(1) << np.uint64(b & 63)
     links[b, a >> 6] ^= np.uint64(1) << np.uint64(a & 63)
 
 
-@kernel
+@helper
 def _common_neighbours(links: Array, a: int, b: int, out: Array) -> int:
     n = 0
     for at in range(links.shape[1]):
@@ -85,7 +85,7 @@ def _common_neighbours(links: Array, a: int, b: int, out: Array) -> int:
     return n
 
 
-@kernel
+@helper
 def _fill_weight(links: Array, sizes: Array, node: int, near: Array) -> float:
     """The weight of the links that eliminating a node would add. Smaller cliques break ties."""
     n = _common_neighbours(links, node, node, near[:MAX_AXES])
@@ -146,7 +146,7 @@ def _greedy_plan(layout: Layout, roles: Array, prune: bool, seed: int) -> Any:
         )
     width, entries, work = 0, 0.0, 0.0
     for step in range(n_steps):
-        chosen, least = 0, np.inf
+        chosen, least = np.int64(0), np.inf
         for node in range(n):
             if weight[node] * noise[node] < least:
                 chosen, least = node, weight[node] * noise[node]

@@ -11,7 +11,7 @@ from pgm_bayes.inference.elimination_kernels import choose
 from pgm_bayes.inference.factors import Layout, flat_rows, lay_out
 from pgm_bayes.inference.planning import needed_factors
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
-from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
@@ -157,7 +157,7 @@ def _nothing_fits(n_samples: int) -> ImpossibleEvidenceError:
     )
 
 
-@kernel
+@helper
 def _add_factor(
     layout: Layout, pool: Array, factor: int, state: Array, free: int, sums: Array
 ) -> None:
@@ -172,7 +172,7 @@ def _add_factor(
         sums[value] += pool[entry + value * stride]
 
 
-@kernel
+@helper
 def _redraw(
     layout: Layout,
     pool: Array,

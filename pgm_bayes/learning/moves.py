@@ -6,7 +6,7 @@ import numpy as np
 
 from pgm_bayes.learning.scorer import Scorer
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents
 
@@ -149,7 +149,7 @@ def _set_family(board: Board, family: Array, scores: Array) -> None:
         board.top[child] = max(board.top[child], gain)
 
 
-@kernel
+@helper
 def _find_ancestors(board: Board) -> None:
     n, found = len(board.order), 0
     for node in range(n):
@@ -181,7 +181,7 @@ def _find_ancestors(board: Board) -> None:
             mine[parent >> 6] |= np.uint64(1) << np.uint64(parent & 63)
 
 
-@kernel
+@helper
 def _precedes(board: Board, first: int, second: int) -> bool:
     return bool((board.ancestors[second, first >> 6] >> np.uint64(first & 63)) & np.uint64(1))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgm_bayes.data.count_kernels import Rows, Tally, tally
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 
 LIKELIHOOD, BDEU, K2 = range(3)
 
@@ -34,7 +34,7 @@ class Cache(NamedTuple):
     tally: Tally
 
 
-@kernel
+@helper
 def term(criterion: Criterion, count: float, prior: float) -> float:
     """One count's part in a score."""
     if criterion.kind == LIKELIHOOD:
@@ -44,13 +44,13 @@ def term(criterion: Criterion, count: float, prior: float) -> float:
     return math.lgamma(count * criterion.unit + prior) - math.lgamma(prior) if count > 0.0 else 0.0
 
 
-@kernel
+@helper
 def cell_prior(criterion: Criterion, n_cells: float) -> float:
     """The Dirichlet pseudo-count of each cell of a table."""
     return criterion.ess / n_cells if criterion.kind == BDEU else 1.0
 
 
-@kernel
+@helper
 def _finish(criterion: Criterion, terms: float, n_settings: float, n_states: int) -> float:
     scale = criterion.unit if criterion.kind == LIKELIHOOD else 1.0
     return terms * scale - criterion.penalty * n_settings * (n_states - 1)
@@ -69,7 +69,7 @@ def family_score(
     return _finish(criterion, terms, n_settings, n_states)
 
 
-@kernel
+@helper
 def _score_without(
     criterion: Criterion, sizes: Array, n_cells: int, n_states: int, stride: int, width: int
 ) -> float:
@@ -140,7 +140,7 @@ def neighbour_scores(
 @kernel
 def cached_scores(criterion: Criterion, rows: Rows, cache: Cache, family: Array) -> int:
     """The cache's line for a family, counted and scored now if it is not there."""
-    key, n_cells = cache.salts[0, family[-1]], 1
+    key, n_cells = cache.salts[0, family[-1]], np.int64(1)
     for column in family:
         key ^= cache.salts[1, column]
         n_cells *= rows.first_slot[column + 1] - rows.first_slot[column]

@@ -1,6 +1,7 @@
 """The one way that kernels are compiled and cached."""
 
 import functools
+import gc
 import hashlib
 import os
 import sys
@@ -22,6 +23,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=False)
 
 
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. Having no Python wrapper saves much time."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def allocating_kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that makes arrays of its own."""
     return _compile(function, _nrt=True)
@@ -36,10 +42,11 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     root, users_setting = _cache_root(), numba.config.CACHE_DIR  # type: ignore[attr-defined]
     # numba notices a change only in a kernel's own file, so the folder is named for all of them.
     numba.config.CACHE_DIR = str(root / _digest(sources)) if root else ""  # type: ignore[attr-defined]
+    cache = bool(root) and "no_cpython_wrapper" not in options
     try:
-        compiled = numba.njit(cache=bool(root), nogil=True, error_model="numpy", **options)(
-            function
-        )
+        compiled = numba.njit(
+            cache=cache, no_cfunc_wrapper=True, nogil=True, error_model="numpy", **options
+        )(function)
     finally:
         numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
     KERNELS[compiled] = sources
@@ -77,15 +84,23 @@ def _cache_root() -> Path | None:
 class _CompileNotice(event.Listener):
     """Explains the one long pause. numba raises this event only when its cache misses."""
 
-    said = False
+    said = paused = False
+    depth = 0
 
     def on_start(self, event: Any) -> None:
-        if not self.said and event.data["dispatcher"] in KERNELS:
-            self.said = True
-            print("pgm_bayes is compiling its kernels; later runs reuse them.", file=sys.stderr)
+        if event.data["dispatcher"] in KERNELS:
+            if not self.said:
+                print("pgm_bayes is compiling its kernels; later runs reuse them.", file=sys.stderr)
+            if not self.depth:  # The compiler makes millions of objects and little garbage.
+                self.paused = gc.isenabled()
+                gc.disable()
+            self.said, self.depth = True, self.depth + 1
 
     def on_end(self, event: Any) -> None:
-        """Nothing is left to say."""
+        if event.data["dispatcher"] in KERNELS:
+            self.depth -= 1
+            if not self.depth and self.paused:
+                gc.enable()
 
 
 event.register("numba:compile", _CompileNotice())

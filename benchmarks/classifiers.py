@@ -1,0 +1,110 @@
+"""Fit plus predict_proba beside bnlearn and scikit-learn; growth with rows; the first run."""
+
+import tempfile
+import tracemalloc
+
+import numpy as np
+from common import network, report, run_python, run_r, timed
+from sklearn.naive_bayes import CategoricalNB
+
+import pgm_bayes as pb
+
+TARGET = "INTUBATION"
+BNLEARN = """
+go <- function() {{
+  fitted <- bn.fit({structure}, d, method="mle")
+  attr(predict(fitted, d, prob=TRUE, prior=as.numeric(fitted${target}$prob)), "prob")
+}}
+write.csv(data.frame(t(go()[, 1:1000]), seconds=seconds(go, 5)), row.names=FALSE)
+"""
+
+
+def table(n_rows):
+    data = network("alarm").sample(n_rows, random_state=0)
+    return data, data.drop(columns=TARGET), data[TARGET]
+
+
+def beside_peers():
+    data, X, y = table(200_000)
+    structures = {
+        pb.NaiveBayes: f'naive.bayes(d, "{TARGET}")',
+        pb.TAN: f'tree.bayes(d, "{TARGET}", root="{X.columns[0]}")',
+    }
+    rows = []
+    for kind, structure in structures.items():
+        theirs = run_r(BNLEARN.format(structure=structure, target=TARGET), data)
+        # bnlearn has no Laplace prior, so both sides use maximum likelihood.
+        ours, found = timed(lambda kind=kind: kind(alpha=0).fit(X, y).predict_proba(X), 11)
+        gap = np.abs(found[:1000] - theirs[sorted(y.unique())].to_numpy()).max()
+        assert gap < 1e-9, gap
+        peer = theirs["seconds"][0]
+        rows.append(
+            {
+                "Model": kind.__name__,
+                "Peer": "bnlearn",
+                "Ours, ms": ours * 1e3,
+                "Peer, ms": peer * 1e3,
+                "Ratio": peer / ours,
+            }
+        )
+    codes, labels = np.column_stack([X[name].cat.codes for name in X]), y.cat.codes.to_numpy()
+    prior = (np.bincount(labels) + 1) / (len(y) + y.nunique())
+    peer, theirs = timed(
+        lambda: CategoricalNB(class_prior=prior).fit(codes, labels).predict_proba(codes)
+    )
+    ours, found = timed(lambda: pb.NaiveBayes().fit(X, y).predict_proba(X), 11)
+    assert np.allclose(found, theirs[:, y.cat.categories.argsort()], atol=1e-9, rtol=0)
+    rows.append(
+        {
+            "Model": "NaiveBayes",
+            "Peer": "CategoricalNB",
+            "Ours, ms": ours * 1e3,
+            "Peer, ms": peer * 1e3,
+            "Ratio": peer / ours,
+        }
+    )
+    report("Fit plus predict_proba, 200,000 × 37", rows)
+
+
+def growth():
+    rows, tables = [], [table(n_rows)[1:] for n_rows in (200_000, 2_000_000)]
+    for kind in (pb.NaiveBayes, pb.TAN):
+        small, large = (
+            timed(lambda X=X, y=y, kind=kind: kind().fit(X, y).predict_proba(X), 7)[0]
+            for X, y in tables
+        )
+        X, y = tables[1]
+        tracemalloc.start()
+        output = kind().fit(X, y).predict_proba(X)
+        extra = tracemalloc.get_traced_memory()[1] - output.nbytes
+        tracemalloc.stop()
+        rows.append(
+            {
+                "Model": kind.__name__,
+                "2,000,000 rows, ms": large * 1e3,
+                "Times 200,000 rows": large / small,
+            }
+            | {
+                "Peak beyond input and output, MB": extra / 1e6,
+                "Share of one-byte codes": extra / (X.size + len(y)),
+            }
+        )
+    report("Growth with rows", rows)
+
+
+def first_run():
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = ["compare", "example:wine", "--target", "cultivar", "-o", folder]
+        code = f"from pgm_bayes.cli import main; raise SystemExit(main({arguments}))"
+        runs = [run_python(code, NUMBA_CACHE_DIR=folder) for _ in range(2)]
+    rows = [
+        {"Run": name, "Seconds": s, "Compiles": "compiling" in err}
+        for name, (s, _, err) in zip(("first", "second"), runs)
+    ]
+    report("The demo, from an empty kernel cache", rows)
+
+
+if __name__ == "__main__":
+    beside_peers()
+    growth()
+    first_run()

@@ -1,0 +1,89 @@
+"""What the benchmarks share: inputs, timing, R, and printing."""
+
+import gzip
+import io
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import pgm_bayes as pb
+
+
+def data_path(relative):
+    if "PGM_BAYES_DATA" not in os.environ:
+        sys.exit("Set PGM_BAYES_DATA to a folder with networks/ and uci/; see docs/benchmarks.md.")
+    return Path(os.environ["PGM_BAYES_DATA"], relative)
+
+
+def network(name):
+    return pb.load(data_path(f"networks/{name}.bif.gz"))
+
+
+def bif_text(name):
+    return gzip.decompress(data_path(f"networks/{name}.bif.gz").read_bytes()).decode()
+
+
+def with_holes(data, share=0.2):
+    return data.mask(np.random.default_rng(0).random(data.shape) < share)
+
+
+def timed(work, repeats=5, warm=True):
+    """The median seconds of some runs, after one that is not timed, and the last result."""
+    if warm:
+        work()
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds), result
+
+
+def run_r(script, data):
+    """Run R on the table `d`. The script writes CSV to standard output."""
+    if not shutil.which("Rscript"):
+        sys.exit("This benchmark needs Rscript, with the bnlearn package, on PATH.")
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(Path(folder, "d.csv"), index=False)
+        preamble = (
+            "suppressMessages(library(bnlearn));"
+            'd <- read.csv("d.csv", colClasses="factor", check.names=FALSE, na.strings="");'
+            'seconds <- function(f, n) median(replicate(n, system.time(f())[["elapsed"]]));'
+        )
+        Path(folder, "run.R").write_text(preamble + script)
+        done = subprocess.run(["Rscript", "run.R"], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return pd.read_csv(io.StringIO(done.stdout), keep_default_na=False)
+
+
+def run_python(code, **environment):
+    """Run code in a new process. Gives its seconds, and what it printed on both streams."""
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - started, done.stdout, done.stderr
+
+
+def report(title, rows):
+    """Print rows, each a dict, as a Markdown table."""
+
+    def text(value):
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return str(value)
+
+    print(f"\n### {title}\n\n| {' | '.join(rows[0])} |\n|{'---|' * len(rows[0])}")
+    for row in rows:
+        print(f"| {' | '.join(map(text, row.values()))} |", flush=True)

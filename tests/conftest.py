@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def melons():
+    import pgm_bayes as pb
+
+    return pb.examples.watermelon()
+
+
+@pytest.fixture
+def asia():
+    import pgm_bayes as pb
+
+    return pb.examples.asia()

@@ -1,0 +1,83 @@
+import io
+import os
+import subprocess
+import sys
+
+import pytest
+
+import pgm_bayes as pb
+from pgm_bayes.runtime import files, progress
+from pgm_bayes.runtime.compiling import KERNELS
+from pgm_bayes.runtime.threads import in_threads
+from tests.support import CLASSIFIERS, mixed_table, split, with_holes
+
+
+def run(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_only_the_first_run_compiles_and_it_says_so(tmp_path):
+    code = "import pgm_bayes as pb; pb.fit_network([('好瓜', '色泽')], pb.examples.watermelon())"
+    assert "compiling" in run(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr == ""
+
+
+def test_a_cache_folder_is_found_when_home_is_unusable(tmp_path):
+    code = "from pgm_bayes.runtime.compiling import _cache_root; print(_cache_root())"
+    unusable = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull + "/x")
+    assert run(code, TMPDIR=str(tmp_path), **unusable).stdout.startswith(str(tmp_path))
+
+
+def test_each_kernel_is_compiled_for_one_signature():
+    X, y = split(mixed_table())
+    for kind in CLASSIFIERS:
+        kind(missing="em").fit(with_holes(X, 0.2), y, sample_weight=X["size"]).predict(X)
+        kind().fit(X.astype({"colour": "category"}), y).explain({})
+    several = [k.__name__ for k in KERNELS if len(k.signatures) > 1]
+    assert several == ["eliminate"]  # With and without the backward run.
+
+
+def test_importing_loads_nothing_heavy():
+    assert (
+        run("import sys, pgm_bayes.cli; print({'numpy', 'pandas'} & set(sys.modules))").stdout
+        == "set()\n"
+    )
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    files.write_whole(tmp_path / "a", b"old")
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(pb.PgmBayesError, match="No space"):
+        files.write_whole(tmp_path / "a", b"new")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_in_a_terminal(monkeypatch, terminal):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", -1)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    assert list(progress.progress(range(3), "Working")) == [0, 1, 2]
+    assert ("Working" in stream.getvalue()) == terminal
+
+
+def test_an_interruption_stops_the_queue():
+    started = []
+
+    def work(item):
+        started.append(item)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(work, range(1000), 2))
+    assert len(started) < 10
