@@ -91,6 +91,7 @@ def single_queries():
         def ask(questions, forget, net=net):
             if forget:
                 net.engine._prepared.clear()
+                net.engine._jobs.clear()
             return [net.query(target, evidence) for target, evidence in questions]
 
         planned, found = timed(lambda q=fresh: ask(q, True))
@@ -116,7 +117,7 @@ def single_queries():
 
 def em():
     rows = []
-    for name, n_rows in zip(NAMES, (2000, 1000, 1000, 200)):
+    for name, n_rows in zip(NAMES, (2000, 300, 300, 30)):
         net = network(name)
         data, peer = with_holes(net.sample(n_rows, 0)), to_pyagrum(net)
         learner = gum.BNLearner(data.astype(object).fillna("?"), peer, ["?"])
@@ -183,6 +184,7 @@ def reading():
 
 def large_marginals():
     rows = []
+    pb.examples.asia().marginals()
     for name in ("munin", "munin1", "link"):
         net = network(name)
         tracemalloc.start()

@@ -31,3 +31,10 @@ from .experiments.comparison import Comparison as Comparison
 from .experiments.runner import compare as compare
 from .io.files import load as load
 from .io.files import save as save
+from .learning.bootstrap import bootstrap_edges as bootstrap_edges
+from .learning.bootstrap import consensus as consensus
+from .learning.history import search_history as search_history
+from .learning.structure import learn_structure as learn_structure
+from .structures.equivalence import arc_accuracy as arc_accuracy
+from .structures.equivalence import cpdag as cpdag
+from .structures.equivalence import shd as shd

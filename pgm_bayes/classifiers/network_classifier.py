@@ -16,7 +16,7 @@ from pgm_bayes.errors import PgmBayesError, listed, not_found
 from pgm_bayes.learning.em import EmSettings
 from pgm_bayes.learning.fitter import Dag
 from pgm_bayes.learning.networks import hidden_columns
-from pgm_bayes.learning.structure import search_graph
+from pgm_bayes.learning.strategy import Strategy
 from pgm_bayes.structures.constraints import Rules
 from pgm_bayes.structures.dags import as_dag, mark_roles, parents_in
 
@@ -73,8 +73,12 @@ class NetworkClassifier(BayesClassifier):
         leaves = [at for at, column in enumerate(counter.columns) if not column.discrete]
         if constraints.required[:, leaves].any():
             raise PgmBayesError("A required arc leaves a Gaussian leaf. Use numeric='bins'.")
-        return search_graph(
-            counter, self._scoring(self.criterion, self.ess), constraints.with_star(0, leaves), 0
+        strategy, scoring = (
+            Strategy(self.search, time_limit=self.time_limit),
+            self._scoring(self.criterion, self.ess),
+        )
+        return strategy.graph(
+            counter, scoring, constraints.with_star(0, leaves), self.random_state, 0
         )
 
     def _rules(self) -> Rules:

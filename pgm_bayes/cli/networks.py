@@ -1,5 +1,6 @@
 """The commands that work with networks and graphs."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,6 +8,8 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli.printing import print_table
+
+_PICTURES = ("png", "svg", "pdf")
 
 
 def query(
@@ -75,4 +78,96 @@ def query(
         print(f"P(evidence) = {network.probability(evidence):.6g}")
 
 
-COMMANDS = (query,)
+def learn(
+    file: o.TableFile,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A graph (.graphml, .dot), a picture (.png, .svg, .pdf) or a fitted network (.json, .bif, ...).",
+        ),
+    ] = None,
+    method: Annotated[str, Option(help="auto, hill_climb, tabu, order or exact.")] = "auto",
+    criterion: Annotated[str, Option(help="bic, aic, loglik, bdeu or k2.")] = "bic",
+    ess: Annotated[float, Option(help="BDeu's equivalent sample size.")] = 1.0,
+    required: Annotated[
+        list[str] | None, Option(metavar="A->B", help="An arc to keep. May be repeated.")
+    ] = None,
+    forbidden: Annotated[
+        list[str] | None, Option(metavar="A->B", help="An arc to bar. May be repeated.")
+    ] = None,
+    tier: Annotated[
+        list[str] | None, Option(metavar="A,B", help="A tier; repeat it, earliest first.")
+    ] = None,
+    max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
+    start: Annotated[
+        str | None, Option(metavar="FILE", help="A graph or network to start from.")
+    ] = None,
+    missing: Annotated[str, Option(metavar="HOW", help="em, state or drop.")] = "em",
+    n_restarts: Annotated[int, Option(help="Further hill climbs.")] = 0,
+    effort: Annotated[float, Option(help="Multiplies the steps of tabu and order search.")] = 1.0,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Then take the best so far.")
+    ] = None,
+    categorical: o.Categorical = None,
+    ignore: o.Ignore = None,
+    random_state: o.Seed = 0,
+    n_jobs: o.Jobs = None,
+) -> None:
+    """Learn a network's structure from a table.
+
+    \b
+    Examples:
+      pgm-bayes learn data.csv -o graph.graphml
+      pgm-bayes learn data.csv --required "smoke->lung" --max-parents 3 -o graph.png
+    """
+    import pandas as pd
+
+    from pgm_bayes.io.files import check_writable_format
+    from pgm_bayes.io.text import suffix_of
+
+    if output is not None and suffix_of(output) not in _PICTURES:
+        check_writable_format(output)
+    data = o.read(file)
+    names = data.columns.tolist()
+    forced = o.columns(categorical, names)
+    graph = pb.learn_structure(
+        data,
+        method.replace("-", "_"),
+        criterion=criterion,
+        ess=ess,
+        required=o.arcs(required, names),
+        forbidden=o.arcs(forbidden, names),
+        tiers=[o.columns([text], names) for text in tier or ()],
+        max_parents=max_parents,
+        start=None if start is None else o.load(start),
+        missing=missing,
+        n_restarts=n_restarts,
+        effort=effort,
+        time_limit=time_limit,
+        categorical=forced,
+        ignore=o.columns(ignore, names),
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    arcs = pd.DataFrame(list(graph.edges(data="strength")), columns=["parent", "child", "strength"])
+    title = f"{len(graph):,} nodes, {len(arcs):,} arcs, {criterion} {graph.graph['score']:.3f}"
+    print_table(
+        arcs.sort_values("strength", ascending=False).set_index(["parent", "child"]), title, 2
+    )
+    if output is None:
+        return
+    if suffix_of(output) in _PICTURES:
+        pb.draw(graph, output)
+    elif suffix_of(output) in ("graphml", "dot", "gv"):
+        pb.save(graph, output)
+    else:
+        handling = "available" if missing == "drop" else missing
+        pb.save(
+            pb.fit_network(graph, data, missing=handling, categorical=forced, n_jobs=n_jobs), output
+        )
+
+
+COMMANDS = (learn, query)

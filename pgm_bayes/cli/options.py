@@ -79,6 +79,19 @@ def columns(texts: list[str] | None, known: Collection[Hashable]) -> list[Hashab
     return [named("column", part if part in whole else part.strip(), known) for part in parts]
 
 
+def arcs(texts: list[str] | None, known: Collection[Hashable]) -> list[tuple[Hashable, ...]]:
+    """The arcs that PARENT->CHILD texts name."""
+    found = []
+    for text in texts or ():
+        ends = [end.strip() for end in text.split("->" if "->" in text else ",")]
+        if len(ends) != 2:
+            raise pb.PgmBayesError(
+                f'An arc is written "PARENT->CHILD", in quotes, unlike {text!r}.'
+            )
+        found.append(tuple(named("column", end, known) for end in ends))
+    return found
+
+
 def split(data: Any, target: str) -> tuple[Any, Any]:
     """The attributes and the class."""
     name = named("column", target, data.columns)

@@ -177,6 +177,9 @@ def factorize(series: pd.Series) -> tuple[Array, list[Any]]:
     """Codes, with -1 for missing, and the labels that they stand for."""
     values = series.array
     if isinstance(values, pd.Categorical):
+        labels = values.categories.array
+        if getattr(labels.dtype, "storage", "") == "pyarrow":  # Many times faster than tolist.
+            return values.codes, labels.__arrow_array__().to_pylist()
         return values.codes, values.categories.tolist()
     try:
         codes, labels = pd.factorize(series)

@@ -1,17 +1,18 @@
 """The counter's inner loops. Every index is checked by the caller."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from pgm_bayes.data.vectors import LANES, add_bits, differing
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, kernel
 
-LANES = 64
 TILE = 1024
+# As many rows as a byte can count.
+BUCKET = 255
+_NO_CELL = np.uint32(2**32 - 1)
 
 
 class Rows(NamedTuple):
@@ -26,6 +27,7 @@ class Rows(NamedTuple):
     weights: Array  # Empty when every row counts once.
     first_slot: Array  # (column + 1,)
     first_lane: Array  # (column,), -1 for none
+    unpacked: Array  # The columns that have no lanes.
     bits: Array  # (row, word)
     totals: Array  # (slot,)
 
@@ -35,25 +37,10 @@ class Tally(NamedTuple):
 
     counts: Array  # (cell, slot); stale where the cell's size is 0
     sizes: Array  # (cell,)
-    lanes: Array  # (cell, lane), bytes that are emptied before they overflow
-    pending: Array  # (cell,), rows that the lanes hold
+    lanes: Array  # (cell, lane), zero at rest
+    buckets: Array  # (cell, BUCKET), rows that wait to be added together
+    pending: Array  # (cell,), their number; zero at rest
     keys: Array  # (TILE,)
-    picked: Array  # (TILE,)
-
-
-@intrinsic
-def _add_bits(context: Any, lanes: Any, at: Any, word: Any) -> Any:
-    """Add each of a word's 64 bits to its own byte, in one vector operation."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        vector = ir.VectorType(ir.IntType(8), LANES)
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        bits = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), LANES))
-        total = builder.add(builder.load(address, align=1), builder.zext(bits, vector))
-        builder.store(total, address, align=1)
-
-    return types.void(lanes, types.int64, types.uint64), generate
 
 
 @kernel
@@ -106,32 +93,48 @@ def count_cells(
 
 
 @helper
-def _empty_lanes(rows: Rows, out: Tally, cell: int) -> None:
-    counts, lanes, n = out.counts[cell], out.lanes[cell], out.pending[cell]
-    for column in range(len(rows.first_lane)):
-        lane = rows.first_lane[column]
-        if lane >= 0:
-            first, rest = rows.first_slot[column], np.int64(n)
-            for state in range(1, rows.first_slot[column + 1] - first):
-                seen = lanes[np.uint64(lane + state - 1)]
-                counts[np.uint64(first + state)] += seen
-                rest -= seen
-            counts[np.uint64(first)] += rest
-    for lane in range(len(lanes)):
-        lanes[lane] = 0
+def _empty_bucket(rows: Rows, out: Tally, cell: int) -> None:
+    counts, bucket, n = out.counts[cell], out.buckets[cell], np.int64(out.pending[cell])
+    weighted, n_words = len(rows.weights) > 0, rows.bits.shape[1]
+    if out.sizes[cell] == 0.0:
+        for slot in range(len(counts)):
+            counts[slot] = 0.0
+    for word in range(n_words):
+        add_bits(out.lanes[cell, word * LANES :], rows.bits[0, word:], n_words, bucket, n)
+    for column in rows.unpacked:
+        codes, slots = rows.codes[column], counts[rows.first_slot[column] :]
+        for at in range(n):
+            slots[codes[bucket[at]]] += rows.weights[bucket[at]] if weighted else 1.0
+    for at in range(n if weighted else 1):
+        out.sizes[cell] += rows.weights[bucket[at]] if weighted else n
     out.pending[cell] = 0
 
 
 @helper
-def _commonest(keys: Array, n: int, votes: Array) -> int:
-    best = np.int64(keys[0])
-    for i in range(min(n, 128)):
+def _lanes_to_counts(rows: Rows, out: Tally, cell: int) -> None:
+    counts, lanes = out.counts[cell], out.lanes[cell]
+    for column in range(len(rows.first_lane)):
+        lane, first, rest = rows.first_lane[column], rows.first_slot[column], out.sizes[cell]
+        if lane >= 0:
+            for state in range(1, rows.first_slot[column + 1] - first):
+                seen = np.float64(lanes[np.uint64(lane + state - 1)])
+                counts[np.uint64(first + state)] = seen
+                rest -= seen
+            counts[np.uint64(first)] = rest
+    for lane in range(len(lanes)):
+        lanes[lane] = 0
+
+
+@helper
+def _commonest(keys: Array, n: int, votes: Array) -> np.uint32:
+    best = keys[0]
+    for i in range(n):
         votes[keys[i]] += 1
         if votes[keys[i]] > votes[best]:
-            best = np.int64(keys[i])
-    for i in range(min(n, 128)):
+            best = keys[i]
+    for i in range(n):
         votes[keys[i]] = 0
-    return best  # type: ignore[return-value]
+    return best
 
 
 @kernel
@@ -140,53 +143,78 @@ def tally(rows: Rows, scope: Array, n_cells: int, out: Tally) -> None:
 
     The rows of the commonest cell are skipped: its counts are what the others leave of the totals.
     """
-    n_columns, n_rows = rows.codes.shape
-    n_words, n_slots = rows.bits.shape[1], len(rows.totals)
-    keys, picked, sizes, pending = out.keys, out.picked, out.sizes, out.pending
-    weighted = len(rows.weights) > 0
+    n_rows, n_slots = rows.codes.shape[1], len(rows.totals)
+    keys, buckets, sizes, pending = out.keys, out.buckets, out.sizes, out.pending
     for cell in range(n_cells):
         sizes[cell] = 0.0
-    skipped = -1
+    skipped = _NO_CELL
     for start in range(0, n_rows, TILE):
         n = min(TILE, n_rows - start)
         _find_cells(rows, scope, start, n, keys)
-        if start == 0 and not weighted and rows.totals[0] >= 0:
-            skipped = _commonest(keys, n, pending)
-        n_picked = np.uint64(0)
-        for i in range(n):
-            picked[n_picked] = i
-            n_picked += np.uint64(keys[i] != skipped)
-        bits = rows.bits[start : start + n]
-        for j in range(n_picked):
-            row = picked[j]
-            key = keys[row]
-            if sizes[key] == 0.0:
-                for slot in range(n_slots):
-                    out.counts[key, slot] = 0.0
-            sizes[key] += rows.weights[start + row] if weighted else 1.0
-            for word in range(n_words):
-                _add_bits(out.lanes, (np.int64(key) * n_words + word) * LANES, bits[row, word])
-            held = pending[key] + 1
-            pending[key] = held
-            if held == 255:
-                _empty_lanes(rows, out, np.int64(key))
-        for column in range(n_columns):
-            if rows.first_lane[column] < 0:
-                codes, first = rows.codes[column, start : start + n], rows.first_slot[column]
-                for j in range(n_picked):
-                    row = picked[j]
-                    weight = rows.weights[start + row] if weighted else 1.0
-                    out.counts[keys[row], first + codes[row]] += weight
-    if skipped >= 0:
+        if start == 0 and len(rows.weights) == 0 and rows.totals[0] >= 0:
+            skipped = _commonest(keys, min(n, 128), pending)
+        for i in range(n, TILE):
+            keys[i] = skipped
+        for first in range(0, n, LANES):
+            chosen = differing(keys[first:], skipped)
+            while chosen:
+                i = np.uint64(first) + trailing_zeros(chosen)
+                chosen &= chosen - np.uint64(1)
+                key = keys[i]
+                held = pending[key]
+                buckets[key, held], pending[key] = np.uint64(start) + i, held + np.uint32(1)
+                if held == BUCKET - 1:
+                    _empty_bucket(rows, out, np.int64(key))
+    if skipped != _NO_CELL:
         for slot in range(n_slots):
             out.counts[skipped, slot] = rows.totals[slot]
     left = np.float64(n_rows)
     for cell in range(n_cells):
+        if pending[cell]:
+            _empty_bucket(rows, out, cell)
         if sizes[cell] > 0.0:
-            _empty_lanes(rows, out, cell)
-            if skipped >= 0:
+            _lanes_to_counts(rows, out, cell)
+            if skipped != _NO_CELL:
                 left -= sizes[cell]
+                rest, counts = out.counts[skipped], out.counts[cell]
                 for slot in range(n_slots):
-                    out.counts[skipped, slot] -= out.counts[cell, slot]
-    if skipped >= 0:
+                    rest[slot] -= counts[slot]
+    if skipped != _NO_CELL:
         sizes[skipped] = left
+
+
+@helper
+def refine(
+    groups: Array,
+    n_groups: int,
+    codes: Array,
+    n_slots: int,
+    weights: Array,
+    out: Array,
+    sizes: Array,
+    table: Array,
+) -> int:
+    """Split groups of rows by one more column. Gives the number of groups, never above the rows.
+
+    `table` is working space, and all zero between calls.
+    """
+    n_rows, width = len(groups), np.uint32(n_slots)
+    if n_groups * n_slots <= n_rows:
+        n_groups *= n_slots
+        for row in range(n_rows):
+            out[row] = groups[row] * width + codes[row]
+    else:  # Number the occupied groups alone.
+        n_groups = 0
+        for row in range(n_rows):
+            key = groups[row] * width + codes[row]
+            known = table[key]
+            n_groups += known == 0
+            table[key] = known if known else np.uint32(n_groups)
+            out[row] = table[key] - 1
+        for row in range(n_rows):
+            table[groups[row] * width + codes[row]] = 0
+    for group in range(n_groups):
+        sizes[group] = 0.0
+    for row in range(n_rows):
+        sizes[out[row]] += weights[row]
+    return n_groups

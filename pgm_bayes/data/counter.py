@@ -8,17 +8,19 @@ from functools import cached_property
 
 import numpy as np
 
-from pgm_bayes.data.count_kernels import LANES, TILE, Rows, Tally, count_cells, pack, tally
+from pgm_bayes.data.count_kernels import BUCKET, TILE, Rows, Tally, count_cells, pack, tally
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.moments import Moments
+from pgm_bayes.data.vectors import LANES
 from pgm_bayes.errors import TooLargeError, listed
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
 from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
 
 MAX_CELLS = 2**28
 BLOCK_CELLS = 2**23
+_REMEMBERED_CELLS = 2**20
 # Below this many increments, starting threads costs more than it saves.
-_THREADED_WORK = 2**21
+_THREADED_WORK = 2**22
 
 
 class Counter:
@@ -35,6 +37,9 @@ class Counter:
             for column, holes in zip(data.columns, data.has_holes)
         ]
         self.first_slot = np.array([0, *itertools.accumulate(self.slots)], np.int64)
+        # A fit often asks for the tables of families that a search has just counted.
+        self._tallies: dict[Scope, Array] = {}
+        self._room = _REMEMBERED_CELLS
         self.total = float(data.n_rows if data.weights is None else data.weights.sum())
 
     def count(self, scopes: Sequence[Scope]) -> list[Array]:
@@ -43,8 +48,13 @@ class Counter:
         by_prefix = defaultdict(list)
         for scope in scopes:
             by_prefix[scope[:-1]].append(scope)
-        shared = [prefix for prefix, group in by_prefix.items() if self._worth_tally(prefix, group)]
-        for prefix, wide in zip(shared, self.count_beside(shared)):
+        known = [(prefix, self._tallies[prefix]) for prefix in by_prefix if prefix in self._tallies]
+        shared = [
+            p
+            for p, group in by_prefix.items()
+            if p not in self._tallies and self._worth_tally(p, group)
+        ]
+        for prefix, wide in itertools.chain(known, zip(shared, self.count_beside(shared))):
             for scope in by_prefix.pop(prefix):
                 slots = slice(self.first_slot[scope[-1]], self.first_slot[scope[-1] + 1])
                 tables[scope] = wide[..., slots].copy()
@@ -59,7 +69,7 @@ class Counter:
         held = 0
         for scope in scopes:
             batch.append(scope)
-            held += self._checked_cells(scope, width)
+            held += self._checked_cells(scope, width + BUCKET // 2)
             if held > BLOCK_CELLS:
                 yield from self._tally_batch(batch)
                 batch, held = [], 0
@@ -74,6 +84,15 @@ class Counter:
             cells = np.unique(cells * (self.slots[column] + 1) + codes, return_inverse=True)[1]
             counts = [counts[-1], np.bincount(cells, self.data.weights).astype(float)]
         return counts[1], counts[0]
+
+    def distinct_rows(self) -> tuple[Array, Array]:
+        """Each different row once, as (column, row) slots, and how much each counts."""
+        codes = np.ascontiguousarray(self._all_plain.codes.T)
+        keys = codes.view(f"V{codes.itemsize * codes.shape[1]}").ravel()
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        return np.ascontiguousarray(codes[first].T), np.bincount(which, self.data.weights).astype(
+            float
+        )
 
     def moments(self, column: int, scope: Scope) -> Moments:
         """Statistics of a numeric column in each cell of `scope`, on the rows that have both."""
@@ -109,7 +128,9 @@ class Counter:
                 np.minimum(codes[column], self.slots[column] - 1, out=codes[column])
         weights = np.empty(0) if self.data.weights is None else self.data.weights[block].copy()
         no_lanes, no_bits = np.full(len(codes), -1), np.empty((codes.shape[1], 0), np.uint64)
-        return Rows(codes, weights, self.first_slot, no_lanes, no_bits, np.empty(0))
+        return Rows(
+            codes, weights, self.first_slot, no_lanes, np.arange(len(codes)), no_bits, np.empty(0)
+        )
 
     def _packed(self, block: slice) -> Rows:
         rows, lane = self._plain(block), 0
@@ -120,9 +141,12 @@ class Counter:
                 rows.first_lane[column] = lane
                 lane += slots - 1
         bits = np.empty((rows.codes.shape[1], -(-lane // LANES)), np.uint64)
-        rows = rows._replace(bits=bits, totals=np.full(self.first_slot[-1], -1.0))
+        unknown = np.full(self.first_slot[-1], -1.0)
+        rows = rows._replace(unpacked=rows.unpacked[rows.first_lane < 0], bits=bits, totals=unknown)
         pack(rows, np.empty(TILE, np.uint64))
-        return rows._replace(totals=_tallied(rows, (), 1)[0])
+        out = new_tally(rows, 1)
+        tally(rows, np.empty(0, np.int64), 1, out)
+        return rows._replace(totals=out.counts[0])
 
     def _cells(self, scope: Scope) -> int:
         return math.prod(self.slots[column] for column in scope)
@@ -154,12 +178,19 @@ class Counter:
         for rows in self._blocks(packed=True) if scopes else ():
 
             def add(share: slice, rows: Rows = rows) -> None:
+                out = new_tally(rows, max(map(len, totals[share])))
                 for scope, total in zip(scopes[share], totals[share]):
-                    total += _tallied(rows, scope, len(total))
+                    n_cells = len(total)
+                    tally(rows, np.array(scope, np.int64), n_cells, out)
+                    np.add(total, out.counts[:n_cells], total, where=out.sizes[:n_cells, None] > 0)
 
             list(in_threads(add, self._shares(len(scopes), 4 * len(rows.bits)), self.n_jobs))
         shapes = ([self.slots[column] for column in scope] for scope in scopes)
-        return [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
+        totals = [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
+        for scope, total in zip(scopes, totals):
+            if total.size <= self._room and scope not in self._tallies:
+                self._tallies[scope], self._room = total, self._room - total.size
+        return totals
 
     def _count_singly(self, scopes: list[Scope]) -> list[Array]:
         offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
@@ -180,20 +211,11 @@ class Counter:
 
 def new_tally(rows: Rows, n_cells: int) -> Tally:
     """Room for `tally` on scopes of up to `n_cells` cells."""
-    width = rows.bits.shape[1] * LANES
-    lanes = np.zeros(n_cells * width + LANES, np.uint8)
-    aligned = -lanes.ctypes.data % LANES  # A vector that straddles cache lines is twice as slow.
     return Tally(
-        counts=np.zeros((n_cells, len(rows.totals))),
-        sizes=np.zeros(n_cells),
-        lanes=lanes[aligned : aligned + n_cells * width].reshape(n_cells, width),
+        counts=np.empty((n_cells, len(rows.totals))),
+        sizes=np.empty(n_cells),
+        lanes=np.zeros((n_cells, rows.bits.shape[1] * LANES), np.uint32),
+        buckets=np.empty((n_cells, BUCKET), np.uint32),
         pending=np.zeros(n_cells, np.uint32),
         keys=np.empty(TILE, np.uint32),
-        picked=np.empty(TILE, np.uint32),
     )
-
-
-def _tallied(rows: Rows, scope: Scope, n_cells: int) -> Array:
-    out = new_tally(rows, n_cells)
-    tally(rows, np.array(scope, np.int64), n_cells, out)
-    return out.counts

@@ -35,7 +35,7 @@ class Encoded:
     @cached_property
     def has_holes(self) -> list[bool]:
         """Whether each column has a missing cell."""
-        return [not array.min(initial=0) >= -_floor(array) for array in self.arrays]
+        return [not np.minimum.reduce(array, initial=0) >= -_floor(array) for array in self.arrays]
 
     def known(self, at: int) -> Array:
         """Which rows have a value in one column."""

@@ -75,7 +75,7 @@ def chosen_columns(names: Any, known: Iterable[Hashable], option: str) -> set[Ha
     """The columns that an option names: one name, several, or None."""
     if names is None:
         return set()
-    known = list(known)
+    known = known.tolist() if isinstance(known, pd.Index) else list(known)
     single = isinstance(names, str) or not isinstance(names, Iterable)
     names = [names] if single or (isinstance(names, tuple) and names in known) else list(names)
     for name in names:

@@ -1,5 +1,6 @@
 """The one variable-elimination engine: plan once from shapes, then run the plan on rows."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ MAX_BYTES = 3 * 2**30
 MAX_WORK = 2e10
 # A row whose messages pass this under the shared order is planned again by itself.
 SHARED_ENTRIES = 2**20
-_KEPT_PLANS = 256
+_KEPT_PLANS, _KEPT_POOL = 256, 2**16
+_HUGE = 10**300  # More would not convert to a float.
+_NOTHING = np.empty(0)
 
 # Soft evidence: for a scope, one table of log-likelihoods a row, with the rows on the first axis.
 Soft = dict[Scope, Array]
@@ -31,12 +34,14 @@ class Answer:
     codes: Array  # MAX and DRAW: the rows, completed
     mass: Array  # MASS: the expected count of each table entry, flat
     soft_mass: list[Array]  # MASS: each row's weighted posterior over each soft scope
+    job: Job | None  # Kept if it is small, so that it can be run again.
 
 
 class _Prepared(NamedTuple):
     plan: Plan
     rank: Array
     targets: Array
+    n_cells: int
     idle_spaces: list[Space]
 
 
@@ -50,9 +55,11 @@ class Engine:
         self, cards: Sequence[int], families: Sequence[Scope], tables: Sequence[Array]
     ) -> None:
         self.cards, self.families = np.array(cards, np.int64), families
+        self.unobserved = np.full((len(cards), 1), MISSING, np.uint16)
         self.layout = lay_out(self.cards, families)
         self.values = log(np.concatenate([np.empty(0), *(table.ravel("F") for table in tables)]))
         self._prepared: dict[Any, _Prepared] = {}
+        self._jobs: dict[Any, Any] = {}
 
     def cells(self, scope: Scope) -> int:
         """The number of joint states of some variables."""
@@ -72,6 +79,27 @@ class Engine:
             self._layout(soft, 1), roles_in(codes, targets), soft, targets, mode
         ).plan
 
+    def run_one(self, codes: Array, soft: Soft, targets: Scope) -> Array:
+        """The logs of `run` for one row. When only the values change, the same job is run again."""
+        key = roles_in(codes, ()).tobytes(), targets
+        # Taken out while in use, so that two threads never share it.
+        job, space = self._jobs.pop(key, (None, None)) if not soft else (None, None)
+        if job is None:
+            answer = self.run(codes, soft, targets)
+            if soft or answer.job is None:
+                return answer.logs[:, 0]
+            prepared = self._prepare(self.layout, roles_in(codes, targets), soft, targets, SUM)
+            job = answer.job._replace(codes=codes.copy())
+            space = _take_space(self.layout, prepared)
+            if len(self._jobs) >= _KEPT_PLANS:
+                self._jobs.clear()
+        else:
+            job.codes[:], job.out[:] = codes, 0.0
+            eliminate(self.layout, job, space, None)
+        logs = job.out.flatten()
+        self._jobs[key] = job, space
+        return logs
+
     def run(
         self,
         codes: Array,
@@ -82,36 +110,40 @@ class Engine:
         rng: np.random.Generator | None = None,
     ) -> Answer:
         """Eliminate all but the targets, for (variable, row) codes in which they are missing."""
-        n_rows = codes.shape[1]
+        n_rows, n_shared = codes.shape[1], len(self.values)
         layout, roles = self._layout(soft, n_rows), roles_in(codes, targets)
-        plan, rank, target_array, idle = self._prepare(layout, roles, soft, targets, mode)
-        n_cells = self.cells(targets)
+        prepared = self._prepare(layout, roles, soft, targets, mode)
+        plan, rank, target_array, n_cells, idle = prepared
         if n_rows > 1 and SOMETIMES in roles:
             plan = plan._replace(entries=min(plan.entries, SHARED_ENTRIES), work=0.0)
         _check_size(plan, mode, n_cells * n_rows)
 
-        pool = np.empty(layout.base[-1] + int(plan.entries))
-        pool[: len(self.values)] = self.values
-        spans = [
-            slice(*layout.base[at : at + 2]) for at in range(len(self.families), len(layout.child))
-        ]
-        for span, tables in zip(spans, soft.values()):
-            pool[span] = flat_rows(tables).ravel()
-        if mode == DRAW and rng is not None:
-            numbers = rng.random(n_rows * len(plan.order))
-        else:
-            numbers = np.ones(n_rows * (mode == MASS)) if weights is None else np.array(weights)
-        filled = codes.copy() if mode >= DRAW else codes
-        mass, out = np.zeros(len(pool) * (mode == MASS)), np.zeros((n_cells, n_rows))
+        rows_of_soft = [flat_rows(tables).ravel() for tables in soft.values()]
+        pool = np.empty(n_shared + sum(map(len, rows_of_soft)) + int(plan.entries))
+        pool[:n_shared] = self.values
+        spans, start = [], n_shared
+        for values in rows_of_soft:
+            spans.append(slice(start, start := start + len(values)))
+            pool[spans[-1]] = values
+        numbers, mass, filled, out = _NOTHING, _NOTHING, codes, np.zeros((n_cells, n_rows))
+        if mode == MASS:
+            numbers, mass = (
+                np.ones(n_rows) if weights is None else np.array(weights),
+                np.zeros(len(pool)),
+            )
+        elif mode != SUM:
+            numbers, filled = (
+                _NOTHING if rng is None else rng.random(n_rows * len(plan.order)),
+                codes.copy(),
+            )
         job = Job(mode, plan.factors, plan.order, rank, target_array, filled, pool, numbers, out)
-        try:
-            space = idle.pop()
-        except IndexError:
-            space = _new_space(layout, plan, len(targets))
+        space = _take_space(layout, prepared)
         eliminate(layout, job, space, None if mode == SUM else mass)
         idle.append(space)
 
-        answer = Answer(out, filled, mass[: len(self.values)].copy(), [])
+        answer = Answer(
+            out, filled, mass[:n_shared].copy(), [], job if len(pool) <= _KEPT_POOL else None
+        )
         if mode == MASS:
             for span, tables in zip(spans, soft.values()):
                 answer.soft_mass.append(
@@ -160,13 +192,15 @@ class Engine:
             rank[plan.order] = np.arange(len(plan.order))
             if len(self._prepared) >= _KEPT_PLANS:
                 self._prepared.clear()
-            prepared = self._prepared[key] = _Prepared(plan, rank, np.array(targets, np.int64), [])
+            prepared = self._prepared[key] = _Prepared(
+                plan, rank, np.array(targets, np.int64), self.cells(targets), []
+            )
         return prepared
 
 
 def plan_bytes(plan: Plan, mode: int, n_cells: int = 1) -> float:
     """The memory that a plan's messages and answers take. The backward run doubles the former."""
-    return 8 * (plan.entries * (2 if mode == MASS else 1) + min(n_cells, 10**300))
+    return 8 * (plan.entries * (2 if mode == MASS else 1) + min(n_cells, _HUGE))
 
 
 def _check_size(plan: Plan, mode: int, n_cells: int) -> None:
@@ -180,7 +214,11 @@ def _check_size(plan: Plan, mode: int, n_cells: int) -> None:
         )
 
 
-def _new_space(layout: Layout, plan: Plan, n_targets: int) -> Space:
+def _take_space(layout: Layout, prepared: _Prepared) -> Space:
+    """Working arrays that no other thread is using."""
+    with contextlib.suppress(IndexError):
+        return prepared.idle_spaces.pop()
+    plan, n_targets = prepared.plan, len(prepared.targets)
     n_factors, n_steps = len(plan.factors), len(plan.order)
     n_axes = max(min(plan.width, MAX_AXES), n_targets, 1)
     n_terms, n_links = n_factors + n_steps + 1, len(layout.variables) + n_steps * n_axes

@@ -12,6 +12,7 @@ from pgm_bayes.runtime.compiling import allocating_kernel, helper, kernel
 
 # A variable's part in a plan: observed in every row, in some, in none, or asked about.
 ALWAYS, SOMETIMES, NEVER, TARGET = range(4)
+_ROLE_OF_CODE = np.array([ALWAYS] * MISSING + [NEVER], np.int8)
 MAX_FREE_VARIABLES = 50_000
 # No message over more variables than this could be stored.
 MAX_AXES = 64
@@ -32,7 +33,7 @@ class Plan(NamedTuple):
 def roles_in(codes: Array, targets: Scope) -> Array:
     """Each variable's part in a plan for these (variable, row) codes."""
     if codes.shape[1] == 1:
-        roles = (codes[:, 0] == MISSING).view(np.int8) * np.int8(NEVER)
+        roles = _ROLE_OF_CODE.take(codes).ravel()
     else:
         roles = np.full(len(codes), ALWAYS, np.int8)
         holed = np.flatnonzero(codes.max(axis=1) == MISSING)

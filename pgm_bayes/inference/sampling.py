@@ -30,8 +30,7 @@ class Estimate(NamedTuple):
 
 def forward_sample(engine: Engine, n_rows: int, rng: np.random.Generator) -> Array:
     """Draw (variable, row) codes from the joint."""
-    nothing = np.full((len(engine.cards), 1), MISSING, np.uint16)
-    sampler = Sampler(engine, nothing, {}, None)
+    sampler = Sampler(engine, engine.unobserved, {}, None)
     codes = np.empty((len(engine.cards), n_rows), np.uint16)
     for block in progress(sampler.blocks(n_rows), "Sampling"):
         codes[:, block] = sampler.weighted(block.stop - block.start, rng)[0].T

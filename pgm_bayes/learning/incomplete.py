@@ -12,7 +12,7 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.inference.elimination_kernels import DRAW
 from pgm_bayes.learning.em import EmSettings, expected_statistics, run_em
 from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
-from pgm_bayes.learning.scorer import make_criterion, table_score
+from pgm_bayes.learning.scorer import make_criterion, score_and_strengths
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import Parents
 
@@ -47,10 +47,9 @@ def expected_score(counter: Counter, parents: Parents, name: str, ess: float) ->
         if not column.discrete:
             strengths.append([0.0] * len(family))
             continue
-        own = table_score(criterion, counts)
+        own, losses = score_and_strengths(criterion, counts)
         parts += [own, -xlogy(counts, table).sum()]
-        without = (table_score(criterion, counts.sum(axis=axis)) for axis in range(len(family)))
-        strengths.append([own - other for other in without])
+        strengths.append(losses)
     return Expected(network, math.fsum(parts), strengths)
 
 

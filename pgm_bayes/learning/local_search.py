@@ -3,64 +3,117 @@
 import itertools
 import math
 import time
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.learning.moves import MOVE_NAMES, Move, Walk
+from pgm_bayes.learning.moves import ADD, MOVE_NAMES, REMOVE, Move, Walk
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
 
+START = "start"
+
 
 class Step(NamedTuple):
-    """One change to the graph, and the score after it."""
+    """One change to the graph, and the score after it. An arc of the first graph is a "start"."""
 
     move: str
     parent: int
     child: int
+    gain: float
     score: float
 
 
-@dataclass
 class Trail:
-    """A search's memory: every step taken, the best graph met, and when to stop."""
+    """A walk with a memory: the steps taken, the best graph met, and when to stop."""
 
-    deadline: float = math.inf
-    steps: list[Step] = field(default_factory=list)
-    best: Parents = field(default_factory=list)
-    best_score: float = -math.inf
-    steps_to_best: int = 0
+    def __init__(self, walk: Walk, deadline: float = math.inf) -> None:
+        self.walk, self.deadline = walk, deadline
+        self.best, self.best_score = list(walk.parents), walk.score
+        arcs = ((parent, child) for child, family in enumerate(self.best) for parent in family)
+        self.steps = [Step(START, *arc, 0.0, self.best_score) for arc in arcs]
+        self._steps_to_best = len(self.steps)
 
     @property
     def out_of_time(self) -> bool:
         """Whether the time limit has passed."""
         return time.monotonic() > self.deadline
 
-    def make(self, walk: Walk, move: Move) -> None:
+    def make(self, move: Move) -> None:
         """Make a move and record it."""
-        walk.apply(move)
-        self.steps.append(Step(MOVE_NAMES[move.kind], move.parent, move.child, walk.score))
+        before = self.steps[-1].score if self.steps else self.best_score
+        self.walk.apply(move)
+        score = self.walk.score
+        self.steps.append(
+            Step(MOVE_NAMES[move.kind], move.parent, move.child, score - before, score)
+        )
 
-    def keep_if_best(self, walk: Walk) -> bool:
-        """Remember the walk's graph if it beats all before it."""
-        better = walk.score > self.best_score + walk.scorer.tolerance
+    def travel_to(self, parents: Parents) -> None:
+        """Reach another graph. Removals come first, so that every graph on the way is a DAG."""
+        pairs = list(enumerate(zip(self.walk.parents, parents)))
+        moves = [
+            Move(REMOVE, p, child, 0.0) for child, (old, new) in pairs for p in old if p not in new
+        ]
+        moves += [
+            Move(ADD, p, child, 0.0) for child, (old, new) in pairs for p in new if p not in old
+        ]
+        for move in moves:
+            self.make(move)
+
+    def keep_if_best(self) -> bool:
+        """Remember the graph if it beats all before it."""
+        score = self.walk.score
+        better = score > self.best_score + self.walk.scorer.tolerance
         if better:
-            self.best, self.best_score = list(walk.parents), walk.score
-            self.steps_to_best = len(self.steps)
+            self.best, self.best_score = list(self.walk.parents), score
+            self._steps_to_best = len(self.steps)
         return better
 
-    def return_to_best(self, walk: Walk) -> None:
-        """Go back to the best graph, and forget the steps that led away from it."""
-        walk.go_to(self.best)
-        del self.steps[self.steps_to_best :]
+    def return_to_best(self) -> None:
+        """End on the best graph, and forget the steps that led away from it."""
+        self.keep_if_best()
+        self.walk.go_to(self.best)
+        del self.steps[self._steps_to_best :]
 
 
-def climb(walk: Walk, trail: Trail) -> None:
+def climb(trail: Trail) -> None:
     """Take the best move until none gains."""
     for _ in progress(itertools.count(), "Hill climbing"):
-        move = walk.best_move()
-        if move is None or move.gain <= walk.scorer.tolerance or trail.out_of_time:
+        move = trail.walk.best_move()
+        if move is None or move.gain <= trail.walk.scorer.tolerance or trail.out_of_time:
             break
-        trail.make(walk, move)
-    trail.keep_if_best(walk)
+        trail.make(move)
+    trail.return_to_best()
+
+
+def restart(trail: Trail, n_restarts: int, rng: np.random.Generator) -> None:
+    """Knock the best graph off its peak by changing random arcs, and climb again."""
+    walk = trail.walk
+    taboo = np.ones_like(walk.no_taboo)
+    for _ in progress(range(n_restarts), "Restarts"):
+        arcs = [(child, parent) for child, family in enumerate(walk.parents) for parent in family]
+        if trail.out_of_time or not arcs:
+            break
+        for at in rng.permutation(len(arcs))[: rng.integers(2, 5 + len(arcs) // 2)]:
+            taboo[arcs[at]] = 0  # The one pair that may change: its arc is turned or dropped.
+            if (move := walk.best_move(taboo)) is not None:
+                trail.make(move)
+            taboo[arcs[at]] = 1
+        climb(trail)
+
+
+def tabu(trail: Trail, patience: int, rng: np.random.Generator) -> None:
+    """Take the best move even downhill. A pair just changed stays fixed, unless for a new best."""
+    walk, n = trail.walk, len(trail.walk.parents)
+    taboo, last_gain = np.zeros_like(walk.no_taboo), 0
+    # Long enough to use up the reversals that change nothing, and varied so as not to cycle.
+    tenure = max(1, min(n, n * (n - 1) // 6))
+    for step in progress(itertools.count(), "Tabu search"):
+        move = walk.best_move(taboo, step, trail.best_score - walk.score + walk.scorer.tolerance)
+        if move is None or step - last_gain > patience or trail.out_of_time:
+            break
+        trail.make(move)
+        until = step + 1 + int(rng.integers(tenure // 2 + 1, tenure + 2))
+        taboo[move.parent, move.child] = taboo[move.child, move.parent] = until
+        last_gain = step if trail.keep_if_best() else last_gain
+    trail.return_to_best()

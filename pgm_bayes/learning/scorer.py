@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgm_bayes.data.count_kernels import BUCKET
 from pgm_bayes.data.counter import Counter, new_tally
 from pgm_bayes.errors import check_choice, check_number
 from pgm_bayes.learning.score_kernels import (
@@ -64,6 +65,14 @@ def table_score(criterion: Criterion, counts: Array) -> float:
     return float(family_score(criterion, cells, settings, float(len(settings)), n_states))
 
 
+def score_and_strengths(criterion: Criterion, counts: Array) -> tuple[float, list[float]]:
+    """A family's score, and what it would lose without each parent."""
+    own = table_score(criterion, counts)
+    return own, [
+        own - table_score(criterion, counts.sum(axis=axis)) for axis in range(counts.ndim - 1)
+    ]
+
+
 class Scorer:
     """Scores of families, in which a column's missing slot is one more state."""
 
@@ -71,7 +80,7 @@ class Scorer:
         self.counter, self.name = counter, name
         self.criterion = make_criterion(name, ess, counter.total, counter.whole, unit)
         self.slots = np.array(counter.slots, np.int64)
-        self.max_cells = max(SEARCH_CELLS // int(counter.first_slot[-1]), 1)
+        self.max_cells = max(SEARCH_CELLS // int(counter.first_slot[-1] + BUCKET // 2), 1)
         # Gains smaller than this are rounding, and count as ties.
         self.tolerance = 1e-12 * counter.total * unit * max(1.0, math.log(counter.total + 1))
 
@@ -112,25 +121,34 @@ class Scorer:
 
     def neighbours(self, family: Scope) -> Array:
         """`neighbour_scores` of one family, through the cache. Valid until the next call."""
-        if (
-            self.cells(family) > self.max_cells
-        ):  # Only a family that the user supplied: it can shrink.
+        n_cells = self.cells(family)
+        if n_cells > self.max_cells:  # Only a family that the user supplied: it can shrink.
             row = np.full(len(self.slots), -np.inf)
             smaller = [family[:at] + family[at + 1 :] for at in range(len(family) - 1)]
             row[list(family)] = self.scores([*smaller, family])
             return row
-        line = cached_scores(self.criterion, self.counter.rows, self.cache, np.array(family))
-        return self.cache.lines[line]  # type: ignore[no-any-return]
+        cache, rows = self._cache, self.counter.rows
+        if n_cells > len(cache.tally.sizes):
+            cache = self._cache = cache._replace(
+                tally=new_tally(rows, min(4 * n_cells, self.max_cells))
+            )
+        return cache.lines[cached_scores(self.criterion, rows, cache, np.array(family))]  # type: ignore[no-any-return]
 
     @functools.cached_property
-    def cache(self) -> Cache:
-        """The cache that `neighbours` uses."""
-        return self.new_cache()
+    def _cache(self) -> Cache:
+        """Small, since a walk revisits few families and fresh memory is slow to touch."""
+        return self._new_cache(16 * len(self.slots), min(256, self.max_cells))
 
-    def new_cache(self) -> Cache:
-        """An empty cache, for one thread. Its memory is taken only as it fills."""
+    def large_cache(self) -> Cache:
+        """An empty cache for one thread of compiled search. Memory is taken only as it fills."""
         n = len(self.slots)
-        n_lines = max(64, min(_CACHE_BYTES // (8 * n), 2 ** min(n + 4, 18)))
+        return self._new_cache(
+            2 ** min(n + 4, 18), min(self.max_cells, self.cells(tuple(range(n))))
+        )
+
+    def _new_cache(self, n_lines: int, n_cells: int) -> Cache:
+        n = len(self.slots)
+        n_lines = min(n_lines, _CACHE_BYTES // (8 * n))
         return Cache(
             salts=np.random.default_rng(0).integers(1, 2**64, (2, n), np.uint64),
             index=np.zeros(2 << n_lines.bit_length(), np.int32),
@@ -138,5 +156,5 @@ class Scorer:
             lines=np.empty((n_lines, n)),
             misses=np.zeros(1, np.int64),
             sums=np.empty((3, self.counter.first_slot[-1])),
-            tally=new_tally(self.counter.rows, min(self.max_cells, self.cells(tuple(range(n))))),
+            tally=new_tally(self.counter.rows, n_cells),
         )

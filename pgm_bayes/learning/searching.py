@@ -1,6 +1,5 @@
 """What all structure learners share: reading the table, missing cells, and the returned graph."""
 
-import json
 import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import learn_schema
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.incomplete import completed, expected_score
-from pgm_bayes.learning.local_search import Step
+from pgm_bayes.learning.local_search import START, Step
 from pgm_bayes.learning.scorer import Scorer, check_criterion
 from pgm_bayes.runtime.arrays import generator
 from pgm_bayes.runtime.progress import progress
@@ -87,7 +86,8 @@ class Scoring:
             )
             if score <= best.score:
                 break
-            best = Found(found.parents, score, strengths, [*best.steps, *found.steps])
+            steps = [step for step in found.steps if step.move != START or not best.strengths]
+            best = Found(found.parents, score, strengths, [*best.steps, *steps])
             if out_of_time():
                 break
         return best
@@ -125,11 +125,3 @@ def with_every_column(
     ordered.add_nodes_from((name, graph.nodes.get(name, {})) for name in names)
     ordered.add_edges_from(graph.in_edges(data=True))
     return ordered
-
-
-def record_history(graph: nx.DiGraph, names: Sequence[Hashable], steps: Sequence[Step]) -> None:
-    """Store the steps as JSON text, which graph files can hold. Nodes go by their position."""
-    position = {node: at for at, node in enumerate(graph)}
-    at = [position[name] for name in names]
-    moves = [(step.move, at[step.parent], at[step.child], step.score) for step in steps]
-    graph.graph["history"] = json.dumps(moves, separators=(",", ":"))

@@ -1,61 +1,136 @@
 """Learning a DAG from a table."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import networkx as nx
+import pandas as pd
 
-from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame, chosen_columns
-from pgm_bayes.learning.local_search import Trail, climb
-from pgm_bayes.learning.moves import Walk
-from pgm_bayes.learning.scorer import Scorer
-from pgm_bayes.learning.searching import Found, Scoring, encode_for_search, with_every_column
+from pgm_bayes.learning.searching import Scoring, encode_for_search, with_every_column
+from pgm_bayes.learning.strategy import Strategy
 from pgm_bayes.structures.constraints import Constraints, Rules
-from pgm_bayes.structures.dags import Parents
 
 
-def hill_climb(
+def learn_structure(
     data: Any,
-    criterion: str = "bic",
+    method: str = "auto",
     *,
+    criterion: str = "bic",
+    ess: float = 1.0,
     required: Any = (),
     forbidden: Any = (),
+    tiers: Any = None,
     max_parents: int | None = None,
     start: Any = None,
     missing: str = "em",
+    n_restarts: int = 0,
+    effort: float = 1.0,
+    time_limit: float | None = None,
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
+    random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> nx.DiGraph:
-    """Learn a DAG by adding, removing or reversing one arc at a time, until no move gains.
+    """Search for the DAG that scores best on a table.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+        Every column becomes a node. Numbers are binned at quantiles; an identifier gets no arc.
+    method : {"auto", "hill_climb", "tabu", "order", "exact"}
+        "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
+        "exact" takes at most 24 columns.
+    criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
+    ess : float
+        BDeu's equivalent sample size.
+    required, forbidden : list of (parent, child)
+    tiers : list of lists of columns
+        No arc runs from a later tier to an earlier one. Columns in no tier are free.
+    max_parents : int, optional
+    start : networkx.DiGraph or list of (parent, child), optional
+    missing : {"em", "state", "drop"}
+        Structural EM, "missing" as a state, or only the complete rows.
+    n_restarts : int
+        Further hill climbs, each from a random change to the best graph so far.
+    effort : float
+        Multiplies the number of steps that tabu and order search take.
+    time_limit : float, optional
+        Seconds after which the best graph so far is returned. Such a result may not be repeatable.
+    categorical, ignore : list, optional
+        Columns to read as labels whatever they hold, and columns to leave out.
+    sample_weight : array-like, optional
+    random_state : int or numpy.random.Generator
+    n_jobs : int, optional
+        Threads. The default is every core; the result does not depend on it.
+
+    Returns
+    -------
+    networkx.DiGraph
+        ``graph.graph["score"]`` is its score, and an arc's ``strength`` is the score lost by
+        removing it. `search_history` gives the moves.
 
     Examples
     --------
-    >>> pb.hill_climb(pb.examples.asia().sample(5000, random_state=0)).number_of_nodes()
-    8
+    >>> asia = pb.examples.asia()
+    >>> data = asia.sample(20_000, random_state=0)
+    >>> graph = pb.learn_structure(data, tiers=[["asia", "smoke"], ["tub", "lung", "bronc"]])
+    >>> graph.graph["score"] >= pb.score(asia.graph, data) - 1e-6
+    True
     """
-    rules, frame = Rules(required, forbidden, None, max_parents, start), as_frame(data)
-    rules.check_names(frame.columns)
-    scoring = Scoring(criterion, missing=missing)
+    scoring, strategy = (
+        Scoring(criterion, ess, missing),
+        Strategy(method, n_restarts, effort, time_limit),
+    )
+    rules = Rules(required, forbidden, tiers, max_parents, start)
+    task = prepare(data, rules, categorical, ignore, sample_weight)
+    graph = strategy.graph(
+        scoring.counter(task.rows, n_jobs), scoring, task.constraints, random_state
+    )
+    return with_every_column(graph, task.frame, task.unwanted)
+
+
+def hill_climb(data: Any, criterion: str = "bic", **options: Any) -> nx.DiGraph:
+    """Add, remove or reverse one arc at a time, until no move gains.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+    criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
+    **options
+        Those of `learn_structure`, such as `required`, `forbidden`, `max_parents`, `start` and
+        `n_restarts`.
+
+    Returns
+    -------
+    networkx.DiGraph
+
+    Examples
+    --------
+    >>> data = pb.examples.asia().sample(5000, random_state=0)
+    >>> pb.hill_climb(data, required=[("asia", "tub")]).has_edge("asia", "tub")
+    True
+    """
+    return learn_structure(data, "hill_climb", criterion=criterion, **options)
+
+
+class Task(NamedTuple):
+    """A table and its rules, checked and numbered."""
+
+    frame: pd.DataFrame
+    unwanted: set[Hashable]
+    rows: Encoded
+    constraints: Constraints
+
+
+def prepare(data: Any, rules: Rules, categorical: Any, ignore: Any, sample_weight: Any) -> Task:
+    """Read a table for a search, refusing rules that are misspelt or contradict each other."""
+    frame = as_frame(data)
+    rules.check_names(frame.columns.tolist())
     unwanted = chosen_columns(ignore, frame.columns, "ignore")
     rows = encode_for_search(
         frame, rules.linked, categorical=categorical, ignore=unwanted, sample_weight=sample_weight
     )
-    graph = search_graph(scoring.counter(rows, n_jobs), scoring, rules.numbered(rows.names))
-    return with_every_column(graph, frame, unwanted)
-
-
-def search_graph(
-    counter: Counter, scoring: Scoring, constraints: Constraints, target: int | None = None
-) -> nx.DiGraph:
-    """Search over encoded rows."""
-    found = scoring.run(partial(_search, constraints), counter, constraints.start)
-    return scoring.graph([column.name for column in counter.columns], found, target)
-
-
-def _search(constraints: Constraints, scorer: Scorer, start: Parents) -> Found:
-    walk, trail = Walk(scorer, constraints, start), Trail()
-    climb(walk, trail)
-    return Found(walk.parents, walk.score, walk.strengths(), trail.steps)
+    return Task(frame, unwanted, rows, rules.numbered(rows.names))

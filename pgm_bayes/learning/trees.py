@@ -10,7 +10,7 @@ import numpy as np
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.frames import as_frame, chosen_columns
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
-from pgm_bayes.learning.scorer import Scorer
+from pgm_bayes.learning.scorer import Scorer, score_and_strengths
 from pgm_bayes.learning.searching import Found, Scoring, encode_for_search, with_every_column
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents
@@ -104,12 +104,8 @@ def _best_forest(
     parents = list(star)
     for parent, child in _spanning_arcs(weights, nodes, root):
         parents[child] = (*star[child], parent)
-    families = [(*family, node) for node, family in enumerate(parents)]
-    own = scorer.scores(families)
-    smaller = iter(
-        scorer.scores([f[:at] + f[at + 1 :] for f in families for at in range(len(f) - 1)])
-    )
-    strengths = [[score - next(smaller) for _ in family] for score, family in zip(own, parents)]
+    tables = scorer.counter.count([(*family, node) for node, family in enumerate(parents)])
+    own, strengths = zip(*(score_and_strengths(scorer.criterion, counts) for counts in tables))
     return Found(parents, sum(own), strengths)
 
 

@@ -10,7 +10,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import Soft
 from pgm_bayes.model.core import NetworkCore
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+from pgm_bayes.runtime.arrays import Array, Scope
 
 Given = Mapping[Hashable, Any] | pd.Series | None
 
@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
 
 def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
     """Check and encode evidence. Evidence on a target is soft, so that the target stays free."""
-    codes = np.full((len(network.columns), 1), MISSING, np.uint16)
+    codes = network.engine.unobserved.copy()
     numbers, allowed = {}, {}
     if given is not None and not hasattr(given, "items"):
         raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")

@@ -1,5 +1,6 @@
 """Answers to one question at a time, in the user's labels."""
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -66,13 +67,16 @@ class Questions(NetworkCore):
         if method != "exact":
             check_choice("method", method, METHODS)
             return self._estimate(targets, evidence, method, n_samples, random_state)
-        logs = self.engine.run(evidence.codes, evidence.soft, targets).logs[:, 0]
-        top = logs.max()
+        logs = self.engine.run_one(evidence.codes, evidence.soft, targets)
+        top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
         if top == -np.inf:
             raise impossible(given)
         weights = np.exp(logs - top)
         return pd.Series(
-            weights / weights.sum(), self.settings(targets), name="probability", copy=False
+            weights / math.fsum(weights.tolist()),
+            self.settings(targets),
+            name="probability",
+            copy=False,
         )
 
     def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
@@ -191,9 +195,8 @@ class Questions(NetworkCore):
         return pd.Series({**costs, "order": order}, dtype=object)
 
     def _targets(self, target: Any) -> Scope:
-        single = isinstance(target, Hashable) and (
-            isinstance(target, str) or not isinstance(target, Iterable) or target in self._position
-        )
+        single = isinstance(target, str) or not isinstance(target, Iterable)
+        single = single or (isinstance(target, Hashable) and target in self._position)
         targets = (self.number_of(target),) if single else tuple(map(self.number_of, target))
         if not targets or len(set(targets)) < len(targets):
             raise PgmBayesError(f"The targets must be one or more distinct nodes: {shown(target)}.")

@@ -13,6 +13,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.extending import _Intrinsic
 
 # Each kernel, with the source files whose code ends up inside it.
 KERNELS: dict[Any, frozenset[str]] = {}
@@ -39,6 +40,9 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         KERNELS[value] for value in names if isinstance(value, numba.core.dispatcher.Dispatcher)
     ]
     sources = frozenset({__file__, function.__code__.co_filename}).union(*callees)
+    sources |= {
+        value.__wrapped__.__code__.co_filename for value in names if isinstance(value, _Intrinsic)
+    }
     root, users_setting = _cache_root(), numba.config.CACHE_DIR  # type: ignore[attr-defined]
     # numba notices a change only in a kernel's own file, so the folder is named for all of them.
     numba.config.CACHE_DIR = str(root / _digest(sources)) if root else ""  # type: ignore[attr-defined]

@@ -1,0 +1,98 @@
+"""Which search runs, and for how long."""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.errors import check_choice, check_number, warn
+from pgm_bayes.learning.exact_search import check_exact_size, exact_search, is_cheap
+from pgm_bayes.learning.local_search import Trail, climb, restart, tabu
+from pgm_bayes.learning.moves import Walk
+from pgm_bayes.learning.order_search import order_search
+from pgm_bayes.learning.scorer import Scorer
+from pgm_bayes.learning.searching import Found, Scoring
+from pgm_bayes.learning.history import record_history
+from pgm_bayes.runtime.arrays import generator
+from pgm_bayes.structures.constraints import Constraints
+from pgm_bayes.structures.dags import Parents
+
+METHODS = ("auto", "hill_climb", "tabu", "order", "exact")
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """A search method with its effort."""
+
+    method: str = "auto"
+    n_restarts: int = 0
+    effort: float = 1.0
+    time_limit: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("The search method", self.method, METHODS)
+        check_number("n_restarts", self.n_restarts, whole=True)
+        check_number("effort", self.effort, above=True)
+        if self.time_limit is not None:
+            check_number("time_limit", self.time_limit)
+
+    def find(
+        self, counter: Counter, scoring: Scoring, constraints: Constraints, random_state: Any
+    ) -> Found:
+        """Search over encoded rows."""
+        if self.method == "exact":
+            check_exact_size(len(counter.columns))
+        rng = generator(random_state)
+        deadline = math.inf if self.time_limit is None else time.monotonic() + self.time_limit
+        search = partial(self._search, constraints, deadline, rng)
+        return scoring.run(
+            search, counter, constraints.start, rng, lambda: time.monotonic() > deadline
+        )
+
+    def graph(
+        self,
+        counter: Counter,
+        scoring: Scoring,
+        constraints: Constraints,
+        random_state: Any,
+        target: int | None = None,
+    ) -> nx.DiGraph:
+        """`find`, as a graph with its score, strengths and history."""
+        found, names = (
+            self.find(counter, scoring, constraints, random_state),
+            [c.name for c in counter.columns],
+        )
+        graph = scoring.graph(names, found, target)
+        graph.graph["method"] = self.method
+        record_history(graph, found.steps)
+        return graph
+
+    def _search(
+        self,
+        constraints: Constraints,
+        deadline: float,
+        rng: np.random.Generator,
+        scorer: Scorer,
+        start: Parents,
+    ) -> Found:
+        n, method = len(start), self.method
+        trail = Trail(Walk(scorer, constraints, start), deadline)
+        climb(trail)
+        restart(trail, self.n_restarts, rng)
+        if method == "exact" or (method == "auto" and is_cheap(n, scorer.counter.data.n_rows)):
+            exact_search(trail)
+        elif method != "hill_climb" and not trail.out_of_time:
+            families = ((*family, child) for child, family in enumerate(trail.best))
+            if method != "tabu" and max(map(scorer.cells, families)) > scorer.max_cells:
+                warn("A given family is too large for order search, so only tabu search was run.")
+                method = "tabu"
+            if method != "tabu":
+                order_search(trail, self.effort, rng)
+            if method != "order":
+                tabu(trail, int(self.effort * max(100, (6 if method == "tabu" else 2) * n)), rng)
+        return Found(trail.best, trail.best_score, trail.walk.strengths(), trail.steps)
