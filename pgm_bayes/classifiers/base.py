@@ -5,39 +5,29 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
-from sklearn import exceptions
-from sklearn.base import BaseEstimator, ClassifierMixin
 
-from pgm_bayes.classifiers.explanation import Explanation, explain_row
 from pgm_bayes.classifiers.inputs import as_labels, class_array, cost_matrix
-from pgm_bayes.data.column import label_index, sorted_labels
+from pgm_bayes.classifiers.predicting import Predictor
+from pgm_bayes.data.column import sorted_labels
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame, as_weights, chosen_columns, has_names
-from pgm_bayes.data.schema import ON_UNKNOWN, Schema, encode, learn_schema
+from pgm_bayes.data.schema import ON_UNKNOWN, Schema, learn_schema
 from pgm_bayes.errors import PgmBayesError, check_choice, shown, warn
 from pgm_bayes.learning.em import EmSettings, fit_dag, warn_if_unconverged
 from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
 from pgm_bayes.learning.networks import MISSING_IN_FITS, NUMERIC
 from pgm_bayes.learning.searching import Scoring
-from pgm_bayes.model.core import posteriors, with_prior_where_impossible
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
-
-
-class NotFittedError(PgmBayesError, exceptions.NotFittedError):
-    """A classifier was used before `fit`."""
 
 
 # Parameters are fields, so that a subclass lists only its own. scikit-learn supplies the repr.
 @dataclass(kw_only=True, repr=False, eq=False)
-class BayesClassifier(ClassifierMixin, BaseEstimator):
+class BayesClassifier(Predictor):
     """What every classifier here shares.
 
     Parameters
@@ -135,137 +125,6 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         self._adopt(schema, mixture, classes, frame.columns.tolist(), has_names(X))
         return self
 
-    def predict_joint_log_proba(self, X: Any) -> Array:
-        """Compute log P(class, row), with missing and unseen values summed out.
-
-        Parameters
-        ----------
-        X : pandas.DataFrame or array-like
-
-        Returns
-        -------
-        numpy.ndarray of shape (rows, classes)
-
-        Examples
-        --------
-        >>> data = pb.examples.watermelon()
-        >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
-        >>> np.exp(model.predict_joint_log_proba(data.head(1))).round(5).tolist()
-        [[8e-05, 0.02563]]
-        """
-        logs, shift = self._log_joint(self._encode(X))
-        return (logs + shift).T  # type: ignore[no-any-return]
-
-    def predict_proba(self, X: Any) -> Array:
-        """Compute each row's posterior, in the order of `classes_`.
-
-        Parameters
-        ----------
-        X : pandas.DataFrame or array-like
-
-        Returns
-        -------
-        numpy.ndarray of shape (rows, classes)
-
-        Examples
-        --------
-        >>> data = pb.examples.watermelon()
-        >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
-        >>> model.predict_proba(data.head(1)).round(3).tolist()
-        [[0.003, 0.997]]
-        """
-        return posteriors(self._log_joint(self._encode(X))[0], self._log_prior).T
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Compute the logarithm of `predict_proba`, without its underflow.
-
-        Parameters
-        ----------
-        X : pandas.DataFrame or array-like
-
-        Returns
-        -------
-        numpy.ndarray of shape (rows, classes)
-
-        Examples
-        --------
-        >>> pb.NaiveBayes().fit([["a"], ["b"]], [0, 1]).predict_log_proba([["a"]]).round(2).tolist()
-        [[-0.41, -1.1]]
-        """
-        logs = with_prior_where_impossible(self._log_joint(self._encode(X))[0], self._log_prior)
-        logs -= logs.max(axis=0)
-        return (logs - logsumexp(logs, axis=0)).T  # type: ignore[no-any-return]
-
-    def predict(self, X: Any) -> Array:
-        """Give each row's most probable class, or with `costs`, the one of least expected loss.
-
-        Parameters
-        ----------
-        X : pandas.DataFrame or array-like
-
-        Returns
-        -------
-        numpy.ndarray of shape (rows,)
-
-        Examples
-        --------
-        >>> model = pb.NaiveBayes(costs={("ill", "well"): 10})
-        >>> model.fit([["hot"], ["cool"]], ["ill", "well"]).predict([["cool"]]).tolist()
-        ['ill']
-        """
-        return self._decide(self.predict_proba(X))
-
-    def explain(
-        self, row: Any, *, label: Hashable | None = None, against: Hashable | None = None
-    ) -> Explanation:
-        """Show how far each attribute moves the log-odds, and what would be best to find out.
-
-        Parameters
-        ----------
-        row : pandas.Series, dict or one-row DataFrame
-            A dict may leave attributes out; they count as missing.
-        label, against : hashable, optional
-            The classes whose odds are explained. The default is the predicted class against the
-            most probable other.
-
-        Returns
-        -------
-        Explanation
-
-        Examples
-        --------
-        >>> data = pb.examples.watermelon()
-        >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
-        >>> why = model.explain({"纹理": "清晰", "色泽": "青绿"})
-        >>> why.label, why.contributions.round(2).to_dict(), why.ask_next
-        ('是', {'纹理': 1.07, '色泽': 0.09}, '含糖率')
-        """
-        return explain_row(self, row, label, against)
-
-    @property
-    def networks_(self) -> list[Network]:
-        """The fitted networks."""
-        return list(self._fitted().networks)
-
-    @property
-    def graphs_(self) -> list[nx.DiGraph]:
-        """The graph of each network."""
-        return [network.graph for network in self.networks_]
-
-    @property
-    def network_(self) -> Network:
-        """The fitted network."""
-        if len(self._fitted().networks) > 1:
-            raise _MixtureError(
-                f"{type(self).__name__} is a mixture: use its networks_ or graphs_."
-            )
-        return self.networks_[0]
-
-    @property
-    def graph_(self) -> nx.DiGraph:
-        """The graph of the fitted network."""
-        return self.network_.graph
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -357,43 +216,3 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         vars(self).pop("feature_names_in_", None)
         if named and all(isinstance(name, str) for name in inputs):
             self.feature_names_in_ = np.array(inputs, object)
-
-    def _fitted(self) -> Mixture:
-        if not hasattr(self, "mixture_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.mixture_
-
-    def _aligned(self, X: Any) -> pd.DataFrame:
-        """A table under the training names. Columns go by position if either side has no names."""
-        self._fitted()
-        frame = as_frame(X)
-        if has_names(X) and (self._named or frame.columns.isin(self._inputs).any()):
-            return frame
-        if frame.shape[1] != self.n_features_in_:
-            raise PgmBayesError(
-                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return frame.set_axis(label_index(self._inputs), axis=1)
-
-    def _encode(self, X: Any) -> Encoded:
-        frame = self._aligned(X)
-        return encode(self.schema_.used[1:], frame, self.on_unknown)
-
-    def _log_joint(self, rows: Encoded) -> tuple[Array, Any]:
-        logs, shift = self.mixture_.log_joint(rows, self.n_jobs)
-        in_order = self._class_codes == list(range(len(logs)))
-        return (logs if in_order else logs[self._class_codes]), shift
-
-    def _log_prior(self) -> Array:
-        return self._log_joint(Encoded((), (), 1))[0]
-
-    def _decide(self, probabilities: Array) -> Array:
-        if self.costs is None:
-            return self.classes_[probabilities.argmax(axis=1)]  # type: ignore[no-any-return]
-        losses = probabilities @ cost_matrix(self.costs, self.classes_.tolist())
-        return self.classes_[losses.argmin(axis=1)]  # type: ignore[no-any-return]
-
-
-class _MixtureError(PgmBayesError, AttributeError):
-    """Also an AttributeError, so that `hasattr(model, "graph_")` is simply false."""

@@ -11,11 +11,12 @@ from scipy.special import rel_entr
 
 from pgm_bayes.data.column import Column, label_index
 from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.schema import NO_MATH
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.runtime.arrays import Array, log, softmax
 
 if TYPE_CHECKING:
-    from pgm_bayes.classifiers.base import BayesClassifier
+    from pgm_bayes.classifiers.predicting import Predictor
 
 # A Gaussian leaf is integrated out on this grid, laid around each of its means in turn.
 _GRID = np.linspace(-6, 6, 97)
@@ -90,11 +91,12 @@ class Explanation:
             return f"{self._headline()}\n{self.to_frame().round(3)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._headline())}</p>{self.to_frame().round(3).to_html(border=0)}"
+        table = self.to_frame().round(3).to_html(border=0)
+        return f'<div class="{NO_MATH}"><p>{html.escape(self._headline())}</p>{table}</div>'
 
 
 def explain_row(
-    model: "BayesClassifier", row: Any, label: Hashable | None, against: Hashable | None
+    model: "Predictor", row: Any, label: Hashable | None, against: Hashable | None
 ) -> Explanation:
     """Explain one row by asking the model about variants of it."""
     frame = _one_row(model, row)
@@ -142,7 +144,7 @@ def _difference(first: Array, second: Array) -> Array:
         return np.where(first == second, 0.0, first - second)
 
 
-def _one_row(model: "BayesClassifier", row: Any) -> pd.DataFrame:
+def _one_row(model: "Predictor", row: Any) -> pd.DataFrame:
     model._fitted()
     if isinstance(row, Mapping):
         for name in (name for name in row if name not in model.schema_):
@@ -160,7 +162,7 @@ def _one_row(model: "BayesClassifier", row: Any) -> pd.DataFrame:
     return frame
 
 
-def _information(model: "BayesClassifier", row: Encoded, at: int) -> float:
+def _information(model: "Predictor", row: Encoded, at: int) -> float:
     """The mutual information of the class and one unobserved attribute, given the row."""
     values, widths = _outcomes(model, row.columns[at])
     variants = row.take(np.zeros(len(values), int))
@@ -171,7 +173,7 @@ def _information(model: "BayesClassifier", row: Encoded, at: int) -> float:
     return max(0.0, float(rel_entr(joint, np.maximum(apart, np.finfo(float).tiny)).sum()))
 
 
-def _outcomes(model: "BayesClassifier", column: Column) -> tuple[Array, Array]:
+def _outcomes(model: "Predictor", column: Column) -> tuple[Array, Array]:
     """What an attribute could turn out to be, and the measure of each outcome."""
     if column.discrete:
         return np.arange(column.n_states), np.ones(column.n_states)

@@ -170,4 +170,42 @@ def learn(
         )
 
 
-COMMANDS = (learn, query)
+def draw(
+    model: o.ModelFile,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")
+    ],
+    given: o.Given = None,
+    bars: Annotated[
+        bool, Option("--bars", help="Show probabilities even with no evidence.")
+    ] = False,
+    against: Annotated[
+        str | None, Option(metavar="FILE", help="Mark differences from this graph.")
+    ] = None,
+    blanket: Annotated[
+        str | None, Option(metavar="NODE", help="Pick out its Markov blanket.")
+    ] = None,
+    cpdag: Annotated[bool, Option("--cpdag", help="Draw equivalence classes.")] = False,
+    members: Annotated[str, Option(help="For a mixture: auto, each or frequency.")] = "auto",
+    title: Annotated[str, Option(help="Text above the picture.")] = "",
+) -> None:
+    """Draw a model, a network or a GraphML graph.
+
+    \b
+    Example:
+      pgm-bayes draw example:asia --given smoke=yes -o asia.png
+    """
+    source, other = o.load(model), None if against is None else o.load(against)
+    schema = getattr(source, "schema_", getattr(source, "schema", None))
+    if schema is None and (given or bars):
+        raise pb.PgmBayesError("A graph has no probabilities to show. Draw a network or a model.")
+    evidence = o.evidence(given, schema) if given or bars else None
+    node = None if blanket is None else o.named("node", blanket, schema or source)
+    if cpdag:
+        source, other = pb.cpdag(source), None if other is None else pb.cpdag(other)
+    pb.draw(
+        source, output, given=evidence, against=other, blanket=node, members=members, title=title
+    )
+
+
+COMMANDS = (learn, query, draw)

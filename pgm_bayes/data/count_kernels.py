@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pgm_bayes.data.vectors import LANES, add_bits, differing
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, kernel, vectorised
 
 TILE = 1024
 # As many rows as a byte can count.
@@ -43,6 +43,7 @@ class Tally(NamedTuple):
     keys: Array  # (TILE,)
 
 
+@vectorised
 @kernel
 def pack(rows: Rows, word: Array) -> None:
     """Fill `rows.bits`, a tile at a time so that the shifts are vectorised."""
@@ -62,6 +63,7 @@ def pack(rows: Rows, word: Array) -> None:
                 rows.bits[start + i, at] = word[i]
 
 
+@vectorised
 @helper
 def _find_cells(rows: Rows, scope: Array, start: int, n: int, keys: Array) -> None:
     for i in range(n):
@@ -125,6 +127,13 @@ def _lanes_to_counts(rows: Rows, out: Tally, cell: int) -> None:
         lanes[lane] = 0
 
 
+@vectorised
+@helper
+def _subtract(rest: Array, counts: Array) -> None:
+    for slot in range(len(rest)):
+        rest[slot] -= counts[slot]
+
+
 @helper
 def _commonest(keys: Array, n: int, votes: Array) -> np.uint32:
     best = keys[0]
@@ -176,13 +185,12 @@ def tally(rows: Rows, scope: Array, n_cells: int, out: Tally) -> None:
             _lanes_to_counts(rows, out, cell)
             if skipped != _NO_CELL:
                 left -= sizes[cell]
-                rest, counts = out.counts[skipped], out.counts[cell]
-                for slot in range(n_slots):
-                    rest[slot] -= counts[slot]
+                _subtract(out.counts[skipped], out.counts[cell])
     if skipped != _NO_CELL:
         sizes[skipped] = left
 
 
+@vectorised
 @helper
 def refine(
     groups: Array,

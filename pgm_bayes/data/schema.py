@@ -14,6 +14,8 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame, as_weights, chosen_columns
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
 
+# These keep a notebook from reading a name between dollar signs as a formula.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
 ON_UNKNOWN = ("warn", "error", "ignore")
 
 
@@ -70,7 +72,9 @@ class Schema(Mapping[Hashable, Column]):
             return str(self.summary().to_string(max_rows=200, index_names=False))
 
     def _repr_html_(self) -> str:
-        return str(self.summary().to_html(max_rows=200, index_names=False, border=0))
+        return str(
+            self.summary().to_html(max_rows=200, index_names=False, border=0, classes=NO_MATH)
+        )
 
 
 def _brief(states: tuple[Hashable, ...]) -> str:

@@ -81,7 +81,7 @@ class Engine:
 
     def run_one(self, codes: Array, soft: Soft, targets: Scope) -> Array:
         """The logs of `run` for one row. When only the values change, the same job is run again."""
-        key = roles_in(codes, ()).tobytes(), targets
+        key = (codes == self.unobserved).tobytes(), targets
         # Taken out while in use, so that two threads never share it.
         job, space = self._jobs.pop(key, (None, None)) if not soft else (None, None)
         if job is None:
@@ -94,7 +94,8 @@ class Engine:
             if len(self._jobs) >= _KEPT_PLANS:
                 self._jobs.clear()
         else:
-            job.codes[:], job.out[:] = codes, 0.0
+            job.codes[...] = codes
+            job.out.fill(0.0)
             eliminate(self.layout, job, space, None)
         logs = job.out.flatten()
         self._jobs[key] = job, space

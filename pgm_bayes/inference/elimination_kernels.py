@@ -12,7 +12,7 @@ import numpy as np
 
 from pgm_bayes.inference.factors import Layout
 from pgm_bayes.runtime.arrays import MISSING, Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, kernel, vectorised
 
 # SUM and MAX run forward. MASS follows SUM with the backward run, and DRAW with a sampled walk.
 SUM, MASS, DRAW, MAX = range(4)
@@ -55,38 +55,48 @@ class Space(NamedTuple):
     sums: Array  # (state,)
 
 
+@vectorised
+@helper
+def _fill(offset: Array, is_open: Array, n: int, first: int, row_stride: int) -> None:
+    for i in range(n):
+        offset[i], is_open[i] = first + i * row_stride, 0
+
+
+@vectorised
+@helper
+def _add_strides(
+    codes: Array, stride: np.uint32, offset: Array, is_open: Array, any_open: Array
+) -> None:
+    for i in range(len(codes)):
+        absent = codes[i] == MISSING
+        offset[i] += np.uint32(0) if absent else np.uint32(codes[i] * stride)
+        is_open[i] |= absent
+        any_open[i] |= absent
+
+
 @helper
 def _look_up(layout: Layout, job: Job, space: Space, start: int, n: int) -> None:
     """Add every factor that is closed: observed but for a lone target."""
     lone = job.targets[0] if len(job.targets) == 1 else -1
-    any_open = space.any_open
     for i in range(n):
-        any_open[i] = 0
+        space.any_open[i] = 0
     for index in range(len(job.factors)):
-        factor = job.factors[index]
-        offset, is_open = space.offset[index], space.is_open[index]
+        factor, offset, is_open = job.factors[index], space.offset[index], space.is_open[index]
         row_stride, target_stride = layout.row_stride[factor], 0
         first = layout.base[factor] + start * row_stride
-        for i in range(n):
-            offset[i] = first + i * row_stride
-            is_open[i] = 0
+        _fill(offset, is_open, n, first, row_stride)
         for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
-            variable, stride = layout.variables[at], np.uint32(layout.strides[at])
+            variable = layout.variables[at]
             if variable == lone:
                 target_stride = layout.strides[at]
             elif layout.cards[variable] > 1:
                 codes = job.codes[variable, start : start + n]
-                for i in range(n):
-                    absent = codes[i] == MISSING
-                    offset[i] += np.uint32(0) if absent else np.uint32(codes[i] * stride)
-                    is_open[i] |= absent
-        for i in range(n):
-            any_open[i] |= is_open[i]
+                _add_strides(codes, np.uint32(layout.strides[at]), offset, is_open, space.any_open)
         for cell in range(len(job.out)):
             values, out = job.pool[cell * target_stride :], job.out[cell, start : start + n]
             for i in range(n):
-                value = values[offset[i]]
-                out[i] += 0.0 if is_open[i] else value
+                if not is_open[i]:
+                    out[i] += values[offset[i]]
 
 
 @helper

@@ -12,8 +12,9 @@ from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
 from pgm_bayes.io.labels import label_to_json, labels_from_text, labels_to_text
 from pgm_bayes.io.xml_trees import Element, add, parse_xml, serialise, xml_text
 from pgm_bayes.plotting import palette, views
+from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for
-from pgm_bayes.plotting.layout import lay_out
+from pgm_bayes.plotting.layout import check_size, lay_out
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.structures.dags import ATTRIBUTE, arc_frequencies, as_graph
 
@@ -33,14 +34,21 @@ def _described(source: Any) -> tuple[nx.DiGraph, Scene, dict[Hashable, str]]:
     networks = source.networks_ if hasattr(type(source), "networks_") else [source]
     graphs = [as_graph(network) for network in networks]
     graph = graphs[0].copy() if len(graphs) == 1 else arc_frequencies(graphs)
-    scene = views.structure(graph)
-    scene.measure(families_for(scene.texts(), quiet=True))
+    scene = views.structure(graph) if len(graphs) == 1 else views.frequencies(graph)
     try:
-        lay_out(scene, views.hubs_of(graph))
+        check_size(scene)
+        with house_style():
+            scene.measure(families_for(scene.texts(), quiet=True))
+        lay_out(scene)
     except TooLargeError:  # Graph viewers are where such a graph should go: start it on a grid.
         side = int(len(graph) ** 0.5) + 1
         for at, node in enumerate(scene.nodes.values()):
-            node.x, node.y = 200.0 * (at % side), 80.0 * (at // side)
+            node.x, node.y, node.width, node.height = (
+                200.0 * (at % side),
+                80.0 * (at // side),
+                120.0,
+                28.0,
+            )
     states = getattr(networks[0], "states", {})
     for name, attributes in graph.nodes(data=True):
         attributes.setdefault("role", ATTRIBUTE)
@@ -231,7 +239,7 @@ def write_dot(source: Any) -> str:
             "pos": f"{attributes['x']},{attributes['y']}",
         }
         lines.append(f"  {_quoted(ids[name])} [{_listed(own | looks)}];")
-    for arc in scene.arcs:
+    for arc in views.structure(graph).arcs:
         attributes = graph.edges[arc.parent, arc.child]
         own = {key: attributes[key] for key in ("kind", "strength") if key in attributes}
         looks = {

@@ -132,8 +132,7 @@ def consensus(edges: pd.DataFrame, threshold: float = 0.5) -> nx.DiGraph:
     True
     """
     check_number("threshold", threshold)
-    if not isinstance(edges, pd.DataFrame) or not set(EDGE_COLUMNS) <= set(edges.columns):
-        raise PgmBayesError("Expected the table that bootstrap_edges returns.")
+    check_edges(edges)
     graph, split, strengths, directions = nx.DiGraph(), [], {}, {}
     graph.add_nodes_from([*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]])
     strong = edges[edges["strength"] >= threshold].sort_values(
@@ -155,3 +154,9 @@ def consensus(edges: pd.DataFrame, threshold: float = 0.5) -> nx.DiGraph:
     nx.set_edge_attributes(graph, strengths, "strength")
     nx.set_edge_attributes(graph, directions, "direction")
     return graph
+
+
+def check_edges(edges: Any) -> None:
+    """Refuse what is not a table of bootstrap strengths."""
+    if not isinstance(edges, pd.DataFrame) or not set(EDGE_COLUMNS) <= set(edges.columns):
+        raise PgmBayesError("Expected the table that bootstrap_edges returns.")

@@ -4,6 +4,7 @@ Two chains run side by side, whatever the number of threads. Between laps they p
 """
 
 import math
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -13,7 +14,7 @@ from pgm_bayes.learning.order_kernels import JUMP, REFIT, SETTLE, SLIDE, Orderin
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
-from pgm_bayes.structures.dags import Parents, topological_order
+from pgm_bayes.structures.dags import Parents, graph_of, topological_order
 
 _CHAINS, _LAPS = 2, 8
 # Nodes handed to the kernel at once: between calls, Ctrl-C and the time limit are noticed.
@@ -23,14 +24,13 @@ _BATCH = 32
 def order_search(trail: Trail, effort: float, rng: np.random.Generator) -> None:
     """Improve on the trail's graph. The work is counted in scans and rounds, so it is repeatable."""
     scorer, n = trail.walk.scorer, len(trail.best)
-    scans = effort * min(max(1.2 * n * n, 1800), 30_000) / _LAPS
+    scans = effort * min(max(1.2 * n * n, 2200), 30_000)
     rounds = math.ceil(effort * min(n * n, max(240, 4 * n)) / _LAPS)
     chains = [_Chain(trail, seed) for seed in rng.spawn(_CHAINS)]
     try:
-        for _ in progress(range(_LAPS), "Order search"):
-            runs = in_threads(
-                lambda chain: chain.run(trail.best, scans, rounds), chains, scorer.counter.n_jobs
-            )
+        for lap in progress(range(1, _LAPS + 1), "Order search"):
+            work = partial(_Chain.run, start=trail.best, budget=scans * lap / _LAPS, rounds=rounds)
+            runs = in_threads(work, chains, scorer.counter.n_jobs)
             trail.travel_to(_pooled(*runs))
             trail.return_to_best()
             if trail.out_of_time:
@@ -66,6 +66,7 @@ class _Chain:
     def __init__(self, trail: Trail, rng: np.random.Generator) -> None:
         scorer, board, n = trail.walk.scorer, trail.walk.board, len(trail.best)
         self.trail, self.rng, self.cancelled = trail, rng, False
+        self.parents: Parents | None = None
         varied = scorer.slots > 1
         self.problem = Problem(
             scorer.criterion,
@@ -95,10 +96,12 @@ class _Chain:
     def stopped(self) -> bool:
         return self.cancelled or self.trail.out_of_time
 
-    def run(self, start: Parents, scans: float, rounds: int) -> tuple[Parents, Array]:
-        """One lap from a graph. Gives the best graph met, and its families' scores."""
+    def run(self, start: Parents, budget: float, rounds: int) -> tuple[Parents, Array]:
+        """One lap from a graph. Gives the best graph met, and its families' scores.
+
+        The `budget` of scans counts from the first lap.
+        """
         state, n, misses = self.state, len(start), self.problem.cache.misses
-        budget = misses[0] + scans
         self._load(start)
         self._settle()
         self._copy(state, self.kept)
@@ -113,20 +116,27 @@ class _Chain:
             else:
                 self._copy(self.kept, state)
         families = state.families[:n].tolist()
-        return [tuple(sorted(row[1 : row[0] + 1])) for row in families], state.scores[:n].copy()
+        self.parents = [tuple(sorted(row[1 : row[0] + 1])) for row in families]
+        return self.parents, state.scores[:n].copy()
 
     def _act(self, action: int, nodes: Array, numbers: Array | None = None) -> None:
         numbers = self.rng.random(len(nodes)) if numbers is None else numbers
         act(self.problem, self.state, action, nodes, numbers)
 
     def _load(self, parents: Parents) -> None:
+        """Take on a graph. Only the families that are news to this chain need settling."""
         state = self.state
-        state.order[:] = topological_order(parents)
-        state.rank[state.order] = 2 * np.arange(len(parents))
         for node, family in enumerate(parents):
-            state.families[node, : len(family) + 1] = len(family), *family
+            if self.parents is None or family != self.parents[node]:
+                state.families[node, : len(family) + 1] = len(family), *family
+                state.restless[[*family, node]] = 1
+        place = dict(enumerate(state.rank.tolist()))
+        state.order[:] = list(
+            nx.lexicographical_topological_sort(graph_of(list(place), parents), place.get)
+        )
+        state.rank[state.order] = 2 * np.arange(len(parents))
         self._act(REFIT, state.order.copy())
-        state.changed[:] = state.restless[:] = 1
+        state.changed[:] = 1
 
     def _settle(self) -> None:
         """Move restless nodes to their best places, until none is left."""

@@ -12,12 +12,12 @@ import numpy as np
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.errors import check_choice, check_number, warn
 from pgm_bayes.learning.exact_search import check_exact_size, exact_search, is_cheap
+from pgm_bayes.learning.history import record_history
 from pgm_bayes.learning.local_search import Trail, climb, restart, tabu
 from pgm_bayes.learning.moves import Walk
 from pgm_bayes.learning.order_search import order_search
 from pgm_bayes.learning.scorer import Scorer
 from pgm_bayes.learning.searching import Found, Scoring
-from pgm_bayes.learning.history import record_history
 from pgm_bayes.runtime.arrays import generator
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents

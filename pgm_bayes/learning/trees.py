@@ -6,7 +6,9 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
+from pgm_bayes.data.column import label_index
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.frames import as_frame, chosen_columns
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
@@ -70,6 +72,50 @@ def chow_liu(
     target = None if given is None else rows.position[given]
     graph = tree_graph(scoring.counter(rows, n_jobs), scoring, target, root, random_state)
     return with_every_column(graph, frame, unwanted)
+
+
+def mutual_information(
+    data: Any,
+    given: Hashable | None = None,
+    *,
+    missing: str = "state",
+    categorical: Any = None,
+    ignore: Any = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Compute the mutual information of every pair of columns, in nats.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+    given : hashable, optional
+        A class to condition on.
+    missing : {"state", "drop"}
+    categorical, ignore, n_jobs
+        As in `learn_structure`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Symmetric, with each column's entropy on the diagonal.
+
+    Examples
+    --------
+    >>> table = pb.mutual_information(pb.examples.watermelon(), given="好瓜")
+    >>> round(float(table.loc["根蒂", "脐部"]), 6)
+    0.597535
+    """
+    check_choice("missing", missing, ("state", "drop"))
+    rows = encode_for_search(as_frame(data), target=given, categorical=categorical, ignore=ignore)
+    counter = Scoring(missing=missing).counter(rows, n_jobs)
+    base = () if given is None else (rows.position[given],)
+    nodes = [at for at in range(len(rows.columns)) if at not in base]
+    if not nodes:
+        raise PgmBayesError("The table has no column but the class.")
+    scores = Scorer(counter, "loglik").scan([(*base, at) for at in nodes])[:, nodes] / counter.total
+    values = scores - scores.diagonal()[:, None] - np.diag(scores.diagonal())
+    names = label_index(rows.columns[at].name for at in nodes)
+    return pd.DataFrame(np.maximum((values + values.T) / 2, 0), names, names)
 
 
 def tree_graph(

@@ -15,6 +15,7 @@ from pgm_bayes.errors import not_found, warn
 from pgm_bayes.inference.elimination import Answer, Engine, Soft
 from pgm_bayes.inference.elimination_kernels import DRAW, SUM
 from pgm_bayes.model.gaussian import log_density
+from pgm_bayes.model.strengths import likelihood_lost
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, row_blocks
@@ -57,7 +58,7 @@ class NetworkCore:
         self.em_trace: pd.Series | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "engine"}
+        return {key: value for key, value in vars(self).items() if key not in ("engine", "_blanks")}
 
     @cached_property
     def graph(self) -> nx.DiGraph:
@@ -67,6 +68,10 @@ class NetworkCore:
             graph.graph.update(self.notes.graph)
             nx.set_node_attributes(graph, dict(self.notes.nodes))
             nx.set_edge_attributes(graph, dict(self.notes.edges))
+        if self.statistics is not None and not nx.get_edge_attributes(graph, "strength"):
+            for column, family, counts in zip(self.columns, self.parents, self.statistics):
+                for parent, lost in zip(family, likelihood_lost(counts) if column.discrete else ()):
+                    graph.edges[self.columns[parent].name, column.name]["strength"] = lost
         return graph
 
     @property

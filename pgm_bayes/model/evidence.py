@@ -34,13 +34,13 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
         at = network.number_of(node)
         column = network.columns[at]
         if not column.discrete:
-            number = np.nan if _is_absent(value) else column.number(value)
+            number = np.nan if is_absent(value) else column.number(value)
             if number is None:
                 raise PgmBayesError(f"{shown(node)} takes a number, not {shown(value)}.")
             if not np.isnan(number):
                 numbers[at] = np.array([number])
         elif (code := column.code(value)) is None:
-            if _is_absent(value):
+            if is_absent(value):
                 if column.missing_state:
                     allowed[at] = [column.n_states - 1]
             elif isinstance(value, set | frozenset | list | tuple | range | np.ndarray):
@@ -51,7 +51,7 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
             allowed[at] = [code]
         elif code >= 0:
             codes[at, 0] = code
-    soft, shift = network.leaf_evidence(numbers)
+    soft, shift = network.leaf_evidence(numbers) if numbers else ({}, 0.0)
     for at, members in allowed.items():
         mask = np.full((1, network.columns[at].n_states), -np.inf)
         mask[0, members] = 0.0
@@ -66,7 +66,8 @@ def impossible(given: Given) -> ImpossibleEvidenceError:
     return ImpossibleEvidenceError(f"The evidence {text} has probability zero.")
 
 
-def _is_absent(value: Any) -> bool:
+def is_absent(value: Any) -> bool:
+    """Whether a value is None, NaN or the like."""
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
 

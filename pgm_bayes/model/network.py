@@ -87,6 +87,11 @@ class Network(Questions):
         nodes, arcs = len(self.columns), sum(map(len, self.parents))
         return f"<Network: {nodes:,} nodes, {arcs:,} arcs, {self.n_parameters:,} parameters>"
 
+    def _repr_html_(self) -> str:
+        from pgm_bayes.plotting.display import network_html
+
+        return network_html(self)
+
     def predict_proba(
         self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
     ) -> pd.DataFrame:

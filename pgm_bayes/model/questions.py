@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from pgm_bayes.inference.elimination_kernels import MASS, MAX, SUM
 from pgm_bayes.model.core import NetworkCore
 from pgm_bayes.model.evidence import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.gaussian import mixed_moments
-from pgm_bayes.runtime.arrays import MISSING, Scope, generator
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator
 
 METHODS = ("exact", "likelihood_weighting", "gibbs")
 
@@ -72,12 +73,13 @@ class Questions(NetworkCore):
         if top == -np.inf:
             raise impossible(given)
         weights = np.exp(logs - top)
-        return pd.Series(
-            weights / math.fsum(weights.tolist()),
-            self.settings(targets),
-            name="probability",
-            copy=False,
-        )
+        # Copying a Series that wraps our own buffer takes half the time of making one.
+        buffer, series = self._blanks.pop(targets, None) or self._blank(targets)
+        np.divide(weights, math.fsum(weights.tolist()), buffer)
+        answer = series.copy()
+        if len(buffer) <= 256 and len(self._blanks) < 4096:
+            self._blanks[targets] = buffer, series
+        return answer
 
     def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
         """Compute every node's posterior, in one forward and one backward run.
@@ -193,6 +195,14 @@ class Questions(NetworkCore):
         order = [self.columns[at].name for at in plan.order]
         costs = {"width": plan.width, "memory": int(memory), "products": int(plan.work)}
         return pd.Series({**costs, "order": order}, dtype=object)
+
+    @cached_property
+    def _blanks(self) -> dict[Scope, tuple[Array, pd.Series]]:
+        return {}
+
+    def _blank(self, targets: Scope) -> tuple[Array, pd.Series]:
+        buffer = np.empty(self.engine.cells(targets))
+        return buffer, pd.Series(buffer, self.settings(targets), name="probability", copy=False)
 
     def _targets(self, target: Any) -> Scope:
         single = isinstance(target, str) or not isinstance(target, Iterable)

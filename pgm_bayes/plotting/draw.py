@@ -1,23 +1,164 @@
-"""`draw`."""
+"""`draw`: choosing the view, and putting scenes on a page."""
 
+import os
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pgm_bayes.classifiers.explanation import Explanation
+from pgm_bayes.errors import PgmBayesError, check_choice
+from pgm_bayes.learning.bootstrap import check_edges
+from pgm_bayes.model.evidence import Given
+from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import views
-from pgm_bayes.plotting.figures import Picture, finish, house_style
+from pgm_bayes.plotting.charts import draw_explanation
+from pgm_bayes.plotting.figures import Picture, finish, format_of, house_style
+from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.ink import page, paint
-from pgm_bayes.plotting.layout import lay_out
-from pgm_bayes.structures.dags import as_graph
+from pgm_bayes.plotting.layout import check_size, lay_out
+from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.structures.dags import arc_frequencies, as_graph
+
+MOST_PANELS, _NODES_IN_PANELS = 12, 240
 
 
-def draw(source: Any, path: Any = None, *, title: str = "") -> Any:
-    """Draw a graph."""
-    graph = source.graphs_[0] if hasattr(type(source), "graphs_") else as_graph(source)
+def draw(
+    source: Any,
+    path: Any = None,
+    *,
+    ax: Any = None,
+    given: Given = None,
+    against: Any = None,
+    blanket: Hashable | None = None,
+    members: str | Sequence[int] = "auto",
+    title: str = "",
+) -> Figure:
+    """Draw a graph, a network, a classifier, bootstrap strengths or an explanation.
+
+    Parameters
+    ----------
+    source
+        A networkx DiGraph (a CPDAG too), a `Network`, a fitted classifier, the table from
+        `bootstrap_edges`, or an `Explanation`.
+    path : str or path, optional
+        A file ending in .png, .svg or .pdf.
+    ax : matplotlib.axes.Axes, optional
+        Draw here, scaled to fit. Otherwise the figure's size follows the graph.
+    given : dict, optional
+        Evidence: each node shows its posterior as bars. ``{}`` shows the priors.
+    against : graph, Network or classifier, optional
+        Mark the arcs that are added to this reference, missing from it, or reversed.
+    blanket : hashable, optional
+        Pick out this node's Markov blanket.
+    members : {"auto", "each", "frequency"} or list of int
+        Draw a mixture as small multiples (of its first few members, or of those listed), or as
+        one graph of arc frequencies. "auto" gives AODE the former and an ensemble the latter.
+    title : str
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = pb.draw(pb.examples.asia(), "asia.svg", given={"smoke": "yes"})
+    >>> "evidence" in open("asia.svg", encoding="utf-8").read()
+    True
+    """
+    if isinstance(path, Axes):
+        path, ax = None, path
+    if path is not None:
+        if not isinstance(path, str | os.PathLike):
+            raise PgmBayesError("draw takes the path second. To compare two graphs, use against=.")
+        format_of(path)
+    if isinstance(source, Explanation):
+        return draw_explanation(source, path, ax, title)
     with house_style():
-        scene = views.structure(graph)
-        scene.title = title
-        scene.measure()
-        lay_out(scene, views.hubs_of(graph))
-        _, _, width, height = page(scene)
-        ax = Picture((width / 72, height / 72)).add_axes((0, 0, 1, 1))
-        paint(scene, ax)
-        return finish(ax, path)
+        scenes = _scenes(source, given, against, blanket, members)
+        scenes[0].title = ": ".join(filter(None, [printable(title), scenes[0].title]))
+        families = families_for(text for scene in scenes for text in scene.texts())
+        for scene in scenes:
+            check_size(scene)
+            scene.measure(families)
+            lay_out(scene)
+        return finish(_paint_panels(scenes, ax), path)
+
+
+def _scenes(
+    source: Any, given: Given, against: Any, blanket: Hashable | None, members: Any
+) -> list[Scene]:
+    detailed = given is not None or against is not None or blanket is not None
+    if isinstance(source, pd.DataFrame):
+        check_edges(source)
+        if detailed:
+            raise PgmBayesError(
+                "given=, against= and blanket= need one graph: draw consensus(edges)."
+            )
+        return [views.bootstrap(source)]
+    networks = source.networks_ if hasattr(type(source), "networks_") else [source]
+    if len(networks) == 1:
+        return [_scene(networks[0], given, against, blanket)]
+    if isinstance(members, str):
+        check_choice("members", members, ("auto", "each", "frequency"))
+        if members == "frequency" and detailed:
+            raise PgmBayesError("given=, against= and blanket= need members='each'.")
+        if members == "frequency" or (
+            members == "auto" and not detailed and networks[0].super_parent is None
+        ):
+            return [views.frequencies(arc_frequencies([network.graph for network in networks]))]
+        most = max(2, min(MOST_PANELS, _NODES_IN_PANELS // len(networks[0].columns)))
+        members = range(min(most, len(networks)))
+    if not len(members) or not set(members) <= set(range(len(networks))):
+        raise PgmBayesError(f"members must list numbers from 0 to {len(networks) - 1}.")
+    scenes = []
+    for member in members:
+        own = given
+        if given is not None:  # A member may have left an attribute out.
+            own = {
+                n: v
+                for n, v in given.items()
+                if n in networks[member].nodes or n not in source.schema_
+            }
+        scenes.append(_scene(networks[member], own, against, blanket))
+        scenes[-1].title = f"member {member + 1} of {len(networks)}"
+    for scene in scenes[:-1] if against is None else ():
+        scene.key = []
+    return scenes
+
+
+def _scene(source: Any, given: Given, against: Any, blanket: Hashable | None) -> Scene:
+    graph = as_graph(source)
+    if against is not None and (given is not None or blanket is not None):
+        raise PgmBayesError("against= cannot be combined with given= or blanket=.")
+    scene = (
+        views.structure(graph) if against is None else views.difference(graph, as_graph(against))
+    )
+    if given is not None:
+        if not isinstance(source, Network):
+            raise PgmBayesError("A graph has no probabilities to show. Use fit_network first.")
+        views.add_posteriors(scene, source, given)
+    if blanket is not None:
+        views.mark_blanket(scene, graph, blanket)
+    return scene
+
+
+def _paint_panels(scenes: list[Scene], ax: Any) -> Any:
+    """Paint scenes in a grid, all to one scale. Gives the axes that hold them."""
+    sizes = [page(scene)[2:] for scene in scenes]
+    width, height = max(w for w, _ in sizes), max(h for _, h in sizes)
+    n_columns = max(1, min(len(scenes), round((1.5 * len(scenes) * height / width) ** 0.5)))
+    n_rows = -(-len(scenes) // n_columns)
+    if ax is None:
+        ax = Picture((n_columns * width / 72, n_rows * height / 72)).add_axes((0, 0, 1, 1))
+    if len(scenes) == 1:
+        paint(scenes[0], ax)
+        return ax
+    ax.set_axis_off()
+    for at, (scene, (w, h)) in enumerate(zip(scenes, sizes)):
+        row, column = divmod(at, n_columns)
+        left, bottom = (column + (1 - w / width) / 2) / n_columns, 1 - (row + h / height) / n_rows
+        paint(scene, ax.inset_axes((left, bottom, w / width / n_columns, h / height / n_rows)))
+    return ax

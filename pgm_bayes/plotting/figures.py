@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.runtime.files import PathLike, write_whole
 
 FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -62,6 +63,12 @@ def render(figure: Figure, form: str, dpi: float = 200) -> bytes:
     with house_style():
         figure.savefig(buffer, format=form, dpi=dpi, metadata=FORMATS[form], **options)
     return buffer.getvalue()
+
+
+def short(label: Any, most: int = 40) -> str:
+    """A label that fits beside an axis."""
+    text = printable(label)
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def axes_for(ax: Any, width: float, height: float) -> Any:

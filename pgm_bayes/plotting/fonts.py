@@ -53,7 +53,8 @@ def _cover(lacking: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
             families.append(family)
         if not (lacking := lacking - covered):
             break
-    return tuple(families), lacking
+    # The generic name is for whoever opens an SVG file without these fonts.
+    return (*families, "sans-serif"), lacking
 
 
 def _candidates() -> Iterator[str]:

@@ -3,7 +3,6 @@
 import math
 import threading
 import warnings
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,18 @@ _ASPECT = 1.45
 _GRAPHVIZ = threading.Lock()  # The library keeps global state.
 
 
-def lay_out(scene: Scene, hubs: Sequence[Hashable] = ()) -> None:
-    """Place a measured scene. The graph among the other nodes is laid out without the `hubs`."""
+def check_size(scene: Scene) -> None:
+    """Refuse a graph that no picture could show."""
     if len(scene.nodes) > MAX_NODES or len(scene.arcs) > MAX_ARCS:
         raise TooLargeError(
             f"A picture takes at most {MAX_NODES:,} nodes and {MAX_ARCS:,} arcs. "
             "Draw a subgraph, or save GraphML for a graph viewer."
         )
+
+
+def lay_out(scene: Scene) -> None:
+    """Place a measured scene."""
+    hubs = scene.hubs
     rest = [node for name, node in scene.nodes.items() if name not in hubs]
     inner = [arc for arc in scene.arcs if arc.parent not in hubs and arc.child not in hubs]
     spokes = [arc for arc in scene.arcs if arc.parent in hubs or arc.child in hubs]
@@ -49,7 +53,7 @@ def _place(nodes: list[Node], arcs: list[Arc]) -> bool:
     sideways = False
     if boxes:
         graphs = [_ranked(boxes, arcs, "TB")]
-        if len(boxes) > 8 and _misfit(graphs[0]) > 0.35 and len(arcs) < 600:
+        if len(boxes) > 4 and _misfit(graphs[0]) > (0.35 if len(boxes) > 8 else 0.9) and len(arcs) < 600:
             graphs.append(_ranked(boxes, arcs, "LR"))
         best = min(graphs, key=_misfit)
         sideways = best is not graphs[0]
@@ -90,7 +94,6 @@ def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> Any:
             number[arc.child],
             key=str(at),
             id=at,
-            constraint=str(arc.ranks).lower(),
             **head,
         )
     with _GRAPHVIZ, warnings.catch_warnings():

@@ -50,7 +50,11 @@ def route(scene: Scene, arcs: list[Arc]) -> None:
             graph = sparse.csr_matrix((weights, ends), (len(points) + 1,) * 2)
             trails[hub] = dijkstra(graph, False, len(points), return_predecessors=True)
         distance, before = trails[hub]
-        at = first_dock + 4 * far + int(distance[first_dock + 4 * far :][:4].argmin())
+        own = first_dock + 4 * far + np.arange(4)
+        # A dock that can only be reached from behind would give the arc a hook.
+        back = np.vstack([points, centres[hub]])[np.maximum(before[own], 0)] - points[own]
+        facing = (back * _SIDES).sum(axis=1) / np.maximum(np.hypot(*back.T), 1e-9)
+        at = own[(distance[own] + 30 * (1 - facing) + 60 * (facing < 0)).argmin()]
         path = [centres[far]]
         while 0 <= at < len(points):
             path.append(points[at])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pgm_bayes.plotting.fonts import families_for, printable, text_width, wrapped
+from pgm_bayes.plotting.fonts import printable, text_width, wrapped
 from pgm_bayes.runtime.arrays import Array
 
 NAME_SIZE, SMALL_SIZE = 12.0, 10.5
@@ -50,7 +50,6 @@ class Arc:
     style: str = "attribute"
     width: float = 1.3
     directed: bool = True
-    ranks: bool = True  # Whether it shapes the layout, or is routed afterwards.
     points: Array = field(default_factory=lambda: np.empty((0, 2)))
     tip: Array = field(default_factory=lambda: np.zeros(2))
 
@@ -78,6 +77,7 @@ class Scene:
     arcs: list[Arc]
     title: str = ""
     key: list[tuple[str, str, str]] = field(default_factory=list)
+    hubs: list[Hashable] = field(default_factory=list)  # The rest is laid out without these.
     families: tuple[str, ...] = ()
     width: float = 0.0
     height: float = 0.0
@@ -93,9 +93,9 @@ class Scene:
             *(k[2] for k in self.key),
         ]
 
-    def measure(self, families: tuple[str, ...] | None = None) -> None:
+    def measure(self, families: tuple[str, ...]) -> None:
         """Size each node to its text."""
-        self.families = families = families or families_for(self.texts())
+        self.families = families
         for node in self.nodes.values():
             node.lines = wrapped(printable(node.name), families, NAME_SIZE, _WRAP_WIDTH)
             inner = max(text_width(line, families, NAME_SIZE) for line in node.lines)
@@ -115,5 +115,5 @@ class Scene:
 
     def value_width(self, node: Node) -> float:
         """The room for a node's figures, the same whatever the evidence."""
-        texts = ["100.0%", *(bar.text for bar in node.bars if bar.share is None)]
+        texts = [">99.9%", *(bar.text for bar in node.bars if bar.share is None)]
         return max(text_width(text, self.families, SMALL_SIZE) for text in texts)

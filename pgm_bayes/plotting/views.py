@@ -1,18 +1,30 @@
 """What a picture shows: from graphs and models to scenes that are not yet laid out."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
-from pgm_bayes.plotting.scene import Arc, Node, Scene
+from pgm_bayes.learning.bootstrap import EDGE_COLUMNS
+from pgm_bayes.model.evidence import Given, is_absent
+from pgm_bayes.model.network import Network
+from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.plotting.scene import Arc, Bar, Node, Scene
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
+from pgm_bayes.structures.independence import markov_blanket
+
+MOST_BARS = 8
 
 
 def hubs_of(graph: nx.DiGraph) -> list[Hashable]:
-    """The class and the super-parent, where they touch so many nodes as to hide the rest."""
+    """The class and the super-parent, where their arcs are so many as to hide the rest."""
     special = [node_with_role(graph, role) for role in (CLASS, SUPER_PARENT)]
-    return [node for node in special if node is not None and graph.degree(node) >= len(graph) / 2]
+    return [
+        node for node in special if node is not None and graph.out_degree(node) >= len(graph) / 2
+    ]
 
 
 def structure(graph: nx.DiGraph) -> Scene:
@@ -34,12 +46,14 @@ def structure(graph: nx.DiGraph) -> Scene:
             arc.style, arc.directed = "undirected", False
         elif parent in faint:
             arc.style, arc.width = ("star", 1.3) if only_star else (CLASS, 0.9)
+        elif CLASS in (roles[parent], roles[child]):
+            arc.style = "star"
         elif roles[parent] == SUPER_PARENT:
             arc.style = SUPER_PARENT
         if arc.style != CLASS and isinstance(strength, int | float) and np.isfinite(strength):
             weighed.append((arc, strength))
         arcs.append(arc)
-    scene = Scene(nodes, arcs)
+    scene = Scene(nodes, arcs, hubs=hubs)
     scene.key += [("node", role, role) for role in (CLASS, SUPER_PARENT) if role in roles.values()]
     if any(not arc.directed for arc in arcs):
         scene.key += [("arc", ATTRIBUTE, "compelled"), ("line", "undirected", "reversible")]
@@ -55,3 +69,132 @@ def set_widths(weighed: Iterable[tuple[Arc, float]], largest: float | None = Non
     largest = largest or max(strength for _, strength in weighed)
     for arc, strength in weighed:
         arc.width = 0.7 + 2.9 * (strength / largest) ** 0.5 if strength > 0 else 0.7
+
+
+def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
+    """Put each node's posterior inside it, and mark the evidence."""
+    marginals, evidence = network.marginals(given), dict({} if given is None else given.items())
+    for column in network.columns:
+        node, marginal, value = (
+            scene.nodes[column.name],
+            marginals[column.name],
+            evidence.get(column.name),
+        )
+        if not is_absent(value):
+            node.style = "evidence"
+        if not column.discrete:
+            figures = {"value": marginal["mean"]} if node.style == "evidence" else marginal
+            node.bars = [Bar(label, f"{number:.4g}") for label, number in figures.items()]
+            continue
+        labels, shares = [printable(state) for state in column.states], marginal.to_numpy()
+        if len(shares) > MOST_BARS:
+            top = np.sort(np.argsort(-shares, kind="stable")[: MOST_BARS - 1])
+            labels = [*(labels[at] for at in top), f"({len(shares) - len(top)} others)"]
+            shares = np.append(shares[top], np.delete(shares, top).sum())
+        node.bars = [
+            Bar(label, percentage(share), float(share)) for label, share in zip(labels, shares)
+        ]
+    if any(node.style == "evidence" for node in scene.nodes.values()):
+        scene.key.append(("node", "evidence", "evidence"))
+
+
+def percentage(share: float) -> str:
+    """Only what is certain reads as 0% or 100%."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
+
+
+def mark_blanket(scene: Scene, graph: nx.DiGraph, node: Hashable) -> None:
+    """Pick out a node's Markov blanket, and fade the rest."""
+    blanket = markov_blanket(graph, node)
+    for name, box in scene.nodes.items():
+        if box.style != "evidence":
+            box.style = CLASS if name == node else "blanket" if name in blanket else "faded"
+    for arc in scene.arcs:
+        arc.style = ATTRIBUTE if arc.child == node or graph.has_edge(node, arc.child) else "faded"
+    evidence = [entry for entry in scene.key if entry[1] == "evidence"]
+    scene.key = [
+        ("node", CLASS, printable(node)),
+        ("node", "blanket", "its Markov blanket"),
+        *evidence,
+    ]
+
+
+def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
+    """A graph's arcs against a reference's. Either may be a CPDAG."""
+    ours, theirs = structure(graph), structure(reference)
+    scene = Scene({**theirs.nodes, **ours.nodes}, [], hubs=ours.hubs)
+    before = {frozenset((arc.parent, arc.child)): arc for arc in theirs.arcs}
+    for arc in ours.arcs:
+        old = before.pop(frozenset((arc.parent, arc.child)), None)
+        same = (
+            old is not None
+            and old.directed == arc.directed
+            and (old.parent == arc.parent or not arc.directed)
+        )
+        scene.arcs.append(
+            replace(arc, style="added" if old is None else "same" if same else "reversed")
+        )
+    scene.arcs += [replace(arc, style="missing") for arc in before.values()]
+    for arc in scene.arcs:
+        arc.width = 1.1 if arc.style == "same" else 2.0
+    counts = Counter(arc.style for arc in scene.arcs)
+    scene.key = [
+        ("arc", style, f"{style} ({counts[style]})")
+        for style in ("same", "added", "missing", "reversed")
+    ]
+    return scene
+
+
+def shares(
+    nodes: dict[Hashable, Node], votes: dict[tuple[Hashable, Hashable], float], of_what: str
+) -> Scene:
+    """Links weighed by the share of some graphs that have them, either way round."""
+    links: dict[frozenset[Hashable], tuple[Arc, float]] = {}
+    for (parent, child), share in votes.items():
+        total = share + votes.get((child, parent), 0.0)
+        if share >= total / 2 and frozenset((parent, child)) not in links:
+            arc = Arc(
+                parent, child, ATTRIBUTE if total >= 0.5 else "weak", directed=share >= 0.6 * total
+            )
+            links[frozenset((parent, child))] = arc, total
+    spokes = [arc for arc, _ in links.values() if nodes[arc.parent].style == CLASS]
+    for arc in spokes:
+        arc.style, arc.width = CLASS, 0.9
+    rest = [link for link in links.values() if link[0].style != CLASS]
+    # Beyond a few links a node, a picture says nothing.
+    kept = sorted(rest, key=lambda link: -link[1])[: max(30, 2 * len(nodes))]
+    set_widths([(arc, total**2) for arc, total in kept], 1.0)
+    key = [
+        ("arc", ATTRIBUTE, f"in half the {of_what} or more"),
+        ("arc", "weak", "in fewer"),
+        ("line", ATTRIBUTE, "either way"),
+    ]
+    note = f"; the top {len(kept)} of {len(rest):,}" if len(kept) < len(rest) else ""
+    key.append(("", "", f"width: share{note}"))
+    return Scene(
+        nodes,
+        [*spokes, *(arc for arc, _ in kept)],
+        key=key,
+        hubs=[arc.parent for arc in spokes[:1]],
+    )
+
+
+def frequencies(graph: nx.DiGraph) -> Scene:
+    """The graph of a mixture's arc frequencies."""
+    nodes = {
+        name: Node(name, CLASS if role == CLASS else ATTRIBUTE)
+        for name, role in graph.nodes(data="role")
+    }
+    return shares(
+        nodes, {(a, b): share for a, b, share in graph.edges(data="frequency")}, "members"
+    )
+
+
+def bootstrap(edges: pd.DataFrame, least: float = 0.1) -> Scene:
+    """The links that come up in at least this share of the resamples."""
+    names = [*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]]
+    rows = edges.loc[edges["strength"] >= least, EDGE_COLUMNS].itertuples(index=False)
+    votes = {(parent, child): strength * direction for parent, child, strength, direction in rows}
+    return shares({name: Node(name) for name in names}, votes, "resamples")

@@ -17,6 +17,8 @@ from numba.core.extending import _Intrinsic
 
 # Each kernel, with the source files whose code ends up inside it.
 KERNELS: dict[Any, frozenset[str]] = {}
+_VECTORISED: set[Any] = set()
+_CONFIG: Any = numba.config
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -34,6 +36,12 @@ def allocating_kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=True)
 
 
+def vectorised(compiled: Any) -> Any:
+    """Let LLVM vectorise a kernel's loops. Elsewhere they are short, and it only costs time."""
+    _VECTORISED.add(compiled)
+    return compiled
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     names = function.__globals__.values()
     callees = [
@@ -43,16 +51,16 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     sources |= {
         value.__wrapped__.__code__.co_filename for value in names if isinstance(value, _Intrinsic)
     }
-    root, users_setting = _cache_root(), numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    root, users_setting = _cache_root(), _CONFIG.CACHE_DIR
     # numba notices a change only in a kernel's own file, so the folder is named for all of them.
-    numba.config.CACHE_DIR = str(root / _digest(sources)) if root else ""  # type: ignore[attr-defined]
+    _CONFIG.CACHE_DIR = str(root / _digest(sources)) if root else ""
     cache = bool(root) and "no_cpython_wrapper" not in options
     try:
         compiled = numba.njit(
             cache=cache, no_cfunc_wrapper=True, nogil=True, error_model="numpy", **options
         )(function)
     finally:
-        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+        _CONFIG.CACHE_DIR = users_setting
     KERNELS[compiled] = sources
     return compiled
 
@@ -85,26 +93,27 @@ def _cache_root() -> Path | None:
     return None
 
 
-class _CompileNotice(event.Listener):
-    """Explains the one long pause. numba raises this event only when its cache misses."""
+class _Compiling(event.Listener):
+    """Explains the one long pause, and keeps it short. numba calls this only on a cache miss."""
 
-    said = paused = False
-    depth = 0
+    def __init__(self) -> None:
+        self.said = False
+        self.outer: list[tuple[int, bool]] = []
 
     def on_start(self, event: Any) -> None:
         if event.data["dispatcher"] in KERNELS:
             if not self.said:
                 print("pgm_bayes is compiling its kernels; later runs reuse them.", file=sys.stderr)
-            if not self.depth:  # The compiler makes millions of objects and little garbage.
-                self.paused = gc.isenabled()
-                gc.disable()
-            self.said, self.depth = True, self.depth + 1
+            self.said = True
+            self.outer.append((_CONFIG.LOOP_VECTORIZE, gc.isenabled()))
+            _CONFIG.LOOP_VECTORIZE = int(event.data["dispatcher"] in _VECTORISED)
+            gc.disable()  # The compiler makes millions of objects and little garbage.
 
     def on_end(self, event: Any) -> None:
         if event.data["dispatcher"] in KERNELS:
-            self.depth -= 1
-            if not self.depth and self.paused:
+            _CONFIG.LOOP_VECTORIZE, collecting = self.outer.pop()
+            if collecting:
                 gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compiling())

@@ -1,0 +1,214 @@
+"""Charts: mutual information, the traces of searches and of EM, and explanations."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pgm_bayes.classifiers.explanation import Explanation
+from pgm_bayes.errors import PgmBayesError, check_choice
+from pgm_bayes.learning.history import search_history
+from pgm_bayes.learning.trees import mutual_information
+from pgm_bayes.plotting import palette
+from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
+from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.runtime.files import PathLike
+
+_MOST_BARS, _MOST_TICKS = 20, 250
+
+
+def draw_information(
+    data: Any,
+    path: PathLike | None = None,
+    *,
+    given: Hashable | None = None,
+    ax: Any = None,
+    **options: Any,
+) -> Figure:
+    """Draw a heat map of the mutual information between columns.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+    path, ax
+        As in `draw`.
+    given : hashable, optional
+        A class to condition on. These are then the weights from which TAN picks its tree.
+    **options
+        Those of `mutual_information`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> len(pb.draw_information(pb.examples.iris(), "iris.png", given="species").axes)
+    2
+    """
+    table = mutual_information(data, given, **options)
+    values, n = np.ma.masked_array(table.to_numpy(), np.eye(len(table))), len(table)
+    ticks = range(0, n, -(-n // _MOST_TICKS))
+    names = [short(table.index[at]) for at in ticks]
+    caption = "mutual information" + ("" if given is None else f" given {short(given)}") + " (nats)"
+    with house_style():
+        side = max(3.2, len(ticks) * (0.45 if n <= 10 else 0.17)) + 0.085 * max(map(len, names))
+        ax = axes_for(ax, side + 1.3, side + 0.2)
+        image = ax.imshow(
+            values, cmap="Blues", vmin=0, vmax=values.filled(0).max() or 1, interpolation="nearest"
+        )
+        ax.set_xticks(
+            ticks,
+            names,
+            rotation=90 if n > 10 else 40,
+            ha="right",
+            va="center" if n > 10 else "top", rotation_mode="anchor",
+        )
+        ax.set_yticks(ticks, names)
+        ax.tick_params(length=0, labelsize=10 if n <= 10 else 9)
+        ax.spines[:].set_visible(False)
+        for row, column in np.argwhere(~np.eye(n, dtype=bool)) if n <= 10 else ():
+            colour = "white" if image.norm(values[row, column]) > 0.6 else palette.INK
+            ax.text(
+                column,
+                row,
+                f"{values[row, column]:.2f}",
+                ha="center",
+                va="center",
+                color=colour,
+                fontsize=9,
+            )
+        bar = ax.figure.colorbar(image, ax=ax, shrink=0.75, label=caption)
+        families = families_for([*names, caption])
+        finish(bar.ax, None, families)
+        return finish(ax, path, families)
+
+
+def draw_trace(
+    source: Any, path: PathLike | None = None, *, of: str = "auto", ax: Any = None
+) -> Figure:
+    """Draw how a search's score, or EM's objective, rose.
+
+    Parameters
+    ----------
+    source : networkx.DiGraph, Network or fitted classifier
+    path, ax
+        As in `draw`.
+    of : {"auto", "search", "em"}
+        "auto" draws EM's trace where there is one.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> graph = pb.hill_climb(pb.examples.asia().sample(2000, random_state=0))
+    >>> pb.draw_trace(graph, "trace.png").axes[0].get_ylabel()
+    'score (bic)'
+    """
+    check_choice("of", of, ("auto", "search", "em"))
+    networks = source.networks_ if hasattr(type(source), "networks_") else [source]
+    traces = [n.em_trace for n in networks if getattr(n, "em_trace", None) is not None]
+    if of == "em" and not traces:
+        raise PgmBayesError(
+            "There is no trace of EM: it runs only with missing='em' and missing cells."
+        )
+    with house_style():
+        ax = axes_for(ax, 6.0, 3.6)
+        if traces and of != "search":
+            for trace in traces:
+                ax.plot(
+                    trace, color=palette.BLUE, marker="o" if len(trace) < 40 else "", markersize=3.5
+                )
+            ax.set(xlabel="iteration of EM", ylabel="log-likelihood plus log prior")
+        else:
+            _search_trace(networks[0] if isinstance(source, nx.Graph) else networks[0].graph, ax)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.grid(axis="y", color=palette.PALE, linewidth=0.6)
+        return finish(ax, path)
+
+
+def _search_trace(graph: nx.DiGraph, ax: Any) -> None:
+    history = search_history(graph)
+    moves = history[history["move"] != "start"]
+    first = moves["score"].iloc[0] - moves["gain"].iloc[0] if len(moves) else graph.graph["score"]
+    scores = np.append(first, moves["score"])
+    ax.plot(scores, color=palette.GREY, linewidth=0.9)
+    ax.plot(np.maximum.accumulate(scores), color=palette.INK, linewidth=1.6, label="best so far")
+    for move, marker, colour in (
+        ("add", "o", palette.BLUE),
+        ("remove", "x", palette.RED),
+        ("reverse", "^", palette.GREEN),
+    ):
+        steps = np.flatnonzero(moves["move"] == move) + 1
+        if len(steps):
+            ax.plot(
+                steps,
+                scores[steps],
+                marker,
+                color=colour,
+                markersize=4 if len(moves) < 150 else 2,
+                label=move,
+            )
+    ax.set(xlabel="move", ylabel=f"score ({graph.graph.get('criterion', '')})")
+    ax.legend(loc="lower right")
+
+
+def draw_explanation(why: Explanation, path: PathLike | None, ax: Any, title: str) -> Figure:
+    """Bars that add up to the log-odds: the prior, each attribute, and their interaction."""
+    parts = [
+        (f"{short(name)} = {short(_rounded(value))}", size)
+        for (name, size), value in zip(why.contributions.items(), why.values)
+    ]
+    if len(parts) > _MOST_BARS:
+        rest = parts[_MOST_BARS - 1 :]
+        parts[_MOST_BARS - 1 :] = [(f"({len(rest):,} others)", sum(size for _, size in rest))]
+    n_attributes = len(parts)
+    parts += [
+        ("(prior)", why.prior_log_odds),
+        *[("(interaction)", why.interaction)] * (abs(why.interaction) > 1e-9),
+    ]
+    labels, sizes = [label for label, _ in parts], np.array([size for _, size in parts])
+    reach = np.abs(sizes[np.isfinite(sizes)]).max(initial=0.1)
+    colours = [
+        palette.GREY if at >= n_attributes else palette.BLUE if size > 0 else palette.ORANGE
+        for at, size in enumerate(sizes)
+    ]
+    heading = (
+        printable(title)
+        or f"{short(why.label)} against {short(why.against)}: log-odds {why.log_odds:+.2f}"
+    )
+    caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
+    with house_style():
+        ax = axes_for(ax, 4.8 + 0.085 * max(map(len, labels)), 1.2 + 0.3 * len(parts))
+        bars = ax.barh(
+            range(len(parts)),
+            np.nan_to_num(sizes, posinf=1.1 * reach, neginf=-1.1 * reach),
+            0.65,
+            color=colours,
+        )
+        ax.bar_label(
+            bars,
+            [f"{size:+.3g}" if abs(size) >= 10 else f"{size:+z.2f}" for size in sizes],
+            padding=3,
+            fontsize=9,
+        )
+        ax.set_yticks(range(len(parts)), labels)
+        ax.set(
+            xlim=(-1.35 * reach, 1.35 * reach),
+            ylim=(len(parts) - 0.4, -0.6),
+            xlabel=caption,
+            title=heading,
+        )
+        ax.axvline(0, color=palette.INK, linewidth=0.8)
+        ax.spines["left"].set_visible(False)
+        ax.tick_params(axis="y", length=0)
+        return finish(ax, path, families_for([*labels, heading, caption]))
+
+
+def _rounded(value: Any) -> Any:
+    return f"{value:.5g}" if isinstance(value, float) else value
