@@ -4,7 +4,7 @@ import tempfile
 import tracemalloc
 
 import numpy as np
-from common import network, report, run_python, run_r, timed
+from common import network, report, run_python, run_r, timed, timed_in_turn
 from sklearn.naive_bayes import CategoricalNB
 
 import pgm_bayes as pb
@@ -69,10 +69,8 @@ def beside_peers():
 def growth():
     rows, tables = [], [table(n_rows)[1:] for n_rows in (200_000, 2_000_000)]
     for kind in (pb.NaiveBayes, pb.TAN):
-        small, large = (
-            timed(lambda X=X, y=y, kind=kind: kind().fit(X, y).predict_proba(X), 7)[0]
-            for X, y in tables
-        )
+        works = [lambda X=X, y=y, kind=kind: kind().fit(X, y).predict_proba(X) for X, y in tables]
+        (small, _), (large, _) = timed_in_turn(works)
         X, y = tables[1]
         tracemalloc.start()
         output = kind().fit(X, y).predict_proba(X)

@@ -47,6 +47,12 @@ def timed(work, repeats=5, warm=True):
     return statistics.median(seconds), result
 
 
+def timed_in_turn(works, rounds=7):
+    """`timed` for several works, taken in turn so that a slow spell of the machine hits all alike."""
+    runs = [[timed(work, 1, warm=at == 0) for work in works] for at in range(rounds)]
+    return [(statistics.median(seconds for seconds, _ in each), each[-1][1]) for each in zip(*runs)]
+
+
 def run_r(script, data):
     """Run R on the table `d`. The script writes CSV to standard output."""
     if not shutil.which("Rscript"):

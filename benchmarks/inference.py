@@ -4,17 +4,19 @@ import itertools
 import time
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyagrum as gum
-from common import bif_text, data_path, network, report, timed, with_holes
+from common import bif_text, data_path, network, report, timed, timed_in_turn, with_holes
 from pgmpy.inference import VariableElimination
 from pgmpy.readwrite import BIFReader
 
 import pgm_bayes as pb
 
 NAMES = ["alarm", "hepar2", "win95pts", "andes"]
+ENGINES = (gum.LazyPropagation, gum.VariableElimination)
 
 
 def to_pyagrum(net):
@@ -39,9 +41,8 @@ def pyagrum_answers(peer, questions, kind):
 
 
 def fastest_pyagrum(peer, questions):
-    kinds = (gum.LazyPropagation, gum.VariableElimination)
     return min(
-        timed(lambda k=kind: pyagrum_answers(peer, questions, k), 3, warm=False) for kind in kinds
+        timed(lambda k=kind: pyagrum_answers(peer, questions, k), 3, warm=False) for kind in ENGINES
     )
 
 
@@ -94,10 +95,13 @@ def single_queries():
                 net.engine._jobs.clear()
             return [net.query(target, evidence) for target, evidence in questions]
 
-        planned, found = timed(lambda q=fresh: ask(q, True))
-        repeated, found_again = timed(lambda q=again: ask(q, False))
-        theirs, answers = fastest_pyagrum(peer, fresh)
-        theirs_again, answers_again = fastest_pyagrum(peer, again)
+        def race(questions, forget, peer=peer):
+            peers = [partial(pyagrum_answers, peer, questions, kind) for kind in ENGINES]
+            ours, *others = timed_in_turn([partial(ask, questions, forget), *peers])
+            return *ours, *min(others)
+
+        planned, found, theirs, answers = race(fresh, True)
+        repeated, found_again, theirs_again, answers_again = race(again, False)
         engine = VariableElimination(pb.to_pgmpy(net))
         slowest, more = timed(lambda e=engine, q=fresh: pgmpy_answers(e, q), 1)
         agree(found, answers, more)

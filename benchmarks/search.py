@@ -22,7 +22,6 @@ CASES = [
     ("win95pts", 20_000),
     ("andes", 20_000),
 ]
-SEEDS = range(3)
 BNLEARN = """
 took <- system.time(g <- {method}(d, score="bic"))[["elapsed"]]
 write.csv(data.frame(arcs(g), seconds=took, bic=score(g, d, type="bic")), row.names=FALSE)
@@ -102,10 +101,10 @@ def run_case(name, n_rows, seed):
     """Each search's seconds, BIC above the true graph's, and distance to its class."""
     data, truth = sample(name, n_rows, seed)
     runs = {
-        "hill_climb": timed(lambda: pb.hill_climb(data), 7),
+        "hill_climb": timed(lambda: pb.hill_climb(data), 15),
         "PyBNesian": in_process(pybnesian_search, data, 300),
     }
-    runs["pyAgrum"] = in_process(pyagrum_search, data, 5 + 2 * runs["PyBNesian"][0])
+    runs["pyAgrum"] = in_process(pyagrum_search, data, max(10, 1.2 * runs["PyBNesian"][0]))
     runs["bnlearn"] = bnlearn(data)
     if n_rows == 20_000:
         runs["learn_structure"] = timed(lambda: pb.learn_structure(data), 1, warm=False)
@@ -130,7 +129,10 @@ def beside_peers():
     pb.learn_structure(sample("alarm", 1000, 0)[0])
     speed, quality, distance = [], [], []
     for name, n_rows in CASES:
-        runs = [run_case(name, n_rows, seed) for seed in SEEDS]
+        runs = [
+            run_case(name, n_rows, seed)
+            for seed in range(2 if name == "andes" or n_rows > 20_000 else 3)
+        ]
         seconds, bic, shd = (
             pd.DataFrame([run.loc[part] for run in runs]) for part in ("seconds", "bic", "shd")
         )

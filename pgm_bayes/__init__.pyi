@@ -1,7 +1,9 @@
 from . import examples as examples
 from .classifiers.aode import AODE as AODE
 from .classifiers.base import BayesClassifier as BayesClassifier
+from .classifiers.ensemble import NetworkEnsemble as NetworkEnsemble
 from .classifiers.explanation import Explanation as Explanation
+from .classifiers.kdb import KDB as KDB
 from .classifiers.naive_bayes import NaiveBayes as NaiveBayes
 from .classifiers.network_classifier import NetworkClassifier as NetworkClassifier
 from .classifiers.spode import SPODE as SPODE
@@ -11,6 +13,11 @@ from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import PgmBayesError as PgmBayesError
 from .errors import PgmBayesWarning as PgmBayesWarning
 from .errors import TooLargeError as TooLargeError
+from .experiments.charts import draw_calibration as draw_calibration
+from .experiments.charts import draw_confusion as draw_confusion
+from .experiments.charts import draw_critical_difference as draw_critical_difference
+from .experiments.charts import draw_learning_curve as draw_learning_curve
+from .experiments.charts import learning_curve as learning_curve
 from .experiments.comparison import Comparison as Comparison
 from .experiments.runner import compare as compare
 from .io.cross_check import CrossCheck as CrossCheck

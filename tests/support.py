@@ -10,7 +10,8 @@ import pytest
 
 import pgm_bayes as pb
 
-CLASSIFIERS = [pb.NaiveBayes, pb.SPODE, pb.TAN, pb.AODE, pb.NetworkClassifier]
+CLASSIFIERS = [pb.NaiveBayes, pb.SPODE, pb.TAN, pb.AODE, pb.NetworkClassifier, pb.KDB]
+WITH_ENSEMBLE = [*CLASSIFIERS, pb.NetworkEnsemble]
 NETWORKS = ["asia", "child", "alarm", "insurance", "hepar2", "win95pts", "andes", "pigs"]
 
 

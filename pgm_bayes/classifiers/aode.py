@@ -22,8 +22,8 @@ class AODE(BayesClassifier):
     min_support : float, default 1
         A member skips a row whose super-parent is missing, or has a value seen fewer times than
         this. Naive Bayes answers a row that all members skip.
-    alpha, numeric, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
-        See `BayesClassifier`.
+    **options
+        Those of `BayesClassifier`, by keyword.
 
     Examples
     --------

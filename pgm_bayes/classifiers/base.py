@@ -34,6 +34,8 @@ class BayesClassifier(Predictor):
     ----------
     alpha : float, default 1.0
         Added to every count, the class prior's too. 0 is maximum likelihood.
+    smoothing : {"laplace", "hierarchical"}
+        With "hierarchical", each table shrinks toward the table with one parent fewer.
     numeric : {"bins", "gaussian"}
         Numeric columns are cut by the MDL rule inside `fit`, or are Gaussian leaves of the class.
     missing : {"available", "em", "state"}
@@ -71,6 +73,7 @@ class BayesClassifier(Predictor):
     """
 
     alpha: float = 1.0
+    smoothing: str = "laplace"
     numeric: str = "bins"
     missing: str = "available"
     categorical: Any = None
@@ -79,7 +82,7 @@ class BayesClassifier(Predictor):
     costs: Any = None
     ddof: float = 1
     max_iter: int = 500
-    tol: float = 1e-7
+    tol: float = 1e-6
     n_jobs: int | None = None
 
     def _choose_dags(self, counter: Counter) -> list[Dag]:
@@ -136,7 +139,7 @@ class BayesClassifier(Predictor):
         check_choice("on_unknown", self.on_unknown, ON_UNKNOWN)
 
     def _prior(self) -> Prior:
-        return Prior(self.alpha, self.ddof)
+        return Prior(self.alpha, self.ddof, self.smoothing)
 
     def _em(self) -> EmSettings | None:
         settings = EmSettings(self.max_iter, self.tol)

@@ -177,7 +177,15 @@ def _outcomes(model: "Predictor", column: Column) -> tuple[Array, Array]:
     """What an attribute could turn out to be, and the measure of each outcome."""
     if column.discrete:
         return np.arange(column.n_states), np.ones(column.n_states)
-    network = model.networks_[0]
-    mean, deviation = network.tables[network.number_of(column.name)].reshape(-1, 2).T
+    holders = [network for network in model.networks_ if column.name in network.nodes]
+    own = [network.columns[network.number_of(column.name)] for network in holders]
+    if not own or own[0].discrete:  # Each member has its own bins: take the cells between all cuts.
+        cuts = np.unique([cut for each in own for cut in each.cuts])
+        points, widths = np.append(cuts, np.finfo(float).max), np.zeros(len(cuts) + 1)
+        for each in own:  # A bin's probability is shared evenly among the cells inside it.
+            bins = each.bin_numbers(points)
+            widths -= np.log(np.bincount(bins)[bins]) / len(model.networks_)
+        return points, np.exp(widths)
+    mean, deviation = holders[0].tables[holders[0].number_of(column.name)].reshape(-1, 2).T
     points = np.unique(mean[:, None] + deviation[:, None] * _GRID)
     return points, np.gradient(points) if len(points) > 1 else np.ones(1)

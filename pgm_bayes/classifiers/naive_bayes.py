@@ -15,8 +15,8 @@ class NaiveBayes(BayesClassifier):
     Parameters
     ----------
     numeric : {"gaussian", "bins"}, default "gaussian"
-    alpha, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
-        See `BayesClassifier`.
+    **options
+        Those of `BayesClassifier`, by keyword.
 
     Examples
     --------

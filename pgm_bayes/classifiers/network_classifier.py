@@ -35,8 +35,8 @@ class NetworkClassifier(BayesClassifier):
         As in `learn_structure`. The class goes by the name of `y`.
     hidden : dict, optional
         Nodes of `graph` that have no column, as in `fit_network`. Needs ``missing="em"``.
-    alpha, numeric, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
-        See `BayesClassifier`.
+    **options
+        Those of `BayesClassifier`, by keyword.
 
     Examples
     --------

@@ -19,8 +19,8 @@ class SPODE(BayesClassifier):
     ----------
     parent : hashable, optional
         The super-parent. The default is the attribute with the fewest leave-one-out errors.
-    alpha, numeric, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
-        See `BayesClassifier`.
+    **options
+        Those of `BayesClassifier`, by keyword.
 
     Attributes
     ----------

@@ -21,8 +21,8 @@ class TAN(BayesClassifier):
         The attribute at the top of the tree. The default is the first.
     criterion : {"loglik", "aic", "bic"}
         With a penalty, weak arcs are left out, which gives a forest.
-    alpha, numeric, missing, categorical, ignore, on_unknown, costs, ddof, max_iter, tol, n_jobs
-        See `BayesClassifier`.
+    **options
+        Those of `BayesClassifier`, by keyword.
 
     Examples
     --------

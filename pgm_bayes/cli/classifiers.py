@@ -1,56 +1,167 @@
-"""The commands that work with classifiers."""
+"""The commands that fit, apply and check one classifier."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
-from pgm_bayes.cli.printing import print_table
+from pgm_bayes.cli.printing import print_schema
 
 
-def compare(
+@o.shared(fitting=o.fitting, reading=o.reading)
+def fit(
     file: o.TableFile,
+    fitting: dict[str, Any],
+    reading: dict[str, Any],
     target: o.Target,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="DIR")] = None,
-    folds: int = 5,
-) -> None:
-    """Cross-validate classifiers on a table."""
-    X, y = o.split(o.read(file), target)
-    models = {name: o.classifier(name, X, None, None).fit(X, y) for name in o.MODELS}
-    print_table(models["tan"].schema_.summary(), "How each column was read")
-    print_table(pb.compare(models, (X, y), folds).summary().droplevel(0))
-    for name, model in models.items() if output else ():
-        pb.draw(model, f"{output}/{name}.png")
-        pb.save(model, f"{output}/{name}.graphml")
-
-
-def check(
-    file: o.TableFile,
-    target: o.Target,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="A .json file keeps all of the model.")
+    ],
     model: o.Model = "tan",
-    alpha: o.Alpha = 1.0,
-    numeric: o.Numeric = None,
-    missing: o.Missing = None,
-    categorical: o.Categorical = None,
-    ignore: o.Ignore = None,
+    parent: Annotated[str | None, Option(metavar="COLUMN", help="A SPODE's super-parent.")] = None,
+    root: Annotated[str | None, Option(metavar="COLUMN", help="The top of a TAN's tree.")] = None,
+    criterion: Annotated[str | None, Option(help="For tan and network.")] = None,
+    search: Annotated[str | None, Option(help="For network: a --method of learn.")] = None,
+    graph: Annotated[
+        str | None, Option(metavar="FILE", help="For network: your own graph.")
+    ] = None,
+    random_state: Annotated[
+        int | None, Option("--random-state", "--seed", help="For models that draw lots.")
+    ] = None,
+    k: Annotated[
+        int | None, Option("--k", help="For kdb and ensemble: the most attribute parents.")
+    ] = None,
+    select: Annotated[bool, Option("--select", help="For kdb: choose k and attributes.")] = False,
+    n_members: Annotated[int | None, Option(help="For ensemble.")] = None,
+    n_jobs: o.Jobs = None,
 ) -> None:
-    """Fit a classifier, have pgmpy refit its graph, and compare the two.
+    """Fit a classifier on a table, and save it.
 
     \b
     Example:
-      pgm-bayes check titanic.csv --target Survived --model aode
+      pgm-bayes fit titanic.csv --target Survived --model tan -o tan.json
     """
-    data = o.read(file)
-    X, y = o.split(data, target)
-    chosen = o.classifier(
-        model, X, categorical, ignore, alpha=alpha, numeric=numeric, missing=missing
+    from pgm_bayes.io.files import check_writable_format
+
+    check_writable_format(output)
+    X, y = o.split(o.read(file, reading), target)
+    named = {
+        key: text and o.named("column", text, X.columns)
+        for key, text in (("parent", parent), ("root", root))
+    }
+    own = {
+        "criterion": criterion,
+        "search": search,
+        "graph": graph and o.load(graph),
+        "random_state": random_state,
+    }
+    own |= {"k": k, "select": select or None, "n_members": n_members}
+    fitted = o.classifier(model, X, fitting, n_jobs=n_jobs, **named, **own).fit(X, y)
+    pb.save(fitted, output)
+    print_schema(fitted.schema_)
+
+
+@o.shared(reading=o.reading)
+def predict(
+    model: o.ModelFile,
+    file: o.TableFile,
+    reading: dict[str, Any],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The default is standard output."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(
+            "--id", "--keep", metavar="COLUMN", help="Carry this column along. May be repeated."
+        ),
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="NODE", help="For a plain network: the node to predict."),
+    ] = None,
+    on_unknown: Annotated[
+        str | None, Option(metavar="HOW", help="For unseen values: warn, error or ignore.")
+    ] = None,
+) -> None:
+    """Write each row's class and probabilities as CSV, in the rows' order.
+
+    \b
+    Example:
+      pgm-bayes predict tan.json passengers.csv --id PassengerId -o predictions.csv
+    """
+    import pandas as pd
+
+    from pgm_bayes.io.plain import networks_of
+    from pgm_bayes.io.spreadsheets import csv_text, write_csv
+
+    loaded = o.load(model)
+    networks_of(loaded)  # Refuses a bare graph.
+    is_network = isinstance(loaded, pb.Network)
+    if is_network != (target is not None) and (is_network or target != str(loaded.target_)):
+        raise pb.PgmBayesError("A plain network needs --target, and a classifier has its own.")
+    schema = loaded.schema if is_network else loaded.schema_
+    unread = [
+        name for name in keep or () if name not in {str(column.name) for column in schema.used}
+    ]
+    data = o.read(file, reading, schema=schema, text=unread)
+    if is_network:
+        found = loaded.predict_proba(
+            data, o.named("node", str(target), schema), on_unknown=on_unknown or "warn"
+        )
+        labels = found.idxmax(axis=1).to_numpy()
+    else:
+        loaded.set_params(on_unknown=on_unknown or loaded.on_unknown)
+        found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)
+        labels = loaded._decide(found.to_numpy())
+    carried = data[[o.named("column", name, data.columns) for name in keep or ()]]
+    prediction = pd.Series(labels, data.index, name="prediction")
+    table = pd.concat(
+        [carried, prediction, found.rename(columns=lambda label: f"P({label})")], axis=1
     )
-    report = pb.cross_check(chosen.fit(X, y), data)
+    if output is None:
+        sys.stdout.write(csv_text(table))
+    else:
+        write_csv(table, output)
+
+
+@o.shared(fitting=o.fitting, reading=o.reading)
+def check(
+    file: o.TableFile,
+    fitting: dict[str, Any],
+    reading: dict[str, Any],
+    target: Annotated[
+        str | None, Option("--target", "-t", metavar="COLUMN", help="The class column.")
+    ] = None,
+    model: Annotated[
+        str, Option("--model", "-m", help=f"A saved model, or one of {', '.join(o.MODELS)}.")
+    ] = "tan",
+) -> None:
+    """Have pgmpy refit a classifier's graph from the table, and compare the two.
+
+    \b
+    Examples:
+      pgm-bayes check titanic.csv --target Survived --model aode
+      pgm-bayes check titanic.csv --model tan.json
+    """
+    if "." in model:
+        fitted = o.load(model)
+        data = o.read(
+            file, reading, schema=getattr(fitted, "schema_", getattr(fitted, "schema", None))
+        )
+    elif target is None:
+        raise pb.PgmBayesError("Name the class with --target, or a saved model with --model.")
+    else:
+        data = o.read(file, reading)
+        X, y = o.split(data, target)
+        fitted = o.classifier(model, X, fitting).fit(X, y)
+    report = pb.cross_check(fitted, data)
     print(report)
     raise typer.Exit(0 if report.agrees else 1)
 
 
-COMMANDS = (compare, check)
+COMMANDS = (fit, predict, check)

@@ -1,7 +1,7 @@
 """The commands that work with networks and graphs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -78,8 +78,10 @@ def query(
         print(f"P(evidence) = {network.probability(evidence):.6g}")
 
 
+@o.shared(reading=o.reading)
 def learn(
     file: o.TableFile,
+    reading: dict[str, Any],
     output: Annotated[
         Path | None,
         Option(
@@ -130,7 +132,7 @@ def learn(
 
     if output is not None and suffix_of(output) not in _PICTURES:
         check_writable_format(output)
-    data = o.read(file)
+    data = o.read(file, reading)
     names = data.columns.tolist()
     forced = o.columns(categorical, names)
     graph = pb.learn_structure(
@@ -208,4 +210,25 @@ def draw(
     )
 
 
-COMMANDS = (learn, query, draw)
+def convert(
+    model: o.ModelFile,
+    destination: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="Its suffix chooses the format.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The same as FILE.")
+    ] = None,
+) -> None:
+    """Rewrite a model as .json, .bif, .xml, .net, .xdsl, .graphml or .dot.
+
+    \b
+    Example:
+      pgm-bayes convert alarm.bif.gz alarm.xdsl
+    """
+    path = destination or output
+    if path is None or (destination and output):
+        raise pb.PgmBayesError("Name one file to write.")
+    pb.save(o.load(model), path)
+
+
+COMMANDS = (learn, query, draw, convert)

@@ -1,6 +1,8 @@
 """Options that several commands share, and what they stand for."""
 
-from collections.abc import Collection, Hashable, Iterable
+import functools
+import inspect
+from collections.abc import Callable, Collection, Hashable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +18,8 @@ MODELS = {
     "tan": "TAN",
     "aode": "AODE",
     "network": "NetworkClassifier",
+    "kdb": "KDB",
+    "ensemble": "NetworkEnsemble",
 }
 _ALIASES = {"nb": "naive", "naive_bayes": "naive", "naivebayes": "naive", "learned": "network"}
 
@@ -28,9 +32,6 @@ ModelFile = Annotated[
 ]
 Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The class column.")]
 Model = Annotated[str, Option("--model", "-m", metavar="NAME", help=f"One of {', '.join(MODELS)}.")]
-Alpha = Annotated[float, Option(help="Added to every count.")]
-Numeric = Annotated[str | None, Option(metavar="HOW", help="Read numbers as bins or gaussian.")]
-Missing = Annotated[str | None, Option(metavar="HOW", help="In training: available, em or state.")]
 Categorical = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Read as labels. May be repeated.")
 ]
@@ -45,15 +46,73 @@ Given = Annotated[
 ]
 
 
-def read(file: str, **options: Any) -> Any:
+def shared(**groups: Callable[..., None]) -> Callable[[Any], Any]:
+    """Give a command the parameters of some functions. Each group reaches it as one dict."""
+
+    def decorate(command: Any) -> Any:
+        extra = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+
+        @functools.wraps(command)
+        def run(**options: Any) -> Any:
+            grouped = {
+                name: {key: options.pop(key) for key in keys} for name, keys in extra.items()
+            }
+            given = {
+                name: {k: v for k, v in group.items() if v is not None}
+                for name, group in grouped.items()
+            }
+            return command(**options, **given)
+
+        parameters = [*own, *(p for group in extra.values() for p in group.values())]
+        run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
+
+
+def reading(
+    encoding: Annotated[
+        str | None, Option(help="The table's encoding, if it is not found.")
+    ] = None,
+    separator: Annotated[str | None, Option(help="One character, or tab or space.")] = None,
+    header: Annotated[
+        str | None, Option(metavar="ROW", help="The row of names, from 0, or none.")
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
+    missing_values: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Means missing. May be repeated.")
+    ] = None,
+    sheet: Annotated[str | None, Option(help="A workbook's sheet.")] = None,
+) -> None:
+    """The options of `read_table`."""
+
+
+def fitting(
+    alpha: Annotated[float | None, Option(help="Added to every count. The default is 1.")] = None,
+    numeric: Annotated[
+        str | None, Option(metavar="HOW", help="Read numbers as bins or gaussian.")
+    ] = None,
+    missing: Annotated[
+        str | None, Option(metavar="HOW", help="In training: available, em or state.")
+    ] = None,
+    smoothing: Annotated[str | None, Option(metavar="HOW", help="laplace or hierarchical.")] = None,
+    categorical: Categorical = None,
+    ignore: Ignore = None,
+) -> None:
+    """The options of every classifier."""
+
+
+def read(file: str, options: dict[str, Any], **more: Any) -> Any:
     """A table from a file or from the built-in examples."""
     if file.startswith(EXAMPLE) and not Path(file).exists():
         return pb.examples.TABLES[
             named("example table", file.removeprefix(EXAMPLE), pb.examples.TABLES)
         ]()
-    return pb.read_table(
-        file, **{key: value for key, value in options.items() if value is not None}
-    )
+    header = options.get("header", "auto")
+    header = int(header) if header.isdecimal() else None if header.lower() == "none" else header
+    return pb.read_table(file, **options | more | {"header": header})
 
 
 def load(file: str) -> Any:
@@ -104,16 +163,16 @@ def model_name(text: str, known: Collection[str] = MODELS) -> str:
     return str(named("model", _ALIASES.get(text, text), known))
 
 
-def classifier(
-    name: str, X: Any, categorical: list[str] | None, ignore: list[str] | None, **options: Any
-) -> Any:
-    """A classifier with the options that were given."""
-    options |= {
-        "categorical": columns(categorical, X.columns) or None,
-        "ignore": columns(ignore, X.columns) or None,
+def classifier(name: str, X: Any, options: dict[str, Any], **own: Any) -> Any:
+    """A classifier with the options that were given. `own` are those that only some models take."""
+    options = options | {
+        key: columns(options[key], X.columns) for key in ("categorical", "ignore") if key in options
     }
-    kind = getattr(pb, MODELS[model_name(name)])
-    return kind(**{key: value for key, value in options.items() if value is not None})
+    model = getattr(pb, MODELS[model_name(name)])(**options)
+    for key, value in own.items():
+        if value is not None and key not in model.get_params():
+            raise pb.PgmBayesError(f"The model {name!r} takes no --{key.replace('_', '-')}.")
+    return model.set_params(**{key: value for key, value in own.items() if value is not None})
 
 
 def evidence(texts: list[str] | None, schema: Any) -> dict[Hashable, Any]:

@@ -44,7 +44,12 @@ def print_table(frame: Any, title: str = "", digits: int = 4) -> None:
         for at, cell in enumerate(cells):
             gap = " " * (width - cell_len(cell))
             lines[at] += f"{gap}{cell}  " if right else f"{cell}{gap}  "
-    print("\n".join([*([_harmless(title)] if title else []), *map(str.rstrip, lines)]))
+    print("\n".join([*([title] if title else []), *map(str.rstrip, lines)]))
+
+
+def print_schema(schema: Any) -> None:
+    """How each column was read."""
+    print_table(schema.summary(), "How each column was read")
 
 
 def _harmless(text: str) -> str:

@@ -1,7 +1,9 @@
 """Choosing where to cut a numeric column."""
 
+import heapq
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +16,11 @@ QUANTILE_BINS = 5
 
 def binned(column: Column, values: Array, weights: Array | None, classes: Array | None) -> Column:
     """Bin a numeric column: by Fayyad and Irani's MDL rule with a class, else at quantiles."""
-    known = np.flatnonzero(~np.isnan(values) & (True if classes is None else classes >= 0))
-    order = known[np.argsort(values[known])]
-    values = values[order]
-    weights = np.ones(len(order)) if weights is None else weights[order]
+    values, weights, labels = _sorted(values, weights, classes)
     if classes is None:
         splits, rule = quantile_splits(values, weights, QUANTILE_BINS), "quantiles"
     else:
-        splits, rule = _mdl_splits(values, weights, classes[order].astype(np.int64)), "MDL"
+        splits, rule = _mdl_splits(values, weights, labels), "MDL"
     how = (
         f"cut by {rule}"
         if splits
@@ -30,6 +29,44 @@ def binned(column: Column, values: Array, weights: Array | None, classes: Array 
         else "no cut"
     )
     return with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
+
+
+def random_bins(
+    column: Column,
+    values: Array,
+    weights: Array | None,
+    classes: Array,
+    n_ways: int,
+    most: int,
+    rng: np.random.Generator,
+) -> list[Column]:
+    """Several ways to cut a column into at most so many bins. The first is at plain quantiles."""
+    values, weights, labels = _sorted(values, weights, classes)
+    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
+    ways = [quantile_splits(values, weights, min(4, most))]
+    shares, runs = (
+        np.cumsum(weights)[changes - 1] / weights.sum(),
+        np.diff(np.r_[0, changes, len(values)]),
+    )
+    for way in range(1, n_ways if len(changes) else 1):
+        n_bins, splits = round(2 * (most / 2) ** (rng.random() ** 0.7)), []
+        if way % 2:  # The MDL rule, loosened, on values that are weighed at random.
+            jitter = np.repeat(rng.gamma(2, 0.5, len(runs)), runs)
+            splits = _mdl_splits(values, weights * jitter, labels, rng.uniform(0.2, 0.8), n_bins)
+        if not splits:
+            wanted = (np.arange(1, n_bins) + rng.uniform(-0.5, 0.5, n_bins - 1)) / n_bins
+            splits = sorted(set(changes[np.abs(shares - wanted[:, None]).argmin(axis=1)].tolist()))
+        ways.append(splits)
+    column = replace(column, reason="numbers; cut at random")
+    return [with_splits(column, values, splits) for splits in ways]
+
+
+def _sorted(values: Array, weights: Array | None, classes: Any) -> tuple[Array, Array, Any]:
+    """The rows that have a value and a class, by value."""
+    known = np.flatnonzero(~np.isnan(values) & (True if classes is None else classes >= 0))
+    order = known[np.argsort(values[known])]
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    return values[order], weights, None if classes is None else classes[order].astype(np.int64)
 
 
 def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
@@ -68,14 +105,26 @@ def _labels(column: Column, cuts: tuple[float, ...]) -> tuple[str, ...]:
     return tuple(f"({low}, {high}" for low, high in zip(["-inf", *texts], [*ends, "inf)"]))
 
 
-def _mdl_splits(values: Array, weights: Array, classes: Array) -> list[int]:
-    splits, ranges = [], [(0, len(values))]
-    counts = np.empty((2, classes.max(initial=0) + 1))
-    while ranges:
-        start, stop = ranges.pop()
-        if at := _mdl_split(values[start:stop], weights[start:stop], classes[start:stop], counts):
-            splits.append(start + at)
-            ranges += [(start, start + at), (start + at, stop)]
+def _mdl_splits(
+    values: Array, weights: Array, classes: Array, strictness: float = 1.0, most: float = math.inf
+) -> list[int]:
+    """Cuts in order of their gain, while they pay `strictness` times their cost."""
+    counts = np.empty((4, classes.max(initial=0) + 1))
+    splits: list[int] = []
+    offers: list[tuple[float, int, int, int]] = []
+    ranges = [(0, len(values))]
+    while len(splits) + 1 < most:
+        for start, stop in ranges:
+            at, gain, cost = _mdl_split(
+                values[start:stop], weights[start:stop], classes[start:stop], counts
+            )
+            if at and gain > strictness * cost:
+                heapq.heappush(offers, (-round(gain, 9), start, start + at, stop))
+        if not offers:
+            break
+        _, start, at, stop = heapq.heappop(offers)
+        splits.append(at)
+        ranges = [(start, at), (at, stop)]
     return sorted(splits)
 
 
@@ -96,28 +145,36 @@ def _entropy(counts: Array) -> tuple[float, float, int]:
 
 
 @kernel
-def _mdl_split(values: Array, weights: Array, classes: Array, counts: Array) -> int:
-    """The position of the cut with least class entropy, or 0 if it does not pay for itself."""
-    left, right = counts[0], counts[1]
+def _mdl_split(
+    values: Array, weights: Array, classes: Array, counts: Array
+) -> tuple[int, float, float]:
+    """The position of the cut with least class entropy, or 0 for none; its gain; and its cost."""
+    left, right, parts, stamps = counts[0], counts[1], counts[2], counts[3]
     for label in range(len(left)):
         left[label] = right[label] = 0.0
     for row in range(len(values)):
         right[classes[row]] += weights[row]
     total, entropy, present = _entropy(right)
-    best, least, terms, below = 0, math.inf, 0.0, 0.0
+    best, least, terms, below, run = 0, math.inf, 0.0, 0.0, 0
+    for label in range(len(left)):
+        parts[label], stamps[label] = _n_log_n(right[label]), -1
     for row in range(len(values) - 1):
         label, weight = classes[row], weights[row]
-        terms -= _n_log_n(left[label]) + _n_log_n(right[label])
         left[label] += weight
         right[label] -= weight
-        terms += _n_log_n(left[label]) + _n_log_n(right[label])
         below += weight
         if values[row] < values[row + 1]:
+            for earlier in range(run, row + 1):  # Each class in this run of equal values, once.
+                label = classes[earlier]
+                if stamps[label] != row:
+                    new = _n_log_n(left[label]) + _n_log_n(right[label])
+                    terms, parts[label], stamps[label] = terms + new - parts[label], new, row
+            run = row + 1
             cost = _n_log_n(below) + _n_log_n(total - below) - terms
             if cost < least - 1e-10 * total:
                 best, least = row + 1, cost
     if best == 0 or present < 2:
-        return 0
+        return 0, 0.0, 0.0
     for row in range(best, len(values) - 1):
         left[classes[row]] -= weights[row]
         right[classes[row]] += weights[row]
@@ -126,4 +183,4 @@ def _mdl_split(values: Array, weights: Array, classes: Array, counts: Array) -> 
     gain = total * entropy - n_left * left_entropy - n_right * right_entropy
     labelling = present * math.log(3.0) + math.log1p(-2.0 * math.exp(-present * math.log(3.0)))
     saved = present * entropy - in_left * left_entropy - in_right * right_entropy
-    return best if gain > math.log(max(total - 1.0, 1.0)) + labelling - saved else 0
+    return best, gain, math.log(max(total - 1.0, 1.0)) + labelling - saved

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pgm_bayes.data.vectors import LANES, add_bits, differing
+from pgm_bayes.data.vectors import LANES, add_bits, pick
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, kernel, vectorised
 
@@ -41,6 +40,7 @@ class Tally(NamedTuple):
     buckets: Array  # (cell, BUCKET), rows that wait to be added together
     pending: Array  # (cell,), their number; zero at rest
     keys: Array  # (TILE,)
+    picked: Array  # (TILE + LANES,)
 
 
 @vectorised
@@ -75,23 +75,24 @@ def _find_cells(rows: Rows, scope: Array, start: int, n: int, keys: Array) -> No
             keys[i] = keys[i] * slots + codes[i]
 
 
+@helper
+def count_scope(rows: Rows, scope: Array, table: Array, keys: Array) -> None:
+    """Add the rows to one scope's flat table."""
+    n_rows = rows.codes.shape[1]
+    for start in range(0, n_rows, TILE):
+        n = min(TILE, n_rows - start)
+        _find_cells(rows, scope, start, n, keys)
+        for i in range(n):
+            table[keys[i]] += rows.weights[start + i] if len(rows.weights) else 1.0
+
+
 @kernel
 def count_cells(
     rows: Rows, bounds: Array, scopes: Array, offsets: Array, out: Array, keys: Array
 ) -> None:
     """Add the rows to the table of each scope, which starts at its offset in `out`."""
-    n_rows = rows.codes.shape[1]
     for index in range(len(offsets)):
-        table = out[offsets[index] :]
-        for start in range(0, n_rows, TILE):
-            n = min(TILE, n_rows - start)
-            _find_cells(rows, scopes[bounds[index] : bounds[index + 1]], start, n, keys)
-            if len(rows.weights):
-                for i in range(n):
-                    table[keys[i]] += rows.weights[start + i]
-            else:
-                for i in range(n):
-                    table[keys[i]] += 1.0
+        count_scope(rows, scopes[bounds[index] : bounds[index + 1]], out[offsets[index] :], keys)
 
 
 @helper
@@ -153,7 +154,13 @@ def tally(rows: Rows, scope: Array, n_cells: int, out: Tally) -> None:
     The rows of the commonest cell are skipped: its counts are what the others leave of the totals.
     """
     n_rows, n_slots = rows.codes.shape[1], len(rows.totals)
-    keys, buckets, sizes, pending = out.keys, out.buckets, out.sizes, out.pending
+    keys, picked, buckets, sizes, pending = (
+        out.keys,
+        out.picked,
+        out.buckets,
+        out.sizes,
+        out.pending,
+    )
     for cell in range(n_cells):
         sizes[cell] = 0.0
     skipped = _NO_CELL
@@ -164,16 +171,16 @@ def tally(rows: Rows, scope: Array, n_cells: int, out: Tally) -> None:
             skipped = _commonest(keys, min(n, 128), pending)
         for i in range(n, TILE):
             keys[i] = skipped
+        # Two loops: together, each row's store would wait on a branch that cannot be predicted.
+        n_picked = np.uint64(0)
         for first in range(0, n, LANES):
-            chosen = differing(keys[first:], skipped)
-            while chosen:
-                i = np.uint64(first) + trailing_zeros(chosen)
-                chosen &= chosen - np.uint64(1)
-                key = keys[i]
-                held = pending[key]
-                buckets[key, held], pending[key] = np.uint64(start) + i, held + np.uint32(1)
-                if held == BUCKET - 1:
-                    _empty_bucket(rows, out, np.int64(key))
+            n_picked += pick(keys[first:], skipped, np.uint32(first), picked[n_picked:])
+        for j in range(n_picked):
+            key = keys[picked[j]]
+            held = pending[key]
+            buckets[key, held], pending[key] = np.uint32(start) + picked[j], held + np.uint32(1)
+            if held == BUCKET - 1:
+                _empty_bucket(rows, out, np.int64(key))
     if skipped != _NO_CELL:
         for slot in range(n_slots):
             out.counts[skipped, slot] = rows.totals[slot]

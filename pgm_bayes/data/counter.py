@@ -87,7 +87,7 @@ class Counter:
 
     def distinct_rows(self) -> tuple[Array, Array]:
         """Each different row once, as (column, row) slots, and how much each counts."""
-        codes = np.ascontiguousarray(self._all_plain.codes.T)
+        codes = np.ascontiguousarray(self.plain_rows.codes.T)
         keys = codes.view(f"V{codes.itemsize * codes.shape[1]}").ravel()
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         return np.ascontiguousarray(codes[first].T), np.bincount(which, self.data.weights).astype(
@@ -113,12 +113,13 @@ class Counter:
     def _blocks(self, packed: bool) -> Iterator[Rows]:
         blocks = row_blocks(self.data.n_rows, max(TILE, BLOCK_CELLS // len(self.slots)))
         if len(blocks) == 1 or "rows" in self.__dict__:
-            yield self.rows if packed else self._all_plain
+            yield self.rows if packed else self.plain_rows
         else:
             yield from map(self._packed if packed else self._plain, blocks)
 
     @cached_property
-    def _all_plain(self) -> Rows:
+    def plain_rows(self) -> Rows:
+        """All rows as one block, for compiled code that calls `count_scope`."""
         return self.__dict__.get("rows") or self._plain(slice(0, self.data.n_rows))
 
     def _plain(self, block: slice) -> Rows:
@@ -218,4 +219,5 @@ def new_tally(rows: Rows, n_cells: int) -> Tally:
         buckets=np.empty((n_cells, BUCKET), np.uint32),
         pending=np.zeros(n_cells, np.uint32),
         keys=np.empty(TILE, np.uint32),
+        picked=np.empty(TILE + LANES, np.uint32),
     )

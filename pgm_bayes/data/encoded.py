@@ -27,6 +27,10 @@ class Encoded:
         """Each column's number, by name."""
         return {column.name: at for at, column in enumerate(self.columns)}
 
+    @cached_property
+    def _binned(self) -> dict[Column, Array]:
+        return {}
+
     @property
     def names(self) -> list[Hashable]:
         """The column names, in order."""
@@ -68,14 +72,12 @@ class Encoded:
                     np.broadcast_to(np.int8(-1) if column.discrete else np.nan, self.n_rows)
                 )
             elif column.discrete and not self.columns[at].discrete:
-                arrays.append(column.bin_numbers(self.arrays[at]))
+                if column not in self._binned:  # Members of an ensemble share binnings.
+                    self._binned[column] = column.bin_numbers(self.arrays[at])
+                arrays.append(self._binned[column])
             else:
                 arrays.append(self.arrays[at])
         return Encoded(tuple(columns), tuple(arrays), self.n_rows, self.weights)
-
-    def without(self, name: Hashable) -> "Encoded":
-        """The same columns, with one of them missing throughout."""
-        return self.select([c for c in self.columns if c.name != name]).select(self.columns)
 
 
 def _floor(array: Array) -> float:

@@ -9,6 +9,11 @@ from numba.extending import intrinsic
 
 LANES = 64
 _BYTES, _COUNTS, _BITS = (ir.VectorType(ir.IntType(width), LANES) for width in (8, 32, 1))
+_OCTET, _EIGHT = (ir.VectorType(ir.IntType(width), 8) for width in (8, 32))
+# For each byte, the places of its set bits, and then of the others.
+_PLACES = bytes(
+    at for mask in range(256) for at in sorted(range(8), key=lambda at: not mask >> at & 1)
+)
 
 
 def _data(context: Any, builder: Any, signature: Any, arguments: Any, at: int) -> Any:
@@ -16,20 +21,39 @@ def _data(context: Any, builder: Any, signature: Any, arguments: Any, at: int) -
 
 
 @intrinsic
-def differing(typer: Any, keys: Any, value: Any) -> Any:
-    """A bit for each of the first 64 uint32 keys: whether it differs from the value."""
+def pick(typer: Any, keys: Any, value: Any, first: Any, out: Any) -> Any:
+    """List in `out` the places, from `first`, of those of 64 uint32 keys that differ from the value.
+
+    Gives their number. Eight keys are compared at once, and a table turns the result into places.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(
-            _data(context, builder, signature, arguments, 0), _COUNTS.as_pointer()
+        keys, out = (_data(context, builder, signature, arguments, at) for at in (0, 3))
+        table = builder.bitcast(
+            context.insert_const_bytes(builder.module, _PLACES), _OCTET.as_pointer()
         )
-        zeros = ir.Constant(_COUNTS, None)
-        first = builder.insert_element(zeros, arguments[1], ir.IntType(32)(0))
-        everywhere = builder.shuffle_vector(first, zeros, zeros)
-        bits = builder.icmp_unsigned("!=", builder.load(address, align=4), everywhere)
-        return builder.bitcast(bits, ir.IntType(LANES))
+        zeros, word = ir.Constant(_EIGHT, None), ir.IntType(64)
+        value, first = (
+            builder.shuffle_vector(builder.insert_element(zeros, each, word(0)), zeros, zeros)
+            for each in arguments[1:3]
+        )
+        n = word(0)
+        for start in range(0, LANES, 8):
+            eight = builder.load(
+                builder.bitcast(builder.gep(keys, [word(start)]), _EIGHT.as_pointer()), align=4
+            )
+            mask = builder.zext(
+                builder.bitcast(builder.icmp_unsigned("!=", eight, value), ir.IntType(8)), word
+            )
+            places = builder.zext(builder.load(builder.gep(table, [mask]), align=1), _EIGHT)
+            places = builder.add(places, builder.add(first, ir.Constant(_EIGHT, [start] * 8)))
+            builder.store(
+                places, builder.bitcast(builder.gep(out, [n]), _EIGHT.as_pointer()), align=4
+            )
+            n = builder.add(n, builder.ctpop(mask))
+        return n
 
-    return types.uint64(keys, types.uint32), generate
+    return types.uint64(keys, types.uint32, types.uint32, out), generate
 
 
 @intrinsic

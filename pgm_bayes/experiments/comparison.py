@@ -6,9 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.column import label_index
+from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, warn
+from pgm_bayes.experiments import significance
 from pgm_bayes.experiments.folds import METRICS, measures
+from pgm_bayes.experiments.text_tables import format_scores
 
 TIMES = ("fit_seconds", "predict_seconds")
+_HIGHER_IS_BETTER = ("accuracy", "auc")
 
 
 class Comparison(pd.DataFrame):
@@ -71,6 +76,131 @@ class Comparison(pd.DataFrame):
         index = pd.MultiIndex.from_tuples(list(self.probabilities), names=["dataset", "model"])
         return pd.DataFrame(rows, index, [*METRICS, *TIMES])
 
+    def table(self, metric: str = "accuracy") -> pd.DataFrame:
+        """Give one measure of `summary`, with a row a data set and a column a model.
+
+        Examples
+        --------
+        >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+        >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+        >>> result = pb.compare([pb.NaiveBayes(), pb.TAN()], pairs)
+        >>> result.table("brier").shape
+        (2, 2)
+        """
+        check_choice("metric", metric, (*METRICS, *TIMES))
+        datasets, models = (
+            label_index(self[key].unique().tolist(), key) for key in ("dataset", "model")
+        )
+        return pd.DataFrame(
+            self.summary()[metric].to_numpy().reshape(len(datasets), -1), datasets, models
+        )
+
+    def format_table(
+        self, metric: str = "accuracy", form: str = "markdown", digits: int = 4
+    ) -> str:
+        """Write `table`, with its means, as "csv", "markdown" or "latex".
+
+        Examples
+        --------
+        >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+        >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+        >>> result = pb.compare([pb.NaiveBayes(), pb.TAN()], pairs)
+        >>> result.format_table().splitlines()[0]
+        '| dataset | NaiveBayes | TAN |'
+        """
+        table = self.table(metric)
+        if len(table) > 1:
+            table = pd.concat([table, table.mean(skipna=False).to_frame("mean").T]).rename_axis(
+                "dataset"
+            )
+        return format_scores(table, form, metric in _HIGHER_IS_BETTER, digits)
+
+    def t_test(self, metric: str = "accuracy", dataset: Hashable | None = None) -> pd.DataFrame:
+        """Test each pair of models on one data set, by the corrected resampled t-test.
+
+        Gives each (model, other) its mean "difference", "t", "p", and "p_holm".
+
+        Examples
+        --------
+        >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+        >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+        >>> result = pb.compare([pb.NaiveBayes(), pb.TAN()], pairs)
+        >>> bool(result.t_test(dataset="iris")["p"].item() > 0.01)
+        True
+        """
+        check_choice("metric", metric, (*METRICS, *TIMES))
+        dataset = self.pick("dataset", dataset)
+        folds = {model: self._folds_of(dataset, model) for model in self["model"].unique()}
+        scores = pd.DataFrame({model: rows[metric].to_numpy() for model, rows in folds.items()})
+        first = next(iter(folds.values()))
+        return significance.corrected_t_tests(
+            _complete(scores.T).T, first["n_test"].sum() / first["n_train"].sum()
+        )
+
+    def ranks(self, metric: str = "accuracy") -> pd.Series:
+        """Give each model's mean rank over the data sets, best first.
+
+        Examples
+        --------
+        >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+        >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+        >>> result = pb.compare([pb.NaiveBayes(), pb.TAN()], pairs)
+        >>> float(result.ranks().sum())
+        3.0
+        """
+        return (
+            significance.ranks(self._merits(metric))
+            .mean()
+            .sort_values(kind="stable")
+            .rename("rank")
+        )
+
+    def friedman(self, metric: str = "accuracy") -> pd.Series:
+        """Test whether the models' ranks differ at all: Friedman's "statistic", and its "p".
+
+        Examples
+        --------
+        >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+        >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+        >>> result = pb.compare([pb.NaiveBayes(), pb.TAN()], pairs)
+        >>> bool(result.friedman()["p"] > 0.05)
+        True
+        """
+        return significance.friedman(self._merits(metric))
+
+    def wilcoxon(self, metric: str = "accuracy") -> pd.DataFrame:
+        """Test each pair of models across the data sets, by Wilcoxon's signed ranks.
+
+        Gives each (model, other) its "wins", "draws" and "losses", "p", and "p_holm".
+
+        Examples
+        --------
+        >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+        >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+        >>> result = pb.compare([pb.NaiveBayes(), pb.TAN()], pairs)
+        >>> int(result.wilcoxon()[["wins", "draws", "losses"]].sum(axis=1).item())
+        2
+        """
+        return significance.wilcoxon_tests(self._merits(metric))
+
+    def pick(self, column: str, name: Hashable | None) -> Hashable:
+        """The "dataset" or "model" of this name; with None, the only one."""
+        names = self[column].unique().tolist()
+        if name is None and len(names) > 1:
+            raise PgmBayesError(f"Choose a {column}=, one of {listed(names)}.")
+        if name is not None and name not in names:
+            raise not_found(column, name, names)
+        return names[0] if name is None else name  # type: ignore[no-any-return]
+
+    def _merits(self, metric: str) -> pd.DataFrame:
+        return _complete(self.table(metric)) * (1 if metric in _HIGHER_IS_BETTER else -1)
+
     def _folds_of(self, dataset: Hashable, model: Hashable) -> pd.DataFrame:
         chosen = [pair == (dataset, model) for pair in zip(self["dataset"], self["model"])]
         return self.loc[chosen].sort_values(["repeat", "fold"])
+
+
+def _complete(scores: pd.DataFrame) -> pd.DataFrame:
+    if len(lacking := scores.index[scores.isna().any(axis=1)]):
+        warn(f"The test leaves out {listed(lacking)}, for lack of some results.")
+    return scores.dropna()

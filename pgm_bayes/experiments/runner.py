@@ -20,6 +20,8 @@ from pgm_bayes.errors import PgmBayesError, check_number, shown, warn
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.folds import Outcome, measures, run_fold, splits
 from pgm_bayes.experiments.store import Store, data_digest, model_digest
+from pgm_bayes.experiments.text_tables import SUFFIXES
+from pgm_bayes.io.spreadsheets import write_csv
 from pgm_bayes.runtime.arrays import Array, generator
 from pgm_bayes.runtime.files import PathLike, write_whole
 from pgm_bayes.runtime.progress import progress
@@ -123,8 +125,18 @@ def compare(
         "versions": store.versions,
     }
     if output is not None:
-        write_whole(Path(output, "settings.json"), json.dumps(result.settings, indent=1).encode())
+        _write_results(result, Path(output))
     return result
+
+
+def _write_results(result: Comparison, folder: Path) -> None:
+    write_whole(folder / "settings.json", json.dumps(result.settings, indent=1).encode())
+    write_csv(result, folder / "folds.csv")
+    write_csv(result.summary().reset_index(), folder / "summary.csv")
+    for form in ("markdown", "latex"):
+        write_whole(
+            folder / f"accuracy.{SUFFIXES[form]}", result.format_table("accuracy", form).encode()
+        )
 
 
 def named_models(models: Any) -> dict[Hashable, Any]:

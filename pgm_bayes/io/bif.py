@@ -1,13 +1,17 @@
 """The Bayesian Interchange Format, version 0.15."""
 
+import itertools
 import math
 import re
+from typing import Any
 
 import numpy as np
 
 from pgm_bayes.errors import listed, not_found, shown
 from pgm_bayes.io.draft import Draft
-from pgm_bayes.io.text import decode
+from pgm_bayes.io.encodings import decode
+from pgm_bayes.io.names import NOTE, identifier, identifier_or_number, numbers, written
+from pgm_bayes.io.plain import plain_network
 from pgm_bayes.io.tokens import Tokens, unquoted
 from pgm_bayes.model.network import Network
 
@@ -117,3 +121,25 @@ def _probability(tokens: Tokens, draft: Draft) -> None:
         absent = listed(column.states[code] for column, code in zip(columns, codes))
         raise draft.error(place, f"The table of {shown(child)} lacks the row ({absent}).")
     draft.add_table(np.abs(places), child, parents, table.reshape(shape))
+
+
+def write_bif(model: Any) -> str:
+    """Write a network with one line for each setting of a node's parents."""
+    network = plain_network(model, "BIF")
+    nodes, lines = written(network, identifier, identifier_or_number), ["network unknown {", "}"]
+    for name, states, note in nodes:
+        lines += [
+            f"variable {name} {{",
+            f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};",
+        ]
+        lines += [*[f'  property {NOTE} = "{note}";'] * bool(note), "}"]
+    for node, family, table in zip(nodes, network.parents, network.tables):
+        parents = [nodes[at] for at in family]
+        given = f" | {', '.join(parent.name for parent in parents)}" if parents else ""
+        lines.append(f"probability ( {node.name}{given} ) {{")
+        settings = itertools.product(*(parent.states for parent in parents))
+        for setting, row in zip(settings, table.reshape(-1, table.shape[-1])):
+            start = f"({', '.join(setting)})" if parents else "table"
+            lines.append(f"  {start} {numbers(row, ', ')};")
+        lines.append("}")
+    return "\n".join([*lines, ""])

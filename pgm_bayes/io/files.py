@@ -12,7 +12,11 @@ from pgm_bayes.runtime.files import PathLike, write_whole
 
 # Suffix: the module of pgm_bayes.io, its reader and its writer. Each loads only when used.
 FORMATS = {
-    "bif": ("bif", "read_bif", None),
+    "json": ("json_models", "read_json", "write_json"),
+    "bif": ("bif", "read_bif", "write_bif"),
+    **dict.fromkeys(["xml", "xmlbif", "bifxml"], ("xml_networks", "read_xml", "write_xmlbif")),
+    "net": ("hugin", "read_net", "write_net"),
+    "xdsl": ("xml_networks", "read_xml", "write_xdsl"),
     "graphml": ("graph_files", "read_graphml", "write_graphml"),
     "dot": ("graph_files", None, "write_dot"),
     "gv": ("graph_files", None, "write_dot"),

@@ -1,11 +1,14 @@
-"""From a path to bytes, and from bytes to text."""
+"""From a path to bytes, with errors that name the file."""
 
 import contextlib
 import gzip
+import io
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError
 from pgm_bayes.runtime.files import PathLike
@@ -19,9 +22,11 @@ def suffix_of(path: PathLike) -> str:
 
 
 @contextlib.contextmanager
-def reading(path: PathLike) -> Iterator[None]:
+def reading(path: Any) -> Iterator[None]:
     """Put the file's name before any error met while reading it."""
-    name = os.fspath(path)
+    if not isinstance(path, str | os.PathLike) and not hasattr(path, "read"):
+        raise PgmBayesError(f"Expected a path or an open file, not a {type(path).__name__}.")
+    name = "input" if hasattr(path, "read") or path == "-" else os.fspath(path)
     try:
         yield
     except PgmBayesError as error:
@@ -38,21 +43,30 @@ class NoSuchFileError(PgmBayesError, FileNotFoundError):
     """Ours, and also what Python programs expect."""
 
 
-def read_bytes(path: PathLike, limit: int) -> bytes:
-    """A file's content, unpacked if it is gzipped."""
-    with open(Path(path).expanduser(), "rb") as file:
-        packed = file.peek(2)[:2] == b"\x1f\x8b"
-        too_large = os.fstat(file.fileno()).st_size > limit
-        stream, pieces, size = gzip.GzipFile(fileobj=file) if packed else file, [], 0
-        while not too_large and (piece := stream.read(2**24)):
-            pieces.append(piece)
-            size += len(piece)
-            too_large = size > limit
-    if too_large:
+def read_bytes(path: Any, limit: int) -> bytes:
+    """The content of a file, an open file or "-", unpacked if it is gzipped."""
+    if hasattr(path, "read") or path == "-":
+        content = _read(sys.stdin.buffer if path == "-" else path, limit)
+    else:
+        with open(Path(path).expanduser(), "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            _check(size, limit)
+            content = file.read() if size else _read(file, limit)  # A pipe has no size.
+    return (
+        _read(gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+        if content[:2] == b"\x1f\x8b"
+        else content
+    )
+
+
+def _read(stream: Any, limit: int) -> bytes:
+    content = io.BytesIO()
+    while piece := stream.read(2**24):
+        content.write(piece.encode() if isinstance(piece, str) else piece)
+        _check(content.tell(), limit)
+    return content.getvalue()
+
+
+def _check(size: int, limit: int) -> None:
+    if size > limit:
         raise TooLargeError(f"The content passes the limit of {limit / 2**30:g} GB.")
-    return b"".join(pieces)
-
-
-def decode(content: bytes, encoding: str | None = None) -> str:
-    """Text from bytes."""
-    return content.decode(encoding or "utf-8-sig")

@@ -13,6 +13,7 @@ class Tokens:
     """
 
     def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
+        text = text if "\n" in text else text.replace("\r", "\n")
         self.text, self.pattern, self.at = text, pattern, 0
         self.items: list[str] = list(filter(None, pattern.findall(text)))
 

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.expatreader import create_parser
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError
-from pgm_bayes.io.text import decode
+from pgm_bayes.io.encodings import decode
 
 MAX_DEPTH = 100
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")

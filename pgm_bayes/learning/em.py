@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
@@ -12,7 +11,7 @@ from pgm_bayes.data.moments import Moments
 from pgm_bayes.errors import check_number, warn
 from pgm_bayes.inference.elimination_kernels import MASS
 from pgm_bayes.learning.fitter import Dag, Prior, fit_tables, gather
-from pgm_bayes.model.core import Recipe
+from pgm_bayes.model.core import Recipe, em_trace
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, generator
 from pgm_bayes.runtime.progress import progress
@@ -23,7 +22,7 @@ class EmSettings:
     """When EM stops, and how it starts where a node is never observed."""
 
     max_iter: int = 500
-    tol: float = 1e-7
+    tol: float = 1e-6
     n_restarts: int = 5
     random_state: Any = 0
 
@@ -38,8 +37,17 @@ def fit_dag(counter: Counter, dag: Dag, prior: Prior, em: EmSettings | None) -> 
     if em is None or not any(c.discrete and h for c, h in zip(counter.columns, counter.has_holes)):
         network = fit_tables(counter.columns, dag, gather(counter, dag), prior)
     else:
-        network = run_em(counter, dag, prior, em)
-    network.recipe = Recipe(prior.alpha, "laplace", dag.joint_root, weighted=not counter.whole)
+        # EM's objective is that of Laplace's prior. Other smoothing comes after, on expected counts.
+        network = run_em(counter, dag, replace(prior, smoothing="laplace"), em)
+        if prior.smoothing != "laplace":
+            trace, network = (
+                network.em_trace,
+                fit_tables(counter.columns, dag, network.statistics or (), prior),
+            )
+            network.em_trace = trace
+    network.recipe = Recipe(
+        prior.alpha, prior.smoothing, dag.joint_root, weighted=not counter.whole
+    )
     return network
 
 
@@ -104,9 +112,7 @@ def _climb(counter: Counter, dag: Dag, network: Network, prior: Prior, em: EmSet
         trace.append(likelihood + _log_prior(network, dag, prior))
         if converged := iteration > 0 and trace[-1] - trace[-2] <= em.tol * counter.total:
             break
-    index = pd.RangeIndex(1, len(trace) + 1, name="iteration")
-    network.em_trace = pd.Series(trace, index, name="objective")
-    network.em_trace.attrs["converged"] = converged
+    network.em_trace = em_trace(trace, converged)
     return network
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.counter import MAX_CELLS, Counter
 from pgm_bayes.data.moments import Moments
-from pgm_bayes.errors import TooLargeError, check_number
+from pgm_bayes.errors import TooLargeError, check_choice, check_number
+from pgm_bayes.learning.smoothing_kernels import smooth
 from pgm_bayes.model.by_hand import check_table_size
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array
@@ -22,14 +23,17 @@ DEVIATION_FLOOR = 1e-3
 
 @dataclass(frozen=True)
 class Prior:
-    """The pseudo-count of each cell, and the degrees of freedom that a variance gives up."""
+    """The pseudo-count of each cell, what a variance gives up, and how tables are smoothed."""
 
     alpha: float = 1.0
     ddof: float = 1
+    smoothing: str = "laplace"
+    shrinkage: float = 1.0  # Scales the weights that hierarchical smoothing finds.
 
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha)
         check_number("ddof", self.ddof)
+        check_choice("smoothing", self.smoothing, ("laplace", "hierarchical"))
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,10 @@ def fit_tables(
         elif dag.joint_root and at == dag.target and dag.super_parent is not None:
             pair = known_cells(statistics[dag.super_parent], columns, (at, dag.super_parent))
             tables.append(_laplace_table(pair.sum(axis=1), alpha))
+        elif prior.smoothing == "hierarchical" and dag.parents[at]:
+            tables.append(
+                _hierarchical_table(statistics[at], columns, (*dag.parents[at], at), prior)
+            )
         else:
             counts = known_cells(statistics[at], columns, (*dag.parents[at], at))
             tables.append(_laplace_table(counts, alpha))
@@ -114,6 +122,26 @@ def _laplace_table(counts: Array, alpha: float) -> Array:
         table[table.sum(axis=-1) == 0] = 1.0
     table /= np.add.reduce(table, axis=-1, keepdims=True)
     return table
+
+
+def _hierarchical_table(
+    counts: Array, columns: Sequence[Column], scope: Sequence[int], prior: Prior
+) -> Array:
+    """Parents come in one at a time, in their order; the table with none is Laplace's."""
+    states, levels = np.array([columns[at].n_states for at in scope]), np.zeros((2, 2, counts.size))
+    # A state seen once must stay possible when its row is held out.
+    smooth(
+        counts.ravel(),
+        np.array(counts.shape),
+        states,
+        max(float(prior.alpha), 1e-9),
+        prior.shrinkage,
+        np.empty(counts.size),
+        levels,
+    )
+    return known_cells(
+        levels[(counts.ndim - 1) % 2, 0].reshape(counts.shape), columns, scope
+    ).copy()
 
 
 def _gaussian_table(moments: Moments, ddof: float) -> Array:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.learning.moves import ADD, MOVE_NAMES, REMOVE, Move, Walk
+from pgm_bayes.learning.move_kernels import ADD, REMOVE
+from pgm_bayes.learning.moves import MOVE_NAMES, Move, Walk
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
 
@@ -41,12 +42,13 @@ class Trail:
 
     def make(self, move: Move) -> None:
         """Make a move and record it."""
-        before = self.steps[-1].score if self.steps else self.best_score
         self.walk.apply(move)
-        score = self.walk.score
-        self.steps.append(
-            Step(MOVE_NAMES[move.kind], move.parent, move.child, score - before, score)
-        )
+        self.record(move.kind, move.parent, move.child, self.walk.score)
+
+    def record(self, kind: int, parent: int, child: int, score: float) -> None:
+        """Record a move that has been made."""
+        before = self.steps[-1].score if self.steps else self.best_score
+        self.steps.append(Step(MOVE_NAMES[kind], parent, child, score - before, score))
 
     def travel_to(self, parents: Parents) -> None:
         """Reach another graph. Removals come first, so that every graph on the way is a DAG."""
@@ -78,11 +80,16 @@ class Trail:
 
 def climb(trail: Trail) -> None:
     """Take the best move until none gains."""
+    walk = trail.walk
+    # As many moves as take a moment: between batches, Ctrl-C and the time limit are noticed.
+    batch = max(1, min(100, 2**27 // (len(walk.parents) * walk.scorer.counter.data.n_rows)))
     for _ in progress(itertools.count(), "Hill climbing"):
-        move = trail.walk.best_move()
-        if move is None or move.gain <= trail.walk.scorer.tolerance or trail.out_of_time:
+        move = walk.best_move()
+        if move is None or move.gain <= walk.scorer.tolerance or trail.out_of_time:
             break
-        trail.make(move)
+        trail.make(move)  # This one makes room for its family, if the last batch stopped for that.
+        for made in walk.climb(batch):
+            trail.record(*made)
     trail.return_to_best()
 
 

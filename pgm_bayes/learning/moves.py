@@ -1,17 +1,18 @@
-"""A graph under local search: its arcs, the gain of every move, and the best legal one."""
+"""A graph under local search."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from pgm_bayes.learning.move_kernels import REVERSE, Board, advance, best_move, set_family
 from pgm_bayes.learning.scorer import Scorer
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents
 
-ADD, REMOVE, REVERSE = range(3)
 MOVE_NAMES = ("add", "remove", "reverse")
+# With fewer cells than this in the table, the first scans are not worth sharing among threads.
+_THREADED_CELLS = 2**20
 
 
 class Move(NamedTuple):
@@ -21,25 +22,6 @@ class Move(NamedTuple):
     parent: int
     child: int
     gain: float
-
-
-class Board(NamedTuple):
-    """The search's state as arrays. Matrices are indexed by (child, parent)."""
-
-    allowed: Array
-    required: Array
-    slots: Array
-    max_parents: int
-    max_cells: int
-    members: Array  # (child, k), its parents
-    strengths: Array  # (child, k)
-    n_parents: Array
-    gains: Array  # Of adding the arc, or of removing it if it is there; -inf where not allowed.
-    top: Array  # (child,), its largest gain
-    own: Array  # (child,), its family's score
-    ancestors: Array  # (node, word), a bit for each
-    order: Array  # Working space, as is the next.
-    waiting: Array
 
 
 class Walk:
@@ -74,19 +56,22 @@ class Walk:
             ancestors=np.zeros((n, (n + 63) // 64), np.uint64),
             order=np.empty(n, np.int64),
             waiting=np.empty(n, np.int64),
+            family=np.empty(most + 2, np.int64),
         )
         self.no_taboo = np.zeros((n, n), np.int64)
-        families = [(*family, child) for child, family in enumerate(self.parents)]
-        small = [family for family in families if scorer.cells(family) <= scorer.max_cells]
-        scanned = dict(zip(small, scorer.scan(small)))
-        for family in families:
-            scores = scanned[family] if family in scanned else scorer.neighbours(family)
-            _set_family(self.board, np.array(family), scores)
+        stale = list(range(n))
+        if n * scorer.counter.data.n_rows > _THREADED_CELLS:
+            families = [(*family, child) for child, family in enumerate(self.parents)]
+            small = [family for family in families if scorer.cells(family) <= scorer.max_cells]
+            for family, scores in zip(small, scorer.scan(small)):
+                set_family(self.board, np.array(family), scores)
+            stale = sorted(set(stale) - {family[-1] for family in small})
+        self._refresh(stale)
 
     @property
     def score(self) -> float:
         """The graph's score."""
-        return float(self.board.own.sum())
+        return float(self.board.own.cumsum()[-1])  # In the order in which the kernel adds.
 
     def strengths(self) -> list[list[float]]:
         """For each arc, the score that removing it would lose."""
@@ -103,112 +88,62 @@ class Walk:
         than `aspiration`.
         """
         taboo = self.no_taboo if taboo is None else taboo
-        move = Move(*_best_move(self.board, taboo, step, aspiration, self.scorer.tolerance))
+        move = Move(*best_move(self.board, taboo, step, aspiration, self.scorer.tolerance))
         return move if move.kind >= 0 else None
 
     def apply(self, move: Move) -> None:
         """Make a move."""
-        self._toggle(move.parent, move.child)
-        if move.kind == REVERSE:
-            self._toggle(move.child, move.parent)
+        self._refresh(self._note(move.kind, move.parent, move.child))
+
+    def climb(self, n_moves: int) -> list[tuple[int, int, int, float]]:
+        """Make up to so many of the best moves in one go: (kind, parent, child, score) for each."""
+        log = np.empty((n_moves, 4))
+        made = [
+            (int(k), int(p), int(c), score)
+            for k, p, c, score in log[: self._advance([], log)].tolist()
+        ]
+        for kind, parent, child, _ in made:
+            self._note(kind, parent, child)
+        return made
 
     def go_to(self, parents: Parents) -> None:
         """Jump to another graph."""
-        for child, family in enumerate(parents):
-            if family != self.parents[child]:
-                self._set(child, family)
+        stale = [child for child, family in enumerate(parents) if family != self.parents[child]]
+        self.parents = list(parents)
+        self._refresh(stale)
 
-    def _toggle(self, parent: int, child: int) -> None:
-        self._set(child, tuple(sorted({parent}.symmetric_difference(self.parents[child]))))
+    def _note(self, kind: int, parent: int, child: int) -> list[int]:
+        """Change `parents` by a move. Gives the nodes whose families changed."""
+        arcs = [(parent, child), (child, parent)][: 1 + (kind == REVERSE)]
+        for source, node in arcs:
+            self.parents[node] = tuple(sorted({source}.symmetric_difference(self.parents[node])))
+        return [node for _, node in arcs]
 
-    def _set(self, child: int, family: tuple[int, ...]) -> None:
-        self.parents[child] = family
-        _set_family(
-            self.board, np.array((*family, child)), self.scorer.neighbours((*family, child))
+    def _refresh(self, children: list[int]) -> None:
+        """Bring the board in line with these nodes' `parents`."""
+        stale = []
+        for child in children:
+            family = (*self.parents[child], child)
+            if self.scorer.make_room(family):
+                self.board.members[child, : len(family) - 1] = family[:-1]
+                self.board.n_parents[child] = len(family) - 1
+                stale.append(child)
+            else:  # Only a family that the user supplied can be this large. It may still shrink.
+                set_family(self.board, np.array(family), self.scorer.shrunk(family))
+        if stale:
+            self._advance(stale, np.empty((0, 4)))
+
+    def _advance(self, stale: list[int], log: Array) -> int:
+        scorer, nodes = self.scorer, np.array(stale, np.int64)
+        return int(
+            advance(
+                self.board,
+                scorer.criterion,
+                scorer.counter.rows,
+                scorer.cache,
+                nodes,
+                log,
+                self.no_taboo,
+                scorer.tolerance,
+            )
         )
-
-
-@kernel
-def _set_family(board: Board, family: Array, scores: Array) -> None:
-    child, n_parents, cells = family[-1], len(family) - 1, 1.0
-    gains, own = board.gains[child], scores[child]
-    for column in family:
-        cells *= board.slots[column]
-    grows = n_parents < board.max_parents and board.slots[child] > 1
-    for parent in range(len(gains)):
-        fits = board.slots[parent] > 1 and cells * board.slots[parent] <= board.max_cells
-        gains[parent] = (
-            scores[parent] - own if grows and fits and board.allowed[child, parent] else -np.inf
-        )
-    for at in range(n_parents):
-        parent = board.members[child, at] = family[at]
-        board.strengths[child, at] = own - scores[parent]
-        gains[parent] = -np.inf if board.required[child, parent] else scores[parent] - own
-    board.n_parents[child], board.own[child], board.top[child] = n_parents, own, -np.inf
-    for gain in gains:
-        board.top[child] = max(board.top[child], gain)
-
-
-@helper
-def _find_ancestors(board: Board) -> None:
-    n, found = len(board.order), 0
-    for node in range(n):
-        board.waiting[node] = 0
-    for node in range(n):
-        for at in range(board.n_parents[node]):
-            board.waiting[board.members[node, at]] += 1
-    for node in range(n):
-        if board.waiting[node] == 0:
-            board.order[found] = node
-            found += 1
-    for done in range(n):  # Children first.
-        node = board.order[done]
-        for at in range(board.n_parents[node]):
-            parent = board.members[node, at]
-            board.waiting[parent] -= 1
-            if board.waiting[parent] == 0:
-                board.order[found] = parent
-                found += 1
-    for done in range(n - 1, -1, -1):
-        node = board.order[done]
-        mine = board.ancestors[node]
-        for word in range(len(mine)):
-            mine[word] = 0
-        for at in range(board.n_parents[node]):
-            parent = board.members[node, at]
-            for word in range(len(mine)):
-                mine[word] |= board.ancestors[parent, word]
-            mine[parent >> 6] |= np.uint64(1) << np.uint64(parent & 63)
-
-
-@helper
-def _precedes(board: Board, first: int, second: int) -> bool:
-    return bool((board.ancestors[second, first >> 6] >> np.uint64(first & 63)) & np.uint64(1))
-
-
-@kernel
-def _best_move(
-    board: Board, taboo: Array, step: int, aspiration: float, tolerance: float
-) -> tuple[int, int, int, float]:
-    """Children go last first, so that of two equal arcs the one from the earlier column wins."""
-    _find_ancestors(board)
-    n, best = len(board.order), (-1, 0, 0, -np.inf)
-    for child in range(n - 1, -1, -1):
-        members = board.members[child, : board.n_parents[child]]
-        for parent in range(n if board.top[child] > best[3] + tolerance else 0):
-            gain = board.gains[child, parent]
-            if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):
-                kind = ADD
-                for member in members:
-                    kind = REMOVE if member == parent else kind
-                if kind == REMOVE or not _precedes(board, child, parent):
-                    best = (kind, parent, child, gain)
-        for parent in members:
-            gain = board.gains[child, parent] + board.gains[parent, child]
-            if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):
-                other_path = False
-                for member in members:
-                    other_path |= _precedes(board, parent, member)
-                if not other_path:
-                    best = (REVERSE, parent, child, gain)
-    return best

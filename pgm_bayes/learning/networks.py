@@ -28,6 +28,7 @@ def fit_network(
     data: Any,
     alpha: float = 1.0,
     *,
+    smoothing: str = "laplace",
     missing: str | None = None,
     hidden: Mapping[Hashable, Any] | None = None,
     numeric: str = "bins",
@@ -36,7 +37,7 @@ def fit_network(
     sample_weight: Any = None,
     ddof: float = 1,
     max_iter: int = 500,
-    tol: float = 1e-7,
+    tol: float = 1e-6,
     n_restarts: int = 5,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -50,6 +51,8 @@ def fit_network(
         A column for each node that is not hidden. Other columns are not read.
     alpha : float
         Added to every count. 0 is maximum likelihood.
+    smoothing : {"laplace", "hierarchical"}
+        With "hierarchical", each table shrinks toward the table without its last parent.
     missing : {"available", "em", "state"}, optional
         Count each family on the rows that have it, use expected counts, or make "missing" a
         state. The default is "available", or "em" if a node is hidden.
@@ -81,7 +84,7 @@ def fit_network(
     >>> float(net.cpt("色泽").loc["是", "青绿"]) == 4 / 11
     True
     """
-    dag, prior = as_dag(graph), Prior(alpha, ddof)
+    dag, prior = as_dag(graph), Prior(alpha, ddof, smoothing)
     em = EmSettings(max_iter, tol, n_restarts, random_state)
     missing = ("em" if hidden else "available") if missing is None else missing
     check_choice("missing", missing, MISSING_IN_FITS)

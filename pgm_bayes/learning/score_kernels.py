@@ -137,7 +137,7 @@ def neighbour_scores(
         stride *= width
 
 
-@kernel
+@helper
 def cached_scores(criterion: Criterion, rows: Rows, cache: Cache, family: Array) -> int:
     """The cache's line for a family, counted and scored now if it is not there."""
     key, n_cells = cache.salts[0, family[-1]], np.int64(1)

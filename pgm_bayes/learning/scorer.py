@@ -15,7 +15,6 @@ from pgm_bayes.learning.score_kernels import (
     LIKELIHOOD,
     Cache,
     Criterion,
-    cached_scores,
     family_score,
     neighbour_scores,
 )
@@ -119,23 +118,24 @@ class Scorer:
             neighbour_scores(self.criterion, first_slot, np.array(family), counts, sizes, sums, row)
         return out
 
-    def neighbours(self, family: Scope) -> Array:
-        """`neighbour_scores` of one family, through the cache. Valid until the next call."""
+    def shrunk(self, family: Scope) -> Array:
+        """`neighbour_scores` of a family that is too large to grow."""
+        row = np.full(len(self.slots), -np.inf)
+        smaller = [family[:at] + family[at + 1 :] for at in range(len(family) - 1)]
+        row[list(family)] = self.scores([*smaller, family])
+        return row
+
+    def make_room(self, family: Scope) -> bool:
+        """Let `cache` take a family of this size, unless that passes the limit."""
         n_cells = self.cells(family)
-        if n_cells > self.max_cells:  # Only a family that the user supplied: it can shrink.
-            row = np.full(len(self.slots), -np.inf)
-            smaller = [family[:at] + family[at + 1 :] for at in range(len(family) - 1)]
-            row[list(family)] = self.scores([*smaller, family])
-            return row
-        cache, rows = self._cache, self.counter.rows
-        if n_cells > len(cache.tally.sizes):
-            cache = self._cache = cache._replace(
-                tally=new_tally(rows, min(4 * n_cells, self.max_cells))
+        if len(self.cache.tally.sizes) < n_cells <= self.max_cells:
+            self.cache = self.cache._replace(
+                tally=new_tally(self.counter.rows, min(4 * n_cells, self.max_cells))
             )
-        return cache.lines[cached_scores(self.criterion, rows, cache, np.array(family))]  # type: ignore[no-any-return]
+        return n_cells <= self.max_cells
 
     @functools.cached_property
-    def _cache(self) -> Cache:
+    def cache(self) -> Cache:
         """Small, since a walk revisits few families and fresh memory is slow to touch."""
         return self._new_cache(16 * len(self.slots), min(256, self.max_cells))
 

@@ -201,6 +201,15 @@ class NetworkCore:
         return logs, shifts
 
 
+def em_trace(objectives: Sequence[float], converged: bool) -> pd.Series:
+    """EM's objective by iteration, with whether it converged in `attrs`."""
+    trace = pd.Series(
+        objectives, pd.RangeIndex(1, len(objectives) + 1, name="iteration"), float, "objective"
+    )
+    trace.attrs["converged"] = converged
+    return trace
+
+
 def posteriors(logs: Array, log_prior: Callable[[], Array]) -> Array:
     """Normalise (state, row) logarithms, in place."""
     return softmax(with_prior_where_impossible(logs, log_prior))

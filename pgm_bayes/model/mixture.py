@@ -1,14 +1,14 @@
 """Several networks over one class, answering as one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Array, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
@@ -16,21 +16,31 @@ from pgm_bayes.runtime.threads import in_threads
 _FEW_ROWS = 8192
 
 
+class Pooling(NamedTuple):
+    """P(class | row) ∝ (Σ weight × (a member's posterior to its power, rescaled)) ^ sharpness."""
+
+    powers: list[float]
+    weights: list[float]
+    sharpness: float
+
+
 @dataclass
 class Mixture:
     """The mean of its members' joint probabilities. The class is node 0 of every member.
 
     `gates` say, for each state of a member's super-parent, whether the member takes part in a row
-    that has it. `fallback` answers the rows in which none does.
+    that has it. `fallback` answers the rows in which none does. With `pooling`, posteriors are pooled
+    instead, since members that bin differently have joints that cannot be compared.
     """
 
     networks: Sequence[Network]
     gates: Sequence[Array] | None = None
     fallback: Network | None = None
+    pooling: Pooling | None = None
 
     def log_joint(self, data: Encoded, n_jobs: int | None = None) -> tuple[Array, Any]:
         """log P(class, row), as (class, row) relative values and a shift a row."""
-        if len(self.networks) == 1 and self.gates is None:
+        if len(self.networks) == 1 and self.gates is None and self.pooling is None:
             return self.networks[0].log_joint(data, 0, n_jobs)
         total = np.full((self.networks[0].columns[0].n_states, data.n_rows), -np.inf)
         n_members = np.zeros(data.n_rows)
@@ -40,6 +50,8 @@ class Mixture:
             members,
             n_jobs if data.n_rows <= _FEW_ROWS else 1,
         )
+        if self.pooling is not None:
+            return _pooled(self.pooling, progress(answers, "Members", len(members)))
         shift: Any = 0.0
         for member, (logs, own_shift) in enumerate(progress(answers, "Members", len(members))):
             shift = own_shift if member == 0 else shift
@@ -58,3 +70,18 @@ class Mixture:
             return True
         (codes,) = data.select([network.columns[network.super_parent]]).arrays
         return np.append(self.gates[member], False)[codes]
+
+
+def _pooled(pooling: Pooling, answers: Iterable[tuple[Array, Any]]) -> tuple[Array, Any]:
+    """Log posteriors, and as the shift the weighted mean of the members' log P(row)."""
+    total: Any = 0.0
+    evidence: Any = 0.0
+    for (logs, shift), power, weight in zip(answers, pooling.powers, pooling.weights):
+        top = logs.max(axis=0)
+        top[top == -np.inf] = 0.0  # A member that finds a row impossible has no say in it.
+        logs -= top
+        evidence = evidence + weight * (shift + top + log(np.exp(logs).sum(axis=0)).clip(0))
+        tempered = np.exp(power * logs)
+        total = total + tempered * (weight / tempered.sum(axis=0).clip(1))
+    total **= pooling.sharpness
+    return log(total / total.sum(axis=0).clip(1e-300)), evidence

@@ -65,7 +65,8 @@ def draw_information(
             names,
             rotation=90 if n > 10 else 40,
             ha="right",
-            va="center" if n > 10 else "top", rotation_mode="anchor",
+            va="center" if n > 10 else "top",
+            rotation_mode="anchor",
         )
         ax.set_yticks(ticks, names)
         ax.tick_params(length=0, labelsize=10 if n <= 10 else 9)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import networkx as nx
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,8 +22,10 @@ from pgm_bayes.plotting.ink import page, paint
 from pgm_bayes.plotting.layout import check_size, lay_out
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.structures.dags import arc_frequencies, as_graph
+from pgm_bayes.structures.independence import markov_blanket
 
 MOST_PANELS, _NODES_IN_PANELS = 12, 240
+_MOST_FADED = 60
 
 
 def draw(
@@ -52,7 +55,7 @@ def draw(
     against : graph, Network or classifier, optional
         Mark the arcs that are added to this reference, missing from it, or reversed.
     blanket : hashable, optional
-        Pick out this node's Markov blanket.
+        Pick out this node's Markov blanket. The other nodes fade, or past 60 nodes are left out.
     members : {"auto", "each", "frequency"} or list of int
         Draw a mixture as small multiples (of its first few members, or of those listed), or as
         one graph of arc frequencies. "auto" gives AODE the former and an ensemble the latter.
@@ -131,6 +134,9 @@ def _scenes(
 
 def _scene(source: Any, given: Given, against: Any, blanket: Hashable | None) -> Scene:
     graph = as_graph(source)
+    if blanket is not None and len(graph) > _MOST_FADED:
+        near = markov_blanket(graph, blanket) | {blanket}
+        graph = nx.restricted_view(graph, [node for node in graph if node not in near], [])
     if against is not None and (given is not None or blanket is not None):
         raise PgmBayesError("against= cannot be combined with given= or blanket=.")
     scene = (

@@ -53,7 +53,11 @@ def _place(nodes: list[Node], arcs: list[Arc]) -> bool:
     sideways = False
     if boxes:
         graphs = [_ranked(boxes, arcs, "TB")]
-        if len(boxes) > 4 and _misfit(graphs[0]) > (0.35 if len(boxes) > 8 else 0.9) and len(arcs) < 600:
+        if (
+            len(boxes) > 4
+            and _misfit(graphs[0]) > (0.35 if len(boxes) > 8 else 0.9)
+            and len(arcs) < 600
+        ):
             graphs.append(_ranked(boxes, arcs, "LR"))
         best = min(graphs, key=_misfit)
         sideways = best is not graphs[0]

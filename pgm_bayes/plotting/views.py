@@ -74,7 +74,7 @@ def set_widths(weighed: Iterable[tuple[Arc, float]], largest: float | None = Non
 def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     """Put each node's posterior inside it, and mark the evidence."""
     marginals, evidence = network.marginals(given), dict({} if given is None else given.items())
-    for column in network.columns:
+    for column in (column for column in network.columns if column.name in scene.nodes):
         node, marginal, value = (
             scene.nodes[column.name],
             marginals[column.name],

@@ -36,6 +36,12 @@ def allocating_kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=True)
 
 
+def awaits_first_compile(compiled: Any) -> bool:
+    """Whether a kernel can be cached, and has not been yet."""
+    folder = compiled.stats.cache_path
+    return bool(folder) and not any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
+
+
 def vectorised(compiled: Any) -> Any:
     """Let LLVM vectorise a kernel's loops. Elsewhere they are short, and it only costs time."""
     _VECTORISED.add(compiled)

@@ -14,9 +14,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 import pgm_bayes as pb
-from tests.support import CLASSIFIERS, mixed_table, random_network, split, with_holes
+from tests.support import WITH_ENSEMBLE, mixed_table, random_network, split, with_holes
 
-each = pytest.mark.parametrize("kind", CLASSIFIERS)
+each = pytest.mark.parametrize("kind", WITH_ENSEMBLE)
 
 
 @each

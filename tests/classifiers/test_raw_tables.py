@@ -6,9 +6,9 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from tests.support import CLASSIFIERS, mixed_table, split
+from tests.support import WITH_ENSEMBLE, mixed_table, split
 
-each = pytest.mark.parametrize("kind", CLASSIFIERS)
+each = pytest.mark.parametrize("kind", WITH_ENSEMBLE)
 
 
 @each

@@ -9,7 +9,7 @@ import pgm_bayes as pb
 from pgm_bayes.runtime import files, progress
 from pgm_bayes.runtime.compiling import KERNELS
 from pgm_bayes.runtime.threads import in_threads
-from tests.support import CLASSIFIERS, mixed_table, split, with_holes
+from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes
 
 
 def run(code, **environment):
@@ -34,11 +34,11 @@ def test_a_cache_folder_is_found_when_home_is_unusable(tmp_path):
 
 def test_each_kernel_is_compiled_for_one_signature():
     X, y = split(mixed_table())
-    for kind in CLASSIFIERS:
+    for kind in WITH_ENSEMBLE:
         kind(missing="em").fit(with_holes(X, 0.2), y, sample_weight=X["size"]).predict(X)
         kind().fit(X.astype({"colour": "category"}), y).explain({})
     several = [k.__name__ for k in KERNELS if len(k.signatures) > 1]
-    assert several == ["eliminate"]  # With and without the backward run.
+    assert several == ["eliminate"], several  # With and without the backward run.
 
 
 def test_importing_loads_nothing_heavy():

@@ -1,0 +1,68 @@
+"""Writes pictures.md and its pictures: `python docs/make_gallery.py [FOLDER]`."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+INTRODUCTION = """\
+# Pictures
+
+`pb.draw` takes a graph, a network or a classifier, and a path (PNG, SVG or PDF) or a matplotlib `ax`.
+It needs no system Graphviz and no display, and the same input gives the same file. SVG keeps text as
+text. Chinese labels use a system font, or the one in the `cjk` extra. The colours suit colour-blind
+readers, and styles also differ in grey. In a notebook, a fitted model, a network, a schema and an
+explanation each display by themselves; past 80 nodes a summary takes the picture's place.
+
+`python docs/make_gallery.py` makes this page by running its code.
+"""
+SETUP = """\
+import numpy as np
+
+import pgm_bayes as pb
+
+asia, wines, melons = pb.examples.asia(), pb.examples.wine(), pb.examples.watermelon()
+patients = asia.sample(1000, random_state=0)
+tan = pb.TAN().fit(wines.drop(columns="cultivar"), wines["cultivar"])
+aode = pb.AODE().fit(melons.iloc[:, :4], melons["好瓜"])
+holed = patients.mask(np.random.default_rng(0).random(patients.shape) < 0.4)
+"""
+VIEWS = {
+    "posteriors": (
+        "Posteriors, with the evidence marked",
+        'pb.draw(asia, {}, given={{"smoke": "yes", "xray": "yes"}})',
+    ),
+    "tan": ("A classifier: faint class arcs, and width for strength", "pb.draw(tan, {})"),
+    "members": ("A mixture, member by member", "pb.draw(aode, {})"),
+    "frequency": ("A mixture, as arc frequencies", 'pb.draw(aode, {}, members="frequency")'),
+    "difference": (
+        "One graph against another",
+        "pb.draw(pb.hill_climb(patients), {}, against=asia)",
+    ),
+    "cpdag": ("An equivalence class", "pb.draw(pb.cpdag(asia), {})"),
+    "bootstrap": ("Bootstrap strengths", "pb.draw(pb.bootstrap_edges(patients), {})"),
+    "blanket": ("A Markov blanket", 'pb.draw(asia, {}, blanket="lung")'),
+    "information": (
+        "Conditional mutual information",
+        'pb.draw_information(wines, {}, given="cultivar")',
+    ),
+    "search": ("A search's trace", "pb.draw_trace(pb.hill_climb(wines), {})"),
+    "em": ("EM's trace", 'pb.draw_trace(pb.fit_network(asia, holed, missing="em"), {})'),
+    "explanation": ("An explanation", "pb.draw(tan.explain(wines.iloc[70]), {})"),
+}
+
+
+def main(folder):
+    page, names = [INTRODUCTION, f"```python\n{SETUP}```\n"], {}
+    with contextlib.chdir(folder):
+        exec(SETUP, names)
+        for name, (heading, template) in VIEWS.items():
+            path = f"pictures/{name}.png"
+            code = template.format(f'"{path}"')
+            width = round(eval(code, names).get_figwidth() * 80)
+            image = f'<img src="{path}" width="{width}" alt="{heading}">'
+            page.append(f"## {heading}\n\n```python\n{code}\n```\n\n{image}\n")
+        Path("pictures.md").write_text("\n".join(page), "utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if sys.argv[1:] else Path(__file__).parent)

@@ -1,0 +1,76 @@
+"""A mixture of randomised k-dependence networks."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.schema import Schema, learn_schema
+from pgm_bayes.errors import check_number
+from pgm_bayes.learning.em import warn_if_unconverged
+from pgm_bayes.learning.ensembles import Nursery
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.runtime.arrays import generator
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
+
+
+@dataclass(repr=False, eq=False)
+class NetworkEnsemble(BayesClassifier):
+    """A mixture of randomised k-dependence networks, meant to be good with no tuning.
+
+    Each member draws its own bins and order of attributes, and chooses its parents, its size and
+    its weight by leave-one-out. Members are ordinary networks, in `networks_`.
+
+    Parameters
+    ----------
+    n_members : int, default 32
+    k : int, default 5
+        The most attributes that any one may have as parents.
+    random_state : int or numpy.random.Generator, default 0
+    smoothing : {"hierarchical", "laplace"}, default "hierarchical"
+    **options
+        Those of `BayesClassifier`, by keyword.
+
+    Examples
+    --------
+    >>> data = pb.examples.wine()
+    >>> X, y = data.drop(columns="cultivar"), data["cultivar"]
+    >>> pb.NetworkEnsemble().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    n_members: int = 32
+    k: int = 5
+    _: KW_ONLY
+    random_state: Any = 0
+    smoothing: str = "hierarchical"
+
+    def _learn_schema(self, table: pd.DataFrame, **options: Any) -> tuple[Schema, Encoded]:
+        """Numbers stay numbers here, for each member to bin in its own way."""
+        schema, rows = learn_schema(table, **options | {"gaussian": set(table.columns)})
+        if self.numeric == "bins":
+            schema = Schema(
+                c if c.discrete else replace(c, reason=f"{c.reason}; each member cuts its own bins")
+                for c in schema.values()
+            )
+        return schema, replace(rows, columns=schema.used)
+
+    def _fit_mixture(self, counter: Counter) -> Mixture:
+        check_number("n_members", self.n_members, 1, whole=True)
+        check_number("k", self.k, whole=True)
+        prior, em, rng = self._prior(), self._em(), generator(self.random_state)
+        nursery = Nursery(counter, self.numeric == "bins", self.missing == "state", rng)
+        work = partial(nursery.raise_member, k=self.k, prior=prior, em=em)
+        members = list(
+            progress(
+                in_threads(work, rng.spawn(self.n_members), self.n_jobs), "Members", self.n_members
+            )
+        )
+        networks = [member.network for member in members]
+        warn_if_unconverged(networks)
+        return Mixture(networks, pooling=nursery.pool(members))

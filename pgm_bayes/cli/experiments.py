@@ -1,0 +1,150 @@
+"""The command that compares classifiers."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pgm_bayes as pb
+from pgm_bayes.cli import options as o
+from pgm_bayes.cli.printing import print_schema, print_table, remark
+
+DEFAULT_MODELS = "naive,spode,tan,aode,network"
+
+
+@o.shared(fitting=o.fitting, reading=o.reading)
+def compare(
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Tables, or example:wine and the like.")
+    ],
+    fitting: dict[str, Any],
+    reading: dict[str, Any],
+    target: Annotated[
+        str | None,
+        Option(
+            "--target", "-t", metavar="COLUMN", help="The class. The default is the last column."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="For graphs and results. A stopped run resumes from it.",
+        ),
+    ] = None,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--models",
+            "--model",
+            "-m",
+            metavar="A,B",
+            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble and forest.",
+        ),
+    ] = None,
+    folds: Annotated[int, Option(help="Stratified folds.")] = 5,
+    repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
+    random_state: o.Seed = 0,
+    n_jobs: Annotated[
+        int, Option("--n-jobs", "-j", help="Processes that run folds side by side.")
+    ] = 1,
+) -> None:
+    """Cross-validate classifiers on one table or on many.
+
+    \b
+    Examples:
+      pgm-bayes compare titanic.csv --target Survived -o results
+      pgm-bayes compare data/*.arff --models tan,aode --repeats 3
+    """
+    from pgm_bayes.experiments.baseline import forest
+
+    names = [
+        o.model_name(name, [*o.MODELS, "forest"])
+        for text in models or [DEFAULT_MODELS]
+        for name in text.split(",")
+    ]
+    datasets = {}
+    for file, label in zip(files, _labels(files)):
+        data = o.read(file, reading)
+        datasets[label] = o.split(data, str(data.columns[-1]) if target is None else target)
+    X, y = next(iter(datasets.values()))
+    if target is None and len(datasets) == 1:
+        remark("note", f"The class is the last column, {y.name!r}. --target names another.")
+    chosen = {
+        name: forest(random_state) if name == "forest" else o.classifier(name, X, fitting)
+        for name in names
+    }
+    if len(datasets) == 1:
+        _describe(chosen, X, y, output)
+    result = pb.compare(
+        chosen,
+        datasets,
+        folds,
+        repeats=repeats,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        output=output,
+    )
+    summary = result.summary()
+    title = f"\n{folds}-fold cross-validation" + (f", {repeats} repeats" if repeats > 1 else "")
+    print_table(summary.droplevel("dataset") if len(datasets) == 1 else summary, title)
+    if result["error"].all():
+        raise pb.PgmBayesError("Every model failed.")
+    if len(datasets) > 1:
+        means = summary.groupby("model", sort=False).agg(lambda scores: scores.mean(skipna=False))
+        print_table(means, "\nMeans over the data sets")
+        if len(chosen) > 1 and len(result.table().dropna()) > 1:
+            print_table(
+                result.wilcoxon(),
+                f"\nAccuracy, pair by pair (Friedman's p = {result.friedman()['p']:.2g})",
+            )
+            if output is not None:
+                pb.draw_critical_difference(result, output / "critical_difference.png")
+
+
+def _labels(files: list[str]) -> list[str]:
+    stems = [Path(file.removesuffix(".gz")).stem.removeprefix(o.EXAMPLE) for file in files]
+    return stems if len(set(stems)) == len(stems) else files
+
+
+def _describe(models: dict[str, Any], X: Any, y: Any, output: Path | None) -> None:
+    """Fit on all the rows, to show the columns and draw the graphs. This also warms the kernels."""
+    from sklearn.base import clone
+
+    from pgm_bayes.inference.warm_up import compiling_ahead
+
+    fitted, errors = {}, []
+    with compiling_ahead():
+        for name, model in models.items():
+            try:
+                if isinstance(model, pb.BayesClassifier):
+                    fitted[name] = clone(model).fit(X, y)
+            except pb.PgmBayesError as error:
+                errors.append(error)
+    for model in fitted.values():
+        model.predict_proba(X.head(2))
+    if len(errors) == len(models):
+        raise errors[0]
+    schemas = {name: model.schema_ for name, model in fitted.items()}
+    if schemas:
+        binned = [
+            schema for schema in schemas.values() if any(c.kind == "bins" for c in schema.used)
+        ]
+        print_schema((binned or list(schemas.values()))[0])
+        if (
+            binned
+            and "naive" in schemas
+            and any(not column.discrete for column in schemas["naive"].used)
+        ):
+            print("Bins are learned afresh in each fold; naive takes those columns as Gaussian.")
+    for name, model in fitted.items() if output else ():
+        pb.save(model, Path(str(output), f"{name}.graphml"))
+        try:
+            pb.draw(model, Path(str(output), f"{name}.png"))
+        except pb.TooLargeError as error:
+            remark("warning", error)
+
+
+COMMANDS = (compare,)

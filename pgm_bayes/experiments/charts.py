@@ -1,0 +1,329 @@
+"""Charts of a comparison."""
+
+import itertools
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pgm_bayes.data.column import label_index
+from pgm_bayes.errors import check_choice, check_number, warn
+from pgm_bayes.experiments.comparison import Comparison
+from pgm_bayes.experiments.folds import METRICS, measures, run_fold, splits
+from pgm_bayes.experiments.runner import as_dataset, named_models
+from pgm_bayes.plotting import palette
+from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
+from pgm_bayes.plotting.fonts import families_for
+from pgm_bayes.runtime.files import PathLike
+from pgm_bayes.runtime.progress import progress
+
+_MARKERS = "os^Dv<>P"
+
+
+def draw_critical_difference(
+    result: Comparison,
+    path: PathLike | None = None,
+    *,
+    metric: str = "accuracy",
+    level: float = 0.05,
+    ax: Any = None,
+) -> Figure:
+    """Draw the models by mean rank. A bar joins those that Wilcoxon-Holm cannot tell apart.
+
+    Parameters
+    ----------
+    result : Comparison
+        Over two or more data sets.
+    path, ax
+        As in `draw`.
+    metric : str
+    level : float
+        The significance level.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
+    >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
+    >>> figure = pb.draw_critical_difference(pb.compare([pb.TAN(), pb.AODE()], pairs), "cd.svg")
+    """
+    ranks, tests = result.ranks(metric), result.wilcoxon(metric)["p_holm"]
+    apart, names, n = set(map(frozenset, tests.index[tests < level])), list(ranks.index), len(ranks)
+    groups: list[tuple[int, int]] = []
+    for first in range(n):
+        last = first
+        while last + 1 < n and not any(
+            {name, names[last + 1]} in apart for name in names[first : last + 1]
+        ):
+            last += 1
+        if last > max([first, *(end for _, end in groups)]):
+            groups.append((first, last))
+    labels, half = [f"{short(name)} ({rank:.2f})" for name, rank in ranks.items()], (n + 1) // 2
+    depth = 0.5 * len(groups) + 1
+    with house_style():
+        ax = axes_for(ax, 4.5 + 0.17 * max(map(len, labels)), 0.9 + 0.27 * (depth + half))
+        for at, (rank, label) in enumerate(zip(ranks, labels)):
+            y, end = (depth + at, 0.8) if at < half else (depth + n - 1 - at, n + 0.2)
+            ax.plot([rank, rank, end], [0, y, y], color=palette.GREY, linewidth=1, clip_on=False)
+            ax.annotate(
+                label,
+                (end, y),
+                (-4 if at < half else 4, 0),
+                textcoords="offset points",
+                ha="right" if at < half else "left",
+                va="center",
+                annotation_clip=False,
+            )
+        for row, (first, last) in enumerate(groups):
+            ax.plot(
+                ranks.iloc[[first, last]] + [-0.03, 0.03],
+                [0.5 * (row + 1)] * 2,
+                color=palette.BLUE,
+                linewidth=4,
+                clip_on=False,
+            )
+        ax.set(
+            xlim=(1, n),
+            ylim=(depth + half - 0.5, 0),
+            xticks=range(1, n + 1),
+            yticks=[],
+            title=f"mean rank by {metric}",
+        )
+        ax.xaxis.tick_top()
+        ax.spines[:].set_visible(False)
+        ax.spines["top"].set_visible(True)
+        return finish(ax, path, families_for(labels))
+
+
+def draw_calibration(
+    result: Comparison,
+    path: PathLike | None = None,
+    *,
+    dataset: Hashable | None = None,
+    n_bins: int = 10,
+    ax: Any = None,
+) -> Figure:
+    """Draw how often a class turns out true, against the probability that it was given.
+
+    Each class of each held-out row is one forecast.
+
+    Parameters
+    ----------
+    result : Comparison
+    path, ax
+        As in `draw`.
+    dataset : hashable, optional
+        Needed if there are several.
+    n_bins : int
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> data = pb.examples.iris()
+    >>> result = pb.compare([pb.TAN()], (data.drop(columns="species"), data["species"]))
+    >>> figure = pb.draw_calibration(result, "calibration.svg")
+    """
+    check_number("n_bins", n_bins, 1, whole=True)
+    dataset, curves = result.pick("dataset", dataset), {}
+    for (name, model), table in result.probabilities.items():
+        if name == dataset and not table.isna().any(axis=None):
+            truth = table.columns.get_indexer(result.predictions[name, model]["true"])
+            forecasts = pd.DataFrame(
+                {"said": table.to_numpy().ravel(), "true": np.eye(table.shape[1])[truth].ravel()}
+            )
+            means = forecasts.groupby(
+                np.minimum(forecasts["said"] * n_bins // 1, n_bins - 1)
+            ).mean()
+            curves[model] = means["said"], means["true"]
+    with house_style():
+        ax = axes_for(ax, 4.8, 4.6)
+        ax.plot([0, 1], [0, 1], color=palette.PALE)
+        ax.set(xlabel="predicted probability", ylabel="share that were true", title=short(dataset))
+        return _finish_curves(ax, curves, path)
+
+
+def draw_confusion(
+    result: Comparison,
+    path: PathLike | None = None,
+    *,
+    dataset: Hashable | None = None,
+    model: Hashable | None = None,
+    ax: Any = None,
+) -> Figure:
+    """Draw one model's out-of-fold predictions against the true classes.
+
+    Parameters
+    ----------
+    result : Comparison
+    path, ax
+        As in `draw`.
+    dataset, model : hashable, optional
+        Each is needed if there are several.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> data = pb.examples.iris()
+    >>> result = pb.compare([pb.TAN()], (data.drop(columns="species"), data["species"]))
+    >>> int(pb.draw_confusion(result).axes[0].texts[0].get_text())
+    50
+    """
+    key = result.pick("dataset", dataset), result.pick("model", model)
+    classes, rows = result.probabilities[key].columns, result.predictions[key].dropna()
+    counts = np.zeros((len(classes),) * 2, int)
+    np.add.at(
+        counts, (classes.get_indexer(rows["true"]), classes.get_indexer(rows["predicted"])), 1
+    )
+    shares, names = (
+        counts / np.maximum(counts.sum(axis=1, keepdims=True), 1),
+        [short(c, 24) for c in classes],
+    )
+    title = f"{short(key[1])} on {short(key[0])}"
+    with house_style():
+        side = min(30, max(3.0, 0.42 * len(names))) + 0.085 * max(map(len, names))
+        ax = axes_for(ax, side + 0.5, side + 0.6)
+        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        for row, column in np.argwhere(counts):
+            ax.text(
+                column,
+                row,
+                counts[row, column],
+                ha="center",
+                va="center",
+                fontsize=9,
+                color="white" if shares[row, column] > 0.6 else palette.INK,
+            )
+        ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 4 else 0)
+        ax.set_yticks(range(len(names)), names)
+        ax.set(xlabel="predicted", ylabel="true", title=title)
+        return finish(ax, path, families_for([*names, title]))
+
+
+def learning_curve(
+    models: Any, X: Any, y: Any, *, folds: int = 5, n_sizes: int = 6, random_state: int = 0
+) -> pd.DataFrame:
+    """Cross-validate on growing parts of each training fold, from a twentieth to all of it.
+
+    Parameters
+    ----------
+    models, folds, random_state
+        As in `compare`.
+    X, y
+    n_sizes : int
+
+    Returns
+    -------
+    pandas.DataFrame
+        The means over the folds, indexed by (model, n_train).
+
+    Examples
+    --------
+    >>> data = pb.examples.iris()
+    >>> pb.learning_curve([pb.TAN()], data.iloc[:, :4], data["species"], n_sizes=2).index.tolist()
+    [('TAN', 6), ('TAN', 120)]
+    """
+    check_number("folds", folds, 2, whole=True)
+    check_number("n_sizes", n_sizes, 2, whole=True)
+    data, models = as_dataset("data", (X, y)), named_models(models)
+    cuts, rng = splits(data.truth, folds, random_state), np.random.default_rng(random_state)
+    # Ordered by their place within their class, every prefix of the rows is stratified.
+    place = (
+        pd.Series(rng.random(len(data.truth)))
+        .groupby(data.truth)
+        .transform(lambda v: (v.rank() - 1) / len(v))
+        .to_numpy()
+    )
+    most = min(len(train) for train, _ in cuts)
+    sizes = (
+        np.unique(np.geomspace(min(most, max(most / 20, len(data.classes))), most, n_sizes).round())
+        .astype(int)
+        .tolist()
+    )
+    rows, errors = [], []
+    for name, size, (train, test) in progress(
+        list(itertools.product(models, sizes, cuts)), "Folds"
+    ):
+        outcome = run_fold(
+            models[name],
+            data.X,
+            data.y,
+            data.classes,
+            train[np.argsort(place[train], kind="stable")[:size]],
+            test,
+        )
+        rows.append(measures(data.truth[test], outcome.predicted, outcome.probabilities))
+        errors += [f"{name!r} failed on {size} rows: {outcome.error}"] * bool(outcome.error)
+    if errors:
+        warn(errors[0])
+    index = pd.MultiIndex.from_product([label_index(models), sizes], names=["model", "n_train"])
+    return pd.DataFrame(
+        pd.DataFrame(rows).to_numpy().reshape(len(index), folds, -1).mean(axis=1),
+        index,
+        list(METRICS),
+    )
+
+
+def draw_learning_curve(
+    models: Any,
+    X: Any,
+    y: Any,
+    path: PathLike | None = None,
+    *,
+    metric: str = "accuracy",
+    ax: Any = None,
+    **options: Any,
+) -> Figure:
+    """Draw each model's `learning_curve`.
+
+    Parameters
+    ----------
+    models, X, y, **options
+        As in `learning_curve`.
+    path, ax
+        As in `draw`.
+    metric : {"accuracy", "log_loss", "brier", "auc"}
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> data = pb.examples.iris()
+    >>> figure = pb.draw_learning_curve([pb.TAN()], data.iloc[:, :4], data["species"], "curve.svg")
+    """
+    check_choice("metric", metric, METRICS)
+    table = learning_curve(models, X, y, **options)[metric]
+    curves = {
+        name: (part.index.get_level_values(1), part)
+        for name, part in table.groupby(level=0, sort=False)
+    }
+    with house_style():
+        ax = axes_for(ax, 6.0, 3.8)
+        sizes = table.index.unique(1).tolist()
+        ax.set(xscale="log", xlabel="training rows", ylabel=metric)
+        ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        ax.minorticks_off()
+        return _finish_curves(ax, curves, path)
+
+
+def _finish_curves(ax: Any, curves: dict[Hashable, Any], path: PathLike | None) -> Figure:
+    looks = zip(itertools.cycle(palette.SERIES), itertools.cycle(_MARKERS))
+    lines = [
+        ax.plot(*curve, color=colour, marker=marker, markersize=4)[0]
+        for curve, (colour, marker) in zip(curves.values(), looks)
+    ]
+    labels = [short(name) for name in curves]
+    ax.legend(lines, labels)
+    return finish(ax, path, families_for([*labels, ax.get_title()]))

@@ -1,0 +1,71 @@
+"""Tests of whether classifiers really differ (Nadeau and Bengio, 2003; Demšar, 2006)."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.runtime.arrays import Array
+
+# Scores that agree to this many decimals are a draw.
+_DECIMALS = 10
+
+
+def corrected_t_tests(scores: pd.DataFrame, test_share: float) -> pd.DataFrame:
+    """Test each pair of columns over the same folds. `test_share` is test rows over training rows."""
+    rows, n = [], len(scores)
+    for first, second in _pairs(scores):
+        gaps = (scores[first] - scores[second]).to_numpy()
+        error = np.sqrt((1 / n + test_share) * gaps.var(ddof=1))
+        t = gaps.mean() / error if error else np.copysign(np.inf, gaps[0]) if gaps[0] else 0.0
+        rows.append((first, second, gaps.mean(), t, 2 * stats.t.sf(abs(t), n - 1)))
+    return _with_holm(pd.DataFrame(rows, columns=["model", "other", "difference", "t", "p"]))
+
+
+def ranks(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each row's ranks, with 1 for the highest score. Ties share their ranks."""
+    return scores.round(_DECIMALS).rank(axis=1, ascending=False)
+
+
+def friedman(scores: pd.DataFrame) -> pd.Series:
+    """Friedman's χ², corrected for ties, over a row for each data set."""
+    _pairs(scores)
+    table, (n, k) = ranks(scores).to_numpy() - (scores.shape[1] + 1) / 2, scores.shape
+    spread = (table**2).sum()
+    statistic = (k - 1) * (table.sum(axis=0) ** 2).sum() / spread if spread else 0.0
+    return pd.Series(
+        {"statistic": statistic, "p": stats.chi2.sf(statistic, k - 1), "n_datasets": n}
+    )
+
+
+def wilcoxon_tests(scores: pd.DataFrame) -> pd.DataFrame:
+    """Wilcoxon's signed-rank test for each pair of columns, where higher is better."""
+    rows = []
+    for first, second in _pairs(scores):
+        gaps = (scores[first] - scores[second]).to_numpy().round(_DECIMALS)
+        p = float(stats.wilcoxon(gaps).pvalue) if gaps.any() else 1.0
+        rows.append((first, second, (gaps > 0).sum(), (gaps == 0).sum(), (gaps < 0).sum(), p))
+    return _with_holm(
+        pd.DataFrame(rows, columns=["model", "other", "wins", "draws", "losses", "p"])
+    )
+
+
+def holm(p: Array) -> Array:
+    """Holm's adjustment for making several tests."""
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return adjusted
+
+
+def _with_holm(tests: pd.DataFrame) -> pd.DataFrame:
+    return tests.assign(p_holm=holm(tests["p"].to_numpy())).set_index(["model", "other"])
+
+
+def _pairs(scores: pd.DataFrame) -> list[tuple[object, object]]:
+    if min(scores.shape) < 2:
+        raise PgmBayesError(
+            "A test needs two or more models, with results on two or more data sets or folds."
+        )
+    return list(itertools.combinations(scores.columns, 2))

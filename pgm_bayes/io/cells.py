@@ -1,0 +1,151 @@
+"""From a column of text to numbers, truth values, dates or labels."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pgm_bayes.data.column import MISSING_NUMBERS
+
+_EXPONENT = r"([eE][+-]?[0-9]+)?"
+_GROUPS = r"[1-9][0-9]{{0,2}}([{}][0-9]{{3}})+"
+_SPACES = " '’\u00a0\u202f\u2009"
+# For each decimal mark, what a number looks like. A leading zero makes a code, not a number.
+_NUMBER = {
+    mark: re.compile(
+        rf"[+\-−]?((0|[1-9][0-9]*|{_GROUPS.format(other + _SPACES)})([{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
+        r"|[+-]?(?i:inf|infinity)"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN = {
+    mark: str.maketrans({"−": "-", mark: "."} | dict.fromkeys(other + _SPACES))
+    for mark, other in (".,", ",.")
+}
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")
+_SAMPLE = 200
+
+
+def looks_numeric(text: str) -> bool:
+    """Whether text is a number under either decimal mark."""
+    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+
+
+@dataclass
+class Cells:
+    """One column, trimmed, with nulls for the cells that are missing in any column."""
+
+    text: Any
+    markers: Collection[str]  # Those that are missing only among numbers, in lower case.
+    marks: list[str] = field(default_factory=list)  # The decimal marks under which all are numbers.
+    matters: bool = False  # Whether those marks give different numbers.
+    plain: Any = None  # The numbers, if Arrow could read them as they are.
+
+    @classmethod
+    def of(cls, column: Any, missing_values: Collection[str] | None) -> "Cells":
+        """Look a column over."""
+        markers = MISSING_NUMBERS if missing_values is None else frozenset()
+        absent = ["", "?"] if missing_values is None else ["", *missing_values]
+        head = [cell.strip() for cell in column[:_SAMPLE].to_pylist()]
+        if (
+            not set(head).intersection(absent)
+            and len(absent) <= 2
+            and all(map(looks_numeric, head))
+        ):
+            cells = cls(column, markers)  # A clean column of numbers needs no other pass.
+            if missing_values is None and cells._read_plainly(column, head):
+                return cells
+        text = pc.utf8_trim_whitespace(column)
+        cells = cls(_without(text, absent), markers)
+        head = [cell for cell in head if cell not in absent]
+        found = {cell for cell in head if cell.lower() in markers}
+        head = [cell for cell in head if cell not in found]
+        if all(map(looks_numeric, head)) and not cells._read_plainly(
+            _without(cells.text, found), head
+        ):
+            values = cells._values()
+            cells.marks = [
+                mark
+                for mark, pattern in _NUMBER.items()
+                if values and all(map(pattern.fullmatch, values))
+            ]
+            cells.matters = any("." in value or "," in value for value in values)
+        return cells
+
+    def _read_plainly(self, text: Any, head: list[str]) -> bool:
+        """Let Arrow read the numbers, unless the first of them leave any doubt."""
+        if not head or not all(map(_NUMBER["."].fullmatch, head)):
+            return False
+        whole = all(cell.lstrip("-").isdigit() for cell in head)
+        if not whole and all(map(_NUMBER[","].fullmatch, head)):
+            return False
+        try:
+            numbers = pc.cast(text, pa.int64() if whole else pa.float64())
+        except pa.ArrowInvalid:
+            return False
+        if whole:
+            padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
+            if pc.any(padded).as_py() or (
+                numbers.null_count and pc.max(pc.abs(numbers)).as_py() > 2**53
+            ):
+                return False
+        self.plain, self.marks, self.matters = numbers, list(".," if whole else "."), not whole
+        return True
+
+    def _values(self) -> list[str]:
+        return [value for value in self.distinct() if value.lower() not in self.markers]
+
+    def distinct(self) -> list[str]:
+        """Each different cell."""
+        return pc.unique(self.text).drop_null().to_pylist()  # type: ignore[no-any-return]
+
+    def labels(self) -> pd.Series:
+        """The column as text."""
+        return self.text.to_pandas()
+
+    def typed(self, mark: str) -> pd.Series:
+        """The column in the type that all its cells have."""
+        if self.text.null_count == len(self.text):
+            return pd.Series(float("nan"), range(len(self.text)))
+        if self.plain is not None and mark in self.marks:
+            return self.plain.to_pandas()
+        if mark in self.marks:
+            plain = {value: value.translate(_PLAIN[mark]) for value in self._values()}
+            whole = all(text.lstrip("+-").isdigit() for text in plain.values())
+            if not whole:
+                return self._mapped(
+                    {value: float(text) for value, text in plain.items()}, pa.float64()
+                )
+            if all(len(text) < 25 and abs(int(text)) <= 2**53 for text in plain.values()):
+                return self._mapped({value: int(text) for value, text in plain.items()}, pa.int64())
+            return self.labels()  # As floats, such long codes would run together.
+        head = [
+            cell
+            for cell in self.text[:_SAMPLE].drop_null().to_pylist()
+            if cell.lower() not in self.markers
+        ]
+        if all(cell.lower() in ("true", "false") or _DATE.fullmatch(cell) for cell in head) and (
+            values := self._values()
+        ):
+            if all(value.lower() in ("true", "false") for value in values):
+                return self._mapped(
+                    {value: value.lower() == "true" for value in values}, pa.bool_()
+                )
+            if all(map(_DATE.fullmatch, values)):
+                dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
+                if not dates.hasnans:
+                    return self._mapped(dict(zip(values, dates.as_unit("us"))), pa.timestamp("us"))
+        return self.labels()
+
+    def _mapped(self, values: dict[str, Any], kind: Any) -> pd.Series:
+        positions = pc.index_in(self.text, pa.array(list(values), pa.string()))
+        return pa.array(list(values.values()), kind).take(positions).to_pandas()
+
+
+def _without(text: Any, absent: Collection[str]) -> Any:
+    mask = pc.is_in(text, pa.array(list(absent), pa.string()))
+    return pc.if_else(mask, pa.scalar(None, pa.string()), text) if pc.any(mask).as_py() else text

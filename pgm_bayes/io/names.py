@@ -1,0 +1,88 @@
+"""Names that every program can read, with a note that restores the exact labels."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple
+from urllib.parse import quote
+
+from pgm_bayes.io.labels import labels_to_text
+from pgm_bayes.model.network import Network
+
+NOTE = "pgm_bayes"
+_RESERVED = frozenset(
+    [
+        "network",
+        "variable",
+        "probability",
+        "property",
+        "table",
+        "default",
+        "type",
+        "discrete",
+        "net",
+        "node",
+        "potential",
+        "data",
+        "states",
+        "class",
+        "continuous",
+        "decision",
+        "utility",
+        "label",
+        "position",
+    ]
+)
+
+
+class Written(NamedTuple):
+    """A node as a file names it. The note is empty where nothing was changed."""
+
+    name: str
+    states: list[str]
+    note: str
+
+
+def identifier(label: Hashable) -> str:
+    """ASCII letters, digits and underscores, from a letter on."""
+    text = re.sub(
+        r"[^A-Za-z0-9_]", lambda m: "_" if m[0].isascii() else f"u{ord(m[0]):04X}", str(label)
+    )
+    return text + "_" * (text in _RESERVED) if text[:1].isalpha() else f"x{text}"
+
+
+def identifier_or_number(label: Hashable) -> str:
+    """`identifier`, but a plain whole number stays as it is."""
+    return str(label) if re.fullmatch("0|[1-9][0-9]{0,8}", str(label)) else identifier(label)
+
+
+def written(
+    network: Network, node_text: Callable[[Hashable], str], state_text: Callable[[Hashable], str]
+) -> list[Written]:
+    """Each node's name and states in a file."""
+    nodes = []
+    # pgmpy takes node names that differ only in case for one.
+    for name, column in zip(_distinct(network.nodes, node_text, str.lower), network.columns):
+        states, labels = _distinct(column.states, state_text, str), [column.name, *column.states]
+        note = "" if [name, *states] == labels else quote(labels_to_text(labels), safe="")
+        nodes.append(Written(name, states, note))
+    return nodes
+
+
+def numbers(values: Iterable[float], separator: str = " ") -> str:
+    """Probabilities in the shortest form that reads back exactly."""
+    return separator.join(repr(float(value)) for value in values)
+
+
+def _distinct(
+    labels: Iterable[Hashable], text_of: Callable[[Hashable], str], key: Callable[[str], str]
+) -> list[str]:
+    """Labels that are fine as they are keep their text; the others make way."""
+    labels = list(labels)
+    texts, taken = [text_of(label) for label in labels], set()
+    for at in sorted(range(len(labels)), key=lambda at: texts[at] != labels[at]):
+        if key(texts[at]) in taken:
+            texts[at] = f"{identifier(texts[at])}_{at}"
+            while key(texts[at]) in taken:
+                texts[at] += "_"
+        taken.add(key(texts[at]))
+    return texts

@@ -1,0 +1,165 @@
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.svm import LinearSVC
+
+import pgm_bayes as pb
+from pgm_bayes.experiments import runner, significance
+from pgm_bayes.experiments.text_tables import format_scores
+from tests.support import mixed_table, split
+
+MODELS = {"naive": pb.NaiveBayes(), "tan": pb.TAN()}
+
+
+def test_measures_match_scikit_learn_on_the_same_folds():
+    X, y = split(pb.examples.iris().set_axis(range(500, 350, -1)))
+    models = {"tan": pb.TAN(), "logit": LogisticRegression(max_iter=500)}
+    result = pb.compare(models, {"iris": (X, y)}, random_state=3)
+    for name, model in models.items():
+        p = cross_val_predict(
+            model, X, y, cv=StratifiedKFold(5, shuffle=True, random_state=3), method="predict_proba"
+        )
+        assert result.probabilities["iris", name].loc[0].loc[X.index].to_numpy() == approx(p)
+        expected = [
+            np.mean(np.unique(y)[p.argmax(1)] == y),
+            metrics.log_loss(y, p),
+            ((p - pd.get_dummies(y)) ** 2).sum(axis=1).mean(),
+        ]
+        assert result.summary().loc["iris", name].iloc[:4].tolist() == approx(
+            [*expected, metrics.roc_auc_score(y, p, multi_class="ovr")]
+        )
+    assert result.settings["seeds"] == [3] and "numpy" in result.settings["versions"]
+
+
+def test_rare_classes_parallel_runs_and_models_with_no_probabilities():
+    X, y = split(pb.examples.iris())
+    y, models = y.mask(y.index == 0, "a rare one"), {**MODELS, "svm": LinearSVC()}
+    one, two = (pb.compare(models, (X, y), repeats=2, n_jobs=n) for n in (1, 2))
+    assert len(one) == 30 and not one["error"].any()
+    pd.testing.assert_frame_equal(one.summary().iloc[:, :4], two.summary().iloc[:, :4])
+    assert one.probabilities["data", "tan"].loc[(0, 0), "a rare one"] == 0
+    assert one.table().loc["data", "svm"] > 0.9 and np.isnan(one.table("brier").loc["data", "svm"])
+
+
+def test_one_failure_is_reported_and_the_rest_go_on():
+    datasets = {"text": split(mixed_table()), "iris": split(pb.examples.iris())}
+    with pytest.warns(pb.PgmBayesWarning, match="'logit' failed on 5 fold.*'text'"):
+        result = pb.compare({**MODELS, "logit": LogisticRegression(max_iter=500)}, datasets)
+    assert result.table().isna().to_numpy().tolist() == [[False, False, True], [False] * 3]
+
+
+def test_a_killed_run_resumes_and_other_inputs_are_never_reused(tmp_path, monkeypatch):
+    code = "import sys, pgm_bayes as pb; d = pb.examples.iris(); pb.compare({'a': pb.AODE()}, (d.iloc[:, :4], d.species), repeats=4000, output=sys.argv[1])"
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path]) as process:
+        while process.poll() is None and len(list(tmp_path.glob("folds/*.npz"))) < 5:
+            time.sleep(0.02)
+        process.kill()
+    runs, run_fold = [], runner.run_fold
+    monkeypatch.setattr(runner, "run_fold", lambda *a: runs.append(1) or run_fold(*a))
+    X, y = split(pb.examples.iris())
+
+    def fresh_folds(model, X, y, **options):
+        runs.clear()
+        pb.compare({"a": model}, (X, y), output=tmp_path, **options)
+        return len(runs)
+
+    assert fresh_folds(pb.AODE(), X, y) == 0
+    assert (
+        fresh_folds(pb.AODE(alpha=2), X, y) == fresh_folds(pb.AODE(), X.replace(5.1, 5.2), y) == 5
+    )
+    assert fresh_folds(pb.AODE(), X, y, folds=3) == 3
+    for path in tmp_path.glob("folds/*.npz"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert fresh_folds(pb.AODE(), X, y) == 5
+    assert pd.read_csv(tmp_path / "summary.csv")["accuracy"].item() == approx(
+        pb.compare([pb.AODE()], (X, y)).table().iloc[0, 0]
+    )
+
+
+def test_the_corrected_t_test_rescales_scipys():
+    result = pb.compare(MODELS, split(pb.examples.wine()), repeats=3)
+    a, b = (result.loc[result["model"] == name, "brier"] for name in MODELS)
+    t = stats.ttest_rel(a, b).statistic / np.sqrt(1 + 15 / 4)
+    assert result.t_test("brier").loc[("naive", "tan"), ["t", "p"]].tolist() == approx(
+        [t, 2 * stats.t.sf(abs(t), 14)]
+    )
+
+
+def test_tests_across_data_sets_match_scipy_and_statsmodels():
+    from statsmodels.stats.multitest import multipletests
+
+    scores = (
+        pd.DataFrame(
+            np.random.default_rng(0).integers(0, 9, (14, 4)) + np.arange(4), columns=list("abcd")
+        )
+        / 8
+    )
+    assert significance.friedman(scores).iloc[:2].tolist() == approx(
+        list(stats.friedmanchisquare(*scores.T.to_numpy()))
+    )
+    tests = significance.wilcoxon_tests(scores)
+    assert tests["p"].tolist() == approx(
+        [stats.wilcoxon(scores[a], scores[b]).pvalue for a, b in tests.index]
+    )
+    assert tests["p_holm"].tolist() == approx(multipletests(tests["p"], method="holm")[1].tolist())
+    assert tests.loc["a", "d"].iloc[:3].tolist() == [
+        sum(scores.a > scores.d),
+        sum(scores.a == scores.d),
+        sum(scores.a < scores.d),
+    ]
+
+
+def test_lower_losses_rank_better_and_charts_show_the_results():
+    datasets = {seed: split(mixed_table(120, seed)) for seed in range(7)}
+    result = pb.compare(
+        {"good": pb.NaiveBayes(), "$bad$": pb.TAN(alpha=500), "same": pb.NaiveBayes()}, datasets, 3
+    )
+    assert result.ranks("log_loss").to_dict() == {"good": 1.5, "same": 1.5, "$bad$": 3}
+    bars = [
+        line
+        for line in pb.draw_critical_difference(result, metric="log_loss").axes[0].lines
+        if line.get_linewidth() > 3
+    ]
+    assert [np.mean(bar.get_xdata()) for bar in bars] == [1.5]
+    rows, ax = (
+        result.predictions[0, "good"],
+        pb.draw_confusion(result, dataset=0, model="good").axes[0],
+    )
+    counts = metrics.confusion_matrix(rows["true"], rows["predicted"])
+    assert [int(text.get_text()) for text in ax.texts] == counts[counts > 0].tolist()
+    from sklearn.calibration import calibration_curve
+
+    true, said = calibration_curve(
+        pd.get_dummies(rows["true"]).to_numpy().ravel(),
+        result.probabilities[0, "good"].to_numpy().ravel(),
+        n_bins=10,
+    )
+    assert pb.draw_calibration(result, dataset=0).axes[0].lines[1].get_xydata() == approx(
+        np.column_stack([said, true])
+    )
+    curve = pb.learning_curve(MODELS, *datasets[0], n_sizes=3).loc["naive", "accuracy"]
+    assert (
+        curve.iloc[-1] == approx(pb.compare(MODELS, datasets[0]).table().iloc[0, 0])
+        and curve.iloc[0] < curve.iloc[-1]
+    )
+
+
+def test_names_stay_text_in_tables():
+    scores = pd.DataFrame(
+        [[0.5, 0.25]], pd.Index(["=a_b|c"], name="dataset"), ["50%", "\\input{x}"]
+    )
+    assert format_scores(scores, "csv", True, 2).splitlines()[1] == "'=a_b|c,0.5,0.25"
+    assert (
+        format_scores(scores, "markdown", False, 2).splitlines()[2]
+        == r"| =a\_b\|c | 0.50 | **0.25** |"
+    )
+    assert r"50\% & \textbackslash{}input\{x\}" in format_scores(scores, "latex", True, 2)

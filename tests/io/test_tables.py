@@ -1,0 +1,233 @@
+import csv
+import gzip
+import io
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+import pgm_bayes as pb
+from pgm_bayes.io import delimited
+from tests.support import outside, split
+
+CLEAN = "name,size,price,ok\nred,1,1234.5,true\nblue,2,,false\n,3,0.25,true\nred,4,-7,true\n"
+EXPECTED = pd.DataFrame(
+    {
+        "name": ["red", "blue", None, "red"],
+        "size": [1, 2, 3, 4],
+        "price": [1234.5, np.nan, 0.25, -7],
+        "ok": [True, False, True, True],
+    }
+)
+SEMICOLONS = CLEAN.replace(",", ";")
+FORMS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "european thousands": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "spaced thousands": SEMICOLONS.replace("1234", "1\u202f234"),
+    "spaces": CLEAN.replace(",,", ",?,").replace("\n,", "\n?,").replace(",", "   "),
+    "title": "Prices, as of May\n\n" + CLEAN,
+    "padded title": "Prices,,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\nblue", "\n\n,,,\nblue") + ",,,\n\n",
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "padded": CLEAN.replace(",", " , "),
+    "markers": CLEAN.replace("2,,", "2,NA,").replace("\n,", "\n?,"),
+    "excel's hint": "sep=;\n" + SEMICOLONS,
+}
+
+
+def read(content, **options):
+    return pb.read_table(
+        io.BytesIO(content.encode() if isinstance(content, str) else content), **options
+    )
+
+
+@pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_every_way_of_saving_gives_the_clean_table(form, encoding):
+    assert_frame_equal(read(FORMS[form].encode(encoding)), EXPECTED)
+
+
+@pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
+@pytest.mark.parametrize("form", FORMS)
+def test_the_fast_reader_for_large_files_agrees(form, monkeypatch):
+    lines = FORMS[form].splitlines()
+    last = next(line for line in reversed(lines) if "red" in line)
+    text = "\n".join([*lines, *[last] * 400])
+    expected = read(text)
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
+    assert_frame_equal(read(text), expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("色泽,好瓜\n青绿,是\n乌黑,否\n", "gbk"),
+        ("色澤,好瓜\n青綠,是\n烏黑,否\n", "gbk"),
+        ("色澤,好瓜\n青綠,是\n烏黑,否\n", "big5"),
+        ("Größe,Name\ngroß,Müller\nklein,Zoë\n", "cp1252"),
+        ("ville,prix €\nOrléans,élevé\nNîmes,bas\n", "cp1252"),
+        ("a,b\nGarcía,x\nNuñez,y\n", "cp1252"),
+    ],
+)
+def test_older_encodings(text, encoding):
+    assert_frame_equal(read(text.encode(encoding)), read(text))
+
+
+def test_other_containers(tmp_path):
+    EXPECTED.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    EXPECTED.to_parquet(tmp_path / "a.parquet")
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    for path in tmp_path.iterdir():
+        assert_frame_equal(pb.read_table(path), EXPECTED)
+
+
+def test_labels_stay_labels():
+    found = read(
+        "a,b,c,d\nNone,01,12345678901234567890123,2024-01-31\nNA,1,5,\nx,002,6,2024-02-01\n"
+    )
+    assert found.iloc[:, :3].to_numpy().T.tolist() == [
+        ["None", "NA", "x"],
+        ["01", "1", "002"],
+        ["12345678901234567890123", "5", "6"],
+    ]
+    assert found["d"].iloc[0] == pd.Timestamp("2024-01-31")
+    assert read("a,b\n" + "1,2\n" * 5000 + "07,2\n")["a"].iloc[-1] == "07"
+    assert read("a,b\nNA,-9\nx,2\n", missing_values=["NA", "-9"]).iloc[0].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\nYes,1\nyes,2\n", "only in case.*'Yes', 'yes'"),
+        ("a;b\n1,234;x\n2,500;y\n", "decimal="),
+        ("1.5,2.5\n3.5,4.5\n", "header=0"),
+        ("Report\na,b\nx,1\n", "'Report'.*header="),
+        ("a,b,c\nx,1,2\ny,1\nz,1,2\n", "too few cells.*line 3"),
+        ("a,b\nNA,1.5\nx,NA\n", "missing_values="),
+        (
+            "a,b\n" + "".join(f"x,{i}\n" for i in range(20)) + "x,unknown\n",
+            "'unknown'.*missing_values=",
+        ),
+    ],
+)
+def test_doubts_are_voiced(text, message):
+    with pytest.warns(pb.PgmBayesWarning, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"a,b\n1,2\n1,2,3\n1,2\n", "Line 3 has 3 cells"),
+        (b'a,b\n1,"2\n3,4\n', "Line 2 opens a quote"),
+        (b"a,a\n1,2\n", "Duplicate column names: 'a'"),
+        ("имя,город\nИван,Москва\n".encode("cp1251"), "encoding="),
+        (b"PK\x03\x04junk", "xlsx"),
+        (b"PAR1junkPAR1", "Parquet"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-6], "damaged"),
+        (b"@relation r\n@attribute a {x}\n@data\ny\n", "Line 4: 'a' should be one of 'x'"),
+    ],
+)
+def test_bad_files_are_refused_with_the_cause(content, message):
+    with pytest.raises(pb.PgmBayesError, match=message):
+        read(content)
+
+
+def test_a_file_is_read_by_the_models_schema():
+    X, y = split(read("code,n,y\n01,1,a\n02,2,b\nx,2,b\n"))
+    model = pb.NaiveBayes(on_unknown="error").fit(X, y)
+    for text in ("code,n\n01,1\n02,2\n", "n,code\n1.0,1\n02,2.0\n"):
+        assert np.array_equal(
+            model.predict_proba(read(text, schema=model.schema_)), model.predict_proba(X.head(2))
+        )
+
+
+def test_arff():
+    found = read(
+        "% note\n@RELATION r\n@attribute '色 泽' {'a, b', \"it's\", unused}\n@attribute n integer [1,10]\n"
+        "@attribute s string\n@attribute d date 'dd/MM/yyyy'\n@data\n'a, b', 3, '?', '02/01/2020' % note\n"
+        '?,4,?,?\n{0 "it\'s", 2 x, 3 ?}\n{1 7, 2 y, 3 ?}\n'
+    )
+    assert found["色 泽"].cat.categories.tolist() == ["a, b", "it's", "unused"]
+    assert found["色 泽"].cat.codes.tolist() == [0, -1, 1, 0] and found["n"].tolist() == [
+        3,
+        4,
+        0,
+        7,
+    ]
+    assert found["s"].fillna("-").tolist() == ["?", "-", "x", "y"] and found["d"][
+        0
+    ] == pd.Timestamp("2020-01-02")
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.text('ab,;"\n é色', max_size=6), st.floats(allow_nan=False, allow_infinity=False)
+        ),
+        min_size=1,
+    ),
+    st.sampled_from(",;\t"),
+)
+def test_awkward_cells_round_trip(rows, separator):
+    rows, text = [(f"x{label}x", number) for label, number in rows], io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("label", "number"), *rows])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pb.PgmBayesWarning)
+        assert list(read(text.getvalue(), separator=separator).itertuples(index=False)) == rows
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("titanic_train.csv", {}),
+        ("house-votes-84.data", {"na_values": "?", "skipinitialspace": True}),
+        ("watermelon2a_bom_blanks.csv", {}),
+        ("watermelon3_gbk.csv", {"encoding": "gbk"}),
+        ("winequality-red.csv", {"sep": ";"}),
+    ],
+)
+def test_public_tables_need_no_option(name, options):
+    path = outside(f"tables/{name}")
+    expected = (
+        pd.read_csv(path, **options)
+        .rename(columns=str.strip)
+        .map(lambda v: v.strip() if isinstance(v, str) else v)
+    )
+    assert_frame_equal(pb.read_table(path), expected)
+
+
+def test_public_arff_files_agree_with_a_plain_reading():
+    for path in outside("uci").glob("*.arff"):
+        text, found = path.read_text(), pb.read_table(path)
+        body = text[text.lower().rindex("\n@data") + 6 :]
+        plain = pd.read_csv(
+            io.StringIO(body),
+            header=None,
+            comment="%",
+            quotechar="'",
+            skipinitialspace=True,
+            dtype=str,
+            keep_default_na=False,
+        ).dropna(how="all")
+        for (_, ours), (_, cells) in zip(found.items(), plain.items(), strict=True):
+            cells = cells.str.strip().str.strip('"').mask(lambda s: s == "?")
+            ours = ours.mask(ours == "?")  # A quoted ? is a state.
+            kind = float if ours.dtype.kind in "if" else object
+            assert (
+                ours.astype(kind).fillna(-1).tolist() == cells.astype(kind).fillna(-1).tolist()
+            ), path.name

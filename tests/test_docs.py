@@ -1,0 +1,51 @@
+"""Every example in the manual runs."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import pgm_bayes as pb
+from pgm_bayes.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text("utf-8"), {}
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, names)
+    for line in re.findall(r"^pgm-bayes (.*example:.*|draw .*)", text, re.MULTILINE):
+        assert main(shlex.split(line)) == 0, line
+    for target in re.findall(r'(?:\]\(|src=")([\w./]+)', text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "docs/notebooks").glob("*.ipynb")), ids=lambda path: path.name
+)
+def test_a_notebook_runs_and_shows_pictures(path, tmp_path):
+    notebook = NotebookClient(nbformat.read(path, 4), timeout=300).execute(cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+def test_the_gallery_page_is_what_its_script_writes(tmp_path):
+    runpy.run_path(str(ROOT / "docs/make_gallery.py"))["main"](tmp_path)
+    written, kept = (
+        re.sub(r' width="\d+"', "", (folder / "pictures.md").read_text("utf-8"))
+        for folder in (tmp_path, ROOT / "docs")
+    )
+    assert written == kept
+
+
+@pytest.mark.parametrize("name", [name for name in pb.__all__ if name != "examples"])
+def test_every_public_name_has_an_example(name):
+    assert ">>>" in getattr(pb, name).__doc__
