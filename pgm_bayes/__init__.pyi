@@ -48,3 +48,5 @@ from .structures.independence import markov_blanket as markov_blanket
 from .structures.independence import moral_graph as moral_graph
 from .structures.stars import naive_star as naive_star
 from .structures.stars import spode as spode
+
+__version__: str

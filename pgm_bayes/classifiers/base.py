@@ -216,6 +216,6 @@ class BayesClassifier(Predictor):
         self.n_iter_ = max(1 if n.em_trace is None else len(n.em_trace) for n in mixture.networks)
         self._inputs, self._named = list(inputs), named
         self._class_codes = [schema.used[0].code_of[label] for label in classes]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named and all(isinstance(name, str) for name in inputs):
             self.feature_names_in_ = np.array(inputs, object)

@@ -52,7 +52,8 @@ class NetworkEnsemble(BayesClassifier):
 
     def _learn_schema(self, table: pd.DataFrame, **options: Any) -> tuple[Schema, Encoded]:
         """Numbers stay numbers here, for each member to bin in its own way."""
-        schema, rows = learn_schema(table, **options | {"gaussian": set(table.columns)})
+        options["gaussian"] = set(table.columns)
+        schema, rows = learn_schema(table, **options)
         if self.numeric == "bins":
             schema = Schema(
                 c if c.discrete else replace(c, reason=f"{c.reason}; each member cuts its own bins")

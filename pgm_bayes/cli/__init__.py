@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gets one line on standard error, and a non-zero status."""
     said: set[str] = set()
 
-    def show_warning(message: Any, *_: Any) -> None:
+    def show_warning(message: Any, *_: Any, **__: Any) -> None:
         if (kind := str(message).partition(":")[0]) not in said:
             said.add(kind)
             remark("warning", message)

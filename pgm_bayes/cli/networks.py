@@ -66,12 +66,12 @@ def query(
         if answer.attrs:
             print(f"Effective sample size: {answer.attrs['effective_sample_size']:,.0f}")
     else:
-        rows = [
+        cells = [
             (node, *pair)
             for node, each in network.marginals(evidence).items()
             for pair in each.items()
         ]
-        table = pd.DataFrame(rows, columns=["node", "state", "probability"], dtype=object).astype(
+        table = pd.DataFrame(cells, columns=["node", "state", "probability"], dtype=object).astype(
             {"probability": float}
         )
         print_table(table.set_index("node").astype({"state": str}), digits=6)
@@ -88,7 +88,10 @@ def learn(
             "--output",
             "-o",
             metavar="FILE",
-            help="A graph (.graphml, .dot), a picture (.png, .svg, .pdf) or a fitted network (.json, .bif, ...).",
+            help=(
+                "A graph (.graphml, .dot), a picture (.png, .svg, .pdf) or a fitted network "
+                "(.json, .bif, ...)."
+            ),
         ),
     ] = None,
     method: Annotated[str, Option(help="auto, hill_climb, tabu, order or exact.")] = "auto",

@@ -112,7 +112,8 @@ def read(file: str, options: dict[str, Any], **more: Any) -> Any:
         ]()
     header = options.get("header", "auto")
     header = int(header) if header.isdecimal() else None if header.lower() == "none" else header
-    return pb.read_table(file, **options | more | {"header": header})
+    more |= options | {"header": header}
+    return pb.read_table(file, **more)
 
 
 def load(file: str) -> Any:

@@ -1,6 +1,7 @@
 """Choosing where to cut a numeric column."""
 
 import heapq
+import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -73,7 +74,7 @@ def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
     """The column with a cut just before each of these positions in its sorted values."""
     cuts = tuple(_between(float(values[at - 1]), float(values[at])) for at in splits)
     edges = [0, *splits, len(values)]
-    middles = [(start + stop - 1) // 2 for start, stop in zip(edges, edges[1:])]
+    middles = [(start + stop - 1) // 2 for start, stop in itertools.pairwise(edges)]
     typical = tuple(values[middles].tolist()) if len(values) else (0.0,)
     return replace(column, kind="bins", states=_labels(column, cuts), cuts=cuts, typical=typical)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pgm_bayes.data.vectors import LANES, add_bits, pick
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel, vectorised
+from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 
 TILE = 1024
 # As many rows as a byte can count.
@@ -97,7 +97,7 @@ def count_cells(
 
 @helper
 def _empty_bucket(rows: Rows, out: Tally, cell: int) -> None:
-    counts, bucket, n = out.counts[cell], out.buckets[cell], np.int64(out.pending[cell])
+    counts, bucket, n = out.counts[cell], out.buckets[cell], int64(out.pending[cell])
     weighted, n_words = len(rows.weights) > 0, rows.bits.shape[1]
     if out.sizes[cell] == 0.0:
         for slot in range(len(counts)):
@@ -180,7 +180,7 @@ def tally(rows: Rows, scope: Array, n_cells: int, out: Tally) -> None:
             held = pending[key]
             buckets[key, held], pending[key] = np.uint32(start) + picked[j], held + np.uint32(1)
             if held == BUCKET - 1:
-                _empty_bucket(rows, out, np.int64(key))
+                _empty_bucket(rows, out, int64(key))
     if skipped != _NO_CELL:
         for slot in range(n_slots):
             out.counts[skipped, slot] = rows.totals[slot]

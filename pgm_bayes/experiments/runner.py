@@ -207,7 +207,8 @@ def _run(at: int, task: _Task, model: Any, data: Dataset) -> tuple[int, Outcome]
 
 
 def _assemble(done: list[tuple[_Task, Outcome]], data: dict[Hashable, Dataset]) -> Comparison:
-    rows, probabilities, predictions, remarks = [], {}, {}, {}
+    remarks: dict[str, str] = {}
+    rows, probabilities, predictions = [], {}, {}
     for key, group in itertools.groupby(done, lambda pair: (pair[0].dataset, pair[0].model)):
         parts, dataset = list(group), data[key[0]]
         n_repeats, n_rows = parts[-1][0].repeat + 1, len(dataset.truth)

@@ -12,7 +12,7 @@ import numpy as np
 
 from pgm_bayes.inference.factors import Layout
 from pgm_bayes.runtime.arrays import MISSING, Array
-from pgm_bayes.runtime.compiling import helper, kernel, vectorised
+from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 
 # SUM and MAX run forward. MASS follows SUM with the backward run, and DRAW with a sampled walk.
 SUM, MASS, DRAW, MAX = range(4)
@@ -114,7 +114,7 @@ def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int
     """File the row's open factors. A plain sum drops those that are barren in this row."""
     for bucket in range(len(space.head)):
         space.head[bucket] = -1
-    n_terms = end = np.int64(0)
+    n_terms = end = int64(0)
     for index in range(len(job.factors)):
         factor = job.factors[index]
         if not space.is_open[index, i]:
@@ -129,7 +129,7 @@ def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int
                 space.term_variables[end], space.term_strides[end] = variable, layout.strides[at]
                 space.mark[variable] = 0
                 end += 1
-        _file_term(job, space, n_terms, np.int64(space.offset[index, i]), end)
+        _file_term(job, space, n_terms, int64(space.offset[index, i]), end)
         n_terms += 1
     for at in range(end):
         space.mark[space.term_variables[at]] = -1
@@ -139,7 +139,7 @@ def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int
 @helper
 def _gather(layout: Layout, job: Job, space: Space, bucket: int) -> tuple[int, int, float]:
     """Line up a bucket's terms. Gives their number, and the message's axes and size."""
-    n_members = n_axes = np.int64(0)
+    n_members = n_axes = int64(0)
     variable, size = -1, 1.0
     if bucket < len(job.order):
         variable = job.order[bucket]

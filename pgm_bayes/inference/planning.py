@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.factors import Layout
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
-from pgm_bayes.runtime.compiling import allocating_kernel, helper, kernel
+from pgm_bayes.runtime.compiling import allocating_kernel, helper, int64, kernel
 
 # A variable's part in a plan: observed in every row, in some, in none, or asked about.
 ALWAYS, SOMETIMES, NEVER, TARGET = range(4)
@@ -80,7 +80,7 @@ def _common_neighbours(links: Array, a: int, b: int, out: Array) -> int:
     for at in range(links.shape[1]):
         word = links[a, at] & links[b, at]
         while word and n < len(out):
-            out[n] = at * 64 + np.int64(trailing_zeros(word))
+            out[n] = at * 64 + int64(trailing_zeros(word))
             word &= word - np.uint64(1)
             n += 1
     return n
@@ -147,7 +147,7 @@ def _greedy_plan(layout: Layout, roles: Array, prune: bool, seed: int) -> Any:
         )
     width, entries, work = 0, 0.0, 0.0
     for step in range(n_steps):
-        chosen, least = np.int64(0), np.inf
+        chosen, least = int64(0), np.inf
         for node in range(n):
             if weight[node] * noise[node] < least:
                 chosen, least = node, weight[node] * noise[node]

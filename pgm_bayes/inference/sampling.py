@@ -11,7 +11,7 @@ from pgm_bayes.inference.elimination_kernels import choose
 from pgm_bayes.inference.factors import Layout, flat_rows, lay_out
 from pgm_bayes.inference.planning import needed_factors
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
@@ -209,7 +209,7 @@ def _forward(
                     layout, pool, factors[at : at + 1], states[row], child, uniforms[row, at], sums
                 )
             else:
-                _add_factor(layout, pool, factor, states[row], np.int64(-1), weights[row:])
+                _add_factor(layout, pool, factor, states[row], int64(-1), weights[row:])
 
 
 @kernel

@@ -23,7 +23,8 @@ def parse_arff(text: str) -> pd.DataFrame:
     numbered = enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1)
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")
     attributes = _header(lines)
-    rows, numbers, weighted = [], [], False
+    rows: list[list[str]] = []
+    numbers, weighted = [], False
     for number, line in lines:
         tokens = line.split(",") if _PLAIN_ROW.fullmatch(line) else _tokens(line, number)
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":

@@ -17,7 +17,8 @@ _SPACES = " '’\u00a0\u202f\u2009"
 # For each decimal mark, what a number looks like. A leading zero makes a code, not a number.
 _NUMBER = {
     mark: re.compile(
-        rf"[+\-−]?((0|[1-9][0-9]*|{_GROUPS.format(other + _SPACES)})([{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
+        rf"[+\-−]?((0|[1-9][0-9]*|{_GROUPS.format(other + _SPACES)})"
+        rf"([{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
         r"|[+-]?(?i:inf|infinity)"
     )
     for mark, other in (".,", ",.")

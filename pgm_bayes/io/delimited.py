@@ -75,7 +75,7 @@ def _rows(text: str, separator: str, whole: bool = True) -> Iterator[Row]:
 
 def _find_separator(head: str) -> str:
     """The separator under which most rows have one same width, above one."""
-    shares = {}
+    shares: dict[str, float] = {}
     for separator in _SEPARATORS:
         rows = [
             cells
@@ -86,7 +86,7 @@ def _find_separator(head: str) -> str:
         if widths and widths.total() >= len(rows) / 2:
             width, count = max(widths.items(), key=lambda pair: pair[::-1])
             # Spaces also part words: they count only if no line of the table proper disagrees.
-            body = list(itertools.dropwhile(lambda cells, w=width: len(cells) != w, rows))
+            body = rows[[len(cells) for cells in rows].index(width) :]
             if separator != SPACES or (
                 len(body) == count and (count == len(rows) or (width > 2 and not shares))
             ):
@@ -94,7 +94,8 @@ def _find_separator(head: str) -> str:
     best = max(shares, key=shares.__getitem__, default=",")
     if rivals := [s for s in shares if s not in (best, SPACES) and shares[s] == shares[best]]:
         warn(
-            f"Both {best!r} and {rivals[0]!r} split the lines evenly, and the first was used. separator= settles it."
+            f"Both {best!r} and {rivals[0]!r} split the lines evenly, and the first was used. "
+            f"separator= settles it."
         )
     return best
 
@@ -143,7 +144,8 @@ def _find_header(rows: list[Row], header: Any) -> tuple[list[Any], int]:
         return ["", *names], at + 1
     if _is_data(names, body):
         warn(
-            "The first row looks like data, so the columns are numbered from 0. If it names them, pass header=0."
+            "The first row looks like data, so the columns are numbered from 0. If it names "
+            "them, pass header=0."
         )
         return list(range(width)), at
     return names, at + 1
@@ -201,7 +203,8 @@ def to_grid(rows: Iterable[Row], header: Any) -> Grid:
         raise TooLargeError(f"A table that is read whole may have at most {2**31:,} cells.")
     if short:
         warn(
-            f"{len(short):,} row(s) have too few cells, the first on line {short[0]}. The rest count as missing."
+            f"{len(short):,} row(s) have too few cells, the first on line {short[0]}. The rest "
+            f"count as missing."
         )
     columns = itertools.chain(
         itertools.zip_longest(*(cells for _, cells in body), fillvalue=""),

@@ -80,7 +80,8 @@ def _legacy(content: bytes, first_bad: int) -> str:
         )
     if rest and scores[rest[0]] > scores[best] - 0.1:
         warn(
-            f"The text could be {_NAMES[best]} or {_NAMES[rest[0]]}, and was read as the first. encoding= settles it."
+            f"The text could be {_NAMES[best]} or {_NAMES[rest[0]]}, and was read as the first. "
+            f"encoding= settles it."
         )
     return best
 

@@ -143,7 +143,7 @@ def _declare(root: ElementTree.Element, domain: str, group: Any) -> dict[Any, st
         for name, value in attributes.items():
             if value is not None:
                 kinds.setdefault(name, set()).add(type(_plain(value)))
-    keys = {}
+    keys: dict[Any, str] = {}
     for name, found in kinds.items():
         kind = found.pop() if len(found) == 1 else float if found == {int, float} else str
         # Gephi takes a label or a position from a key with that very id.

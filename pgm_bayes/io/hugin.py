@@ -1,5 +1,6 @@
 """Hugin's NET language, for discrete chance nodes."""
 
+import itertools
 import re
 from typing import Any
 
@@ -93,7 +94,7 @@ def _states(found: Attributes) -> list[str]:
     if any(labels):
         return labels
     if len(values) == len(labels) + 1:
-        return [f"{low} - {high}" for low, high in zip(values, values[1:])]
+        return [f"{low} - {high}" for low, high in itertools.pairwise(values)]
     return values if len(values) == len(labels) else [str(at) for at in range(len(labels))]
 
 

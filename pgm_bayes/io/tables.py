@@ -153,7 +153,8 @@ def _typed(
             f"Duplicate column names: {listed(twice)}. If that row is no header, header= settles it."
         )
     proven = {each.marks[0] for each in cells if len(each.marks) == 1 and each.matters}
-    series, doubts = {}, []
+    doubts: list[str] = []
+    series = {}
     for name, at in zip(names, kept):
         each, column = cells[at], known.get(str(name))
         if str(name) in verbatim or (
@@ -239,11 +240,13 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
         warn(f"Labels that differ only in case are kept apart: {'; '.join(alike[:5])}.")
     if strays:
         warn(
-            f"Numbers are read as text because of {'; '.join(strays[:5])}. If those mean missing, name them in missing_values=."
+            f"Numbers are read as text because of {'; '.join(strays[:5])}. If those mean "
+            f"missing, name them in missing_values=."
         )
     if markers and any(pc.any(pc.equal(cells.text, "NA")).as_py() for cells in numeric):
         warn(
-            f"NA is missing among numbers, but a label in {listed(markers)}. If it is missing there too, name it in missing_values=."
+            f"NA is missing among numbers, but a label in {listed(markers)}. If it is missing "
+            f"there too, name it in missing_values=."
         )
 
 

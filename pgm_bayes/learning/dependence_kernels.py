@@ -8,7 +8,7 @@ import numpy as np
 from pgm_bayes.data.count_kernels import Rows, count_scope
 from pgm_bayes.learning.smoothing_kernels import Level, add_log, best_weight, held_out_score, shrink
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 FLOOR = 1e-4
 
@@ -48,13 +48,13 @@ class Grown(NamedTuple):
 @helper
 def _count(rows: Rows, growth: Growth, out: Grown, n_parents: int, child: int) -> Level:
     """Count a child under the first so many columns of `scope`. Too large a table has no settings."""
-    n_settings, width, known = np.int64(1), np.int64(1), np.int64(1)
+    n_settings, width, known = int64(1), int64(1), int64(1)
     for column in out.scope[:n_parents]:
         width, known = rows.first_slot[column + 1] - rows.first_slot[column], growth.states[column]
         n_settings *= width
     n_slots = rows.first_slot[child + 1] - rows.first_slot[child]
     if n_parents > 1 and n_settings * n_slots > growth.max_cells:
-        n_settings = np.int64(0)
+        n_settings = int64(0)
     else:
         for cell in range(n_settings * n_slots):
             out.counts[cell] = 0.0
@@ -127,13 +127,13 @@ def _loss(growth: Growth, products: Array) -> float:
 @helper
 def _add_attribute(rows: Rows, growth: Growth, out: Grown, place: int) -> int:
     """Give an attribute its parents, and bring it in under each k. Gives their number."""
-    child, one, weight, n_parents = growth.order[place], np.int64(1), 0.0, -1
+    child, one, weight, n_parents = growth.order[place], int64(1), 0.0, -1
     level, table = Level(one, one, one, one, one), out.tables[0]
     for row in range(len(out.settings)):
         out.settings[row] = 0
     # Depth 0 is the child alone, depth 1 has the class, and each further one an attribute.
     for depth in range(out.parents.shape[1] + 2):
-        parent = np.int64(0 if depth == n_parents + 1 else -1)
+        parent = int64(0 if depth == n_parents + 1 else -1)
         if depth > 1 and parent == 0:
             parent = out.parents[place, depth - 2] = _next_parent(
                 rows, growth, out, place, depth, min(2 * weight, 16.0)

@@ -7,7 +7,7 @@ import numpy as np
 from pgm_bayes.data.count_kernels import Rows
 from pgm_bayes.learning.score_kernels import Cache, Criterion, cached_scores
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 ADD, REMOVE, REVERSE = range(3)
 
@@ -122,7 +122,7 @@ def best_move(
 @helper
 def _toggled(board: Board, child: int, parent: int, family: Array) -> tuple[int, float]:
     """Write a child's family, with one parent added or dropped. Gives its length and its cells."""
-    n, cells, present = np.int64(0), np.float64(board.slots[child]), parent < 0
+    n, cells, present = int64(0), np.float64(board.slots[child]), parent < 0
     for at in range(board.n_parents[child]):
         family[n] = board.members[child, at]
         present |= family[n] == parent
@@ -154,7 +154,7 @@ def advance(
     It stops short where no move gains, or where the best needs a larger tally. Gives its moves.
     """
     family, n_moves, n_stale = board.family, 0, len(stale)
-    kind = parent = child = np.int64(-1)
+    kind = parent = child = int64(-1)
     while True:
         for at in range(n_stale):
             node = stale[at] if kind < 0 else parent if at else child
@@ -174,7 +174,7 @@ def advance(
             n_moves += 1
         if n_moves == len(log):
             return n_moves
-        kind, parent, child, gain = best_move(board, taboo, np.int64(0), np.inf, tolerance)
+        kind, parent, child, gain = best_move(board, taboo, int64(0), np.inf, tolerance)
         n_stale, room = 1 + (kind == REVERSE), len(cache.tally.sizes)
         if gain <= tolerance or _toggled(board, child, parent, family)[1] > room:
             return n_moves

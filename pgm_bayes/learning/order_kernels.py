@@ -7,7 +7,7 @@ import numpy as np
 from pgm_bayes.data.count_kernels import Rows
 from pgm_bayes.learning.score_kernels import Cache, Criterion, cached_scores
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 
 class Problem(NamedTuple):
@@ -45,7 +45,7 @@ def _scan(
     problem: Problem, state: Ordering, row: int, child: int, without: int
 ) -> tuple[int, float]:
     """The cache's line for a row's family less one parent, and the room left in its table."""
-    n, room = np.int64(0), problem.max_cells / problem.slots[child]
+    n, room = int64(0), problem.max_cells / problem.slots[child]
     for at in range(1, state.families[row, 0] + 1):
         if at != without:
             state.scope[n] = state.families[row, at]
@@ -199,22 +199,22 @@ def act(problem: Problem, state: Ordering, action: int, nodes: Array, numbers: A
     """
     last_place = len(state.order) - 1
     for at in range(len(nodes)):
-        node, goal = nodes[at], np.int64(numbers[at] * (last_place + 1))
+        node, goal = nodes[at], int64(numbers[at] * (last_place + 1))
         if action == REFIT:
             _choose_parents(problem, state, node, node)
             continue
         if action == SLIDE:
             first, last = _free_range(state, node)
-            goal = first + np.int64(numbers[at] * (last - first + 1))
+            goal = first + int64(numbers[at] * (last - first + 1))
         elif action == SETTLE:
             if not state.restless[node]:
                 continue
             best, goal = 0.0, state.rank[node] // 2
             for side in range(2):
-                gain, place = _sweep(problem, state, node, side * last_place, np.int64(0))
+                gain, place = _sweep(problem, state, node, side * last_place, int64(0))
                 if gain > best:
                     best, goal = gain, place
         if goal != state.rank[node] // 2:
-            _sweep(problem, state, node, goal, np.int64(1))
+            _sweep(problem, state, node, goal, int64(1))
         if action == SETTLE:
             state.restless[node] = 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgm_bayes.data.count_kernels import Rows, Tally, tally
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 LIKELIHOOD, BDEU, K2 = range(3)
 
@@ -26,7 +26,7 @@ class Cache(NamedTuple):
     """Recent results of `neighbour_scores`, found by a 64-bit hash of the family."""
 
     salts: Array  # (2, column): a random word for each column as child, and as parent
-    index: Array  # (power of two,), a line for each hash
+    line_of: Array  # (power of two,), a line for each hash
     keys: Array  # (line,)
     lines: Array  # (line, column)
     misses: Array  # (1,). Lines are reused in turn.
@@ -140,16 +140,16 @@ def neighbour_scores(
 @helper
 def cached_scores(criterion: Criterion, rows: Rows, cache: Cache, family: Array) -> int:
     """The cache's line for a family, counted and scored now if it is not there."""
-    key, n_cells = cache.salts[0, family[-1]], np.int64(1)
+    key, n_cells = cache.salts[0, family[-1]], int64(1)
     for column in family:
         key ^= cache.salts[1, column]
         n_cells *= rows.first_slot[column + 1] - rows.first_slot[column]
-    place = key & np.uint64(len(cache.index) - 1)
-    line = np.int64(cache.index[place])
+    place = key & np.uint64(len(cache.line_of) - 1)
+    line = int64(cache.line_of[place])
     if cache.keys[line] != key:
         line = cache.misses[0] % len(cache.keys)
         cache.misses[0] += 1
-        cache.index[place], cache.keys[line] = line, key
+        cache.line_of[place], cache.keys[line] = line, key
         tally(rows, family, n_cells, cache.tally)
         counts, sizes = cache.tally.counts, cache.tally.sizes[:n_cells]
         neighbour_scores(

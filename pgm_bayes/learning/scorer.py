@@ -151,7 +151,7 @@ class Scorer:
         n_lines = min(n_lines, _CACHE_BYTES // (8 * n))
         return Cache(
             salts=np.random.default_rng(0).integers(1, 2**64, (2, n), np.uint64),
-            index=np.zeros(2 << n_lines.bit_length(), np.int32),
+            line_of=np.zeros(2 << n_lines.bit_length(), np.int32),
             keys=np.zeros(n_lines, np.uint64),
             lines=np.empty((n_lines, n)),
             misses=np.zeros(1, np.int64),

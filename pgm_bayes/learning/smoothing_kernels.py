@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 # The weights of the coarser table that are tried, in rows.
 WEIGHTS = 0.5 * 2.0 ** np.arange(14)
@@ -118,7 +118,7 @@ def smooth(
     tables: Array,
 ) -> None:
     """Leave a family's smoothed table in `tables[number of parents % 2, 0]`."""
-    n_slots, n_settings = slots[-1], np.int64(1)
+    n_slots, n_settings = slots[-1], int64(1)
     for depth in range(len(slots)):
         width, known = (slots[depth - 1], states[depth - 1]) if depth else (1, 1)
         n_settings *= width

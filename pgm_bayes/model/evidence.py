@@ -1,7 +1,7 @@
 """One question's evidence: from labels to what the engines take."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pgm_bayes.inference.elimination import Soft
 from pgm_bayes.model.core import NetworkCore
 from pgm_bayes.runtime.arrays import Array, Scope
 
-Given = Mapping[Hashable, Any] | pd.Series | None
+Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
 
 
 class Evidence(NamedTuple):

@@ -47,10 +47,10 @@ class Network(Questions):
     @classmethod
     def from_cpts(
         cls,
-        cpts: Mapping[Hashable, Any],
+        cpts: Mapping[Any, Any],
         *,
-        parents: Mapping[Hashable, Any] | None = None,
-        states: Mapping[Hashable, Any] | None = None,
+        parents: Mapping[Any, Any] | None = None,
+        states: Mapping[Any, Any] | None = None,
     ) -> Self:
         """Build a network from tables typed by hand.
 

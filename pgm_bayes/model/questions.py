@@ -74,7 +74,7 @@ class Questions(NetworkCore):
             raise impossible(given)
         weights = np.exp(logs - top)
         # Copying a Series that wraps our own buffer takes half the time of making one.
-        buffer, series = self._blanks.pop(targets, None) or self._blank(targets)
+        buffer, series = self._take_blank(targets)
         np.divide(weights, math.fsum(weights.tolist()), buffer)
         answer = series.copy()
         if len(buffer) <= 256 and len(self._blanks) < 4096:
@@ -200,7 +200,9 @@ class Questions(NetworkCore):
     def _blanks(self) -> dict[Scope, tuple[Array, pd.Series]]:
         return {}
 
-    def _blank(self, targets: Scope) -> tuple[Array, pd.Series]:
+    def _take_blank(self, targets: Scope) -> tuple[Array, pd.Series]:
+        if (kept := self._blanks.pop(targets, None)) is not None:  # No two threads share one.
+            return kept
         buffer = np.empty(self.engine.cells(targets))
         return buffer, pd.Series(buffer, self.settings(targets), name="probability", copy=False)
 

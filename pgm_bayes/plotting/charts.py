@@ -50,7 +50,7 @@ def draw_information(
     2
     """
     table = mutual_information(data, given, **options)
-    values, n = np.ma.masked_array(table.to_numpy(), np.eye(len(table))), len(table)
+    values, n = np.ma.masked_array(table.to_numpy(), np.eye(len(table), dtype=bool)), len(table)
     ticks = range(0, n, -(-n // _MOST_TICKS))
     names = [short(table.index[at]) for at in ticks]
     caption = "mutual information" + ("" if given is None else f" given {short(given)}") + " (nats)"

@@ -33,8 +33,9 @@ def printable(label: Any) -> str:
 
 def families_for(texts: Iterable[str], quiet: bool = False) -> tuple[str, ...]:
     """The font families that together cover the texts. Warns once about what none covers."""
-    lacking = {char for text in texts for char in text if ord(char) > 126}
-    families, lacking = _cover(frozenset(lacking))
+    families, lacking = _cover(
+        frozenset(char for text in texts for char in text if ord(char) > 126)
+    )
     if lacking and not quiet:
         warn(
             f"No installed font has {listed(sorted(lacking), 5)}. For Chinese, Japanese and Korean, "
@@ -107,6 +108,6 @@ def text_width(text: str, families: tuple[str, ...], size: float) -> float:
 def wrapped(text: str, families: tuple[str, ...], size: float, width: float) -> list[str]:
     """Break text into lines of about this width, at spaces where there are any."""
     whole = text_width(text, families, size)
-    if whole <= width:
+    if whole <= width or (" " not in text and whole <= 2 * width):  # A word is better left whole.
         return [text]
     return textwrap.wrap(text, max(4, int(len(text) * width / whole))) or [text]

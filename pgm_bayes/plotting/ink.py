@@ -93,7 +93,7 @@ class _Pen:
         text: str,
         size: float,
         colour: str = palette.INK,
-        align: str = "center",
+        align: Any = "center",
     ) -> None:
         artist = _ScaledText(
             x,

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 from numba.core.extending import _Intrinsic
@@ -18,6 +19,8 @@ from numba.core.extending import _Intrinsic
 # Each kernel, with the source files whose code ends up inside it.
 KERNELS: dict[Any, frozenset[str]] = {}
 _VECTORISED: set[Any] = set()
+# Kernels cast with this, or numba compiles a callee once more for a literal argument.
+int64: Any = np.int64
 _CONFIG: Any = numba.config
 
 

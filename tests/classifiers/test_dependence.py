@@ -49,7 +49,7 @@ def test_kdb_selects_what_refitting_without_each_row_selects(seed):
 
 
 def test_a_hierarchical_table_shrinks_toward_the_coarser_one_by_a_locally_best_weight():
-    X, y = table(2)
+    X, _ = table(2)
     data, (a, b, c) = with_holes(X, 0.1), X.columns[:3]
     fine, coarse, plain = (
         pb.fit_network(arcs, data, smoothing="hierarchical").cpt(c)

@@ -63,7 +63,7 @@ def test_columns_match_by_name_and_rows_keep_their_order(kind):
     assert np.array_equal(model.predict_proba(X.to_numpy()), model.predict_proba(X))
     assert model.predict_proba(X.head(0)).shape == (0, 3)
     pd.testing.assert_frame_equal(X, before)
-    with pytest.raises(pb.PgmBayesError, match="lacks the column.*'size'"):
+    with pytest.raises(pb.PgmBayesError, match=r"lacks the column.*'size'"):
         model.predict(X.drop(columns="size"))
 
 

@@ -58,7 +58,10 @@ def test_one_failure_is_reported_and_the_rest_go_on():
 
 
 def test_a_killed_run_resumes_and_other_inputs_are_never_reused(tmp_path, monkeypatch):
-    code = "import sys, pgm_bayes as pb; d = pb.examples.iris(); pb.compare({'a': pb.AODE()}, (d.iloc[:, :4], d.species), repeats=4000, output=sys.argv[1])"
+    code = (
+        "import sys, pgm_bayes as pb; d = pb.examples.iris(); pb.compare({'a': pb.AODE()}, "
+        "(d.iloc[:, :4], d.species), repeats=4000, output=sys.argv[1])"
+    )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path]) as process:
         while process.poll() is None and len(list(tmp_path.glob("folds/*.npz"))) < 5:
             time.sleep(0.02)

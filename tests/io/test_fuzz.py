@@ -31,7 +31,10 @@ SPLINTERS = [
     b"/*",
     b"\xe2\x80\xa8",
 ]
-ARFF = b"@relation r\n@attribute a {x,'y z'}\n@attribute n integer\n@attribute d date yyyy-MM-dd\n@attribute s string\n@data\nx,1,2020-01-01,'q'\n{0 'y z',1 2,2 ?}\n"
+ARFF = (
+    b"@relation r\n@attribute a {x,'y z'}\n@attribute n integer\n@attribute d date "
+    b"yyyy-MM-dd\n@attribute s string\n@data\nx,1,2020-01-01,'q'\n{0 'y z',1 2,2 ?}\n"
+)
 
 
 def damaged(seeds, name):

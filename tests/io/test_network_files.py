@@ -11,7 +11,10 @@ import pgm_bayes as pb
 from tests.support import mixed_table, outside, outside_network, random_network, split
 
 SUFFIXES = ["bif", "xml", "net", "xdsl"]
-HEAD = "network n {}\nvariable a { type discrete [2] {x, y}; }\nvariable b { type discrete [2] {u, v}; }\nprobability (a) { table 0.3, 0.7; }\n"
+HEAD = (
+    "network n {}\nvariable a { type discrete [2] {x, y}; }\nvariable b { type discrete [2] {u, "
+    "v}; }\nprobability (a) { table 0.3, 0.7; }\n"
+)
 labels = st.one_of(
     st.text(max_size=6),
     st.integers(-3, 3),
@@ -136,7 +139,10 @@ def test_limits_are_refused_before_the_work(tmp_path):
 
 def test_no_entity_is_expanded_or_fetched(tmp_path):
     (tmp_path / "secret.dtd").write_text("not a DTD at all")
-    body = "<BIF><NETWORK><VARIABLE><NAME>{}</NAME><OUTCOME>x</OUTCOME></VARIABLE><DEFINITION><FOR>a</FOR><TABLE>1</TABLE></DEFINITION></NETWORK></BIF>"
+    body = (
+        "<BIF><NETWORK><VARIABLE><NAME>{}</NAME><OUTCOME>x</OUTCOME></VARIABLE><DEFINITION><FOR>"
+        "a</FOR><TABLE>1</TABLE></DEFINITION></NETWORK></BIF>"
+    )
     assert load(
         tmp_path, f'<!DOCTYPE BIF SYSTEM "{tmp_path / "secret.dtd"}">' + body.format("a"), "xml"
     ).nodes == ["a"]
@@ -147,12 +153,17 @@ def test_no_entity_is_expanded_or_fetched(tmp_path):
 def test_hugin_classes_and_genie_deterministic_nodes(tmp_path):
     net = load(
         tmp_path,
-        'class c { inputs = (); discrete node a { states = ("" ""); state_values = (0 1 5); } potential (a |) { } }',
+        'class c { inputs = (); discrete node a { states = ("" ""); state_values = (0 1 5); } '
+        "potential (a |) { } }",
         "net",
     )
     assert net.query("a").to_dict() == {"0 - 1": 0.5, "1 - 5": 0.5}
     states = '<state id="t"/><state id="f"/>'
-    text = f'<smile><nodes><cpt id="a">{states}<probabilities>.3 .7</probabilities></cpt><deterministic id="b">{states}<parents>a</parents><resultingstates>f t</resultingstates></deterministic></nodes></smile>'
+    text = (
+        f'<smile><nodes><cpt id="a">{states}<probabilities>.3 .7</probabilities></cpt>'
+        f'<deterministic id="b">{states}<parents>a</parents><resultingstates>f t</resultingstates>'
+        f"</deterministic></nodes></smile>"
+    )
     assert load(tmp_path, text, "xdsl").query("b")["t"] == approx(0.7)
 
 
