@@ -19,7 +19,10 @@ from pgm_bayes.runtime.arrays import Array
 
 MISSING_STATE = "(missing)"
 # Text that means "no value" among numbers.
-MISSING_NUMBERS = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "."})
+MISSING_NUMBERS = frozenset(
+    {"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "."}
+    | {"#div/0!", "#value!", "#num!", "#ref!"}
+)
 
 
 @dataclass(frozen=True)

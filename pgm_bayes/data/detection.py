@@ -19,6 +19,8 @@ from pgm_bayes.data.column import (
 from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
 from pgm_bayes.runtime.arrays import MISSING, Array
 
+# The one state of a column that is always missing.
+NO_VALUE = "(no value)"
 MOST_WHOLE_STATES = 10
 MAX_STATES = MISSING - 1
 _IDENTIFIER_NAME = re.compile(
@@ -72,7 +74,7 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
     states = tuple(labels if declared else sorted_labels(labels))
     column = Column(name, "categorical", states, reason=reason if states else "no values")
     if not states:
-        column = Column(name, "categorical", ("(no value)",), reason="always missing")
+        column = Column(name, "categorical", (NO_VALUE,), reason="always missing")
     return column, column.recode(codes, labels)[0]
 
 
@@ -109,7 +111,13 @@ def _spelled_numbers(labels: list[Any]) -> Array | None:
         if number is None or (isinstance(label, str) and _PADDED_CODE.match(label)):
             return None
         parsed.append(number)
-    return np.array(parsed, float)
+    spelled = {
+        isinstance(label, str) for label, number in zip(labels, parsed) if not np.isnan(number)
+    }
+    # A few labels such as 1 beside "1" are meant as labels.
+    return (
+        None if len(spelled) > 1 and len(labels) <= MOST_WHOLE_STATES else np.array(parsed, float)
+    )
 
 
 def _why_no_category(name: Hashable, codes: Array, labels: list[Any], declared: bool) -> str:

@@ -181,7 +181,7 @@ def _redraw(
     uniform: float,
     sums: Array,
 ) -> None:
-    card, best = layout.cards[free], 0
+    card, best = layout.cards[free], int64(0)
     for value in range(card):
         sums[value] = 0.0
     for factor in factors:

@@ -28,12 +28,14 @@ _PLAIN = {
     for mark, other in (".,", ",.")
 }
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")
+# Chinese keyboards type digits and signs at full width.
+_NARROW = str.maketrans("０１２３４５６７８９．＋－", "0123456789.+-")
 _SAMPLE = 200
 
 
 def looks_numeric(text: str) -> bool:
     """Whether text is a number under either decimal mark."""
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+    return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
 
 
 @dataclass
@@ -68,7 +70,7 @@ class Cells:
         if all(map(looks_numeric, head)) and not cells._read_plainly(
             _without(cells.text, found), head
         ):
-            values = cells._values()
+            values = [value.translate(_NARROW) for value in cells._values()]
             cells.marks = [
                 mark
                 for mark, pattern in _NUMBER.items()
@@ -115,7 +117,9 @@ class Cells:
         if self.plain is not None and mark in self.marks:
             return self.plain.to_pandas()
         if mark in self.marks:
-            plain = {value: value.translate(_PLAIN[mark]) for value in self._values()}
+            plain = {
+                value: value.translate(_NARROW).translate(_PLAIN[mark]) for value in self._values()
+            }
             whole = all(text.lstrip("+-").isdigit() for text in plain.values())
             if not whole:
                 return self._mapped(

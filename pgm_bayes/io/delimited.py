@@ -41,6 +41,8 @@ def read_delimited(content: bytes, separator: str | None, header: Any) -> Grid:
         separator, content = separator or hint[1].decode("latin-1"), content[hint.end() :]
     content = content.rstrip(b"\x1a") if content.endswith(b"\x1a") else content
     head = content[:_HEAD_BYTES].decode("utf-8", "ignore")
+    if len(content) > _HEAD_BYTES:  # Half a line would pass for a short row.
+        head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
     separator = _SPELLED.get(separator, separator) if separator else _find_separator(head)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise PgmBayesError(

@@ -23,6 +23,7 @@ from pgm_bayes.io.workbooks import read_workbook
 from pgm_bayes.runtime.threads import in_threads
 
 MAX_TABLE_BYTES, MAX_TABLE_CELLS = 2**32, 2**31
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[合总總][计計])[:：]?")
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 
 
@@ -152,6 +153,9 @@ def _typed(
         raise PgmBayesError(
             f"Duplicate column names: {listed(twice)}. If that row is no header, header= settles it."
         )
+    last = columns[kept[0]][-1].as_py().strip() if kept and len(columns[0]) > 2 else ""
+    if _TOTAL.fullmatch(last) and pc.sum(pc.equal(cells[kept[0]].text, last)).as_py() == 1:
+        warn(f"The last row begins with {shown(last)}. If it is a sum and not a case, remove it.")
     proven = {each.marks[0] for each in cells if len(each.marks) == 1 and each.matters}
     doubts: list[str] = []
     series = {}

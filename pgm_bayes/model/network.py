@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.column import Column, label_index
+from pgm_bayes.data.detection import NO_VALUE
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
@@ -188,6 +189,8 @@ class Network(Questions):
                 f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled."
             )
         for at, column in enumerate(self.columns):
+            if column.states == (NO_VALUE,):  # Nothing was ever seen that could fill it.
+                continue
             if (
                 column.name in frame
                 and (holes := frame[column.name].isna().to_numpy() & possible).any()

@@ -98,7 +98,9 @@ def test_every_classifier_takes_hierarchical_smoothing(kind, missing):
             for t, column in zip(net.tables, net.columns)
             if column.discrete
         )
-    assert model.score(X, y) > 0.8
+    assert model.score(X, y) == approx(
+        kind(missing=missing).fit(with_holes(X, 0.1), y).score(X, y), abs=0.03
+    )
 
 
 def test_the_ensemble_pools_its_members_own_posteriors():

@@ -15,6 +15,7 @@ RNG = np.random.default_rng(0)
     [
         ("a", np.arange(200) % 10, "categorical"),
         ("a", np.arange(200) % 11, "bins"),
+        ("a", [1, "1", 2.5] * 60, "categorical"),
         ("a", [0.5, 1.5] * 100, "bins"),
         ("a", RNG.normal(size=200), "bins"),
         ("a", [1.0, np.nan, 2.0, 2.0] * 50, "categorical"),

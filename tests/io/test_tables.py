@@ -41,6 +41,8 @@ FORMS = {
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "padded": CLEAN.replace(",", " , "),
     "markers": CLEAN.replace("2,,", "2,NA,").replace("\n,", "\n?,"),
+    "full width": CLEAN.replace("0.25", "０．２５"),
+    "spreadsheet error": CLEAN.replace("2,,", "2,#DIV/0!,"),
     "excel's hint": "sep=;\n" + SEMICOLONS,
 }
 
@@ -112,6 +114,7 @@ def test_labels_stay_labels():
     [
         ("a,b\nYes,1\nyes,2\n", "only in case.*'Yes', 'yes'"),
         ("a;b\n1,234;x\n2,500;y\n", "decimal="),
+        ("a,b\nx,1\ny,2\n合计,3\n", "a sum and not a case"),
         ("1.5,2.5\n3.5,4.5\n", "header=0"),
         ("Report\na,b\nx,1\n", "'Report'.*header="),
         ("a,b,c\nx,1,2\ny,1\nz,1,2\n", "too few cells.*line 3"),

@@ -97,3 +97,8 @@ def test_a_node_with_forty_parents_is_refused():
     data = pd.DataFrame(np.eye(41)).rename(columns={40: "hub"})
     with pytest.raises(pb.TooLargeError, match="'hub', with 40 parents"):
         pb.fit_network(nx.DiGraph((i, "hub") for i in range(40)), data)
+
+
+def test_a_column_that_was_never_seen_is_not_filled():
+    data = pd.DataFrame({"y": list("pqpq"), "c": np.nan})
+    pd.testing.assert_frame_equal(pb.fit_network([("y", "c")], data).impute(data), data)
