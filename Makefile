@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/.has-core
 	$(BIN)/pgm-bayes compare example:wine --target cultivar -o demo-output
@@ -14,6 +14,11 @@ lint: .venv/.has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.has-bench
+	for name in accuracy classifiers inference search files; do \
+		$(BIN)/python benchmarks/$$name.py || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

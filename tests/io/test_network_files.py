@@ -65,7 +65,9 @@ def test_peers_read_what_we_write(tmp_path, suffix, awkward):
     from pgmpy import readwrite
     from pgmpy.inference import VariableElimination
 
-    net, path = random_network(5, 6, least_states=2), tmp_path / f"n.{suffix}"
+    # pyAgrum takes an XDSL table's parents in reverse, in GeNIe's own files too.
+    most_parents = 1 if suffix == "xdsl" else 3
+    net, path = random_network(5, 6, 3, most_parents, least_states=2), tmp_path / f"n.{suffix}"
     net.tables[0][..., :2] = net.tables[0][..., :2].sum(-1, keepdims=True) * np.array(
         [1 - 1e-7, 1e-7]
     )
@@ -95,6 +97,14 @@ def test_peers_read_what_we_write(tmp_path, suffix, awkward):
         assert gum.getPosterior(peer, evs={last.name: 1}, target=written.name).toarray() == approx(
             ours, abs=1e-6
         )
+
+
+def test_pgmpy_reads_our_xdsl_with_several_parents(tmp_path, asia):
+    from pgmpy.readwrite import XDSLReader
+
+    pb.save(asia, tmp_path / "n.xdsl")
+    back = pb.from_pgmpy(XDSLReader(str(tmp_path / "n.xdsl")).get_model())
+    assert back.query("dysp", {"smoke": "yes"}).tolist() == approx(asia.query("dysp", {"smoke": "yes"}).tolist())
 
 
 @pytest.mark.parametrize(
