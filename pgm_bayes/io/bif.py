@@ -26,21 +26,16 @@ _PUNCTUATION = frozenset('{}()|;"')
 
 
 def read_bif(content: bytes) -> Network:
-    """Read a network. Blocks may come in any order."""
+    """Read a network. Blocks may come in any order, and the format allows any text between them."""
     tokens = Tokens(decode(content), _TOKEN)
     draft, tables = Draft(tokens.line), []
     while tokens.peek():
         keyword = tokens.take()
-        if keyword == "variable":
+        if keyword == "variable" and "{" in tokens.items[tokens.at : tokens.at + 4]:
             _variable(tokens, draft)
-        elif keyword in ("probability", "network"):
-            tables += [tokens.at] * (keyword == "probability")
-            tokens.until("{")
+        elif keyword == "probability" and tokens.peek() == "(":
+            tables.append(tokens.at)
             tokens.until("}")
-        elif keyword != ";":
-            raise tokens.error(
-                f"Expected network, variable or probability, but found {shown(keyword)}."
-            )
     for tokens.at in tables:
         _probability(tokens, draft)
     return draft.network()

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,8 +64,11 @@ class Cells:
             cells = cls(column, markers)  # A clean column of numbers needs no other pass.
             if missing_values is None and cells._read_plainly(column, head):
                 return cells
-        text = pc.utf8_trim_whitespace(column)
-        cells = cls(_without(text, absent), markers)
+        cells = cls(column, markers)
+        # Where values repeat, a look at each different one often shows that nothing needs mending.
+        values = cells.unique.to_pylist() if len(set(head)) < _SAMPLE / 4 else [""]
+        if any(value != value.strip() or value in absent for value in values):
+            cells = cls(_without(pc.utf8_trim_whitespace(column), absent), markers)
         head = [cell for cell in head if cell not in absent]
         found = {cell for cell in head if cell.lower() in markers}
         head = [cell for cell in head if cell not in found]
@@ -90,21 +95,24 @@ class Cells:
             numbers = pc.cast(text, pa.int64() if whole else pa.float64())
         except pa.ArrowInvalid:
             return False
-        if whole:
-            padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
-            if pc.any(padded).as_py() or (
-                numbers.null_count and pc.max(pc.abs(numbers)).as_py() > 2**53
-            ):
-                return False
+        if whole and any(map(_has_leading_zero, text.chunks)):
+            return False
+        if whole and numbers.null_count and pc.max(pc.abs(numbers)).as_py() > 2**53:
+            return False
         self.plain, self.marks, self.matters = numbers, list(".," if whole else "."), not whole
         return True
 
     def _values(self) -> list[str]:
         return [value for value in self.distinct() if value.lower() not in self.markers]
 
+    @cached_property
+    def unique(self) -> Any:
+        """Each different cell, as an Arrow array."""
+        return pc.unique(self.text).drop_null()
+
     def distinct(self) -> list[str]:
         """Each different cell."""
-        return pc.unique(self.text).drop_null().to_pylist()  # type: ignore[no-any-return]
+        return self.unique.to_pylist()  # type: ignore[no-any-return]
 
     def labels(self) -> pd.Series:
         """The column as text."""
@@ -147,10 +155,24 @@ class Cells:
         return self.labels()
 
     def _mapped(self, values: dict[str, Any], kind: Any) -> pd.Series:
-        positions = pc.index_in(self.text, pa.array(list(values), pa.string()))
+        positions = pc.index_in(self.text, pa.array(list(values), pa.large_string()))
         return pa.array(list(values.values()), kind).take(positions).to_pandas()
 
 
 def _without(text: Any, absent: Collection[str]) -> Any:
-    mask = pc.is_in(text, pa.array(list(absent), pa.string()))
-    return pc.if_else(mask, pa.scalar(None, pa.string()), text) if pc.any(mask).as_py() else text
+    mask = pc.is_in(text, pa.array(list(absent), pa.large_string()))
+    return (
+        pc.if_else(mask, pa.scalar(None, pa.large_string()), text) if pc.any(mask).as_py() else text
+    )
+
+
+def _has_leading_zero(chunk: Any) -> bool:
+    """Read from the array's buffers, which is several times faster than Arrow's string kernels."""
+    _, bounds, characters = chunk.buffers()
+    if not len(chunk) or not characters:
+        return False
+    bounds = np.frombuffer(bounds, np.int64, len(chunk) + 1, 8 * chunk.offset)
+    zeros = np.flatnonzero(
+        np.frombuffer(characters, np.uint8).take(bounds[:-1], mode="clip") == ord("0")
+    )
+    return bool((bounds[zeros + 1] - bounds[zeros] > 1).any())

@@ -215,7 +215,7 @@ def to_grid(rows: Iterable[Row], header: Any) -> Grid:
     return Grid(
         names,
         [
-            pa.chunked_array([pa.array(cells, pa.string())])
+            pa.chunked_array([pa.array(cells, pa.large_string())])
             for cells in itertools.islice(columns, width)
         ],
     )
@@ -238,7 +238,7 @@ def _read_regular(content: bytes, head: str, separator: str, header: Any) -> Gri
             pyarrow.csv.ReadOptions(column_names=keys, block_size=2**22),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(keys, pa.string())
+                check_utf8=False, column_types=dict.fromkeys(keys, pa.large_string())
             ),
         )
     except pa.ArrowInvalid:

@@ -224,7 +224,7 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
     """Point out labels that are probably slips, or missing values by another name."""
     alike, strays, markers = [], [], []
     for name, cells in labelled.items():
-        values = pc.unique(cells.text).drop_null()
+        values = cells.unique
         if len(values) < 10_000 and len(pc.unique(pc.utf8_lower(values))) < len(values):
             folded = Counter(value.lower() for value in values.to_pylist())
             alike.append(

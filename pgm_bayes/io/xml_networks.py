@@ -140,7 +140,7 @@ def write_xdsl(model: Any) -> str:
     """Write XDSL, in which parents must come before their children."""
     network, root = (
         plain_network(model, "XDSL"),
-        ElementTree.Element("smile", version="1.0", id="network"),
+        ElementTree.Element("smile", version="1.0", id="network", numsamples="10000"),
     )
     nodes, body = written(network, identifier, identifier_or_number), add(root, "nodes")
     for at in nx.lexicographical_topological_sort(graph_of(range(len(nodes)), network.parents)):

@@ -104,13 +104,16 @@ def test_pgmpy_reads_our_xdsl_with_several_parents(tmp_path, asia):
 
     pb.save(asia, tmp_path / "n.xdsl")
     back = pb.from_pgmpy(XDSLReader(str(tmp_path / "n.xdsl")).get_model())
-    assert back.query("dysp", {"smoke": "yes"}).tolist() == approx(asia.query("dysp", {"smoke": "yes"}).tolist())
+    assert back.query("dysp", {"smoke": "yes"}).tolist() == approx(
+        asia.query("dysp", {"smoke": "yes"}).tolist()
+    )
 
 
 @pytest.mark.parametrize(
     "body",
     [
         "probability (b | a) { (y) 0.2, 0.8; (x) 0.9, 0.1; }",
+        "The probability of this variable is below: probability (b | a) { table .9 .2 .1 .8; }",
         'probability ( "b" "a" ) { /* child slowest */ table 0.9 0.2 0.1 0.8 ; } // end',
         'probability(b|a){property "p = (1; 2)";default .2,8e-1;(x).9,.1;}',
     ],
