@@ -131,7 +131,7 @@ def beside_peers():
     for name, n_rows in CASES:
         runs = [
             run_case(name, n_rows, seed)
-            for seed in range(2 if name == "andes" or n_rows > 20_000 else 3)
+            for seed in range(1 if name == "andes" else 2 if n_rows > 20_000 else 3)
         ]
         seconds, bic, shd = (
             pd.DataFrame([run.loc[part] for run in runs]) for part in ("seconds", "bic", "shd")

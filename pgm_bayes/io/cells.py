@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,11 +32,27 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(
 # Chinese keyboards type digits and signs at full width.
 _NARROW = str.maketrans("０１２３４５６７８９．＋－", "0123456789.+-")
 _SAMPLE = 200
+TEXT = pa.large_string()
 
 
 def looks_numeric(text: str) -> bool:
     """Whether text is a number under either decimal mark."""
     return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
+
+
+def likely_type(head: list[str]) -> Any:
+    """The Arrow type in which to parse a column that starts like this, or text if there is doubt."""
+    if head and all(map(_NUMBER["."].fullmatch, head)):
+        if all(cell.lstrip("-").isdigit() for cell in head):
+            return pa.int64()
+        if not all(map(_NUMBER[","].fullmatch, head)):
+            return pa.float64()
+    return pa.dictionary(pa.int32(), TEXT) if len(set(head)) < len(head) / 4 else TEXT
+
+
+def is_parsed(column: Any) -> bool:
+    """Whether a column holds numbers already."""
+    return column.type in (pa.int64(), pa.float64())
 
 
 @dataclass
@@ -55,20 +70,24 @@ class Cells:
         """Look a column over."""
         markers = MISSING_NUMBERS if missing_values is None else frozenset()
         absent = ["", "?"] if missing_values is None else ["", *missing_values]
-        head = [cell.strip() for cell in column[:_SAMPLE].to_pylist()]
-        if (
-            not set(head).intersection(absent)
-            and len(absent) <= 2
-            and all(map(looks_numeric, head))
-        ):
-            cells = cls(column, markers)  # A clean column of numbers needs no other pass.
-            if missing_values is None and cells._read_plainly(column, head):
+        if is_parsed(column):
+            if (cells := cls(column, markers))._accept(column):
                 return cells
-        cells = cls(column, markers)
-        # Where values repeat, a look at each different one often shows that nothing needs mending.
-        values = cells.unique.to_pylist() if len(set(head)) < _SAMPLE / 4 else [""]
+            column = pc.cast(column, TEXT).fill_null("")
+        cells = cls(pc.cast(column, TEXT), markers)
+        head = [cell.strip() for cell in cells.text[:_SAMPLE].to_pylist()]
+        if missing_values is None and cells._read_plainly(cells.text, head):
+            return cells  # A clean column of numbers needs no other pass.
+        values = [""]
+        if pa.types.is_dictionary(
+            column.type
+        ):  # Its few values may show that nothing needs mending.
+            cells.unique = pc.unique(
+                pa.chunked_array([part.dictionary for part in column.chunks], TEXT)
+            )
+            values = cells.distinct()
         if any(value != value.strip() or value in absent for value in values):
-            cells = cls(_without(pc.utf8_trim_whitespace(column), absent), markers)
+            cells = cls(_without(pc.utf8_trim_whitespace(cells.text), absent), markers)
         head = [cell for cell in head if cell not in absent]
         found = {cell for cell in head if cell.lower() in markers}
         head = [cell for cell in head if cell not in found]
@@ -86,18 +105,23 @@ class Cells:
 
     def _read_plainly(self, text: Any, head: list[str]) -> bool:
         """Let Arrow read the numbers, unless the first of them leave any doubt."""
-        if not head or not all(map(_NUMBER["."].fullmatch, head)):
-            return False
-        whole = all(cell.lstrip("-").isdigit() for cell in head)
-        if not whole and all(map(_NUMBER[","].fullmatch, head)):
+        kind = likely_type(head)
+        if kind not in (pa.int64(), pa.float64()):
             return False
         try:
-            numbers = pc.cast(text, pa.int64() if whole else pa.float64())
+            numbers = pc.cast(text, kind)
         except pa.ArrowInvalid:
             return False
-        if whole and any(map(_has_leading_zero, text.chunks)):
-            return False
-        if whole and numbers.null_count and pc.max(pc.abs(numbers)).as_py() > 2**53:
+        if kind == pa.int64():
+            padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
+            if pc.any(padded).as_py():
+                return False
+        return self._accept(numbers)
+
+    def _accept(self, numbers: Any) -> bool:
+        """Take these numbers, unless holes would force long whole ones into floats."""
+        whole = numbers.type == pa.int64()
+        if whole and numbers.null_count and (pc.max(pc.abs(numbers)).as_py() or 0) > 2**53:
             return False
         self.plain, self.marks, self.matters = numbers, list(".," if whole else "."), not whole
         return True
@@ -155,24 +179,10 @@ class Cells:
         return self.labels()
 
     def _mapped(self, values: dict[str, Any], kind: Any) -> pd.Series:
-        positions = pc.index_in(self.text, pa.array(list(values), pa.large_string()))
+        positions = pc.index_in(self.text, pa.array(list(values), TEXT))
         return pa.array(list(values.values()), kind).take(positions).to_pandas()
 
 
 def _without(text: Any, absent: Collection[str]) -> Any:
-    mask = pc.is_in(text, pa.array(list(absent), pa.large_string()))
-    return (
-        pc.if_else(mask, pa.scalar(None, pa.large_string()), text) if pc.any(mask).as_py() else text
-    )
-
-
-def _has_leading_zero(chunk: Any) -> bool:
-    """Read from the array's buffers, which is several times faster than Arrow's string kernels."""
-    _, bounds, characters = chunk.buffers()
-    if not len(chunk) or not characters:
-        return False
-    bounds = np.frombuffer(bounds, np.int64, len(chunk) + 1, 8 * chunk.offset)
-    zeros = np.flatnonzero(
-        np.frombuffer(characters, np.uint8).take(bounds[:-1], mode="clip") == ord("0")
-    )
-    return bool((bounds[zeros + 1] - bounds[zeros] > 1).any())
+    mask = pc.is_in(text, pa.array(list(absent), TEXT))
+    return pc.if_else(mask, pa.scalar(None, TEXT), text) if pc.any(mask).as_py() else text

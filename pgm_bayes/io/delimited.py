@@ -1,5 +1,6 @@
 """From delimited text or a sheet to named columns of text: the separator, the header, the rows."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
-from pgm_bayes.io.cells import looks_numeric
+from pgm_bayes.io.cells import TEXT, likely_type, looks_numeric
 
 MAX_COLUMNS = 100_000
 SPACES = " "
@@ -33,8 +34,8 @@ class Grid(NamedTuple):
     separator: str = ""
 
 
-def read_delimited(content: bytes, separator: str | None, header: Any) -> Grid:
-    """Split UTF-8 text into columns."""
+def read_delimited(content: bytes, separator: str | None, header: Any, parse: bool) -> Grid:
+    """Split UTF-8 text into columns. With `parse`, plain numbers may come parsed already."""
     if b"\0" in content[:_HEAD_BYTES]:
         raise PgmBayesError("This is not a text table. Tables are CSV, TSV, ARFF, xlsx or Parquet.")
     if hint := re.match(rb'"?sep=(.)"?(?=[\r\n])', content):  # Excel's own way to say.
@@ -48,7 +49,9 @@ def read_delimited(content: bytes, separator: str | None, header: Any) -> Grid:
         raise PgmBayesError(
             f"separator= must be one character, or 'tab' or 'space', not {shown(separator)}."
         )
-    if len(content) > _HEAD_BYTES and (grid := _read_regular(content, head, separator, header)):
+    if len(content) > _HEAD_BYTES and (
+        grid := _read_regular(content, head, separator, header, parse)
+    ):
         return grid
     return to_grid(_rows(content.decode(), separator), header)._replace(separator=separator)
 
@@ -214,14 +217,13 @@ def to_grid(rows: Iterable[Row], header: Any) -> Grid:
     )
     return Grid(
         names,
-        [
-            pa.chunked_array([pa.array(cells, pa.large_string())])
-            for cells in itertools.islice(columns, width)
-        ],
+        [pa.chunked_array([pa.array(cells, TEXT)]) for cells in itertools.islice(columns, width)],
     )
 
 
-def _read_regular(content: bytes, head: str, separator: str, header: Any) -> Grid | None:
+def _read_regular(
+    content: bytes, head: str, separator: str, header: Any, parse: bool
+) -> Grid | None:
     """The same columns, many times faster, if all the rows are of one width and plainly quoted."""
     quoted = b'"' in content
     if separator == SPACES or (quoted and (content.count(b'"') % 2 or f'{separator} "' in head)):
@@ -232,15 +234,36 @@ def _read_regular(content: bytes, head: str, separator: str, header: Any) -> Gri
     names, first = _find_header(rows, header)
     skipped = itertools.islice(io.StringIO(head, newline=""), rows[first - 1][0] if first else 0)
     keys = list(map(str, range(len(names))))
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(content)[len("".join(skipped).encode()) :],
-            pyarrow.csv.ReadOptions(column_names=keys, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(keys, pa.large_string())
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return Grid(names, table.columns, separator)
+    body, attempts = pa.py_buffer(content)[len("".join(skipped).encode()) :], [[TEXT] * len(keys)]
+    if parse:
+        sample = [cells for _, cells in rows[first:] if len(cells) == len(keys)]
+        kinds = [
+            likely_type([cells[at] for cells in sample if cells[at]]) for at in range(len(keys))
+        ]
+        if pa.int64() in kinds and _has_padded_code(content, separator):
+            kinds = [TEXT if kind == pa.int64() else kind for kind in kinds]
+        attempts.insert(0, kinds)
+    for kinds in attempts:
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                body,
+                pyarrow.csv.ReadOptions(column_names=keys, block_size=2**21),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict(zip(keys, kinds)), null_values=[""]
+                ),
+            )
+            return Grid(names, table.columns, separator)
+    return None
+
+
+def _has_padded_code(content: bytes, separator: str) -> bool:
+    """Whether a cell starts like 01 or 0x1, which Arrow would take for a number."""
+    characters = np.frombuffer(content, np.uint8)
+    for start in range(0, len(content), 2**18):
+        part = characters[start : start + 2**18 + 2]
+        before, after = part[:-2], part[2:]
+        first = ((before == ord(separator)) | (before <= ord('"'))) & (part[1:-1] == ord("0"))
+        if (first & ((after - np.uint8(ord("0")) < 10) | (after | 32 == ord("x")))).any():
+            return True
+    return False

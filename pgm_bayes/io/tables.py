@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pgm_bayes.data.column import MISSING_NUMBERS, Column, factorize, label_index
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, not_found, shown, warn
 from pgm_bayes.io.arff import parse_arff
-from pgm_bayes.io.cells import Cells, looks_numeric
+from pgm_bayes.io.cells import TEXT, Cells, is_parsed, looks_numeric
 from pgm_bayes.io.delimited import Grid, read_delimited
 from pgm_bayes.io.encodings import as_utf8
 from pgm_bayes.io.text import read_bytes, reading, suffix_of
@@ -98,8 +98,10 @@ def read_table(
             if suffix == "arff" or _ARFF.match(content):
                 frame = parse_arff(content.decode())
             else:
+                parse = not (verbatim or known or decimal == "," or missing_values is not None)
+                grid = read_delimited(content, separator, header, parse)
                 frame = _typed(
-                    read_delimited(content, separator, header),
+                    grid,
                     decimal,
                     missing_values,
                     verbatim,
@@ -153,7 +155,7 @@ def _typed(
         raise PgmBayesError(
             f"Duplicate column names: {listed(twice)}. If that row is no header, header= settles it."
         )
-    last = columns[kept[0]][-1].as_py().strip() if kept and len(columns[0]) > 2 else ""
+    last = str(columns[kept[0]][-1].as_py()).strip() if kept and len(columns[0]) > 2 else ""
     if _TOTAL.fullmatch(last) and pc.sum(pc.equal(cells[kept[0]].text, last)).as_py() == 1:
         warn(f"The last row begins with {shown(last)}. If it is a sum and not a case, remove it.")
     proven = {each.marks[0] for each in cells if len(each.marks) == 1 and each.matters}
@@ -196,7 +198,12 @@ def _without_empty_rows(columns: list[Any]) -> list[Any]:
     empty = np.arange(len(columns[0]))
     for column in columns:
         cells = column if len(empty) == len(column) else column.take(empty)
-        empty = empty[pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()]
+        blank = (
+            cells.is_null()
+            if is_parsed(cells)
+            else pc.equal(pc.utf8_trim_whitespace(cells.cast(TEXT)), "")
+        )
+        empty = empty[blank.to_numpy()]
         if not len(empty):
             return columns
     kept = np.delete(np.arange(len(columns[0])), empty)
@@ -247,7 +254,9 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             f"Numbers are read as text because of {'; '.join(strays[:5])}. If those mean "
             f"missing, name them in missing_values=."
         )
-    if markers and any(pc.any(pc.equal(cells.text, "NA")).as_py() for cells in numeric):
+    if markers and any(
+        pc.any(pc.equal(cells.text, "NA")).as_py() for cells in numeric if not is_parsed(cells.text)
+    ):
         warn(
             f"NA is missing among numbers, but a label in {listed(markers)}. If it is missing "
             f"there too, name it in missing_values=."

@@ -234,3 +234,24 @@ def test_public_arff_files_agree_with_a_plain_reading():
             assert (
                 ours.astype(kind).fillna(-1).tolist() == cells.astype(kind).fillna(-1).tolist()
             ), path.name
+
+
+@pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
+@pytest.mark.parametrize(
+    "late",
+    [
+        "07,1.5,x",
+        "0x7,1.5,x",
+        "1.5,2,x",
+        "NA,?,?",
+        ",, x ",
+        ",,",
+        "9007199254740993,1,y\n,1,y",
+        "word,word,1",
+    ],
+)
+def test_a_surprise_late_in_a_large_file_is_read_as_in_a_small_one(late, monkeypatch):
+    text = "n,x,label\n" + "1,0.5,a\n20,1.25,b\n" * 300 + late + "\n3,0.5,a\n"
+    expected = read(text)
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
+    assert_frame_equal(read(text), expected)
