@@ -1,7 +1,6 @@
 """A mixture of randomised k-dependence networks."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,11 +11,9 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import Schema, learn_schema
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.em import warn_if_unconverged
-from pgm_bayes.learning.ensembles import Nursery
+from pgm_bayes.learning.ensembles import Breed, grow_ensemble
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import generator
-from pgm_bayes.runtime.progress import progress
-from pgm_bayes.runtime.threads import in_threads
 
 
 @dataclass(repr=False, eq=False)
@@ -64,14 +61,9 @@ class NetworkEnsemble(BayesClassifier):
     def _fit_mixture(self, counter: Counter) -> Mixture:
         check_number("n_members", self.n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
-        prior, em, rng = self._prior(), self._em(), generator(self.random_state)
-        nursery = Nursery(counter, self.numeric == "bins", self.missing == "state", rng)
-        work = partial(nursery.raise_member, k=self.k, prior=prior, em=em)
-        members = list(
-            progress(
-                in_threads(work, rng.spawn(self.n_members), self.n_jobs), "Members", self.n_members
-            )
+        breed = Breed(
+            self.k, self.numeric == "bins", self.missing == "state", self._prior(), self._em()
         )
-        networks = [member.network for member in members]
-        warn_if_unconverged(networks)
-        return Mixture(networks, pooling=nursery.pool(members))
+        mixture = grow_ensemble(counter, self.n_members, breed, generator(self.random_state))
+        warn_if_unconverged(mixture.networks)
+        return mixture

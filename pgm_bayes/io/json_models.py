@@ -129,10 +129,12 @@ def _model(document: dict[str, Any]) -> Any:
         sizes = [(network.columns[network.super_parent or 0].n_states,) for network in networks]
         require([gate.shape for gate in mixture.gates] == sizes, "the gates do not fit the members")
     if document["pooling"] is not None:
-        powers, weights, sharpness = mixture.pooling = Pooling(**document["pooling"])
-        numbers = [*powers, *weights, sharpness]
+        powers, weights, sharpness, contrasts = mixture.pooling = Pooling(**document["pooling"])
+        contrasts = [0.0] * len(networks) if contrasts is None else contrasts
         require(
-            len(powers) == len(weights) == len(networks) and all(0 < n < 100 for n in numbers),
+            len(powers) == len(weights) == len(contrasts) == len(networks)
+            and all(0 < n < 100 for n in [*powers, *weights, sharpness])
+            and all(abs(n) < 1e6 for n in contrasts),
             "the members' weights are wrong",
         )
     for network in filter(None, [*networks, mixture.fallback]):

@@ -1,5 +1,6 @@
 """Expectation-maximisation: the engine's backward run, then the ordinary fitter, in turn."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,7 +52,7 @@ def fit_dag(counter: Counter, dag: Dag, prior: Prior, em: EmSettings | None) -> 
     return network
 
 
-def warn_if_unconverged(networks: list[Network]) -> None:
+def warn_if_unconverged(networks: Iterable[Network]) -> None:
     """One warning for all the networks whose EM ran out of iterations."""
     traces = [network.em_trace for network in networks if network.em_trace is not None]
     if stopped := [trace for trace in traces if not trace.attrs["converged"]]:

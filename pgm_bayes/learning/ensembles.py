@@ -1,4 +1,4 @@
-"""Randomised k-dependence networks, and the weights that pool them."""
+"""Randomised k-dependence networks, grown together as an ensemble."""
 
 import math
 from dataclasses import replace
@@ -13,12 +13,14 @@ from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.learning.dependence import best_earlier, grow_dependence, held_out_rows, relevance
-from pgm_bayes.learning.dependence_kernels import FLOOR
 from pgm_bayes.learning.em import EmSettings, fit_dag
 from pgm_bayes.learning.fitter import Dag, Prior
-from pgm_bayes.model.mixture import Pooling
+from pgm_bayes.learning.pooling import Jury, mean_pool, with_contrasts
+from pgm_bayes.model.mixture import Mixture, Pooling, pooled
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
 
 # Members draw each numeric column's bins from this many ways, so that binning is paid for once.
 _BINNINGS, _MOST_BINS = 8, 10
@@ -27,9 +29,19 @@ _MOST_ATTRIBUTES, _MEMBER_CELLS, _LOOK_UPS = 64, 400_000, 2e5
 _SHRINKAGE = 0.3
 # The ranges of a member's noise in its order and its parents, and of the class's pull on parents.
 _TEMPERAMENTS = np.log([(0.7, 0.7, 0.3), (3.0, 2.0, 3.0)])
-_POWERS, _SHARPNESSES = 2.0 ** np.arange(-3, 0.1, 0.5), 2.0 ** np.arange(-0.5, 2, 0.125)
-# Held-out rows also chose the structures, which flatters them; with this many rows, by half.
-_FLATTERED_ROWS = 250
+# Contrasts are tried only with so many rows, and where they seem to save a third of the loss.
+_FEWEST_ROWS, _PROMISING = 400, 2 / 3
+_REHEARSAL_MEMBERS, _REHEARSAL_ROWS = 12, 6000
+
+
+class Breed(NamedTuple):
+    """The settings that all members share."""
+
+    k: int
+    binned: bool
+    missing_as_state: bool
+    prior: Prior
+    em: EmSettings | None
 
 
 class Member(NamedTuple):
@@ -40,16 +52,43 @@ class Member(NamedTuple):
     held_out: Array
 
 
+def grow_ensemble(
+    counter: Counter, n_members: int, breed: Breed, rng: np.random.Generator
+) -> Mixture:
+    """Grow the members, and pool them. Contrasts come in only where a rehearsal shows their worth."""
+    networks, pools, promise = Nursery(counter, breed, rng).raise_all(n_members, rng)
+    chosen = _rehearse(counter, breed, rng) if promise < _PROMISING else 0
+    return Mixture(networks, pooling=pools[chosen])
+
+
+def _rehearse(counter: Counter, breed: Breed, rng: np.random.Generator) -> int:
+    """Which pool to trust: a small ensemble is judged on rows that it has never seen.
+
+    Leave-one-out cannot tell, since those rows chose the bins and the structures.
+    """
+    rows = rng.permutation(np.flatnonzero(counter.data.known(0)))[:_REHEARSAL_ROWS]
+    unseen, seen = map(counter.data.take, np.split(rows, [len(rows) // 3]))
+    nursery = Nursery(Counter(seen, counter.n_jobs), breed, rng)
+    networks, pools, _ = nursery.raise_all(_REHEARSAL_MEMBERS, rng)
+    answers = [network.log_joint(unseen, 0, counter.n_jobs) for network in networks]
+    jury = _jury(unseen, np.arange(unseen.n_rows))
+    losses = np.array([jury.losses(np.exp(pooled(pool, answers)[0])) for pool in pools])
+    gains = losses[0] - losses
+    return int(np.argmax(gains.sum(axis=1) - gains.std(axis=1) * math.sqrt(unseen.n_rows)))
+
+
+def _jury(data: Encoded, rows: Array) -> Jury:
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    return Jury(data.arrays[0][rows].astype(np.int64), weights)
+
+
 class Nursery:
     """What all members of an ensemble share: the binnings, and how the columns relate."""
 
-    def __init__(
-        self, counter: Counter, binned: bool, missing_as_state: bool, rng: np.random.Generator
-    ) -> None:
-        self.data, self.total = counter.data, counter.total
-        self.choices = [
-            self._binnings(at, binned, missing_as_state, rng) for at in range(len(counter.columns))
-        ]
+    def __init__(self, counter: Counter, breed: Breed, rng: np.random.Generator) -> None:
+        self.data, self.total, self.n_jobs = counter.data, counter.total, counter.n_jobs
+        self.breed = breed._replace(prior=replace(breed.prior, shrinkage=_SHRINKAGE))
+        self.choices = [self._binnings(at, rng) for at in range(len(counter.columns))]
         plain = Counter(self._rows([0] * len(self.choices)), counter.n_jobs)
         alone, pairs = relevance(plain)
         free = np.array(plain.slots) - 1  # Chance alone gains half a nat for each free parameter.
@@ -62,17 +101,24 @@ class Nursery:
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
         self.held = held_out_rows(plain, _LOOK_UPS)
-        self.truth = self.data.arrays[0][self.held].astype(np.int64), np.arange(len(self.held))
-        weights = (
-            np.ones(len(self.held)) if self.data.weights is None else self.data.weights[self.held]
-        )
-        self.shares = weights / weights.sum()
+        self.jury = _jury(self.data, self.held)
 
-    def raise_member(
-        self, rng: np.random.Generator, k: int, prior: Prior, em: EmSettings | None
-    ) -> Member:
+    def raise_all(
+        self, n_members: int, rng: np.random.Generator
+    ) -> tuple[list[Network], list[Pooling], float]:
+        """Members; pools from the plain to the boldest; and the share of loss left by the last."""
+        members = in_threads(self._raise_member, rng.spawn(n_members), self.n_jobs)
+        networks, powers, posteriors = zip(*progress(members, "Members", n_members))
+        held_out = np.array(posteriors)
+        pools, promise = [mean_pool(list(powers), held_out, self.jury, self.total)], 1.0
+        if len(self.held) > _FEWEST_ROWS:
+            bolder, shares = zip(*with_contrasts(pools[0], held_out, self.jury))
+            pools, promise = [*pools, *bolder], shares[-1]
+        return list(networks), pools, promise
+
+    def _raise_member(self, rng: np.random.Generator) -> Member:
         """Draw bins and an order, grow a network, cut it back by leave-one-out, and fit it."""
-        prior = replace(prior, shrinkage=_SHRINKAGE)
+        k, prior, em = self.breed.k, self.breed.prior, self.breed.em
         picks = (
             (rng.random(len(self.choices)) * [len(each) for each in self.choices])
             .astype(int)
@@ -104,42 +150,25 @@ class Nursery:
         families = dict(sorted({0: (), **grown.families, **leaves}.items()))
         place = {node: at for at, node in enumerate(families)}
         dag = Dag([tuple(place[parent] for parent in family) for family in families.values()], 0)
-        power = min(_POWERS, key=lambda power: self._loss(softmax(power * grown.held_out)))
+        power = self.jury.best_power(grown.held_out)
         network = fit_dag(Counter(self._rows(picks, list(families)), 1), dag, prior, em)
-        return Member(network, float(power), softmax(power * grown.held_out))
+        return Member(network, power, softmax(power * grown.held_out))
 
-    def pool(self, members: list[Member]) -> Pooling:
-        """Weigh the members by a few steps of EM on held-out rows, then undo the mean's timidity."""
-        own = np.array([member.held_out[self.truth] for member in members]) + FLOOR
-        weights = np.full(len(members), 1 / len(members))
-        for _ in range(5):
-            weights *= own / (weights @ own) @ self.shares
-        logs = np.log(sum(w * member.held_out for w, member in zip(weights, members)) + 1e-300)
-        sharpness = min(_SHARPNESSES, key=lambda power: self._loss(softmax(power * logs)))
-        trusted = sharpness ** (self.total / (self.total + _FLATTERED_ROWS))
-        return Pooling([member.power for member in members], weights.tolist(), float(trusted))
-
-    def _binnings(
-        self, at: int, binned: bool, missing_as_state: bool, rng: np.random.Generator
-    ) -> list[tuple[Column, Array]]:
+    def _binnings(self, at: int, rng: np.random.Generator) -> list[tuple[Column, Array]]:
         column, values = self.data.columns[at], self.data.arrays[at]
-        if column.discrete or not binned:
+        if column.discrete or not self.breed.binned:
             return [(column, values)]
         most = max(3, min(_MOST_BINS, round(self.total ** (1 / 3))))
         columns = random_bins(
             column, values, self.data.weights, self.data.arrays[0], _BINNINGS, most, rng
         )
-        if missing_as_state and self.data.has_holes[at]:
+        if self.breed.missing_as_state and self.data.has_holes[at]:
             columns = list(map(with_missing_state, columns))
         return [(each, each.bin_numbers(values)) for each in columns]
 
     def _rows(self, picks: list[int], among: list[int] | None = None) -> Encoded:
         columns, arrays = zip(*(self.choices[at][picks[at]] for at in among or range(len(picks))))
         return replace(self.data, columns=columns, arrays=arrays)
-
-    def _loss(self, posteriors: Array) -> float:
-        """The mean log loss of held-out posteriors, rounded so that equals tie."""
-        return round(-float(self.shares @ np.log(posteriors[self.truth] + FLOOR)), 10)
 
 
 def _tells_of_holes(counter: Counter) -> Array:

@@ -14,14 +14,20 @@ from pgm_bayes.runtime.threads import in_threads
 
 # With more rows than this, threads share out the rows of one member, to hold memory down.
 _FEW_ROWS = 8192
+# No one member can rule a class out through its contrast.
+DOUBT = 0.03
 
 
 class Pooling(NamedTuple):
-    """P(class | row) ∝ (Σ weight × (a member's posterior to its power, rescaled)) ^ sharpness."""
+    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + DOUBT) ^ contrast.
+
+    Each p is a member's posterior to its power, rescaled. Contrasts sum to zero.
+    """
 
     powers: list[float]
     weights: list[float]
     sharpness: float
+    contrasts: list[float] | None = None
 
 
 @dataclass
@@ -51,7 +57,7 @@ class Mixture:
             n_jobs if data.n_rows <= _FEW_ROWS else 1,
         )
         if self.pooling is not None:
-            return _pooled(self.pooling, progress(answers, "Members", len(members)))
+            return pooled(self.pooling, progress(answers, "Members", len(members)))
         shift: Any = 0.0
         for member, (logs, own_shift) in enumerate(progress(answers, "Members", len(members))):
             shift = own_shift if member == 0 else shift
@@ -72,16 +78,22 @@ class Mixture:
         return np.append(self.gates[member], False)[codes]
 
 
-def _pooled(pooling: Pooling, answers: Iterable[tuple[Array, Any]]) -> tuple[Array, Any]:
+def pooled(pooling: Pooling, answers: Iterable[tuple[Array, Any]]) -> tuple[Array, Any]:
     """Log posteriors, and as the shift the weighted mean of the members' log P(row)."""
     total: Any = 0.0
     evidence: Any = 0.0
-    for (logs, shift), power, weight in zip(answers, pooling.powers, pooling.weights):
+    tilt: Any = 0.0
+    for at, (logs, shift) in enumerate(answers):
         top = logs.max(axis=0)
         top[top == -np.inf] = 0.0  # A member that finds a row impossible has no say in it.
-        logs -= top
+        logs, weight = logs - top, pooling.weights[at]
         evidence = evidence + weight * (shift + top + log(np.exp(logs).sum(axis=0)).clip(0))
-        tempered = np.exp(power * logs)
-        total = total + tempered * (weight / tempered.sum(axis=0).clip(1))
+        tempered = np.exp(pooling.powers[at] * logs)
+        sums = tempered.sum(axis=0).clip(1)
+        total = total + tempered * (weight / sums)
+        if pooling.contrasts:
+            tilt = tilt + pooling.contrasts[at] * np.log(tempered / sums + DOUBT)
     total **= pooling.sharpness
+    if pooling.contrasts:
+        total *= np.exp(tilt - tilt.max(axis=0))
     return log(total / total.sum(axis=0).clip(1e-300)), evidence
