@@ -95,3 +95,16 @@ def grid(side, seed=0):
     parents = {(i, j): [p for p in [(i - 1, j), (i, j - 1)] if min(p) >= 0] for i, j in cells}
     cpts = {cell: rng.dirichlet([3, 3], [2] * len(parents[cell])) for cell in cells}
     return pb.Network.from_cpts(cpts, parents=parents)
+
+
+def assert_same_network(found, expected):
+    assert found.columns == expected.columns and found.parents == expected.parents
+    for ours, theirs in zip(found.tables, expected.tables, strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-9, 1e-12)
+
+
+def assert_same_model(found, expected, X):
+    assert found.classes_.tolist() == expected.classes_.tolist()
+    for ours, theirs in zip(found.networks_, expected.networks_, strict=True):
+        assert_same_network(ours, theirs)
+    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-9)

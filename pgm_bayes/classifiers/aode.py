@@ -1,11 +1,12 @@
 """AODE: the mean of all SPODEs."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.classifiers.incremental import IncrementalClassifier
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.em import fit_dag
+from pgm_bayes.learning.em import fit_dags
 from pgm_bayes.learning.fitter import Dag
 from pgm_bayes.learning.super_parents import discrete_attributes
 from pgm_bayes.model.mixture import Mixture
@@ -14,7 +15,7 @@ from pgm_bayes.structures.stars import star_parents
 
 
 @dataclass(repr=False, eq=False)
-class AODE(BayesClassifier):
+class AODE(IncrementalClassifier):
     """Averaged one-dependence estimators: each attribute is the super-parent of one member.
 
     Parameters
@@ -43,6 +44,12 @@ class AODE(BayesClassifier):
         ]
         return members or [Dag(star_parents(n), 0)]
 
+    def _later_dags(self, counter: Counter) -> list[Dag]:
+        return self._choose_dags(counter)
+
+    def _possible_leaves(self) -> list[Any]:
+        return self._inputs
+
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
         attributes = discrete_attributes(counter)
         if not attributes:
@@ -50,4 +57,4 @@ class AODE(BayesClassifier):
         support = zip(attributes, counter.count([(at,) for at in attributes]))
         gates = [seen[: counter.columns[at].n_states] >= self.min_support for at, seen in support]
         star = Dag(star_parents(len(counter.columns)), 0)
-        return Mixture(networks, gates, fit_dag(counter, star, self._prior(), self._em()))
+        return Mixture(networks, gates, fit_dags(counter, [star], self._prior(), self._em())[0])

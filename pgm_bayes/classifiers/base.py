@@ -13,16 +13,17 @@ from pgm_bayes.classifiers.predicting import Predictor
 from pgm_bayes.data.column import sorted_labels
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, as_weights, chosen_columns, has_names
-from pgm_bayes.data.schema import ON_UNKNOWN, Schema, learn_schema
-from pgm_bayes.errors import PgmBayesError, check_choice, shown, warn
-from pgm_bayes.learning.em import EmSettings, fit_dag, warn_if_unconverged
+from pgm_bayes.data.frames import chosen_columns, has_names
+from pgm_bayes.data.partitioned import Partitioned, Table, as_column_of, as_table
+from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.data.schema import ON_UNKNOWN, Schema
+from pgm_bayes.errors import PgmBayesError, check_choice, shown
+from pgm_bayes.learning.em import EmSettings, fit_dags, warn_if_unconverged
 from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
 from pgm_bayes.learning.networks import MISSING_IN_FITS, NUMERIC
 from pgm_bayes.learning.searching import Scoring
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.progress import progress
 
 
 # Parameters are fields, so that a subclass lists only its own. scikit-learn supplies the repr.
@@ -98,7 +99,7 @@ class BayesClassifier(Predictor):
 
         Parameters
         ----------
-        X : pandas.DataFrame or array-like
+        X : pandas or Dask DataFrame, or array-like
             Any mix of labels, numbers and missing cells.
         y : array-like
             The class of each row.
@@ -117,15 +118,9 @@ class BayesClassifier(Predictor):
         ['setosa', 'versicolor', 'virginica']
         """
         self._check_parameters()
-        frame = as_frame(X)
-        schema, rows = self._read(frame, y, sample_weight)
-        counter = Counter(rows, self.n_jobs)
-        mixture = self._fit_mixture(counter)
-        seen = counter.count([(0,)])[0]
-        classes = sorted_labels(state for state, n in zip(rows.columns[0].states, seen) if n > 0)
-        if self.costs is not None:
-            cost_matrix(self.costs, classes)
-        self._adopt(schema, mixture, classes, frame.columns.tolist(), has_names(X))
+        table = as_table(X)
+        schema, rows = self._read(table, y, sample_weight)
+        self._fit_counts(schema, Counter(rows, self.n_jobs), table.columns, X)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -148,58 +143,81 @@ class BayesClassifier(Predictor):
     def _scoring(self, criterion: str, ess: float = 1.0) -> Scoring:
         return Scoring(criterion, ess, "em" if self.missing == "em" else "state")
 
-    def _fit_mixture(self, counter: Counter) -> Mixture:
-        prior, em, dags = self._prior(), self._em(), self._choose_dags(counter)
+    def _fit_counts(
+        self,
+        schema: Schema,
+        counter: Counter,
+        inputs: Collection[Hashable],
+        X: Any,
+        classes: Collection[Hashable] = (),
+        dags: list[Dag] | None = None,
+    ) -> None:
+        """Fit, and only then change the model. With no `X`, its inputs are named as before."""
+        mixture = self._fit_mixture(counter, dags)
+        seen = zip(schema.used[0].states, counter.count([(0,)])[0])
+        labels = sorted_labels(state for state, n in seen if n > 0 or state in classes)
+        if self.costs is not None:
+            cost_matrix(self.costs, labels)
+        self._adopt(
+            schema, mixture, labels, list(inputs), self._named if X is None else has_names(X)
+        )
+
+    def _fit_mixture(self, counter: Counter, dags: list[Dag] | None) -> Mixture:
+        prior, em, dags = self._prior(), self._em(), dags or self._choose_dags(counter)
         check_sizes(counter.columns, dags)
-        networks = [fit_dag(counter, dag, prior, em) for dag in progress(dags, "Fitting")]
+        networks = fit_dags(counter, dags, prior, em)
         warn_if_unconverged(networks)
         return self._combine(counter, networks)
 
-    def _read(self, frame: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[Schema, Encoded]:
+    def _read(self, table: Table, y: Any, sample_weight: Any) -> tuple[Schema, Encoded]:
         """Encode the training rows, with the class as column 0."""
-        if not frame.shape[1]:
+        if not len(table.columns):
             raise PgmBayesError(
-                f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
+                f"X has 0 feature(s) (shape={getattr(table, 'shape', '?')}) while a minimum of 1 is required."
             )
-        labels = as_labels(y, len(frame), type(self).__name__)
-        ignore = chosen_columns(self.ignore, frame.columns, "ignore")
-        target = self._class_name(labels.name, frame)
-        if target in frame.columns:
-            if target not in ignore and frame[target].reset_index(drop=True).equals(
-                labels.reset_index(drop=True)
-            ):
-                raise PgmBayesError(f"X holds the class {shown(target)} itself. Drop that column.")
-            while target in frame.columns:
-                target = f"{target}_"
-        weights = as_weights(sample_weight, len(frame))
-        if self.missing != "em" and labels.hasnans:
-            warn(
-                f"{labels.isna().sum():,} row(s) have no class and are left out. missing='em' uses them."
+        ignore = chosen_columns(self.ignore, table.columns, "ignore")
+        if isinstance(table, Partitioned):
+            labels: Any = as_column_of(table, y, "y")
+            target = self._class_name(labels.columns[0], table)
+            holds_class = target in table.columns
+        else:
+            labels = as_labels(y, len(table), type(self).__name__)
+            target = self._class_name(labels.name, table)
+            holds_class = target in table.columns and table[target].set_axis(labels.index).equals(
+                labels
             )
-            known = labels.notna().to_numpy()
-            frame, labels, weights = (
-                frame[known],
-                labels[known],
-                None if weights is None else weights[known],
-            )
-        table = frame.set_axis(pd.Index(frame.columns, dtype=object), axis=1)
-        with warnings.catch_warnings():  # pandas takes a frame of many blocks for a slow one.
-            warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
-            table.insert(0, target, labels.array)
-        return self._learn_schema(
-            table,
+        if holds_class and target not in ignore:
+            raise PgmBayesError(f"X holds the class {shown(target)} itself. Drop that column.")
+        while target in table.columns:
+            target = f"{target}_"
+        schema, rows = self._learn_schema(
+            self._with_class(table, target, labels),
             target=target,
-            gaussian=set(frame.columns) if self.numeric == "gaussian" else set(),
+            gaussian=set(table.columns) if self.numeric == "gaussian" else set(),
             categorical=self.categorical,
             ignore=ignore,
             missing_as_state=self.missing == "state",
-            sample_weight=weights,
+            labelled_only=self.missing != "em",
+            sample_weight=sample_weight,
         )
+        if isinstance(table, Partitioned) and labels.columns[0] not in labels.declared:
+            as_labels(schema[target].states, schema[target].n_states, "")  # Refuses a continuous y.
+        return schema, rows
 
-    def _class_name(self, name: Hashable, frame: pd.DataFrame) -> Hashable:
+    @staticmethod
+    def _with_class(table: Table, target: Hashable, labels: Any) -> Table:
+        if isinstance(table, Partitioned):
+            return table.with_first(target, labels)
+        table = table.set_axis(pd.Index(table.columns, dtype=object), axis=1)
+        with warnings.catch_warnings():  # pandas takes a frame of many blocks for a slow one.
+            warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
+            table.insert(0, target, labels.array)
+        return table
+
+    def _class_name(self, name: Hashable, frame: Table) -> Hashable:
         return "class" if name is None else name
 
-    def _learn_schema(self, table: pd.DataFrame, **options: Any) -> tuple[Schema, Encoded]:
+    def _learn_schema(self, table: Table, **options: Any) -> tuple[Schema, Encoded]:
         return learn_schema(table, **options)
 
     def _adopt(

@@ -3,12 +3,13 @@
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-import pandas as pd
-
 from pgm_bayes.classifiers.base import BayesClassifier
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.schema import Schema, learn_schema
+from pgm_bayes.data.frames import needs_memory
+from pgm_bayes.data.partitioned import Table
+from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.data.schema import Schema
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.em import warn_if_unconverged
 from pgm_bayes.learning.ensembles import Breed, grow_ensemble
@@ -47,10 +48,12 @@ class NetworkEnsemble(BayesClassifier):
     random_state: Any = 0
     smoothing: str = "hierarchical"
 
-    def _learn_schema(self, table: pd.DataFrame, **options: Any) -> tuple[Schema, Encoded]:
+    def _learn_schema(self, table: Table, **options: Any) -> tuple[Schema, Encoded]:
         """Numbers stay numbers here, for each member to bin in its own way."""
         options["gaussian"] = set(table.columns)
         schema, rows = learn_schema(table, **options)
+        if not rows.in_memory:
+            raise needs_memory("NetworkEnsemble")
         if self.numeric == "bins":
             schema = Schema(
                 c if c.discrete else replace(c, reason=f"{c.reason}; each member cuts its own bins")
@@ -58,7 +61,7 @@ class NetworkEnsemble(BayesClassifier):
             )
         return schema, replace(rows, columns=schema.used)
 
-    def _fit_mixture(self, counter: Counter) -> Mixture:
+    def _fit_mixture(self, counter: Counter, dags: Any) -> Mixture:
         check_number("n_members", self.n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
         breed = Breed(

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.classifiers.incremental import IncrementalClassifier
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.dependence import best_earlier, grow_dependence, held_out_rows, relevance
@@ -16,7 +16,7 @@ MAX_TABLE_CELLS = 2**22
 
 
 @dataclass(repr=False, eq=False)
-class KDB(BayesClassifier):
+class KDB(IncrementalClassifier):
     """Sahami's k-dependence Bayesian classifier.
 
     Attributes are ordered by their mutual information with the class. Each takes as parents the k
@@ -69,6 +69,8 @@ class KDB(BayesClassifier):
             constant = np.array(counter.slots) == 1
             pairs[constant], pairs[:, constant] = -np.inf, -np.inf
             order = np.array(sorted(attributes, key=lambda at: -alone[at]))
+            if not counter.data.in_memory:
+                counter = Counter(counter.data.sample(), counter.n_jobs, counter.has_holes)
             grown = grow_dependence(
                 counter,
                 order,

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.classifiers.incremental import IncrementalClassifier
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.learning.fitter import Dag
 from pgm_bayes.structures.stars import star_parents
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NaiveBayes(BayesClassifier):
+class NaiveBayes(IncrementalClassifier):
     """Naive Bayes: the attributes are independent given the class.
 
     Parameters

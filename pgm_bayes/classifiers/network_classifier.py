@@ -5,13 +5,14 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import networkx as nx
-import pandas as pd
 
-from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.classifiers.incremental import IncrementalClassifier
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.schema import Schema, learn_schema
+from pgm_bayes.data.partitioned import Table
+from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.data.schema import Schema
 from pgm_bayes.errors import PgmBayesError, listed, not_found
 from pgm_bayes.learning.em import EmSettings
 from pgm_bayes.learning.fitter import Dag
@@ -22,7 +23,7 @@ from pgm_bayes.structures.dags import as_dag, mark_roles, parents_in
 
 
 @dataclass(repr=False, eq=False)
-class NetworkClassifier(BayesClassifier):
+class NetworkClassifier(IncrementalClassifier):
     """A classifier over a learned network, or over a graph that you give.
 
     Parameters
@@ -87,7 +88,7 @@ class NetworkClassifier(BayesClassifier):
     def _em(self) -> EmSettings | None:
         return super()._em() and EmSettings(self.max_iter, self.tol, random_state=self.random_state)
 
-    def _class_name(self, name: Hashable, frame: pd.DataFrame) -> Hashable:
+    def _class_name(self, name: Hashable, frame: Table) -> Hashable:
         """In a given graph, the class is the one node that is no column of X."""
         if self.graph is None:
             return super()._class_name(name, frame)
@@ -100,7 +101,7 @@ class NetworkClassifier(BayesClassifier):
             f"but it has {listed(spare) or 'none'}."
         )
 
-    def _learn_schema(self, table: pd.DataFrame, **options: Any) -> tuple[Schema, Encoded]:
+    def _learn_schema(self, table: Table, **options: Any) -> tuple[Schema, Encoded]:
         if self.graph is None:
             if self.hidden:
                 raise PgmBayesError("hidden= needs a graph that has the hidden nodes.")

@@ -12,9 +12,10 @@ from sklearn.utils import estimator_html_repr
 
 from pgm_bayes.classifiers.explanation import Explanation, explain_row
 from pgm_bayes.classifiers.inputs import cost_matrix
+from pgm_bayes.classifiers.lazy import by_partition, lazy_accuracy
 from pgm_bayes.data.column import label_index
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, has_names
+from pgm_bayes.data.frames import as_frame, has_names, is_dask
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.core import posteriors, with_prior_where_impossible
@@ -42,12 +43,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
     _named: bool
     _class_codes: list[int]
 
+    @by_partition
     def predict_joint_log_proba(self, X: Any) -> Array:
         """Compute log P(class, row), with missing and unseen values summed out.
 
         Parameters
         ----------
-        X : pandas.DataFrame or array-like
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -63,12 +66,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         logs, shift = self._log_joint(self._encode(X))
         return (logs + shift).T  # type: ignore[no-any-return]
 
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Compute each row's posterior, in the order of `classes_`.
 
         Parameters
         ----------
-        X : pandas.DataFrame or array-like
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -83,12 +88,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """
         return posteriors(self._log_joint(self._encode(X))[0], self._log_prior).T
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Array:
         """Compute the logarithm of `predict_proba`, without its underflow.
 
         Parameters
         ----------
-        X : pandas.DataFrame or array-like
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -103,12 +110,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         logs -= logs.max(axis=0)
         return (logs - logsumexp(logs, axis=0)).T  # type: ignore[no-any-return]
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """Give each row's most probable class, or with `costs`, the one of least expected loss.
 
         Parameters
         ----------
-        X : pandas.DataFrame or array-like
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -121,6 +130,27 @@ class Predictor(ClassifierMixin, BaseEstimator):
         ['ill']
         """
         return self._decide(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> pb.NaiveBayes().fit([["a"], ["b"]], [0, 1]).score([["a"], ["a"]], [0, 1])
+        0.5
+        """
+        if is_dask(X):
+            return lazy_accuracy(self, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     def explain(
         self, row: Any, *, label: Hashable | None = None, against: Hashable | None = None

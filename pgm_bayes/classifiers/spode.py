@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.classifiers.incremental import IncrementalClassifier
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.errors import not_found
 from pgm_bayes.learning.fitter import Dag
@@ -12,7 +12,7 @@ from pgm_bayes.structures.stars import star_parents
 
 
 @dataclass(repr=False, eq=False)
-class SPODE(BayesClassifier):
+class SPODE(IncrementalClassifier):
     """A super-parent one-dependence estimator: one attribute is a parent of all the others.
 
     Parameters
@@ -50,3 +50,9 @@ class SPODE(BayesClassifier):
             raise not_found("discrete attribute", self.parent, by_name, " to be the super-parent")
         at = best_super_parent(counter, self.alpha) if self.parent is None else by_name[self.parent]
         return [Dag(star_parents(len(counter.columns), at or 0, attributes), 0, at)]
+
+    def _later_dags(self, counter: Counter) -> list[Dag]:
+        at = self.network_.super_parent
+        return [
+            Dag(star_parents(len(counter.columns), at or 0, discrete_attributes(counter)), 0, at)
+        ]

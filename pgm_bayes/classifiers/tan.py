@@ -2,17 +2,23 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
-from pgm_bayes.classifiers.base import BayesClassifier
+from pgm_bayes.classifiers.incremental import IncrementalClassifier
+from pgm_bayes.data.continued import ContinuedCounter
 from pgm_bayes.data.counter import Counter
-from pgm_bayes.errors import check_choice
+from pgm_bayes.errors import check_choice, warn
 from pgm_bayes.learning.fitter import Dag
 from pgm_bayes.learning.trees import TREE_CRITERIA, tree_graph
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import parents_in
+
+MOST_KEPT_CELLS = 2**24
 
 
 @dataclass(repr=False, eq=False)
-class TAN(BayesClassifier):
+class TAN(IncrementalClassifier):
     """Tree-augmented naive Bayes: each attribute may have one other as a parent.
 
     Parameters
@@ -38,3 +44,27 @@ class TAN(BayesClassifier):
         check_choice("criterion", self.criterion, TREE_CRITERIA)
         graph = tree_graph(counter, self._scoring(self.criterion), 0, self.root, random_state=0)
         return [Dag(parents_in(graph, list(graph)), target=0, notes=graph)]
+
+    def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
+        """Keep the counts of all pairs, if they fit, so that more rows can change the tree."""
+        kept = (
+            self.missing != "em"
+            and counter.slots[0] * counter.first_slot[-1] ** 2 <= MOST_KEPT_CELLS
+        )
+        if not kept or (isinstance(counter, ContinuedCounter) and not counter.past.tallies):
+            return Mixture(networks)
+        pairs = [(0, at) for at in range(1, len(counter.columns))]
+        return Mixture(networks, tallies=list(counter.count_beside(pairs)))
+
+    def _later_dags(self, counter: Counter) -> list[Dag]:
+        if self.mixture_.tallies:
+            return self._choose_dags(counter)
+        if len(counter.columns) <= 2:
+            return super()._later_dags(counter)
+        warn("This TAN was too large to keep the counts of all pairs, so its tree stays as it is.")
+        return super()._later_dags(counter)
+
+    def _possible_leaves(self) -> list[Any]:
+        if self.mixture_.tallies:
+            return [name for name in self._inputs if name != self.root]
+        return super()._possible_leaves()

@@ -38,6 +38,7 @@ def fit(
     select: Annotated[bool, Option("--select", help="For kdb: choose k and attributes.")] = False,
     n_members: Annotated[int | None, Option(help="For ensemble.")] = None,
     n_jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Fit a classifier on a table, and save it.
 
@@ -48,19 +49,13 @@ def fit(
     from pgm_bayes.io.files import check_writable_format
 
     check_writable_format(output)
-    X, y = o.split(o.read(file, reading), target)
-    named = {
-        key: text and o.named("column", text, X.columns)
-        for key, text in (("parent", parent), ("root", root))
-    }
-    own = {
-        "criterion": criterion,
-        "search": search,
-        "graph": graph and o.load(graph),
-        "random_state": random_state,
-    }
-    own |= {"k": k, "select": select or None, "n_members": n_members}
-    fitted = o.classifier(model, X, fitting, n_jobs=n_jobs, **named, **own).fit(X, y)
+    own = {"criterion": criterion, "search": search, "graph": graph and o.load(graph), "k": k}
+    own |= {"select": select or None, "n_members": n_members, "random_state": random_state}
+    with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
+        X, y = o.split(data, target)
+        for key, text in (("parent", parent), ("root", root)):
+            own[key] = text and o.named("column", text, X.columns)
+        fitted = o.classifier(model, X, fitting, n_jobs=n_jobs, **own).fit(X, y)
     pb.save(fitted, output)
     print_schema(fitted.schema_)
 
@@ -98,6 +93,7 @@ def predict(
 
     from pgm_bayes.io.plain import networks_of
     from pgm_bayes.io.spreadsheets import csv_text, write_csv
+    from pgm_bayes.io.streams import read_chunks
 
     loaded = o.load(model)
     networks_of(loaded)  # Refuses a bare graph.
@@ -108,25 +104,28 @@ def predict(
     unread = [
         name for name in keep or () if name not in {str(column.name) for column in schema.used}
     ]
-    data = o.read(file, reading, schema=schema, text=unread)
-    if is_network:
-        found = loaded.predict_proba(
-            data, o.named("node", str(target), schema), on_unknown=on_unknown or "warn"
-        )
-        labels = found.idxmax(axis=1).to_numpy()
-    else:
+    if not is_network:
         loaded.set_params(on_unknown=on_unknown or loaded.on_unknown)
-        found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)
-        labels = loaded._decide(found.to_numpy())
-    carried = data[[o.named("column", name, data.columns) for name in keep or ()]]
-    prediction = pd.Series(labels, data.index, name="prediction")
-    table = pd.concat(
-        [carried, prediction, found.rename(columns=lambda label: f"P({label})")], axis=1
-    )
+
+    def predicted(data: Any) -> Any:
+        if is_network:
+            node = o.named("node", str(target), schema)
+            found = loaded.predict_proba(data, node, on_unknown=on_unknown or "warn")
+            labels = found.idxmax(axis=1).to_numpy()
+        else:
+            found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)
+            labels = loaded._decide(found.to_numpy())
+        carried = data[[o.named("column", name, data.columns) for name in keep or ()]]
+        prediction = pd.Series(labels, data.index, name="prediction")
+        shares = found.rename(columns=lambda label: f"P({label})")
+        return pd.concat([carried, prediction, shares], axis=1)
+
+    chunks = o.read(file, reading, read_chunks, schema=schema, text=unread)
+    tables = map(predicted, [chunks] if o.is_example(file) else chunks)
     if output is None:
-        sys.stdout.write(csv_text(table))
+        sys.stdout.writelines(csv_text(table, header=not at) for at, table in enumerate(tables))
     else:
-        write_csv(table, output)
+        write_csv(tables, output)
 
 
 @o.shared(fitting=o.fitting, reading=o.reading)

@@ -120,6 +120,7 @@ def learn(
     ignore: o.Ignore = None,
     random_state: o.Seed = 0,
     n_jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Learn a network's structure from a table.
 
@@ -135,44 +136,41 @@ def learn(
 
     if output is not None and suffix_of(output) not in _PICTURES:
         check_writable_format(output)
-    data = o.read(file, reading)
-    names = data.columns.tolist()
-    forced = o.columns(categorical, names)
-    graph = pb.learn_structure(
-        data,
-        method.replace("-", "_"),
-        criterion=criterion,
-        ess=ess,
-        required=o.arcs(required, names),
-        forbidden=o.arcs(forbidden, names),
-        tiers=[o.columns([text], names) for text in tier or ()],
-        max_parents=max_parents,
-        start=None if start is None else o.load(start),
-        missing=missing,
-        n_restarts=n_restarts,
-        effort=effort,
-        time_limit=time_limit,
-        categorical=forced,
-        ignore=o.columns(ignore, names),
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
+    with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
+        names = data.columns.tolist()
+        forced = o.columns(categorical, names)
+        graph = pb.learn_structure(
+            data,
+            method.replace("-", "_"),
+            criterion=criterion,
+            ess=ess,
+            required=o.arcs(required, names),
+            forbidden=o.arcs(forbidden, names),
+            tiers=[o.columns([text], names) for text in tier or ()],
+            max_parents=max_parents,
+            start=None if start is None else o.load(start),
+            missing=missing,
+            n_restarts=n_restarts,
+            effort=effort,
+            time_limit=time_limit,
+            categorical=forced,
+            ignore=o.columns(ignore, names),
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        result = graph
+        if output is not None and suffix_of(output) not in (*_PICTURES, "graphml", "dot", "gv"):
+            handling = "available" if missing == "drop" else missing
+            result = pb.fit_network(
+                graph, data, missing=handling, categorical=forced, n_jobs=n_jobs
+            )
     arcs = pd.DataFrame(list(graph.edges(data="strength")), columns=["parent", "child", "strength"])
     title = f"{len(graph):,} nodes, {len(arcs):,} arcs, {criterion} {graph.graph['score']:.3f}"
     print_table(
         arcs.sort_values("strength", ascending=False).set_index(["parent", "child"]), title, 2
     )
-    if output is None:
-        return
-    if suffix_of(output) in _PICTURES:
-        pb.draw(graph, output)
-    elif suffix_of(output) in ("graphml", "dot", "gv"):
-        pb.save(graph, output)
-    else:
-        handling = "available" if missing == "drop" else missing
-        pb.save(
-            pb.fit_network(graph, data, missing=handling, categorical=forced, n_jobs=n_jobs), output
-        )
+    if output is not None:
+        (pb.draw if suffix_of(output) in _PICTURES else pb.save)(result, output)
 
 
 def draw(

@@ -1,8 +1,9 @@
 """Options that several commands share, and what they stand for."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,6 +39,7 @@ Categorical = Annotated[
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. May be repeated.")]
 Seed = Annotated[int, Option("--random-state", "--seed", help="The seed.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "-j", help="Threads. The default is every core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Count on this Dask cluster.")]
 Given = Annotated[
     list[str] | None,
     Option(
@@ -104,16 +106,35 @@ def fitting(
     """The options of every classifier."""
 
 
-def read(file: str, options: dict[str, Any], **more: Any) -> Any:
-    """A table from a file or from the built-in examples."""
-    if file.startswith(EXAMPLE) and not Path(file).exists():
-        return pb.examples.TABLES[
-            named("example table", file.removeprefix(EXAMPLE), pb.examples.TABLES)
-        ]()
+def read(file: str, options: dict[str, Any], reader: Any = None, **more: Any) -> Any:
+    """A table from the built-in examples, or from a file: by `read_table`, or another reader."""
+    if is_example(file):
+        name = named("example table", file.removeprefix(EXAMPLE), pb.examples.TABLES)
+        return pb.examples.TABLES[name]()
     header = options.get("header", "auto")
     header = int(header) if header.isdecimal() else None if header.lower() == "none" else header
     more |= options | {"header": header}
-    return pb.read_table(file, **more)
+    return (reader or pb.read_table)(file, **more)
+
+
+def is_example(file: str) -> bool:
+    """Whether an argument names built-in data."""
+    return file.startswith(EXAMPLE) and not Path(file).exists()
+
+
+@contextlib.contextmanager
+def table_of_any_size(
+    file: str, options: dict[str, Any], scheduler: str | None, n_jobs: int | None
+) -> Iterator[Any]:
+    """A table in memory if it is small; or else in partitions, on disk or on a cluster."""
+    from pgm_bayes.io.clusters import connected
+    from pgm_bayes.io.streams import read_any_size
+
+    if scheduler is None:
+        yield read(file, options, read_any_size, n_jobs=n_jobs)
+    else:
+        with connected(scheduler) as reader:
+            yield read(file, options, reader, n_jobs=n_jobs)
 
 
 def load(file: str) -> Any:

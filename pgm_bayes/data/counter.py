@@ -3,14 +3,16 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from pgm_bayes.data.count_kernels import BUCKET, TILE, Rows, Tally, count_cells, pack, tally
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.moments import Moments
+from pgm_bayes.data.frames import needs_memory
+from pgm_bayes.data.moments import Moments, added
 from pgm_bayes.data.vectors import LANES
 from pgm_bayes.errors import TooLargeError, listed
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
@@ -18,7 +20,7 @@ from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
 
 MAX_CELLS = 2**28
 BLOCK_CELLS = 2**23
-_REMEMBERED_CELLS = 2**20
+_REMEMBERED_CELLS = 2**24
 # Below this many increments, starting threads costs more than it saves.
 _THREADED_WORK = 2**22
 
@@ -26,41 +28,38 @@ _THREADED_WORK = 2**22
 class Counter:
     """Counts over encoded rows. The results hold no smoothing, so they can be added.
 
-    An axis has one slot a state, and a last slot for "missing" where the column has holes.
+    An axis has one slot a state, and a last slot for "missing" where the column has holes. Rows
+    in partitions are counted where they lie, in one pass a call. `has_holes` is that of the whole
+    of which these rows are a part.
     """
 
-    def __init__(self, data: Encoded, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, data: Encoded, n_jobs: int | None = None, has_holes: list[bool] | None = None
+    ) -> None:
         self.data, self.columns, self.n_jobs = data, data.columns, n_jobs
-        self.has_holes, self.whole = data.has_holes, data.weights is None
+        self.has_holes, self.whole, self.total = has_holes or data.has_holes, data.whole, data.total
         self.slots = [
             column.n_states + (column.discrete and holes)
-            for column, holes in zip(data.columns, data.has_holes)
+            for column, holes in zip(data.columns, self.has_holes)
         ]
         self.first_slot = np.array([0, *itertools.accumulate(self.slots)], np.int64)
         # A fit often asks for the tables of families that a search has just counted.
         self._tallies: dict[Scope, Array] = {}
         self._room = _REMEMBERED_CELLS
-        self.total = float(data.n_rows if data.weights is None else data.weights.sum())
+
+    @property
+    def lacks_codes(self) -> bool:
+        """Whether a discrete column has holes."""
+        return any(n > column.n_states for n, column in zip(self.slots, self.columns))
 
     def count(self, scopes: Sequence[Scope]) -> list[Array]:
         """Count each scope: an array with one axis for each of its columns."""
-        tables: dict[Scope, Array] = {}
-        by_prefix = defaultdict(list)
-        for scope in scopes:
-            by_prefix[scope[:-1]].append(scope)
-        known = [(prefix, self._tallies[prefix]) for prefix in by_prefix if prefix in self._tallies]
-        shared = [
-            p
-            for p, group in by_prefix.items()
-            if p not in self._tallies and self._worth_tally(p, group)
+        new = [scope for scope in dict.fromkeys(scopes) if scope[:-1] not in self._tallies]
+        tables = dict(zip(new, self._everywhere(Counter._count, new)))
+        return [
+            tables[scope] if scope in tables else self._cut(self._tallies[scope[:-1]], scope)
+            for scope in scopes
         ]
-        for prefix, wide in itertools.chain(known, zip(shared, self.count_beside(shared))):
-            for scope in by_prefix.pop(prefix):
-                slots = slice(self.first_slot[scope[-1]], self.first_slot[scope[-1] + 1])
-                tables[scope] = wide[..., slots].copy()
-        rest = [scope for group in by_prefix.values() for scope in group]
-        tables.update(zip(rest, self._count_singly(rest)))
-        return [tables[scope] for scope in scopes]
 
     def count_beside(self, scopes: Sequence[Scope]) -> Iterator[Array]:
         """Count each scope jointly with every column: the last axis runs over all slots."""
@@ -77,6 +76,10 @@ class Counter:
 
     def count_occupied(self, scope: Scope) -> tuple[Array, Array]:
         """The counts of the cells that hold rows, and of the same without the last column."""
+        if not self.data.in_memory:
+            raise needs_memory(
+                f"Scoring the many parents of {listed([self.columns[scope[-1]].name])}"
+            )
         cells = np.zeros(self.data.n_rows, np.int64)
         counts = [np.array([self.total])]
         for column in scope:
@@ -94,16 +97,42 @@ class Counter:
             float
         )
 
-    def moments(self, column: int, scope: Scope) -> Moments:
-        """Statistics of a numeric column in each cell of `scope`, on the rows that have both."""
-        values, cells = self.data.arrays[column], np.zeros(self.data.n_rows, np.int64)
-        known = ~np.isnan(values)
-        shape = tuple(self.columns[parent].n_states for parent in scope)
-        for parent, n_states in zip(scope, shape):
-            known &= self.data.arrays[parent] >= 0
-            cells = cells * n_states + self.data.arrays[parent]
-        weights = np.ones(len(values)) if self.data.weights is None else self.data.weights
-        return Moments.of(values[known], weights[known], cells[known], shape)
+    def moments(self, families: Sequence[Scope]) -> list[Moments]:
+        """Statistics of each family's last, numeric column, in each cell of the others."""
+        return self._everywhere(Counter._moments, families)
+
+    def _everywhere(self, method: Callable[..., list[Any]], scopes: Sequence[Scope]) -> list[Any]:
+        """Have each partition count by this method, and add up."""
+        if not scopes or self.data.in_memory:
+            return method(self, scopes) if scopes else []
+        return self.data.reduced(partial(_in_partition, method, scopes, self.has_holes), added)  # type: ignore[no-any-return]
+
+    def _count(self, scopes: Sequence[Scope]) -> list[Array]:
+        tables: dict[Scope, Array] = {}
+        by_prefix = defaultdict(list)
+        for scope in scopes:
+            by_prefix[scope[:-1]].append(scope)
+        shared = [prefix for prefix, group in by_prefix.items() if self._worth_tally(prefix, group)]
+        for prefix, wide in zip(shared, Counter.count_beside(self, shared)):
+            tables.update((scope, self._cut(wide, scope)) for scope in by_prefix.pop(prefix))
+        rest = [scope for group in by_prefix.values() for scope in group]
+        tables.update(zip(rest, self._count_singly(rest)))
+        return [tables[scope] for scope in scopes]
+
+    def _cut(self, wide: Array, scope: Scope) -> Array:
+        return wide[..., self.first_slot[scope[-1]] : self.first_slot[scope[-1] + 1]].copy()
+
+    def _moments(self, families: Sequence[Scope]) -> list[Moments]:
+        weights, found = self.data.row_weights(), []
+        for *scope, column in families:
+            values, cells = self.data.arrays[column], np.zeros(self.data.n_rows, np.int64)
+            known = ~np.isnan(values)
+            shape = tuple(self.columns[parent].n_states for parent in scope)
+            for parent, n_states in zip(scope, shape):
+                known &= self.data.arrays[parent] >= 0
+                cells = cells * n_states + self.data.arrays[parent]
+            found.append(Moments.of(values[known], weights[known], cells[known], shape))
+        return found
 
     @cached_property
     def rows(self) -> Rows:
@@ -122,11 +151,16 @@ class Counter:
         """All rows as one block, for compiled code that calls `count_scope`."""
         return self.__dict__.get("rows") or self._plain(slice(0, self.data.n_rows))
 
-    def _plain(self, block: slice) -> Rows:
-        codes = self.data.codes(block)
-        for column, holes in enumerate(self.data.has_holes):
+    def slots_of(self, rows: Encoded, block: slice = slice(None)) -> Array:
+        """Rows as a (column, row) matrix of this counter's slots."""
+        codes = rows.codes(block)
+        for column, holes in enumerate(self.has_holes):
             if holes or not self.columns[column].discrete:
                 np.minimum(codes[column], self.slots[column] - 1, out=codes[column])
+        return codes
+
+    def _plain(self, block: slice) -> Rows:
+        codes = self.slots_of(self.data, block)
         weights = np.empty(0) if self.data.weights is None else self.data.weights[block].copy()
         no_lanes, no_bits = np.full(len(codes), -1), np.empty((codes.shape[1], 0), np.uint64)
         return Rows(
@@ -175,8 +209,18 @@ class Counter:
         return row_blocks(n_scopes, -(-n_scopes // threads))
 
     def _tally_batch(self, scopes: list[Scope]) -> list[Array]:
+        new = [scope for scope in scopes if scope not in self._tallies]
+        found = dict(zip(new, self._everywhere(Counter._tally, new)))
+        for scope, total in found.items():
+            if total.size <= self._room:
+                self._tallies[scope], self._room = total, self._room - total.size
+            if () not in self._tallies:
+                self._tallies[()] = total.reshape(-1, total.shape[-1]).sum(axis=0)
+        return [found[scope] if scope in found else self._tallies[scope] for scope in scopes]
+
+    def _tally(self, scopes: Sequence[Scope]) -> list[Array]:
         totals = [np.zeros((self._cells(scope), self.first_slot[-1])) for scope in scopes]
-        for rows in self._blocks(packed=True) if scopes else ():
+        for rows in self._blocks(packed=True):
 
             def add(share: slice, rows: Rows = rows) -> None:
                 out = new_tally(rows, max(map(len, totals[share])))
@@ -187,11 +231,7 @@ class Counter:
 
             list(in_threads(add, self._shares(len(scopes), 4 * len(rows.bits)), self.n_jobs))
         shapes = ([self.slots[column] for column in scope] for scope in scopes)
-        totals = [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
-        for scope, total in zip(scopes, totals):
-            if total.size <= self._room and scope not in self._tallies:
-                self._tallies[scope], self._room = total, self._room - total.size
-        return totals
+        return [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
 
     def _count_singly(self, scopes: list[Scope]) -> list[Array]:
         offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
@@ -208,6 +248,12 @@ class Counter:
             out[start:stop].reshape([self.slots[column] for column in scope])
             for scope, start, stop in zip(scopes, offsets.tolist(), offsets[1:].tolist())
         ]
+
+
+def _in_partition(
+    method: Callable[..., list[Any]], scopes: Sequence[Scope], has_holes: list[bool], part: Encoded
+) -> list[Any]:
+    return method(Counter(part, 1, has_holes), scopes)
 
 
 def new_tally(rows: Rows, n_cells: int) -> Tally:

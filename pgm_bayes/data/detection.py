@@ -22,6 +22,7 @@ from pgm_bayes.runtime.arrays import MISSING, Array
 # The one state of a column that is always missing.
 NO_VALUE = "(no value)"
 MOST_WHOLE_STATES = 10
+FEW = "a few"  # Starts the reason of a column that more values could make numeric.
 MAX_STATES = MISSING - 1
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:no\.?|row|#|unnamed: 0)$|[编編序学學工][号號]$"
@@ -63,19 +64,24 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
                 return column, numbers.to_numpy() if column.kind == "gaussian" else None
         if not keep and (reason := _why_no_category(name, codes, labels, declared)):
             return Column(name, "ignored", reason=reason), None
-    if len(labels) > MAX_STATES:
-        raise TooLargeError(
-            f"Column {shown(name)} has {len(labels):,} states, and the limit is {MAX_STATES:,}. "
-            "Leave it out with ignore=, or merge rare states."
-        )
+    check_states(name, len(labels))
     reason = "declared categories" if declared else "as asked" if categorical else "labels"
     if values is not None and not categorical:
-        reason = f"a few {unit}s" if unit else "a few whole numbers"
+        reason = f"{FEW} {unit}s" if unit else f"{FEW} whole numbers"
     states = tuple(labels if declared else sorted_labels(labels))
     column = Column(name, "categorical", states, reason=reason if states else "no values")
     if not states:
         column = Column(name, "categorical", (NO_VALUE,), reason="always missing")
     return column, column.recode(codes, labels)[0]
+
+
+def check_states(name: Hashable, n_states: int) -> None:
+    """Refuse a column with more states than a code can hold."""
+    if n_states > MAX_STATES:
+        raise TooLargeError(
+            f"Column {shown(name)} has more than the limit of {MAX_STATES:,} states. "
+            "Leave it out with ignore=, or merge rare states."
+        )
 
 
 def _few_whole(values: Array, unit: str) -> bool:

@@ -1,13 +1,18 @@
 """A table after encoding: the form that both engines read."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.parts import Merge
+
+# What needs rows in memory takes a sample of this many from a partitioned table.
+SAMPLE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Encoded:
     The arrays may be views of the caller's DataFrame, and are never written to.
     """
 
+    in_memory: ClassVar[bool] = True
     columns: tuple[Column, ...]
     arrays: tuple[Array, ...]
     n_rows: int
@@ -40,6 +46,39 @@ class Encoded:
     def has_holes(self) -> list[bool]:
         """Whether each column has a missing cell."""
         return [not np.minimum.reduce(array, initial=0) >= -_floor(array) for array in self.arrays]
+
+    @property
+    def whole(self) -> bool:
+        """Whether every row counts once."""
+        return self.weights is None
+
+    @property
+    def total(self) -> float:
+        """The weight of all the rows."""
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    def row_weights(self) -> Array:
+        """How much each row counts."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    def mapped(self, work: Callable[["Encoded", int], "Encoded"]) -> "Encoded":
+        """New rows, made from each partition and its number. In memory there is just one."""
+        return work(self, 0)
+
+    def reduced(self, work: Callable[["Encoded"], Any], merge: Merge) -> Any:
+        """The results of work on each partition, merged."""
+        return work(self)
+
+    def complete(self, columns: Sequence[int]) -> "Encoded":
+        """The rows that have a value in all these columns."""
+        holed = [at for at in columns if self.has_holes[at]]
+        return self.mapped(partial(_complete, holed)) if holed else self
+
+    def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
+        """All the rows, or a fixed sample of so many, in memory."""
+        if self.in_memory and self.n_rows <= most:
+            return self
+        return self.take(sample_positions(self.n_rows, most))
 
     def known(self, at: int) -> Array:
         """Which rows have a value in one column."""
@@ -78,6 +117,17 @@ class Encoded:
             else:
                 arrays.append(self.arrays[at])
         return Encoded(tuple(columns), tuple(arrays), self.n_rows, self.weights)
+
+
+def sample_positions(n_rows: int, most: int) -> Array:
+    """Rising row numbers, the same every time."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def _complete(columns: list[int], rows: Encoded, _number: int) -> Encoded:
+    return rows.take(np.flatnonzero(np.logical_and.reduce([rows.known(at) for at in columns])))
 
 
 def _floor(array: Array) -> float:

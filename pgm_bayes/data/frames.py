@@ -22,6 +22,19 @@ def as_frame(data: Any) -> pd.DataFrame:
     return data
 
 
+def is_dask(data: Any) -> bool:
+    """Whether something is one of Dask's lazy collections."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def needs_memory(what: str) -> PgmBayesError:
+    """The error for work that cannot be done partition by partition."""
+    return PgmBayesError(
+        f"{what} needs the whole table in memory, so it cannot run on a Dask collection or a "
+        "streamed file. Pass a pandas DataFrame, such as a sample of the rows."
+    )
+
+
 def has_names(data: Any) -> bool:
     """Whether a table's columns are known by name rather than by position."""
     if isinstance(data, list) and data:
@@ -30,6 +43,8 @@ def has_names(data: Any) -> bool:
 
 
 def _convert(data: Any) -> pd.DataFrame:
+    if is_dask(data):
+        raise needs_memory("This")
     if hasattr(data, "tocsr"):
         raise PgmBayesError("A sparse matrix is not supported. Pass X.toarray().")
     if isinstance(data, str) or hasattr(data, "__fspath__"):

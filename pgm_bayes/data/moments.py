@@ -1,7 +1,7 @@
 """Gaussian statistics that merge without loss."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -47,3 +47,8 @@ class Moments(NamedTuple):
     def merged(self, other: "Moments") -> "Moments":
         """The statistics of both sets of rows together."""
         return Moments.pooled(Moments(*map(np.stack, zip(self, other))))
+
+
+def added(first: list[Any], second: list[Any]) -> list[Any]:
+    """Two lists of statistics, counts or moments, put together one by one."""
+    return [a.merged(b) if isinstance(a, Moments) else a + b for a, b in zip(first, second)]

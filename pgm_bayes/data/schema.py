@@ -1,18 +1,13 @@
-"""A table's columns together: learning how to read them, and reading new rows the same way."""
+"""A table's columns together: how each is read, and reading rows that way."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.bins import binned
-from pgm_bayes.data.column import MISSING_STATE, Column, code_type, label_index
-from pgm_bayes.data.detection import detect
+from pgm_bayes.data.column import MISSING_STATE, Column, label_index
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, as_weights, chosen_columns
-from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
+from pgm_bayes.errors import PgmBayesError, check_choice, listed, shown, warn
 
 # These keep a notebook from reading a name between dollar signs as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -86,67 +81,6 @@ def _brief(states: tuple[Hashable, ...]) -> str:
     )
 
 
-def learn_schema(
-    data: Any,
-    *,
-    target: Hashable | None = None,
-    gaussian: Collection[Hashable] = (),
-    categorical: Any = None,
-    ignore: Any = None,
-    keep: Collection[Hashable] = (),
-    missing_as_state: bool = False,
-    sample_weight: Any = None,
-) -> tuple[Schema, Encoded]:
-    """Decide how to read each column, and encode the rows.
-
-    Numeric columns are binned, but for those in `gaussian`. No column in `keep` is taken for an
-    identifier. Rows of weight zero play no part.
-    """
-    frame = as_frame(data)
-    if not len(frame):
-        raise PgmBayesError("The table has no rows.")
-    weights = as_weights(sample_weight, len(frame))
-    if weights is not None and not weights.all():
-        frame, weights = frame[weights > 0], weights[weights > 0]
-    forced = chosen_columns(categorical, frame.columns, "categorical")
-    unwanted = chosen_columns(ignore, frame.columns, "ignore")
-    if both := forced & unwanted:
-        raise PgmBayesError(f"{listed(sorted(both, key=str))} is in both categorical= and ignore=.")
-    if target is not None:
-        if target not in frame.columns or target in unwanted:
-            raise not_found("column", target, [c for c in frame.columns if c not in unwanted])
-        forced.add(target)
-    read = {
-        name: (Column(name, "ignored", reason="as asked"), None)
-        if name in unwanted
-        else detect(series, categorical=name in forced, keep=name in keep)
-        for name, series in frame.items()
-    }
-    classes = None if target is None else read[target][1]
-    columns, arrays = [], []
-    for name, (column, array) in read.items():
-        if array is not None:
-            if target is not None and name == target:
-                column = replace(column, reason="the class")
-            if not column.discrete and name not in gaussian:
-                column = binned(column, array, weights, classes)
-                array = column.bin_numbers(array)
-            if missing_as_state and column.discrete and name != target and array.min() < 0:
-                column = with_missing_state(column)
-                array = np.where(
-                    array < 0, len(column.states) - 1, array.astype(code_type(column.n_states))
-                )
-            arrays.append(array)
-        columns.append(column)
-    schema = Schema(columns)
-    if guessed := [name for name in schema.ignored if name not in unwanted]:
-        warn(
-            f"Left out as identifiers or free text: {listed(guessed, 20)}. "
-            "Name a column in categorical= to keep it."
-        )
-    return schema, Encoded(schema.used, tuple(arrays), len(frame), weights)
-
-
 def with_missing_state(column: Column) -> Column:
     """The column with one more state, which stands for a missing cell."""
     label = MISSING_STATE
@@ -155,17 +89,23 @@ def with_missing_state(column: Column) -> Column:
     return replace(column, states=(*column.states, label), missing_state=True)
 
 
+def check_present(names: Iterable[Hashable], frame: pd.DataFrame) -> None:
+    """Refuse a table that lacks a column."""
+    present = set(frame.columns)
+    if absent := [name for name in names if name not in present]:
+        raise PgmBayesError(
+            f"The table lacks the column(s) {listed(absent)}; it has {listed(frame.columns)}. "
+            "To have a column summed out, add it with missing values."
+        )
+
+
 def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "warn") -> Encoded:
     """Read new rows by known columns, matched by name."""
     check_choice("on_unknown", on_unknown, ON_UNKNOWN)
     columns = tuple(columns)
     given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
     columns = tuple(column for column in columns if not column.hidden or column.name in given)
-    if absent := [column.name for column in columns if column.name not in given]:
-        raise PgmBayesError(
-            f"The table lacks the column(s) {listed(absent)}; it has {listed(frame.columns)}. "
-            "To have a column summed out, add it with missing values."
-        )
+    check_present([column.name for column in columns], frame)
     arrays, unknown = [], []
     for column in columns:
         array, strangers = column.encode(given[column.name])

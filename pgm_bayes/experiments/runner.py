@@ -131,8 +131,8 @@ def compare(
 
 def _write_results(result: Comparison, folder: Path) -> None:
     write_whole(folder / "settings.json", json.dumps(result.settings, indent=1).encode())
-    write_csv(result, folder / "folds.csv")
-    write_csv(result.summary().reset_index(), folder / "summary.csv")
+    write_csv([result], folder / "folds.csv")
+    write_csv([result.summary().reset_index()], folder / "summary.csv")
     for form in ("markdown", "latex"):
         write_whole(
             folder / f"accuracy.{SUFFIXES[form]}", result.format_table("accuracy", form).encode()

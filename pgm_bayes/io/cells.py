@@ -40,9 +40,9 @@ def looks_numeric(text: str) -> bool:
     return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
 
 
-def likely_type(head: list[str]) -> Any:
+def likely_type(head: list[str], may_be_numbers: bool = True) -> Any:
     """The Arrow type in which to parse a column that starts like this, or text if there is doubt."""
-    if head and all(map(_NUMBER["."].fullmatch, head)):
+    if may_be_numbers and head and all(map(_NUMBER["."].fullmatch, head)):
         if all(cell.lstrip("-").isdigit() for cell in head):
             return pa.int64()
         if not all(map(_NUMBER[","].fullmatch, head)):

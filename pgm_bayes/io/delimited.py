@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +34,14 @@ class Grid(NamedTuple):
     separator: str = ""
 
 
-def read_delimited(content: bytes, separator: str | None, header: Any, parse: bool) -> Grid:
-    """Split UTF-8 text into columns. With `parse`, plain numbers may come parsed already."""
+class Names(list[Any]):
+    """As a header: the names are known already, and the text is all rows."""
+
+
+def read_delimited(
+    content: bytes, separator: str | None, header: Any, parse: Callable[[Any], bool]
+) -> Grid:
+    """Split UTF-8 text into columns. Those whose name passes `parse` may come as numbers."""
     if b"\0" in content[:_HEAD_BYTES]:
         raise PgmBayesError("This is not a text table. Tables are CSV, TSV, ARFF, xlsx or Parquet.")
     if hint := re.match(rb'"?sep=(.)"?(?=[\r\n])', content):  # Excel's own way to say.
@@ -111,6 +117,8 @@ def _extent(cells: list[str]) -> int:
 
 def _find_header(rows: list[Row], header: Any) -> tuple[list[Any], int]:
     """The names, and the position of the first row of data."""
+    if isinstance(header, Names):
+        return header, 0
     filled = [(at, cells) for at, (_, cells) in enumerate(rows) if _extent(cells)]
     if not filled:
         raise PgmBayesError("The file is empty.")
@@ -222,7 +230,7 @@ def to_grid(rows: Iterable[Row], header: Any) -> Grid:
 
 
 def _read_regular(
-    content: bytes, head: str, separator: str, header: Any, parse: bool
+    content: bytes, head: str, separator: str, header: Any, parse: Callable[[Any], bool]
 ) -> Grid | None:
     """The same columns, many times faster, if all the rows are of one width and plainly quoted."""
     quoted = b'"' in content
@@ -234,16 +242,15 @@ def _read_regular(
     names, first = _find_header(rows, header)
     skipped = itertools.islice(io.StringIO(head, newline=""), rows[first - 1][0] if first else 0)
     keys = list(map(str, range(len(names))))
-    body, attempts = pa.py_buffer(content)[len("".join(skipped).encode()) :], [[TEXT] * len(keys)]
-    if parse:
-        sample = [cells for _, cells in rows[first:] if len(cells) == len(keys)]
-        kinds = [
-            likely_type([cells[at] for cells in sample if cells[at]]) for at in range(len(keys))
-        ]
-        if pa.int64() in kinds and _has_padded_code(content, separator):
-            kinds = [TEXT if kind == pa.int64() else kind for kind in kinds]
-        attempts.insert(0, kinds)
-    for kinds in attempts:
+    body = pa.py_buffer(content)[len("".join(skipped).encode()) :]
+    sample = [cells for _, cells in rows[first:] if len(cells) == len(keys)]
+    likely = [
+        likely_type([cells[at] for cells in sample if cells[at]], parse(name))
+        for at, name in enumerate(names)
+    ]
+    if pa.int64() in likely and _has_padded_code(content, separator):
+        likely = [TEXT if kind == pa.int64() else kind for kind in likely]
+    for kinds in (likely, [TEXT] * len(keys)):
         with contextlib.suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
                 body,

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator
 
 from pgm_bayes.errors import PgmBayesError, shown, warn
 
@@ -39,6 +40,33 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
     if encoding is None and content.isascii() and not _evident(content):
         return content
     return decode(content, encoding).encode("utf-8", "replace")
+
+
+def utf8_blocks(blocks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
+    """`as_utf8` for a file in blocks. The first that is not ASCII tells the encoding."""
+    decoder = None
+    for at, block in enumerate(blocks):
+        encoding = encoding or (None if at else _evident(block))
+        if encoding is None and block.isascii():
+            yield block
+            continue
+        if decoder is None:
+            try:
+                codecs.getincrementaldecoder(encoding or "utf-8")().decode(
+                    b"" if encoding else block
+                )
+            except UnicodeDecodeError as error:
+                encoding = _legacy(block, error.start)
+            except LookupError:
+                raise PgmBayesError(f"There is no text encoding {shown(encoding)}.") from None
+            decoder = codecs.getincrementaldecoder(encoding := encoding or "utf-8")()
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError:
+            raise PgmBayesError(
+                f"Not all of it is valid {encoding}. Name the right encoding=."
+            ) from None
+        yield (text if at else text.lstrip("\ufeff")).encode("utf-8", "replace")
 
 
 def _evident(content: bytes) -> str | None:

@@ -20,7 +20,14 @@ from pgm_bayes.io.json_networks import (
     network_to_json,
     numbered_item,
 )
-from pgm_bayes.io.json_values import expect, require, value_from_json, value_to_json
+from pgm_bayes.io.json_values import (
+    array_from_json,
+    array_to_json,
+    expect,
+    require,
+    value_from_json,
+    value_to_json,
+)
 from pgm_bayes.io.labels import label_from_json, label_to_json
 from pgm_bayes.io.plain import networks_of
 from pgm_bayes.model.mixture import Mixture, Pooling
@@ -67,6 +74,7 @@ def _classifier_to_json(model: Any, numbered: dict[int, tuple[int, Column]]) -> 
         "gates": mixture.gates and [gate.tolist() for gate in mixture.gates],
         "fallback": mixture.fallback and network_to_json(mixture.fallback, numbered),
         "pooling": mixture.pooling and mixture.pooling._asdict(),
+        "tallies": mixture.tallies and [array_to_json(tally) for tally in mixture.tallies],
     }
 
 
@@ -113,7 +121,8 @@ def _model(document: dict[str, Any]) -> Any:
     if kind == "graph":
         return expect(value_from_json(document["graph"]), nx.DiGraph, "the graph")
     require(kind in ("Network", *CLASSIFIERS), f"there is no kind of model {shown(kind)}")
-    check_total_size([*document["networks"], *filter(None, [document.get("fallback")])])
+    members = [*document["networks"], *filter(None, [document.get("fallback")])]
+    check_total_size(members, document.get("tallies") or [])
     columns = [column_from_json(column) for column in document["columns"]]
     networks = [network_from_json(network, columns) for network in document["networks"]]
     require(
@@ -147,6 +156,16 @@ def _model(document: dict[str, Any]) -> Any:
                 shared is column or (shared.kind, column.kind) == ("gaussian", "bins"),
                 "a member does not fit the schema",
             )
+    if document.get("tallies"):
+        mixture.tallies = [array_from_json(tally) for tally in document["tallies"]]
+        nodes = zip(networks[0].columns, networks[0].statistics or ())
+        slots = [counts.shape[-1] if column.discrete else 1 for column, counts in nodes]
+        require(
+            [tally.shape for tally in mixture.tallies]
+            == [(slots[0], n, sum(slots)) for n in slots[1:]]
+            and all(tally.min() >= 0 for tally in mixture.tallies),
+            "the counts of pairs do not fit the network",
+        )
     classes, inputs = (
         [label_from_json(label) for label in document[key]] for key in ("classes", "inputs")
     )

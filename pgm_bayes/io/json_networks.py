@@ -100,7 +100,7 @@ def network_to_json(network: Network, numbered: dict[int, tuple[int, Column]]) -
     }
 
 
-def check_total_size(networks: list[Any]) -> None:
+def check_total_size(networks: list[Any], arrays: list[Any]) -> None:
     """Refuse, before unpacking anything, arrays that are too large together."""
     shapes = (
         node[key]["shape"]
@@ -110,7 +110,13 @@ def check_total_size(networks: list[Any]) -> None:
         if key in node
     )
     with np.errstate(over="ignore"):
-        if sum(np.prod(shape, dtype=float) for shape in shapes) > 3 * MAX_CELLS:
+        if (
+            sum(
+                np.prod(shape, dtype=float)
+                for shape in [*shapes, *(array["shape"] for array in arrays)]
+            )
+            > 3 * MAX_CELLS
+        ):
             raise TooLargeError(f"The model's tables pass the limit of {MAX_CELLS:,} cells.")
 
 

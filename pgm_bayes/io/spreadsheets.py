@@ -1,6 +1,7 @@
 """Writing CSV that a spreadsheet opens safely."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -22,10 +23,15 @@ def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
     return str(safe.to_csv(index=False, header=header and names, lineterminator="\r\n"))
 
 
-def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write `csv_text`, with the byte-order mark that Excel needs if it is not plain ASCII."""
-    text = csv_text(frame)
-    write_whole(path, text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
+def write_csv(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
+    """Write a table's chunks, with the byte-order mark that Excel needs if it is not plain ASCII."""
+
+    def pieces() -> Iterator[bytes]:
+        for at, frame in enumerate(frames):
+            text = csv_text(frame, header=not at)
+            yield text.encode("utf-8" if at or text.isascii() else "utf-8-sig", "backslashreplace")
+
+    write_whole(path, pieces())
 
 
 def _inert(value: Any) -> Any:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.errors import PgmBayesError, not_found, shown
+from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
 from pgm_bayes.io.draft import Draft
 from pgm_bayes.io.names import NOTE, identifier, identifier_or_number, numbers, written
 from pgm_bayes.io.plain import plain_network
@@ -142,6 +142,8 @@ def write_xdsl(model: Any) -> str:
         plain_network(model, "XDSL"),
         ElementTree.Element("smile", version="1.0", id="network", numsamples="10000"),
     )
+    if constant := [column.name for column in network.columns if column.n_states < 2]:
+        warn(f"XDSL asks for two states or more, so GeNIe may refuse {listed(constant)}.")
     nodes, body = written(network, identifier, identifier_or_number), add(root, "nodes")
     for at in nx.lexicographical_topological_sort(graph_of(range(len(nodes)), network.parents)):
         cpt = add(body, "cpt", id=nodes[at].name)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_number
 from pgm_bayes.learning.searching import Scoring
 from pgm_bayes.learning.strategy import Strategy
@@ -70,7 +71,7 @@ def bootstrap_edges(
     check_number("n_resamples", n_resamples, 1, whole=True)
     scoring, strategy = Scoring(criterion, ess, missing), Strategy(method, n_restarts, effort)
     rules = Rules(required, forbidden, tiers, max_parents, start)
-    task = prepare(data, rules, categorical, ignore, None)
+    task = prepare(as_frame(data), rules, categorical, ignore, None)
     rows, n = scoring.counter(task.rows, 1).data, len(task.rows.columns)
 
     def search(rng: np.random.Generator) -> nx.DiGraph:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pgm_bayes.data.count_kernels import TILE
 from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.learning.dependence_kernels import Grown, Growth, grow
 from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
 from pgm_bayes.learning.scorer import Scorer
@@ -32,15 +33,10 @@ def relevance(counter: Counter) -> tuple[Array, Array]:
     return np.round((alone - alone[0]) / grain) * grain, np.round(pairs / grain) * grain
 
 
-def held_out_rows(counter: Counter, look_ups: float) -> Array:
+def held_out_rows(counter: Counter, look_ups: float) -> Encoded:
     """The labelled rows to hold out in turn: all, or a fixed sample where that would cost more."""
-    rows = np.flatnonzero(counter.data.known(0))
     most = max(400, int(look_ups / (len(counter.columns) * counter.columns[0].n_states)))
-    return (
-        rows
-        if len(rows) <= most
-        else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    )
+    return counter.data.complete([0]).sample(most)
 
 
 def best_earlier(order: Array, merit: Array, n_choices: int) -> Array:
@@ -59,7 +55,7 @@ def grow_dependence(
     counter: Counter,
     order: Array,
     candidates: Array,
-    held: Array,
+    held: Encoded,
     prior: Prior,
     *,
     k: int,
@@ -80,8 +76,8 @@ def grow_dependence(
         counter.columns[0].n_states,
         min(k, candidates.shape[1]),
     )
-    codes, alpha = rows.codes.take(held, axis=1), max(float(prior.alpha), 1e-9)
-    weights = np.ones(len(held)) if counter.data.weights is None else counter.data.weights[held]
+    codes, weights = counter.slots_of(held), held.row_weights()
+    alpha = max(float(prior.alpha), 1e-9)
     seen = counter.count([(0,)])[0][:n_classes]
     start = seen + alpha - (codes[0, :, None] == np.arange(n_classes)) * np.minimum(seen, 1)
     judged = np.zeros(len(order), bool)
@@ -111,7 +107,7 @@ def grow_dependence(
         products=np.tile(start, (k + 1, 1, 1)),
         tables=np.zeros((2, 2, room)),
         counts=np.empty(room),
-        settings=np.empty(len(held), np.int64),
+        settings=np.empty(held.n_rows, np.int64),
         scope=np.empty(k + 3, np.int64),
         keys=np.empty(TILE, np.uint32),
     )

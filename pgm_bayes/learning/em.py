@@ -1,14 +1,15 @@
 """Expectation-maximisation: the engine's backward run, then the ordinary fitter, in turn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.moments import Moments
+from pgm_bayes.data.moments import Moments, added
 from pgm_bayes.errors import check_number, warn
 from pgm_bayes.inference.elimination_kernels import MASS
 from pgm_bayes.learning.fitter import Dag, Prior, fit_tables, gather
@@ -33,23 +34,24 @@ class EmSettings:
         check_number("n_restarts", self.n_restarts, 1, whole=True)
 
 
-def fit_dag(counter: Counter, dag: Dag, prior: Prior, em: EmSettings | None) -> Network:
-    """Fit one structure: by EM where that is asked for and a discrete cell is missing."""
-    if em is None or not any(c.discrete and h for c, h in zip(counter.columns, counter.has_holes)):
-        network = fit_tables(counter.columns, dag, gather(counter, dag), prior)
-    else:
-        # EM's objective is that of Laplace's prior. Other smoothing comes after, on expected counts.
-        network = run_em(counter, dag, replace(prior, smoothing="laplace"), em)
-        if prior.smoothing != "laplace":
-            trace, network = (
-                network.em_trace,
-                fit_tables(counter.columns, dag, network.statistics or (), prior),
-            )
-            network.em_trace = trace
-    network.recipe = Recipe(
-        prior.alpha, prior.smoothing, dag.joint_root, weighted=not counter.whole
-    )
-    return network
+def fit_dags(
+    counter: Counter, dags: Sequence[Dag], prior: Prior, em: EmSettings | None
+) -> list[Network]:
+    """Fit structures: by EM where that is asked for and a discrete cell is missing."""
+    networks = []
+    for dag, statistics in progress(zip(dags, gather(counter, dags)), "Fitting", len(dags)):
+        if em is None or not counter.lacks_codes:
+            network = fit_tables(counter.columns, dag, statistics, prior)
+        else:
+            # EM's objective is that of Laplace's prior. Other smoothing comes after it.
+            found = run_em(counter, dag, statistics, replace(prior, smoothing="laplace"), em)
+            network = found
+            if prior.smoothing != "laplace":
+                network = fit_tables(counter.columns, dag, found.statistics or (), prior)
+                network.em_trace = found.em_trace
+        network.recipe = Recipe(prior.alpha, prior.smoothing, dag.joint_root, not counter.whole)
+        networks.append(network)
+    return networks
 
 
 def warn_if_unconverged(networks: Iterable[Network]) -> None:
@@ -59,9 +61,11 @@ def warn_if_unconverged(networks: Iterable[Network]) -> None:
         warn(f"EM has not converged after {len(stopped[0])} iterations. Raise max_iter or tol.")
 
 
-def run_em(counter: Counter, dag: Dag, prior: Prior, em: EmSettings) -> Network:
+def run_em(
+    counter: Counter, dag: Dag, statistics: list[Any], prior: Prior, em: EmSettings
+) -> Network:
     """Climb from the available-case tables, or from several random ones if a node is hidden."""
-    columns, statistics = counter.columns, gather(counter, dag)
+    columns = counter.columns
     # A zero would stay zero for ever, so the start is smoothed even where the result is not.
     start = fit_tables(columns, dag, statistics, replace(prior, alpha=prior.alpha or 1.0))
     unseen = [
@@ -93,7 +97,7 @@ def _random_start(
             spread = 10.0 if at in unseen and not family else 2.0
             tables[at] = rng.dirichlet(np.full(table.shape[-1], spread), table.shape[:-1])
         else:
-            weight, mean, root = counter.moments(at, ())
+            weight, mean, root = counter.moments([(at,)])[0]
             deviation = np.full(table.shape[:-1], root / np.sqrt(weight) if root > 0 else 1.0)
             tables[at] = np.stack([rng.normal(mean, deviation), deviation], axis=-1)
     return Network(start.columns, start.parents, tables)
@@ -132,8 +136,16 @@ def expected_statistics(
     network: Network, data: Encoded, n_jobs: int | None = None
 ) -> tuple[list[Any], float]:
     """The E-step: each node's expected statistics, and the log-likelihood of the rows."""
+    work = partial(_expect, network, n_jobs if data.in_memory else 1)
+    *statistics, likelihood = data.reduced(work, added)
+    return statistics, likelihood
+
+
+def _expect(network: Network, n_jobs: int | None, data: Encoded) -> list[Any]:
     engine = network.engine
     statistics: list[Any] = [None] * len(network.columns)
+    for leaf in network.leaves:
+        statistics[leaf] = Moments(*np.zeros((3, *network.tables[leaf].shape[:-1])))
     scopes = list(dict.fromkeys(network.parents[leaf] for leaf in network.leaves))
     mass, likelihood = np.zeros(len(engine.values)), 0.0
     for block, answer, shift in network.run(data, mode=MASS, n_jobs=n_jobs):
@@ -143,10 +155,10 @@ def expected_statistics(
         for leaf in network.leaves:
             posterior = answer.soft_mass[scopes.index(network.parents[leaf])]
             part = _leaf_moments(data.arrays[leaf][block], posterior)
-            statistics[leaf] = part if statistics[leaf] is None else statistics[leaf].merged(part)
+            statistics[leaf] = statistics[leaf].merged(part)
     for family, counts in zip(engine.families, engine.tables(mass)):
         statistics[family[-1]] = np.ascontiguousarray(counts)
-    return statistics, likelihood
+    return [*statistics, likelihood]
 
 
 def _leaf_moments(values: Array, posterior: Array) -> Moments:

@@ -13,7 +13,7 @@ from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.learning.dependence import best_earlier, grow_dependence, held_out_rows, relevance
-from pgm_bayes.learning.em import EmSettings, fit_dag
+from pgm_bayes.learning.em import EmSettings, fit_dags
 from pgm_bayes.learning.fitter import Dag, Prior
 from pgm_bayes.learning.pooling import Jury, mean_pool, with_contrasts
 from pgm_bayes.model.mixture import Mixture, Pooling, pooled
@@ -71,15 +71,14 @@ def _rehearse(counter: Counter, breed: Breed, rng: np.random.Generator) -> int:
     nursery = Nursery(Counter(seen, counter.n_jobs), breed, rng)
     networks, pools, _ = nursery.raise_all(_REHEARSAL_MEMBERS, rng)
     answers = [network.log_joint(unseen, 0, counter.n_jobs) for network in networks]
-    jury = _jury(unseen, np.arange(unseen.n_rows))
+    jury = _jury(unseen)
     losses = np.array([jury.losses(np.exp(pooled(pool, answers)[0])) for pool in pools])
     gains = losses[0] - losses
     return int(np.argmax(gains.sum(axis=1) - gains.std(axis=1) * math.sqrt(unseen.n_rows)))
 
 
-def _jury(data: Encoded, rows: Array) -> Jury:
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-    return Jury(data.arrays[0][rows].astype(np.int64), weights)
+def _jury(rows: Encoded) -> Jury:
+    return Jury(rows.arrays[0].astype(np.int64), rows.row_weights())
 
 
 class Nursery:
@@ -100,8 +99,7 @@ class Nursery:
             np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
-        self.held = held_out_rows(plain, _LOOK_UPS)
-        self.jury = _jury(self.data, self.held)
+        self.jury = _jury(held_out_rows(plain, _LOOK_UPS))
 
     def raise_all(
         self, n_members: int, rng: np.random.Generator
@@ -111,7 +109,7 @@ class Nursery:
         networks, powers, posteriors = zip(*progress(members, "Members", n_members))
         held_out = np.array(posteriors)
         pools, promise = [mean_pool(list(powers), held_out, self.jury, self.total)], 1.0
-        if len(self.held) > _FEWEST_ROWS:
+        if len(self.jury.classes) > _FEWEST_ROWS:
             bolder, shares = zip(*with_contrasts(pools[0], held_out, self.jury))
             pools, promise = [*pools, *bolder], shares[-1]
         return list(networks), pools, promise
@@ -137,7 +135,7 @@ class Nursery:
             counter,
             order,
             best_earlier(order, merit, k),
-            self.held,
+            held_out_rows(counter, _LOOK_UPS),
             prior,
             k=k,
             sizes=np.unique(np.geomspace(n / 2, n, 4).round().clip(1)).tolist() if n else [],
@@ -151,7 +149,7 @@ class Nursery:
         place = {node: at for at, node in enumerate(families)}
         dag = Dag([tuple(place[parent] for parent in family) for family in families.values()], 0)
         power = self.jury.best_power(grown.held_out)
-        network = fit_dag(Counter(self._rows(picks, list(families)), 1), dag, prior, em)
+        (network,) = fit_dags(Counter(self._rows(picks, list(families)), 1), [dag], prior, em)
         return Member(network, power, softmax(power * grown.held_out))
 
     def _binnings(self, at: int, rng: np.random.Generator) -> list[tuple[Column, Array]]:

@@ -71,14 +71,14 @@ def check_sizes(columns: Sequence[Column], dags: Sequence[Dag]) -> None:
             )
 
 
-def gather(counter: Counter, dag: Dag) -> list[Any]:
+def gather(counter: Counter, dags: Sequence[Dag]) -> list[list[Any]]:
     """Each node's statistics: counts with the counter's slots, or `Moments` for a Gaussian leaf."""
-    nodes = list(zip(counter.columns, dag.parents, range(len(dag.parents))))
-    counts = iter(counter.count([(*family, at) for column, family, at in nodes if column.discrete]))
-    return [
-        next(counts) if column.discrete else counter.moments(at, family)
-        for column, family, at in nodes
-    ]
+    families = [[(*family, at) for at, family in enumerate(dag.parents)] for dag in dags]
+    wanted = list(dict.fromkeys(family for each in families for family in each))
+    discrete = [family for family in wanted if counter.columns[family[-1]].discrete]
+    numeric = [family for family in wanted if not counter.columns[family[-1]].discrete]
+    found = dict(zip(discrete + numeric, [*counter.count(discrete), *counter.moments(numeric)]))
+    return [[found[family] for family in each] for each in families]
 
 
 def known_cells(counts: Array, columns: Sequence[Column], scope: Sequence[int]) -> Array:

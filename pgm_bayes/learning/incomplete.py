@@ -1,6 +1,7 @@
 """Scoring and searching when cells are missing: the two halves of structural EM."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.inference.elimination_kernels import DRAW
 from pgm_bayes.learning.em import EmSettings, expected_statistics, run_em
-from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
+from pgm_bayes.learning.fitter import Dag, Prior, check_sizes, gather
 from pgm_bayes.learning.scorer import make_criterion, score_and_strengths
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import Parents
@@ -39,7 +40,7 @@ def expected_score(counter: Counter, parents: Parents, name: str, ess: float) ->
     """
     dag = Dag(parents)
     check_sizes(counter.columns, [dag])
-    network = run_em(counter, dag, _PRIOR, _EM)
+    network = run_em(counter, dag, gather(counter, [dag])[0], _PRIOR, _EM)
     statistics, observed = expected_statistics(network, counter.data, counter.n_jobs)
     criterion = make_criterion(name, ess, counter.total, whole=False)
     parts, strengths = [observed], []
@@ -56,16 +57,21 @@ def expected_score(counter: Counter, parents: Parents, name: str, ess: float) ->
 def completed(counter: Counter, network: Network, rng: np.random.Generator) -> tuple[Counter, int]:
     """A counter over copies of the rows, each missing cell drawn from its exact posterior."""
     copies = min(_MOST_COPIES, -(-_COMPLETED_ROWS // counter.data.n_rows))
-    rows = counter.data.take(np.tile(np.arange(counter.data.n_rows), copies))
+    n_jobs = counter.n_jobs if counter.data.in_memory else 1
+    draw = partial(_drawn, network, copies, int(rng.integers(2**62)), n_jobs)
+    return Counter(counter.data.mapped(draw), counter.n_jobs), copies
+
+
+def _drawn(
+    network: Network, copies: int, seed: int, n_jobs: int | None, part: Encoded, number: int
+) -> Encoded:
+    rows = part.take(np.tile(np.arange(part.n_rows), copies))
     arrays = [
         array.astype(code_type(column.n_states)) if column.discrete else array
         for column, array in zip(rows.columns, rows.arrays)
     ]
-    seed = int(rng.integers(2**62))
-    for block, answer, _ in network.run(rows, mode=DRAW, n_jobs=counter.n_jobs, seed=seed):
+    for block, answer, _ in network.run(rows, mode=DRAW, n_jobs=n_jobs, seed=seed + number):
         for column, array, codes in zip(rows.columns, arrays, answer.codes):
             if column.discrete:
                 array[block] = codes
-    return Counter(
-        Encoded(rows.columns, tuple(arrays), rows.n_rows, rows.weights), counter.n_jobs
-    ), copies
+    return Encoded(rows.columns, tuple(arrays), rows.n_rows, rows.weights)

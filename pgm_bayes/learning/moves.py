@@ -6,13 +6,14 @@ import numpy as np
 
 from pgm_bayes.learning.move_kernels import REVERSE, Board, advance, best_move, set_family
 from pgm_bayes.learning.scorer import Scorer
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents
 
 MOVE_NAMES = ("add", "remove", "reverse")
 # With fewer cells than this in the table, the first scans are not worth sharing among threads.
 _THREADED_CELLS = 2**20
+_LOOK_AHEAD = 16
 
 
 class Move(NamedTuple):
@@ -60,7 +61,9 @@ class Walk:
         )
         self.no_taboo = np.zeros((n, n), np.int64)
         stale = list(range(n))
-        if n * scorer.counter.data.n_rows > _THREADED_CELLS:
+        self._in_memory = scorer.counter.data.in_memory
+        self._scanned: dict[Scope, Array] = {}
+        if self._in_memory and n * scorer.counter.data.n_rows > _THREADED_CELLS:
             families = [(*family, child) for child, family in enumerate(self.parents)]
             small = [family for family in families if scorer.cells(family) <= scorer.max_cells]
             for family, scores in zip(small, scorer.scan(small)):
@@ -97,6 +100,8 @@ class Walk:
 
     def climb(self, n_moves: int) -> list[tuple[int, int, int, float]]:
         """Make up to so many of the best moves in one go: (kind, parent, child, score) for each."""
+        if not self._in_memory:  # Compiled code cannot reach partitions.
+            return []
         log = np.empty((n_moves, 4))
         made = [
             (int(k), int(p), int(c), score)
@@ -121,6 +126,8 @@ class Walk:
 
     def _refresh(self, children: list[int]) -> None:
         """Bring the board in line with these nodes' `parents`."""
+        if not self._in_memory:
+            return self._refresh_by_passes(children)
         stale = []
         for child in children:
             family = (*self.parents[child], child)
@@ -132,6 +139,23 @@ class Walk:
                 set_family(self.board, np.array(family), self.scorer.shrunk(family))
         if stale:
             self._advance(stale, np.empty((0, 4)))
+
+    def _refresh_by_passes(self, children: list[int]) -> None:
+        """A pass is dear, so it also scans the families that the best moves on offer would make."""
+        families = [(*self.parents[child], child) for child in children]
+        if new := [family for family in families if family not in self._scanned]:
+            for child in (
+                np.argsort(-self.board.top)[:_LOOK_AHEAD].tolist() if self._scanned else ()
+            ):
+                if child not in children and self.board.top[child] > 0:
+                    parent = int(self.board.gains[child].argmax())
+                    new.append((*sorted({parent} ^ set(self.parents[child])), child))
+            new = [family for family in new if family not in self._scanned]
+            small = [family for family in new if self.scorer.cells(family) <= self.scorer.max_cells]
+            self._scanned.update(zip(small, self.scorer.scan(small)))
+            self._scanned.update((f, self.scorer.shrunk(f)) for f in new if f not in small)
+        for family in families:
+            set_family(self.board, np.array(family), self._scanned[family])
 
     def _advance(self, stale: list[int], log: Array) -> int:
         scorer, nodes = self.scorer, np.array(stale, np.int64)

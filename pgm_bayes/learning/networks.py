@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import networkx as nx
-import pandas as pd
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, chosen_columns
-from pgm_bayes.data.schema import learn_schema
+from pgm_bayes.data.frames import chosen_columns
+from pgm_bayes.data.partitioned import Table, as_table, only
+from pgm_bayes.data.reading import learn_schema
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number, not_found, shown
-from pgm_bayes.learning.em import EmSettings, fit_dag, warn_if_unconverged
+from pgm_bayes.learning.em import EmSettings, fit_dags, warn_if_unconverged
 from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
 from pgm_bayes.model.by_hand import declared_column
 from pgm_bayes.model.network import Network
@@ -47,7 +47,7 @@ def fit_network(
     Parameters
     ----------
     graph : networkx.DiGraph or list of (parent, child)
-    data : pandas.DataFrame
+    data : pandas or Dask DataFrame
         A column for each node that is not hidden. Other columns are not read.
     alpha : float
         Added to every count. 0 is maximum likelihood.
@@ -89,7 +89,7 @@ def fit_network(
     missing = ("em" if hidden else "available") if missing is None else missing
     check_choice("missing", missing, MISSING_IN_FITS)
     check_choice("numeric", numeric, NUMERIC)
-    frame = as_frame(data)
+    frame = as_table(data)
     latent = hidden_columns(hidden, dag, frame.columns, missing)
     if target is None and (role := node_with_role(dag, CLASS)) in frame.columns:
         target = role
@@ -106,13 +106,15 @@ def fit_network(
     class_node = None if target is None else rows.position[target]
     structure = Dag(parents_in(dag, rows.names), class_node, notes=dag.copy())
     check_sizes(rows.columns, [structure])
-    network = fit_dag(Counter(rows, n_jobs), structure, prior, em if missing == "em" else None)
+    (network,) = fit_dags(
+        Counter(rows, n_jobs), [structure], prior, em if missing == "em" else None
+    )
     warn_if_unconverged([network])
     return network
 
 
 def encode_nodes(
-    dag: nx.DiGraph, frame: pd.DataFrame, latent: list[Column], categorical: Any, **options: Any
+    dag: nx.DiGraph, frame: Table, latent: list[Column], categorical: Any, **options: Any
 ) -> Encoded:
     """Encode the columns that a graph names. An identifier is left out only if it has no arc."""
     by_name = {column.name: column for column in latent}
@@ -124,8 +126,7 @@ def encode_nodes(
         name for name in chosen_columns(categorical, frame.columns, "categorical") if name in dag
     ]
     linked = {node for node in dag if dag.degree(node)}
-    wanted = frame.iloc[:, [frame.columns.get_loc(node) for node in observed]]
-    schema, rows = learn_schema(wanted, categorical=forced, keep=linked, **options)
+    schema, rows = learn_schema(only(frame, observed), categorical=forced, keep=linked, **options)
     if not rows.columns:
         raise PgmBayesError("The graph has no node that can be fitted.")
     columns = {**by_name, **{column.name: column for column in schema.used}}

@@ -33,7 +33,7 @@ class Jury(NamedTuple):
 
     def best_power(self, logs: Array, powers: Array = _POWERS) -> float:
         """The power of posteriors with least loss, rounded so that equals tie."""
-        losses = [self.losses(softmax(power * logs)).mean() for power in powers]
+        losses = [self.losses(softmax(power * logs)).sum() / self.weights.sum() for power in powers]
         return float(powers[np.argmin(np.round(losses, 10))])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.partitioned import as_table
 from pgm_bayes.learning.incomplete import expected_score
 from pgm_bayes.learning.networks import encode_nodes
 from pgm_bayes.learning.scorer import Scorer
@@ -29,7 +29,7 @@ def score(
     ----------
     graph : networkx.DiGraph or list of (parent, child)
         Only its nodes are scored, so give the graphs that you compare the same nodes.
-    data : pandas.DataFrame
+    data : pandas or Dask DataFrame
     criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
     ess : float
         BDeu's equivalent sample size.
@@ -55,7 +55,7 @@ def score(
     """
     dag, scoring = as_dag(graph), Scoring(criterion, ess, missing)
     rows = encode_nodes(
-        dag, as_frame(data), [], categorical, target=target, sample_weight=sample_weight
+        dag, as_table(data), [], categorical, target=target, sample_weight=sample_weight
     )
     counter, parents = scoring.counter(rows, n_jobs), parents_in(dag, rows.names)
     if scoring.needs_em(counter):

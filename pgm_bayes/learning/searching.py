@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import networkx as nx
-import numpy as np
-import pandas as pd
 
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.schema import learn_schema
+from pgm_bayes.data.partitioned import Table
+from pgm_bayes.data.reading import learn_schema
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.incomplete import completed, expected_score
 from pgm_bayes.learning.local_search import START, Step
@@ -50,17 +49,15 @@ class Scoring:
 
     def counter(self, rows: Encoded, n_jobs: int | None) -> Counter:
         """A counter over the rows that all scores are to come from."""
-        if self.missing == "drop" and any(rows.has_holes):
-            known = [rows.known(at) for at, holes in enumerate(rows.has_holes) if holes]
-            rows = rows.take(np.flatnonzero(np.logical_and.reduce(known)))
+        if self.missing == "drop":
+            rows = rows.complete(range(len(rows.columns)))
             if not rows.n_rows:
                 raise PgmBayesError("Every row has a missing cell. Use missing='em' or 'state'.")
         return Counter(rows, n_jobs)
 
     def needs_em(self, counter: Counter) -> bool:
         """Whether scores come from expected counts."""
-        holes = (c.discrete and holes for c, holes in zip(counter.columns, counter.has_holes))
-        return self.missing == "em" and any(holes)
+        return self.missing == "em" and counter.lacks_codes
 
     def run(
         self,
@@ -104,9 +101,7 @@ class Scoring:
         return graph
 
 
-def encode_for_search(
-    frame: pd.DataFrame, keep: Collection[Hashable] = (), **options: Any
-) -> Encoded:
+def encode_for_search(frame: Table, keep: Collection[Hashable] = (), **options: Any) -> Encoded:
     """Encode a table whose columns are to become nodes."""
     rows = learn_schema(frame, keep=keep, **options)[1]
     if not rows.columns:
@@ -115,7 +110,7 @@ def encode_for_search(
 
 
 def with_every_column(
-    graph: nx.DiGraph, frame: pd.DataFrame, ignore: Collection[Hashable] = ()
+    graph: nx.DiGraph, frame: Table, ignore: Collection[Hashable] = ()
 ) -> nx.DiGraph:
     """The graph with its nodes in the table's order. Identifiers come back, with no arcs."""
     names = [name for name in frame.columns.tolist() if name not in ignore]

@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.frames import needs_memory
 from pgm_bayes.errors import check_choice, check_number, warn
 from pgm_bayes.learning.exact_search import check_exact_size, exact_search, is_cheap
 from pgm_bayes.learning.history import record_history
@@ -45,6 +46,8 @@ class Strategy:
         self, counter: Counter, scoring: Scoring, constraints: Constraints, random_state: Any
     ) -> Found:
         """Search over encoded rows."""
+        if self.method in ("order", "exact") and not counter.data.in_memory:
+            raise needs_memory(f"method={self.method!r}")
         if self.method == "exact":
             check_exact_size(len(counter.columns))
         rng = generator(random_state)
@@ -81,6 +84,13 @@ class Strategy:
         start: Parents,
     ) -> Found:
         n, method = len(start), self.method
+        if method == "auto" and not scorer.counter.data.in_memory:  # A sample finds the hill.
+            sample = Counter(scorer.counter.data.sample(), scorer.counter.n_jobs)
+            rough = Scorer(sample, scorer.name, scorer.criterion.ess, scorer.criterion.unit)
+            start, method = (
+                self._search(constraints, deadline, rng, rough, start).parents,
+                "hill_climb",
+            )
         trail = Trail(Walk(scorer, constraints, start), deadline)
         climb(trail)
         restart(trail, self.n_restarts, rng)

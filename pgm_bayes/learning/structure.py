@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import networkx as nx
-import pandas as pd
 
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, chosen_columns
+from pgm_bayes.data.frames import chosen_columns
+from pgm_bayes.data.partitioned import Table, as_table
 from pgm_bayes.learning.searching import Scoring, encode_for_search, with_every_column
 from pgm_bayes.learning.strategy import Strategy
 from pgm_bayes.structures.constraints import Constraints, Rules
@@ -38,7 +38,7 @@ def learn_structure(
 
     Parameters
     ----------
-    data : pandas.DataFrame
+    data : pandas or Dask DataFrame
         Every column becomes a node. Numbers are binned at quantiles; an identifier gets no arc.
     method : {"auto", "hill_climb", "tabu", "order", "exact"}
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
@@ -97,7 +97,7 @@ def hill_climb(data: Any, criterion: str = "bic", **options: Any) -> nx.DiGraph:
 
     Parameters
     ----------
-    data : pandas.DataFrame
+    data : pandas or Dask DataFrame
     criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
     **options
         Those of `learn_structure`, such as `required`, `forbidden`, `max_parents`, `start` and
@@ -119,7 +119,7 @@ def hill_climb(data: Any, criterion: str = "bic", **options: Any) -> nx.DiGraph:
 class Task(NamedTuple):
     """A table and its rules, checked and numbered."""
 
-    frame: pd.DataFrame
+    frame: Table
     unwanted: set[Hashable]
     rows: Encoded
     constraints: Constraints
@@ -127,7 +127,7 @@ class Task(NamedTuple):
 
 def prepare(data: Any, rules: Rules, categorical: Any, ignore: Any, sample_weight: Any) -> Task:
     """Read a table for a search, refusing rules that are misspelt or contradict each other."""
-    frame = as_frame(data)
+    frame = as_table(data)
     rules.check_names(frame.columns.tolist())
     unwanted = chosen_columns(ignore, frame.columns, "ignore")
     rows = encode_for_search(

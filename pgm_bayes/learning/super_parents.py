@@ -5,11 +5,12 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from pgm_bayes.data.counter import Counter
+from pgm_bayes.learning.dependence import held_out_rows
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
 
 # Every row is counted, but only so many look-ups are spent on holding rows out.
-_LOOK_UPS, _FEWEST_ROWS = 2e8, 200
+_LOOK_UPS = 2e8
 
 
 def discrete_attributes(counter: Counter) -> list[int]:
@@ -19,16 +20,12 @@ def discrete_attributes(counter: Counter) -> list[int]:
 
 def best_super_parent(counter: Counter, alpha: float) -> int | None:
     """The attribute whose SPODE misclassifies fewest held-out rows. Log loss breaks ties."""
-    candidates, data = discrete_attributes(counter), counter.data
+    candidates = discrete_attributes(counter)
     if len(candidates) < 2:
         return candidates[0] if candidates else None
     n_classes, n_slots = counter.columns[0].n_states, int(counter.first_slot[-1])
-    rows = np.flatnonzero(data.known(0))
-    affordable = max(_FEWEST_ROWS, int(_LOOK_UPS / (len(candidates) ** 2 * n_classes)))
-    if len(rows) > affordable:
-        rows = np.sort(np.random.default_rng(0).choice(rows, affordable, replace=False))
-    codes = np.minimum(data.codes(rows).T, np.array(counter.slots) - 1)
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    held = held_out_rows(counter, _LOOK_UPS / len(candidates))
+    codes, weights = counter.slots_of(held).T.astype(np.int64), held.row_weights()
     slots, truth = codes + counter.first_slot[:-1], codes[:, 0]
     is_true = np.arange(n_classes) == truth[:, None]
     alpha, one_row = max(alpha, 1e-9), min(1.0, float(weights.mean()))
@@ -39,9 +36,9 @@ def best_super_parent(counter: Counter, alpha: float) -> int | None:
             _log_tables(counter, parent, counts[:n_classes], alpha, less) for less in (0.0, one_row)
         ]
         entries = (codes[:, [parent]] * n_slots + slots).ravel()
-        bounds = np.arange(len(rows) + 1) * slots.shape[1]
+        bounds = np.arange(len(codes) + 1) * slots.shape[1]
         picks = sparse.csr_array(
-            (np.ones(len(entries)), entries, bounds), (len(rows), len(tables[0]))
+            (np.ones(len(entries)), entries, bounds), (len(codes), len(tables[0]))
         )
         logs = np.where(is_true, picks @ tables[1], picks @ tables[0])
         errors = weights @ (logs.round(9).argmax(axis=1) != truth)

@@ -10,7 +10,8 @@ import pandas as pd
 
 from pgm_bayes.data.column import label_index
 from pgm_bayes.data.counter import Counter
-from pgm_bayes.data.frames import as_frame, chosen_columns
+from pgm_bayes.data.frames import chosen_columns
+from pgm_bayes.data.partitioned import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
 from pgm_bayes.learning.scorer import Scorer, score_and_strengths
 from pgm_bayes.learning.searching import Found, Scoring, encode_for_search, with_every_column
@@ -37,7 +38,7 @@ def chow_liu(
 
     Parameters
     ----------
-    data : pandas.DataFrame
+    data : pandas or Dask DataFrame
     given : hashable, optional
         The class. It becomes a parent of every other node, and pairs are weighed by their mutual
         information given it.
@@ -64,7 +65,7 @@ def chow_liu(
     ['好瓜', '纹理']
     """
     check_choice("criterion", criterion, TREE_CRITERIA)
-    scoring, frame = Scoring(criterion, missing=missing), as_frame(data)
+    scoring, frame = Scoring(criterion, missing=missing), as_table(data)
     unwanted = chosen_columns(ignore, frame.columns, "ignore")
     rows = encode_for_search(
         frame, target=given, categorical=categorical, ignore=unwanted, sample_weight=sample_weight
@@ -87,7 +88,7 @@ def mutual_information(
 
     Parameters
     ----------
-    data : pandas.DataFrame
+    data : pandas or Dask DataFrame
     given : hashable, optional
         A class to condition on.
     missing : {"state", "drop"}
@@ -106,7 +107,7 @@ def mutual_information(
     0.597535
     """
     check_choice("missing", missing, ("state", "drop"))
-    rows = encode_for_search(as_frame(data), target=given, categorical=categorical, ignore=ignore)
+    rows = encode_for_search(as_table(data), target=given, categorical=categorical, ignore=ignore)
     counter = Scoring(missing=missing).counter(rows, n_jobs)
     base = () if given is None else (rows.position[given],)
     nodes = [at for at in range(len(rows.columns)) if at not in base]

@@ -36,13 +36,15 @@ class Mixture:
 
     `gates` say, for each state of a member's super-parent, whether the member takes part in a row
     that has it. `fallback` answers the rows in which none does. With `pooling`, posteriors are pooled
-    instead, since members that bin differently have joints that cannot be compared.
+    instead, since members that bin differently have joints that cannot be compared. `tallies` count the
+    class and each attribute beside every column, for a tree that is to be chosen again.
     """
 
     networks: Sequence[Network]
     gates: Sequence[Array] | None = None
     fallback: Network | None = None
     pooling: Pooling | None = None
+    tallies: Sequence[Array] | None = None
 
     def log_joint(self, data: Encoded, n_jobs: int | None = None) -> tuple[Array, Any]:
         """log P(class, row), as (class, row) relative values and a shift a row."""

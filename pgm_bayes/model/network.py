@@ -1,6 +1,7 @@
 """`Network`: questions about whole tables, on top of those about one case."""
 
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from pgm_bayes.data.column import Column, label_index
 from pgm_bayes.data.detection import NO_VALUE
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
 from pgm_bayes.inference.elimination import MAX_BYTES
@@ -100,8 +101,9 @@ class Network(Questions):
 
         Parameters
         ----------
-        data : pandas.DataFrame
-            A column for each other node. The target's own column is not read.
+        data : pandas or Dask DataFrame
+            A column for each other node. The target's own column is not read. A Dask DataFrame
+            gives a lazy one.
         target : hashable
         on_unknown : {"warn", "error", "ignore"}
             What to do about a value that is no state; it counts as missing.
@@ -119,6 +121,9 @@ class Network(Questions):
         >>> asia.predict_proba(asia.sample(5, random_state=0), "lung").shape
         (5, 2)
         """
+        if is_dask(data) and hasattr(data, "map_partitions"):
+            work = partial(self.predict_proba, target=target, on_unknown=on_unknown, n_jobs=1)
+            return data.map_partitions(work, meta=work(data._meta))
         (at,), frame = self._targets([target]), as_frame(data)
         rows = encode((c for c in self.columns if c is not self.columns[at]), frame, on_unknown)
         logs, _ = self.log_joint(rows, at, n_jobs)

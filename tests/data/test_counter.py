@@ -6,7 +6,7 @@ from pytest import approx
 
 from pgm_bayes.data import counter as counting
 from pgm_bayes.data.moments import Moments
-from pgm_bayes.data.schema import learn_schema
+from pgm_bayes.data.reading import learn_schema
 
 
 def table(seed, n_rows, weighted):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pgm_bayes as pb
-from pgm_bayes.data.schema import learn_schema
+from pgm_bayes.data.reading import learn_schema
 from tests.support import outside, split
 
 RNG = np.random.default_rng(0)
@@ -68,5 +68,5 @@ def test_neighbouring_floats_can_be_cut_apart():
 
 
 def test_too_many_states_are_refused():
-    with pytest.raises(pb.TooLargeError, match="70,000 states"):
+    with pytest.raises(pb.TooLargeError, match="limit of 65,534 states"):
         learn_schema(pd.DataFrame({"a": range(70_000)}), categorical="a")

@@ -1,5 +1,6 @@
 import re
 import warnings
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -52,6 +53,7 @@ def renamed(net, names, states):
     names=st.lists(labels, min_size=4, max_size=4, unique=True),
     states=st.lists(labels, min_size=3, max_size=3, unique=True),
 )
+@pytest.mark.filterwarnings("ignore:XDSL asks")
 def test_awkward_names_and_floats_round_trip_exactly(tmp_path, suffix, seed, names, states):
     net = renamed(random_network(seed, 4), names, states)
     pb.save(net, tmp_path / f"n.{suffix}")
@@ -245,3 +247,29 @@ def test_larger_files_of_real_programs():
 def test_what_is_no_plain_network_is_refused(name, reason):
     with pytest.raises(pb.PgmBayesError, match=reason):
         pb.load(outside(f"formats/{name}"))
+
+
+@pytest.mark.parametrize("suffix", ["xml", "xdsl"])
+def test_xml_follows_the_content_models_of_its_dtd_or_schema(tmp_path, suffix):
+    models = {
+        "BIF": "(NETWORK )*",
+        "NETWORK": "NAME ((PROPERTY|VARIABLE|DEFINITION) )*",
+        "VARIABLE": "NAME ((OUTCOME|PROPERTY) )*",
+        "DEFINITION": "((FOR|GIVEN|TABLE|PROPERTY) )*",
+        "smile": "nodes (extensions )?",
+        "nodes": "(cpt )*",
+        "cpt": "(state ){2,}(parents )?probabilities (property )*",
+        "extensions": "genie ",
+        "genie": "(node )*",
+        "node": "name interior outline font position ",
+    }
+    cpts = {1: {"a b": 0.5, 2: 0.5}, "色": {"a b": [0.1, 0.9], 2: [0.4, 0.6]}}
+    pb.save(pb.Network.from_cpts(cpts, parents={"色": 1}), tmp_path / f"a.{suffix}")
+    for element in ElementTree.parse(tmp_path / f"a.{suffix}").iter():
+        children = "".join(f"{child.tag} " for child in element)
+        assert re.fullmatch(models.get(element.tag, ""), children), element.tag
+
+
+def test_a_node_of_one_state_is_pointed_out_in_xdsl(tmp_path):
+    with pytest.warns(pb.PgmBayesWarning, match="two states or more"):
+        pb.save(pb.Network.from_cpts({"a": {"only": 1.0}}), tmp_path / "a.xdsl")

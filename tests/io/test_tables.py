@@ -139,7 +139,7 @@ def test_doubts_are_voiced(text, message):
         (b"a,a\n1,2\n", "Duplicate column names: 'a'"),
         ("имя,город\nИван,Москва\n".encode("cp1251"), "encoding="),
         (b"PK\x03\x04junk", "xlsx"),
-        (b"PAR1junkPAR1", "Parquet"),
+        (b"PAR1\x15junkPAR1", "Parquet"),
         (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-6], "damaged"),
         (b"@relation r\n@attribute a {x}\n@data\ny\n", "Line 4: 'a' should be one of 'x'"),
     ],

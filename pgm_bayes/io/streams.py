@@ -1,0 +1,191 @@
+"""Reading CSV and Parquet files a chunk at a time, in bounded memory."""
+
+import contextlib
+import gzip
+import itertools
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from pgm_bayes.data.partitioned import Partitioned, Table, compact
+from pgm_bayes.errors import PgmBayesError, TooLargeError, listed
+from pgm_bayes.io.delimited import Names, read_delimited
+from pgm_bayes.io.encodings import utf8_blocks
+from pgm_bayes.io.grids import Typist
+from pgm_bayes.io.tables import (
+    MAX_TABLE_BYTES,
+    Layout,
+    format_of,
+    frame_of,
+    parse_table,
+    reading_parquet,
+)
+from pgm_bayes.io.text import read_bytes, reading
+from pgm_bayes.runtime.parts import LocalParts
+from pgm_bayes.runtime.progress import progress
+
+CHUNK_BYTES, CHUNK_CELLS = 2**24, 2**24
+MAX_RECORD_BYTES = 2**27
+# Text up to a quote that opens a cell and is not closed. A quote within a cell is just a sign.
+_CLOSED = re.compile(rb'(?:[^"]++|(?<=[^,;|\t \r\n])"|"(?:[^"]++|"")*+")*+')
+
+
+def read_chunks(path: Any, **options: Any) -> Iterator[pd.DataFrame]:
+    """A table's rows, chunk by chunk. The options are those of `read_table`."""
+    with reading(path), _Source(path, options) as source:
+        yield from progress(source.chunks(), "Reading")
+
+
+def read_any_size(path: Any, n_jobs: int | None = None, **options: Any) -> Table:
+    """A small table as `read_table` gives it, and a large one as partitions on disk."""
+    with reading(path), _Source(path, options) as source:
+        while True:
+            chunks = _of_one_type(progress(source.chunks(), "Reading"), source.typist)
+            with contextlib.suppress(_MoreText):
+                head = list(itertools.islice(chunks, 2))
+                if len(head) == 1:
+                    return head[0]
+                columns = head[0].columns
+                every = itertools.chain((head.pop(0) for _ in range(2)), chunks)
+                parts = LocalParts.stored((compact(chunk, columns) for chunk in every), n_jobs)
+                return Partitioned(parts, columns, source.declared, is_stored=True)
+
+
+class _MoreText(Exception):
+    """A column that began as numbers holds text, so the file must be read again."""
+
+
+def _of_one_type(chunks: Iterator[pd.DataFrame], typist: Typist) -> Iterator[pd.DataFrame]:
+    """See that each column has the type that it would if the file were read whole."""
+    kinds: dict[Hashable, str] = {}
+    for chunk in chunks:
+        changed = set()
+        for name, series in chunk.items():
+            kind = "number" if series.dtype.kind in "iuf" else pd.api.types.infer_dtype(series)
+            if len(series) and (kind != "number" or not series.isna().all()):
+                if kinds.setdefault(name, kind) != kind and str(name) not in typist.labels:
+                    changed.add(str(name))
+                elif kind == "string":
+                    typist.labels.add(str(name))
+        if changed:
+            typist.labels |= changed
+            raise _MoreText
+        yield chunk
+
+
+class _Source(contextlib.ExitStack):
+    """An open table that can be read from its start again. A pipe is first copied to disk."""
+
+    def __init__(self, path: Any, options: dict[str, Any]) -> None:
+        super().__init__()
+        self.layout = Layout(**{key: options[key] for key in Layout._fields if key in options})
+        self.typist = Typist(**{key: options[key] for key in options if key not in Layout._fields})
+        self.path = path
+        self.declared: frozenset[Hashable] = frozenset()
+        self.stream: Any = None
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        """The table from its start."""
+        if (folder := Path(self.path).expanduser()).is_dir():
+            if not (files := sorted(folder.glob("*.parquet"), key=_numbered)):
+                raise PgmBayesError("This is a folder, and holds no .parquet file.")
+            yield from self._parquet(files)
+            return
+        self.stream = self.stream or self._open()
+        self.stream.seek(0)
+        form = format_of(self.path, head := self.stream.read(CHUNK_BYTES))
+        self.stream.seek(0)
+        if form == "parquet":
+            yield from self._parquet([self.stream])
+        elif form != "text" or len(head) < CHUNK_BYTES:
+            content = read_bytes(self.stream, MAX_TABLE_BYTES)
+            yield parse_table(content, form, self.layout, self.typist)
+        else:
+            yield from self._delimited()
+
+    def _open(self) -> Any:
+        path = Path(self.path).expanduser()
+        stream = sys.stdin.buffer if self.path == "-" else self.enter_context(path.open("rb"))
+        if self.path == "-" or not stream.seekable():
+            shutil.copyfileobj(stream, stream := self.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            stream.seek(0)
+        is_packed = stream.read(2) == b"\x1f\x8b"
+        stream.seek(0)
+        return gzip.GzipFile(fileobj=stream, mode="rb") if is_packed else stream
+
+    def _parquet(self, files: list[Any]) -> Iterator[pd.DataFrame]:
+        from pyarrow.parquet import ParquetFile
+
+        with reading_parquet():
+            first = ParquetFile(files[0])
+            schema, width = first.schema_arrow, max(1, first.metadata.num_columns)
+            if len(files) == 1 and first.metadata.num_rows * width <= CHUNK_CELLS:
+                yield self.typist.finished(frame_of(first.read()))
+                return
+            self.declared = frozenset(f.name for f in schema if pa.types.is_dictionary(f.type))
+            texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
+            for file in files:
+                opened = ParquetFile(
+                    file, read_dictionary=texts, buffer_size=2**18, pre_buffer=False
+                )
+                if opened.schema_arrow.names != schema.names:
+                    raise PgmBayesError(f"{file.name} has other columns than {files[0].name}.")
+                for batch in opened.iter_batches(max(1, CHUNK_CELLS // width)):
+                    yield self.typist.finished(frame_of(batch))
+
+    def _delimited(self) -> Iterator[pd.DataFrame]:
+        raw = itertools.chain(iter(lambda: self.stream.read(CHUNK_BYTES), b""), [b""])
+        separator, header, columns, n_lines = self.layout.separator, self.layout.header, None, 0
+        for content in _whole_records(utf8_blocks(raw, self.layout.encoding)):
+            try:
+                grid = read_delimited(content, separator, header, self.typist.may_parse)
+            except PgmBayesError as error:
+                raise type(error)(_renumbered(str(error), n_lines)) from None
+            frame = self.typist.frame(grid)
+            columns = frame.columns if columns is None else columns
+            if late := [name for name in frame.columns if name not in columns]:
+                raise PgmBayesError(
+                    f"Values first come after line {n_lines:,} in {listed(late)}. Give each column a name."
+                )
+            separator, header = grid.separator, Names(grid.names)
+            n_lines += content.count(b"\n") or content.count(b"\r")
+            yield self.typist.finished(frame.reindex(columns=columns))
+
+
+def _numbered(path: Path) -> list[Any]:
+    """Sorts part.2 before part.10."""
+    return [
+        int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", path.name))
+    ]
+
+
+def _renumbered(message: str, n_lines: int) -> str:
+    return re.sub(r"^Line (\d+)", lambda found: f"Line {int(found[1]) + n_lines}", message)
+
+
+def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same text, cut only at line ends that are not within quotes."""
+    rest = b""
+    for block in blocks:
+        content, end = rest + block, len(rest) + len(block)
+        while (end := content.rfind(b"\n", 0, end) + 1 or content.rfind(b"\r", 0, end) + 1) and (
+            content.count(b'"', 0, end) % 2
+            and (closed := _CLOSED.match(content, 0, end).end()) < end  # type: ignore[union-attr]
+        ):
+            end = closed
+        rest = content[end:]
+        if len(rest) > MAX_RECORD_BYTES:
+            raise TooLargeError(
+                f"A row passes {MAX_RECORD_BYTES:,} bytes. A quote may be left open."
+            )
+        if end and not content.isspace():
+            yield content[:end]
+    if rest.strip(b"\x1a \t\r\n"):
+        yield rest

@@ -1,0 +1,206 @@
+"""Dask DataFrames against the same rows in memory, on worker processes and on the local scheduler."""
+
+import os
+import signal
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from pytest import approx
+
+import pgm_bayes as pb
+from pgm_bayes.cli import main
+from pgm_bayes.data import survey
+from pgm_bayes.io import streams
+from pgm_bayes.runtime.dask_parts import DaskParts
+from tests.support import (
+    CLASSIFIERS,
+    assert_same_model,
+    assert_same_network,
+    mixed_table,
+    random_network,
+    split,
+    with_holes,
+)
+
+# One process runs the whole file, so that there is one cluster.
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as connected:
+        yield connected
+
+
+@pytest.fixture(params=["cluster", "local"])
+def scheduler(request):
+    return request.getfixturevalue("client") if request.param == "cluster" else None
+
+
+def spread(data, cuts=(0, 7, 7, 120, 200)):
+    """The first and third partitions are empty."""
+    parts = [data.iloc[rows] for rows in np.split(np.arange(len(data)), cuts)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed([dask.delayed(part) for part in parts], data.iloc[:0])
+
+
+def sorted_table():
+    """Each partition lacks states, and only the last has holes."""
+    data = mixed_table().sort_values(["y", "colour"], ignore_index=True).astype({"size": float})
+    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.index * 5 % 200, "D")
+    data["grade"] = pd.Categorical(["low", "high"] * 150, ["low", "mid", "high"])
+    data.loc[250:, ["colour", "size", "weight"]] = with_holes(
+        data.loc[250:, ["colour", "size", "weight"]], 0.3
+    )
+    return data
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_classifiers(scheduler, kind):
+    data = sorted_table()
+    (X, y), (lazy_X, lazy_y) = split(data, "y"), split(spread(data), "y")
+    model, expected = kind().fit(lazy_X, lazy_y), kind().fit(X, y)
+    assert_same_model(model, expected, X)
+    assert model.predict_proba(lazy_X).compute() == approx(expected.predict_proba(X))
+    assert model.predict(lazy_X).compute().tolist() == expected.predict(X).tolist()
+    assert model.score(lazy_X, lazy_y) == approx(expected.score(X, y))
+
+
+@pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
+@pytest.mark.parametrize("missing", ["available", "state", "em"])
+def test_weights_identifiers_and_rows_with_no_class(scheduler, missing):
+    data = sorted_table().assign(id=range(300), name=[f"n{at}" for at in range(300)])
+    data["w"] = np.r_[np.zeros(7), np.ones(113), np.random.default_rng(0).integers(0, 3, 180)]
+    data.loc[[3, 150], ["y", "colour"]] = None, "pink"
+    found, expected = (
+        pb.NaiveBayes(missing=missing, numeric="bins").fit(
+            d.drop(columns=["y", "w"]), d["y"], d["w"]
+        )
+        for d in (spread(data), data)
+    )
+    assert found.schema_.ignored == ["id", "name"]
+    assert_same_model(found, expected, data)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"missing": "em", "numeric": "gaussian"}, {"hidden": {"z": 2}}]
+)
+def test_networks(scheduler, options):
+    data, arcs = sorted_table(), [("y", "colour"), ("colour", "size"), ("colour", "weight")]
+    arcs += [("z", "y"), ("z", "flag")] * ("hidden" in options)
+    options = options | {"tol": 1e-2, "n_restarts": 2}
+    found, expected = (pb.fit_network(arcs, d, **options) for d in (spread(data), data))
+    assert_same_network(found, expected)
+    lazy = found.predict_proba(spread(data), "y")
+    pd.testing.assert_frame_equal(lazy.compute(), expected.predict_proba(data, "y"))
+
+
+@pytest.mark.parametrize("missing", ["state", "drop"])
+def test_structures_and_scores(scheduler, missing):
+    data = with_holes(random_network(5, 9, least_states=2).sample(3000, 0), 0.02).sort_values("n0")
+    for learn in (pb.chow_liu, pb.hill_climb):
+        found, expected = (learn(d, missing=missing) for d in (spread(data), data))
+        assert list(found.edges) == list(expected.edges) and len(found.edges) > 3
+        assert found.graph["score"] == approx(expected.graph["score"])
+    for handling in (missing, "em"):
+        assert pb.score(found, spread(data), missing=handling) == approx(
+            pb.score(found, data, missing=handling)
+        )
+
+
+def test_structural_em_and_the_default_search():
+    data = random_network(5, 7, least_states=2).sample(3000, 0)
+    assert pb.learn_structure(spread(data)).graph["score"] == approx(
+        pb.learn_structure(data).graph["score"]
+    )
+    holed = with_holes(data, 0.05)
+    assert pb.hill_climb(spread(holed)).graph["score"] == approx(
+        pb.hill_climb(holed).graph["score"], rel=2e-3
+    )
+
+
+def test_tan_counts_in_one_pass_and_no_row_comes_back(monkeypatch):
+    data, results = random_network(1, 20, least_states=2).sample(5000, 0), []
+    reduced = DaskParts.reduced
+    monkeypatch.setattr(DaskParts, "reduced", lambda *a: results.append(reduced(*a)) or results[-1])
+    monkeypatch.setattr(survey, "_sampled", None)
+    pb.TAN().fit(*split(spread(data)))
+    assert sum(isinstance(result[0], np.ndarray) for result in results) == 1
+
+
+def test_bins_come_from_a_sample_that_partitions_do_not_change(monkeypatch):
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 2000)
+    data = mixed_table(20_000).assign(rare=["x"] * 19_999 + ["late"], id=range(20_000))
+    data["many"] = [f"k{at % 30}" for at in range(19_999)] + ["late"]
+    with pytest.warns(pb.PgmBayesWarning, match="'id'"):
+        one, other = (
+            pb.TAN().fit(*split(spread(data, cuts), "y")) for cuts in ([9], [5000, 15_000])
+        )
+    assert_same_model(one, other, data)
+    assert "late" in one.schema_["rare"].states and len(one.schema_["many"].states) == 31
+    assert one.schema_["weight"].cuts and one.network_.statistics[0].sum() == 20_000
+
+
+def test_what_cannot_run_says_so():
+    lazy = spread(mixed_table())
+    model = pb.TAN().fit(*split(mixed_table()))
+    for call in (
+        lambda: pb.NetworkEnsemble().fit(*split(lazy)),
+        lambda: pb.learn_structure(lazy, method="exact"),
+        lambda: pb.learn_structure(lazy, method="order"),
+        lambda: pb.bootstrap_edges(lazy),
+        lambda: model.network_.impute(lazy),
+        lambda: model.partial_fit(*split(lazy)),
+        lambda: pb.compare({"tan": model}, {"d": split(lazy)}),
+        lambda: pb.TAN().fit(dask.array.ones((4, 2)), [0, 1, 0, 1]),
+    ):
+        with pytest.raises(pb.PgmBayesError, match="needs the whole table in memory"):
+            call()
+    with pytest.raises(pb.PgmBayesError, match="same partitions"):
+        pb.TAN().fit(split(lazy)[0], mixed_table()["y"])
+    with pytest.raises(pb.PgmBayesError, match="continuous"):
+        pb.TAN().fit(*split(lazy, "weight"))
+    with pytest.raises(pb.PgmBayesError, match="no rows"):
+        pb.chow_liu(lazy[lazy["size"] > 9])
+
+
+@pytest.mark.parametrize("name", ["small.csv", "large.csv", "a.parquet"])
+def test_the_commands_take_a_scheduler(cluster, tmp_path, monkeypatch, name):
+    data, path, saved = mixed_table(), tmp_path / name, str(tmp_path / "a.json")
+    data.to_parquet(path) if name.endswith("parquet") else data.to_csv(path, index=False)
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 2000 if name == "large.csv" else 2**20)
+    where = ["--scheduler", cluster.scheduler_address, "-o", saved]
+    assert main(["fit", str(path), "-t", "y", *where]) == 0
+    assert_same_model(pb.load(saved), pb.TAN().fit(*split(data)), data)
+    assert main(["learn", str(path), "--method", "hill_climb", *where]) == 0
+    assert set(pb.load(saved).graph.edges) == set(pb.hill_climb(data).edges)
+
+
+def test_a_worker_killed_in_the_middle_of_a_fit(client, monkeypatch):
+    data, passes, reduced = sorted_table(), [], DaskParts.reduced
+
+    def kill_then_go_on(*arguments):
+        passes.append(client.has_what())
+        if len(passes) == 5:  # The encoded partitions are on the workers by now.
+            victim = max(passes[-1], key=lambda worker: len(passes[-1][worker]))
+            assert passes[-1][victim]
+            os.kill(client.run(os.getpid)[victim], signal.SIGKILL)
+        return reduced(*arguments)
+
+    monkeypatch.setattr(DaskParts, "reduced", kill_then_go_on)
+    found, expected = (
+        pb.AODE(missing="em", tol=1e-2).fit(*split(d, "y")) for d in (spread(data), data)
+    )
+    assert len(passes) > 6
+    assert_same_model(found, expected, data)

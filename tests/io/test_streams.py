@@ -1,0 +1,113 @@
+"""A file read in chunks gives what it would if read whole."""
+
+import gzip
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pgm_bayes as pb
+from pgm_bayes.cli import main
+from pgm_bayes.data import spread
+from pgm_bayes.io import streams
+from tests.support import assert_same_model, mixed_table, split, with_holes
+
+pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(streams, "CHUNK_CELLS", 500)
+    monkeypatch.setattr(spread, "GATHERED_BYTES", 0)
+
+
+def table():
+    data = mixed_table().sort_values(["y", "colour"], ignore_index=True)
+    data.insert(0, "id", [f"{at:04}" for at in range(300)])
+    data.insert(1, "code", ["1", "2"] * 140 + ["1", "颜色\n很好"] * 10)  # Text shows only late.
+    data.insert(2, "early", ["a", "1"] * 10 + ["1", "2"] * 140)
+    data.loc[250:, "colour"] = with_holes(data.loc[250:, "colour"], 0.3)
+    return data
+
+
+WRITERS = {
+    "a.csv": lambda data, path: data.to_csv(path, index=False),
+    "a.csv.gz": lambda data, path: data.to_csv(path, index=False),
+    "gbk.csv": lambda data, path: data.to_csv(
+        path, index=False, encoding="gbk", sep=";", decimal=","
+    ),
+    "wide.tsv": lambda data, path: data.to_csv(path, index=False, encoding="utf-16", sep="\t"),
+    "a.parquet": lambda data, path: data.to_parquet(path, row_group_size=110),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_fit_and_predict(name, tmp_path, monkeypatch):
+    WRITERS[name](table(), name)
+    whole = pb.read_table(name)
+    assert len(list(streams.read_chunks(name))) > 3
+    assert main(["fit", name, "-t", "y", "-o", "a.json"]) == 0
+    assert_same_model(pb.load("a.json"), pb.TAN().fit(*split(whole)), whole)
+    assert main(["predict", "a.json", name, "--id", "id", "-o", "chunked.csv"]) == 0
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 2**20)
+    monkeypatch.setattr(streams, "CHUNK_CELLS", 2**20)
+    assert main(["predict", "a.json", name, "--id", "id", "-o", "whole.csv"]) == 0
+    assert (tmp_path / "chunked.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+
+
+def test_learn_from_standard_input_and_from_a_folder(tmp_path, monkeypatch):
+    data = table().drop(columns="id").dropna()
+    content = gzip.compress(data.to_csv(index=False).encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    (tmp_path / "parts").mkdir()
+    for at, rows in enumerate(np.array_split(np.arange(len(data)), 12)):
+        data.iloc[rows].to_parquet(f"parts/part.{at}.parquet")
+    for source in ("-", "parts"):
+        assert main(["learn", source, "--method", "hill_climb", "-o", "a.json"]) == 0
+        assert pb.load("a.json").graph.graph["score"] == pytest.approx(
+            pb.hill_climb(data).graph["score"]
+        )
+    assert pd.concat(streams.read_chunks("parts"))["weight"].tolist() == data["weight"].tolist()
+
+
+def test_a_file_that_encodes_small_serves_every_model(monkeypatch, capsys):
+    table().to_csv("a.csv", index=False)
+    command = ["fit", "a.csv", "-t", "y", "-m", "ensemble", "--n-members", "3", "-o", "a.json"]
+    assert main(command) == 1 and "needs the whole table" in capsys.readouterr().err
+    monkeypatch.setattr(spread, "GATHERED_BYTES", 2**20)
+    assert main(command) == 0
+    assert_same_model(pb.load("a.json"), pb.NetworkEnsemble(3).fit(*split(table())), table())
+
+
+def test_a_late_fault_names_its_line_and_leaves_no_output(tmp_path, capsys):
+    data = mixed_table()
+    pb.save(pb.TAN().fit(*split(data)), "a.json")
+    (tmp_path / "a.csv").write_text(data.to_csv(index=False) + "red,1,2,True,p,extra\n")
+    assert main(["predict", "a.json", "a.csv", "-o", "out.csv"]) == 1
+    assert "a.csv: Line 302 has 6 cells" in capsys.readouterr().err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "a.json"]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.text('ab",\n', max_size=6), min_size=2, max_size=20), st.integers(1, 30))
+def test_chunks_end_only_between_records(cells, size):
+    records = [
+        pd.DataFrame([["x", cell]]).to_csv(index=False, header=False).encode() for cell in cells
+    ]
+    content, ends = b"".join(records), np.cumsum([len(record) for record in records])
+    blocks = (content[at : at + size] for at in range(0, len(content), size))
+    pieces = list(streams._whole_records(blocks))
+    assert b"".join(pieces) == content and set(np.cumsum([len(p) for p in pieces])) <= set(ends)
+
+
+def test_a_quote_within_a_cell_opens_nothing():
+    assert list(streams._whole_records(iter([b'1,5" disk\n2,', b"b\n"]))) == [
+        b'1,5" disk\n',
+        b"2,b\n",
+    ]
