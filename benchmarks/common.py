@@ -49,8 +49,14 @@ def timed(work, repeats=5, warm=True):
 
 def timed_in_turn(works, rounds=7):
     """`timed` for several works, taken in turn so that a slow spell of the machine hits all alike."""
-    runs = [[timed(work, 1, warm=at == 0) for work in works] for at in range(rounds)]
-    return [(statistics.median(seconds for seconds, _ in each), each[-1][1]) for each in zip(*runs)]
+    seconds, results = [], [work() for work in works]
+    for _ in range(rounds):
+        seconds.append([])
+        for at, work in enumerate(works):
+            results[at] = None
+            took, results[at] = timed(work, 1, warm=False)
+            seconds[-1].append(took)
+    return list(zip(map(statistics.median, zip(*seconds)), results))
 
 
 def run_r(script, data):

@@ -8,7 +8,6 @@ import numbers
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.caching import cached_property
 
 MISSING_STATE = "(missing)"
 # Text that means "no value" among numbers.
@@ -125,7 +125,7 @@ class Column:
             lookup = np.array([*found, self._absent], code_type(self.n_states))
         else:
             lookup = np.array([*found, None], float)
-        return lookup[codes], [labels[at] for at in strangers]
+        return lookup.take(codes), [labels[at] for at in strangers]
 
     def raw(self, values: Array) -> Any:
         """Numbers in the column's own type: dates and durations come back from days."""

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pgm_bayes.data.moments import Moments, added
 from pgm_bayes.data.vectors import LANES
 from pgm_bayes.errors import TooLargeError, listed
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
+from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
 
 MAX_CELLS = 2**28

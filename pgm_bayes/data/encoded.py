@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.parts import Merge
 
 # What needs rows in memory takes a sample of this many from a partitioned table.

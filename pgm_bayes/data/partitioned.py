@@ -13,6 +13,7 @@ from pgm_bayes.data.detection import MOST_WHOLE_STATES
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.parts import Parts
+from pgm_bayes.runtime.threads import in_threads
 
 _HEAD = 1000
 
@@ -97,10 +98,10 @@ def only(table: Table, names: Iterable[Hashable]) -> Table:
     return table.iloc[:, [table.columns.get_loc(name) for name in names]]
 
 
-def compact(frame: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
+def compact(frame: pd.DataFrame, names: Iterable[Hashable], n_jobs: int | None = 1) -> pd.DataFrame:
     """These columns, as categoricals where their values repeat."""
-    given = dict(frame.items())
-    columns = {name: _compacted(given[name]) for name in names}
+    given, names = dict(frame.items()), list(names)
+    columns = dict(zip(names, in_threads(_compacted, [given[name] for name in names], n_jobs)))
     small = pd.DataFrame(dict(enumerate(columns.values())), pd.RangeIndex(len(frame)), copy=False)
     return small.set_axis(label_index(columns), axis=1)
 

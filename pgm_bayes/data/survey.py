@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import label_index, sorted_labels
+from pgm_bayes.data.column import factorize, label_index, sorted_labels
 from pgm_bayes.data.detection import MAX_STATES, MOST_WHOLE_STATES, detect
 from pgm_bayes.data.encoded import SAMPLE_ROWS, sample_positions
 from pgm_bayes.data.spread import by_part
@@ -17,7 +17,7 @@ from pgm_bayes.runtime.parts import Parts
 class Census(NamedTuple):
     """A column's different values, or None if there are too many to list; and if it has holes."""
 
-    values: pd.Index | None
+    values: list[Any] | None
     has_holes: bool
 
 
@@ -39,24 +39,25 @@ class Survey(NamedTuple):
 def census(series: pd.Series, forced: bool) -> Census:
     """Look over one partition's column. If `forced`, it is labels whatever it holds."""
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return Census(series.dtype.categories, bool(series.array.codes.min(initial=0) < 0))
+        codes, labels = factorize(series)
+        return Census(labels, bool(codes.min(initial=0) < 0))
     most = MOST_WHOLE_STATES if series.dtype.kind in "iufmM" and not forced else MAX_STATES
     try:
         values = None if series.iloc[: 2 * most].nunique() > most else series.dropna().unique()
     except TypeError:
         values = None
     listed = values is not None and len(values) <= most
-    return Census(pd.Index(values, tupleize_cols=False) if listed else None, series.hasnans)
+    return Census(factorize(pd.Series(values))[1] if listed else None, series.hasnans)
 
 
-def _union(first: pd.Index | None, second: pd.Index | None) -> pd.Index | None:
+def _union(first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
     """Lists that agree keep their order, which may have been declared. Others are sorted."""
     if first is None or second is None:
         return None
-    if not len(first) or not len(second) or first.equals(second):
-        return first if len(first) else second
-    labels = dict.fromkeys([*first.tolist(), *second.tolist()])
-    return label_index(sorted_labels(labels)).infer_objects() if len(labels) <= MAX_STATES else None
+    if not first or not second or first == second:
+        return first or second
+    labels = {*first, *second}
+    return sorted_labels(labels) if len(labels) <= MAX_STATES else None
 
 
 def stand_ins(
@@ -68,22 +69,24 @@ def stand_ins(
     given too, and then the values that the sample lacks. `helpers` guide bins, and go with it.
     """
     series, open_names = {}, []
-    for name, (values, _) in found.columns.items():
+    listed = {
+        name: None if values is None else label_index(values).infer_objects()
+        for name, (values, _) in found.columns.items()
+    }
+    for name, values in listed.items():
         if values is not None and len(values) <= MOST_WHOLE_STATES:
             series[name] = _series(name, values.repeat(2), values if name in declared else None)
             if detect(series[name], categorical=False, keep=False)[0].kind == "categorical":
                 continue
         open_names.append(name)
-    needs_rows = any(
-        name not in helpers or found.columns[name].values is None for name in open_names
-    )
+    needs_rows = any(name not in helpers or listed[name] is None for name in open_names)
     rows = sample_positions(sum(found.sizes), SAMPLE_ROWS if needs_rows else 0)
     names = list(dict.fromkeys([*open_names, *helpers]))
     samples = (
         parts.listed(partial(_sampled, names), by_part(rows, found.sizes)) if len(rows) else []
     )
     for at, name in enumerate(names):
-        values = found.columns[name].values
+        values = listed[name]
         pieces = [sample[at] for sample in samples if len(sample[at])]
         head = pieces[0].append(pieces[1:]) if pieces else values[:0]  # type: ignore[index]
         head = head if values is None else head.append(values[~values.isin(head)])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgm_bayes.data.column import MISSING_NUMBERS
+from pgm_bayes.runtime.caching import cached_property
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
 _GROUPS = r"[1-9][0-9]{{0,2}}([{}][0-9]{{3}})+"
@@ -40,14 +40,14 @@ def looks_numeric(text: str) -> bool:
     return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
 
 
-def likely_type(head: list[str], may_be_numbers: bool = True) -> Any:
+def likely_type(head: Collection[str]) -> Any:
     """The Arrow type in which to parse a column that starts like this, or text if there is doubt."""
-    if may_be_numbers and head and all(map(_NUMBER["."].fullmatch, head)):
+    if head and all(map(_NUMBER["."].fullmatch, head)):
         if all(cell.lstrip("-").isdigit() for cell in head):
             return pa.int64()
         if not all(map(_NUMBER[","].fullmatch, head)):
             return pa.float64()
-    return pa.dictionary(pa.int32(), TEXT) if len(set(head)) < len(head) / 4 else TEXT
+    return TEXT
 
 
 def is_parsed(column: Any) -> bool:
@@ -64,28 +64,27 @@ class Cells:
     marks: list[str] = field(default_factory=list)  # The decimal marks under which all are numbers.
     matters: bool = False  # Whether those marks give different numbers.
     plain: Any = None  # The numbers, if Arrow could read them as they are.
+    coded: Any = None  # The text as an Arrow dictionary, if that was asked for.
 
     @classmethod
-    def of(cls, column: Any, missing_values: Collection[str] | None) -> "Cells":
-        """Look a column over."""
+    def of(cls, column: Any, missing_values: Collection[str] | None, as_codes: bool) -> "Cells":
+        """Look a column over. With `as_codes`, labels that repeat become a categorical."""
         markers = MISSING_NUMBERS if missing_values is None else frozenset()
         absent = ["", "?"] if missing_values is None else ["", *missing_values]
         if is_parsed(column):
             if (cells := cls(column, markers))._accept(column):
                 return cells
             column = pc.cast(column, TEXT).fill_null("")
-        cells = cls(pc.cast(column, TEXT), markers)
-        head = [cell.strip() for cell in cells.text[:_SAMPLE].to_pylist()]
+        cells = cls(column, markers)
+        head = [cell.strip() for cell in pc.unique(column[:_SAMPLE]).to_pylist()]
         if missing_values is None and cells._read_plainly(cells.text, head):
             return cells  # A clean column of numbers needs no other pass.
-        values = [""]
-        if pa.types.is_dictionary(
-            column.type
-        ):  # Its few values may show that nothing needs mending.
-            cells.unique = pc.unique(
-                pa.chunked_array([part.dictionary for part in column.chunks], TEXT)
-            )
-            values = cells.distinct()
+        # A few different values may show that nothing needs mending.
+        repeats = len(head) < min(_SAMPLE, len(column)) / 4
+        if repeats and as_codes:
+            cells.coded = column.dictionary_encode().combine_chunks()
+            cells.unique = cells.coded.dictionary
+        values = cells.distinct() if repeats and len(cells.unique) < 10 * _SAMPLE else [""]
         if any(value != value.strip() or value in absent for value in values):
             cells = cls(_without(pc.utf8_trim_whitespace(cells.text), absent), markers)
         head = [cell for cell in head if cell not in absent]
@@ -140,7 +139,7 @@ class Cells:
 
     def labels(self) -> pd.Series:
         """The column as text."""
-        return self.text.to_pandas()
+        return (self.text if self.coded is None else self.coded).to_pandas()
 
     def typed(self, mark: str) -> pd.Series:
         """The column in the type that all its cells have."""
@@ -160,11 +159,8 @@ class Cells:
             if all(len(text) < 25 and abs(int(text)) <= 2**53 for text in plain.values()):
                 return self._mapped({value: int(text) for value, text in plain.items()}, pa.int64())
             return self.labels()  # As floats, such long codes would run together.
-        head = [
-            cell
-            for cell in self.text[:_SAMPLE].drop_null().to_pylist()
-            if cell.lower() not in self.markers
-        ]
+        head = pc.unique(self.text[:_SAMPLE]).drop_null().to_pylist()
+        head = [cell for cell in head if cell.lower() not in self.markers]
         if all(cell.lower() in ("true", "false") or _DATE.fullmatch(cell) for cell in head) and (
             values := self._values()
         ):
@@ -179,6 +175,12 @@ class Cells:
         return self.labels()
 
     def _mapped(self, values: dict[str, Any], kind: Any) -> pd.Series:
+        if (
+            kind == pa.bool_()
+            and len(values) == len(self.unique) == 2
+            and sum(values.values()) == 1
+        ):
+            return pc.equal(self.text, max(values, key=values.__getitem__)).to_pandas()
         positions = pc.index_in(self.text, pa.array(list(values), TEXT))
         return pa.array(list(values.values()), kind).take(positions).to_pandas()
 

@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.io.cells import TEXT, likely_type, looks_numeric
+from pgm_bayes.runtime.threads import in_threads, row_blocks
 
 MAX_COLUMNS = 100_000
 SPACES = " "
@@ -188,7 +189,9 @@ def _is_data(names: list[str], body: list[list[str]]) -> bool:
     numbers = again = 0
     for name, column in zip(names, itertools.zip_longest(*body, fillvalue="")):
         cells = [cell.strip() for cell in column if cell.strip() not in ("", "?")]
-        numeric = bool(cells) and sum(map(looks_numeric, cells)) > 0.9 * len(cells)
+        numeric = bool(cells) and sum(
+            n for cell, n in Counter(cells).items() if looks_numeric(cell)
+        ) > 0.9 * len(cells)
         if numeric and name not in ("", "?") and not looks_numeric(name):
             return False
         numbers += numeric and looks_numeric(name)
@@ -243,9 +246,9 @@ def _read_regular(
     skipped = itertools.islice(io.StringIO(head, newline=""), rows[first - 1][0] if first else 0)
     keys = list(map(str, range(len(names))))
     body = pa.py_buffer(content)[len("".join(skipped).encode()) :]
-    sample = [cells for _, cells in rows[first:] if len(cells) == len(keys)]
+    sample = list(zip(*(cells for _, cells in rows[first:] if len(cells) == len(keys))))
     likely = [
-        likely_type([cells[at] for cells in sample if cells[at]], parse(name))
+        likely_type(set(sample[at]) - {""}) if sample and parse(name) else TEXT
         for at, name in enumerate(names)
     ]
     if pa.int64() in likely and _has_padded_code(content, separator):
@@ -267,10 +270,14 @@ def _read_regular(
 def _has_padded_code(content: bytes, separator: str) -> bool:
     """Whether a cell starts like 01 or 0x1, which Arrow would take for a number."""
     characters = np.frombuffer(content, np.uint8)
-    for start in range(0, len(content), 2**18):
-        part = characters[start : start + 2**18 + 2]
-        before, after = part[:-2], part[2:]
-        first = ((before == ord(separator)) | (before <= ord('"'))) & (part[1:-1] == ord("0"))
-        if (first & ((after - np.uint8(ord("0")) < 10) | (after | 32 == ord("x")))).any():
-            return True
-    return False
+
+    def within(block: slice) -> bool:
+        for start in range(block.start, block.stop, 2**18):
+            part = characters[start : start + 2**18 + 2]
+            before, after = part[:-2], part[2:]
+            first = ((before == ord(separator)) | (before <= ord('"'))) & (part[1:-1] == ord("0"))
+            if (first & ((after - np.uint8(ord("0")) < 10) | (after | 32 == ord("x")))).any():
+                return True
+        return False
+
+    return any(in_threads(within, row_blocks(len(content), 2**23), None))

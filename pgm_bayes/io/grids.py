@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from pgm_bayes.data.column import MISSING_NUMBERS, Column, factorize, label_index
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
-from pgm_bayes.io.cells import TEXT, Cells, is_parsed, looks_numeric
+from pgm_bayes.io.cells import Cells, is_parsed, looks_numeric
 from pgm_bayes.io.delimited import Grid
 from pgm_bayes.runtime.threads import in_threads
 
@@ -47,11 +47,11 @@ class Typist:
         """Whether a column of plain numbers may skip being text."""
         return self.decimal != "," and self.missing_values is None and str(name) not in self.labels
 
-    def frame(self, grid: Grid) -> pd.DataFrame:
-        """Drop what is empty, and give each column its type."""
+    def frame(self, grid: Grid, as_codes: bool = False) -> pd.DataFrame:
+        """Drop what is empty, and give each column its type. Labels may come `as_codes`."""
         columns = _without_empty_rows(grid.columns)
         n_jobs = None if len(columns[0]) > _THREADED_ROWS else 1
-        found = in_threads(lambda column: Cells.of(column, self.missing_values), columns, n_jobs)
+        found = in_threads(lambda c: Cells.of(c, self.missing_values, as_codes), columns, n_jobs)
         kept = [
             (name, cells, column)
             for name, cells, column in zip(grid.names, found, columns)
@@ -72,7 +72,7 @@ class Typist:
             if str(name) not in self.labels:
                 return cells[name].typed(marks[name])
             if column and "?" in column.code_of:
-                return pc.utf8_trim_whitespace(kept[at][2].cast(TEXT)).to_pandas().replace("", None)
+                return pc.utf8_trim_whitespace(kept[at][2]).to_pandas().replace("", None)
             return cells[name].labels()
 
         series = dict(zip(names, in_threads(typed, range(len(names)), n_jobs)))
@@ -116,17 +116,19 @@ def _warn_of_total(column: Any) -> None:
 
 
 def _without_empty_rows(columns: list[Any]) -> list[Any]:
-    empty = np.arange(len(columns[0]))
+    if any(is_parsed(column) and not column.null_count for column in columns):
+        return columns
+    empty = None
     for column in columns:
-        cells = column if len(empty) == len(column) else column.take(empty)
+        cells = column if empty is None or len(empty) == len(column) else column.take(empty)
         blank = (
-            cells.is_null()
-            if is_parsed(cells)
-            else pc.equal(pc.utf8_trim_whitespace(cells.cast(TEXT)), "")
+            cells.is_null() if is_parsed(cells) else pc.equal(pc.utf8_trim_whitespace(cells), "")
         )
-        empty = empty[blank.to_numpy()]
+        found = np.flatnonzero(blank.to_numpy())
+        empty = found if empty is None else empty[found]
         if not len(empty):
             return columns
+    assert empty is not None
     kept = np.delete(np.arange(len(columns[0])), empty)
     if len(kept) and (within := np.count_nonzero(empty < kept[-1])):
         warn(

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -54,7 +55,9 @@ def read_any_size(path: Any, n_jobs: int | None = None, **options: Any) -> Table
                     return head[0]
                 columns = head[0].columns
                 every = itertools.chain((head.pop(0) for _ in range(2)), chunks)
-                parts = LocalParts.stored((compact(chunk, columns) for chunk in every), n_jobs)
+                parts = LocalParts.stored(
+                    (compact(chunk, columns, n_jobs) for chunk in every), n_jobs
+                )
                 return Partitioned(parts, columns, source.declared, is_stored=True)
 
 
@@ -69,6 +72,7 @@ def _of_one_type(chunks: Iterator[pd.DataFrame], typist: Typist) -> Iterator[pd.
         changed = set()
         for name, series in chunk.items():
             kind = "number" if series.dtype.kind in "iuf" else pd.api.types.infer_dtype(series)
+            kind = "string" if kind == "categorical" else kind
             if len(series) and (kind != "number" or not series.isna().all()):
                 if kinds.setdefault(name, kind) != kind and str(name) not in typist.labels:
                     changed.add(str(name))
@@ -133,29 +137,33 @@ class _Source(contextlib.ExitStack):
             texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
             for file in files:
                 opened = ParquetFile(
-                    file, read_dictionary=texts, buffer_size=2**18, pre_buffer=False
+                    file, read_dictionary=texts, buffer_size=2**20, pre_buffer=False
                 )
                 if opened.schema_arrow.names != schema.names:
                     raise PgmBayesError(f"{file.name} has other columns than {files[0].name}.")
                 for batch in opened.iter_batches(max(1, CHUNK_CELLS // width)):
                     yield self.typist.finished(frame_of(batch))
 
+    def _block(self) -> bytes:
+        """Most often this ends a row, which saves cutting and joining."""
+        return self.stream.read(CHUNK_BYTES) + self.stream.readline(2**16)  # type: ignore[no-any-return]
+
     def _delimited(self) -> Iterator[pd.DataFrame]:
-        raw = itertools.chain(iter(lambda: self.stream.read(CHUNK_BYTES), b""), [b""])
+        raw = itertools.chain(iter(self._block, b""), [b""])
         separator, header, columns, n_lines = self.layout.separator, self.layout.header, None, 0
         for content in _whole_records(utf8_blocks(raw, self.layout.encoding)):
             try:
                 grid = read_delimited(content, separator, header, self.typist.may_parse)
             except PgmBayesError as error:
                 raise type(error)(_renumbered(str(error), n_lines)) from None
-            frame = self.typist.frame(grid)
+            frame = self.typist.frame(grid, as_codes=True)
             columns = frame.columns if columns is None else columns
             if late := [name for name in frame.columns if name not in columns]:
                 raise PgmBayesError(
                     f"Values first come after line {n_lines:,} in {listed(late)}. Give each column a name."
                 )
             separator, header = grid.separator, Names(grid.names)
-            n_lines += content.count(b"\n") or content.count(b"\r")
+            n_lines += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
             yield self.typist.finished(frame.reindex(columns=columns))
 
 
@@ -174,12 +182,8 @@ def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """The same text, cut only at line ends that are not within quotes."""
     rest = b""
     for block in blocks:
-        content, end = rest + block, len(rest) + len(block)
-        while (end := content.rfind(b"\n", 0, end) + 1 or content.rfind(b"\r", 0, end) + 1) and (
-            content.count(b'"', 0, end) % 2
-            and (closed := _CLOSED.match(content, 0, end).end()) < end  # type: ignore[union-attr]
-        ):
-            end = closed
+        content = rest + block
+        end = _last_record_end(content)
         rest = content[end:]
         if len(rest) > MAX_RECORD_BYTES:
             raise TooLargeError(
@@ -189,3 +193,15 @@ def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
             yield content[:end]
     if rest.strip(b"\x1a \t\r\n"):
         yield rest
+
+
+def _last_record_end(content: bytes) -> int:
+    end = len(content)
+    while True:
+        end = content.rfind(b"\n", 0, end) + 1 or content.rfind(b"\r", 0, end) + 1
+        if b'"' not in content or content.count(b'"', 0, end) % 2 == 0:
+            return end
+        closed = _CLOSED.match(content, 0, end)
+        if closed is None or closed.end() == end:
+            return end
+        end = closed.end()

@@ -19,6 +19,7 @@ from pgm_bayes.learning.score_kernels import (
     neighbour_scores,
 )
 from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
 
@@ -134,7 +135,7 @@ class Scorer:
             )
         return n_cells <= self.max_cells
 
-    @functools.cached_property
+    @cached_property
     def cache(self) -> Cache:
         """Small, since a walk revisits few families and fresh memory is slow to touch."""
         return self._new_cache(16 * len(self.slots), min(256, self.max_cells))

@@ -1,7 +1,6 @@
 """What a network is made of, and how encoded rows reach the elimination engine."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -17,6 +16,7 @@ from pgm_bayes.inference.elimination_kernels import DRAW, SUM
 from pgm_bayes.model.gaussian import log_density
 from pgm_bayes.model.strengths import likelihood_lost
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
+from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, row_blocks
 from pgm_bayes.structures.dags import Parents, graph_of, topological_order

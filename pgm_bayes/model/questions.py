@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from pgm_bayes.model.core import NetworkCore
 from pgm_bayes.model.evidence import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.gaussian import mixed_moments
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator
+from pgm_bayes.runtime.caching import cached_property
 
 METHODS = ("exact", "likelihood_weighting", "gibbs")
 
