@@ -20,6 +20,7 @@ from .experiments.charts import draw_learning_curve as draw_learning_curve
 from .experiments.charts import learning_curve as learning_curve
 from .experiments.comparison import Comparison as Comparison
 from .experiments.runner import compare as compare
+from .explorer import explore as explore
 from .io.cross_check import CrossCheck as CrossCheck
 from .io.cross_check import cross_check as cross_check
 from .io.files import load as load

@@ -26,7 +26,7 @@ class NetworkEnsemble(BayesClassifier):
 
     Parameters
     ----------
-    n_members : int, default 32
+    n_members : int, default 48
     k : int, default 5
         The most attributes that any one may have as parents.
     random_state : int or numpy.random.Generator, default 0
@@ -42,7 +42,7 @@ class NetworkEnsemble(BayesClassifier):
     True
     """
 
-    n_members: int = 32
+    n_members: int = 48
     k: int = 5
     _: KW_ONLY
     random_state: Any = 0

@@ -11,6 +11,7 @@ import numpy as np
 from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
 from pgm_bayes.io.labels import label_to_json, labels_from_text, labels_to_text
 from pgm_bayes.io.xml_trees import Element, add, parse_xml, serialise, xml_text
+from pgm_bayes.model.mixture import members_of
 from pgm_bayes.plotting import palette, views
 from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for
@@ -29,12 +30,8 @@ _READERS = {
 }
 
 
-def _described(source: Any) -> tuple[nx.DiGraph, Scene, dict[Hashable, str]]:
-    """A copy of the graph with roles, states and positions; its scene; and each node's id."""
-    networks = source.networks_ if hasattr(type(source), "networks_") else [source]
-    graphs = [as_graph(network) for network in networks]
-    graph = graphs[0].copy() if len(graphs) == 1 else arc_frequencies(graphs)
-    scene = views.structure(graph) if len(graphs) == 1 else views.frequencies(graph)
+def _placed(graph: nx.DiGraph, is_mixture: bool) -> Scene:
+    scene = views.frequencies(graph) if is_mixture else views.structure(graph)
     try:
         check_size(scene)
         with house_style():
@@ -49,7 +46,17 @@ def _described(source: Any) -> tuple[nx.DiGraph, Scene, dict[Hashable, str]]:
                 120.0,
                 28.0,
             )
-    states = getattr(networks[0], "states", {})
+    return scene
+
+
+def _described(
+    source: Any, scene: Scene | None = None
+) -> tuple[nx.DiGraph, Scene, dict[Hashable, str]]:
+    """A copy of the graph with roles, states and positions; its scene; and each node's id."""
+    networks = members_of(source)
+    graphs = [as_graph(network) for network in networks]
+    graph = graphs[0].copy() if len(graphs) == 1 else arc_frequencies(graphs)
+    scene, states = scene or _placed(graph, len(graphs) > 1), getattr(networks[0], "states", {})
     for name, attributes in graph.nodes(data=True):
         attributes.setdefault("role", ATTRIBUTE)
         attributes.update(
@@ -76,9 +83,9 @@ def _plain(value: Any) -> bool | int | float | str:
     return value if type(value) in (bool, int, float) else xml_text(value)
 
 
-def write_graphml(source: Any) -> str:
+def write_graphml(source: Any, scene: Scene | None = None) -> str:
     """Gephi shows `label`, `x` and `y`; Cytoscape shows `name`; yEd reads its own graphics."""
-    graph, scene, ids = _described(source)
+    graph, scene, ids = _described(source, scene)
     for name, attributes in graph.nodes(data=True):
         attributes["name"] = attributes["label"]
         if ids[name] != name:

@@ -3,18 +3,17 @@
 from typing import Any
 
 from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.model.mixture import members_of
 from pgm_bayes.model.network import Network
 
 
 def networks_of(model: Any) -> list[Network]:
     """The networks of a network or a fitted classifier."""
-    if isinstance(model, Network):
-        return [model]
-    if not hasattr(type(model), "networks_"):
+    if not isinstance((networks := members_of(model))[0], Network):
         raise PgmBayesError(
             f"Expected a Network or a fitted classifier, not a {type(model).__name__}."
         )
-    return model.networks_  # type: ignore[no-any-return]
+    return networks
 
 
 def single_network(model: Any, purpose: str) -> Network:

@@ -32,7 +32,7 @@ from pgm_bayes.io.text import read_bytes, reading
 from pgm_bayes.runtime.parts import LocalParts
 from pgm_bayes.runtime.progress import progress
 
-CHUNK_BYTES, CHUNK_CELLS = 2**24, 2**24
+CHUNK_BYTES, CHUNK_CELLS = 2**24, 2**23
 MAX_RECORD_BYTES = 2**27
 # Text up to a quote that opens a cell and is not closed. A quote within a cell is just a sign.
 _CLOSED = re.compile(rb'(?:[^"]++|(?<=[^,;|\t \r\n])"|"(?:[^"]++|"")*+")*+')

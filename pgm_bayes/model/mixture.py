@@ -80,6 +80,11 @@ class Mixture:
         return np.append(self.gates[member], False)[codes]
 
 
+def members_of(source: Any) -> list[Any]:
+    """A classifier's networks, or anything else by itself."""
+    return source.networks_ if hasattr(type(source), "networks_") else [source]  # type: ignore[no-any-return]
+
+
 def pooled(pooling: Pooling, answers: Iterable[tuple[Array, Any]]) -> tuple[Array, Any]:
     """Log posteriors, and as the shift the weighted mean of the members' log P(row)."""
     total: Any = 0.0

@@ -12,6 +12,7 @@ from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.history import search_history
 from pgm_bayes.learning.trees import mutual_information
+from pgm_bayes.model.mixture import members_of
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
 from pgm_bayes.plotting.fonts import families_for, printable
@@ -112,7 +113,7 @@ def draw_trace(
     'score (bic)'
     """
     check_choice("of", of, ("auto", "search", "em"))
-    networks = source.networks_ if hasattr(type(source), "networks_") else [source]
+    networks = members_of(source)
     traces = [n.em_trace for n in networks if getattr(n, "em_trace", None) is not None]
     if of == "em" and not traces:
         raise PgmBayesError(

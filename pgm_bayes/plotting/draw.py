@@ -13,6 +13,7 @@ from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.bootstrap import check_edges
 from pgm_bayes.model.evidence import Given
+from pgm_bayes.model.mixture import members_of
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import views
 from pgm_bayes.plotting.charts import draw_explanation
@@ -87,7 +88,7 @@ def draw(
             check_size(scene)
             scene.measure(families)
             lay_out(scene)
-        return finish(_paint_panels(scenes, ax), path)
+        return finish(paint_panels(scenes, ax), path)
 
 
 def _scenes(
@@ -101,7 +102,7 @@ def _scenes(
                 "given=, against= and blanket= need one graph: draw consensus(edges)."
             )
         return [views.bootstrap(source)]
-    networks = source.networks_ if hasattr(type(source), "networks_") else [source]
+    networks = members_of(source)
     if len(networks) == 1:
         return [_scene(networks[0], given, against, blanket)]
     if isinstance(members, str):
@@ -151,7 +152,7 @@ def _scene(source: Any, given: Given, against: Any, blanket: Hashable | None) ->
     return scene
 
 
-def _paint_panels(scenes: list[Scene], ax: Any) -> Any:
+def paint_panels(scenes: list[Scene], ax: Any) -> Any:
     """Paint scenes in a grid, all to one scale. Gives the axes that hold them."""
     sizes = [page(scene)[2:] for scene in scenes]
     width, height = max(w for w, _ in sizes), max(h for _, h in sizes)

@@ -12,8 +12,6 @@ from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.fonts import text_width
 from pgm_bayes.plotting.layout import MARGIN
 from pgm_bayes.plotting.scene import (
-    BAR_PITCH,
-    LINE_HEIGHT,
     NAME_SIZE,
     PADDING,
     SMALL_SIZE,
@@ -137,9 +135,8 @@ class _Pen:
         style = palette.NODES[node.style]
         left, top = node.x - node.width / 2, node.y + node.height / 2
         self.box(left, top - node.height, node.width, node.height, style)
-        first = top - (node.header_height - (len(node.lines) - 1) * LINE_HEIGHT) / 2
-        for at, line in enumerate(node.lines):
-            self.text(node.x, first - at * LINE_HEIGHT, line, NAME_SIZE, style.text)
+        for line, y in zip(node.lines, node.line_heights()):
+            self.text(node.x, y, line, NAME_SIZE, style.text)
         if not node.bars:
             return
         body = node.height - node.header_height
@@ -151,10 +148,8 @@ class _Pen:
             style._replace(fill="white", border="none"),
             3.5,
         )
-        start = left + PADDING + self.scene.label_width(node) * 1.04 + 5
-        length = left + node.width - PADDING - self.scene.value_width(node) - 4 - start
-        for at, bar in enumerate(node.bars):
-            y = top - node.header_height - 2.5 - (at + 0.5) * BAR_PITCH
+        start, length = self.scene.track(node)
+        for bar, y in zip(node.bars, node.bar_heights()):
             self.text(start - 5, y, bar.label, SMALL_SIZE, align="right")
             self.text(left + node.width - PADDING, y, bar.text, SMALL_SIZE, align="right")
             if bar.share is not None:

@@ -14,7 +14,7 @@ from pgm_bayes.plotting.scene import Arc, Node, Scene
 
 MAX_NODES, MAX_ARCS = 5000, 20_000
 MARGIN, GAP = 12.0, 16.0
-_ASPECT = 1.45
+_PAGE_ASPECT = 1.45
 _GRAPHVIZ = threading.Lock()  # The library keeps global state.
 
 
@@ -27,26 +27,26 @@ def check_size(scene: Scene) -> None:
         )
 
 
-def lay_out(scene: Scene) -> None:
-    """Place a measured scene."""
+def lay_out(scene: Scene, aspect: float = _PAGE_ASPECT) -> None:
+    """Place a measured scene, about `aspect` times as wide as high."""
     hubs = scene.hubs
     rest = [node for name, node in scene.nodes.items() if name not in hubs]
     inner = [arc for arc in scene.arcs if arc.parent not in hubs and arc.child not in hubs]
     spokes = [arc for arc in scene.arcs if arc.parent in hubs or arc.child in hubs]
     centres = [scene.nodes[name] for name in hubs]
     if not hubs or not rest:
-        _place(list(scene.nodes.values()), scene.arcs)
+        _place(list(scene.nodes.values()), scene.arcs, aspect)
     elif not inner and len(rest) > 4:
         _flank(centres, rest)
         route(scene, spokes)
     else:
-        sideways = _place(rest, inner)
+        sideways = _place(rest, inner, aspect)
         _set_apart(centres, rest, inner, sideways)
         route(scene, spokes)
     _frame(scene)
 
 
-def _place(nodes: list[Node], arcs: list[Arc]) -> bool:
+def _place(nodes: list[Node], arcs: list[Arc], aspect: float) -> bool:
     """Lay out by ranks, downward or rightward, whichever is nearer a page's shape."""
     linked = {name for arc in arcs for name in (arc.parent, arc.child)}
     boxes = [node for node in nodes if node.name in linked]
@@ -55,11 +55,11 @@ def _place(nodes: list[Node], arcs: list[Arc]) -> bool:
         graphs = [_ranked(boxes, arcs, "TB")]
         if (
             len(boxes) > 4
-            and _misfit(graphs[0]) > (0.35 if len(boxes) > 8 else 0.9)
+            and _misfit(graphs[0], aspect) > (0.35 if len(boxes) > 8 else 0.9)
             and len(arcs) < 600
         ):
             graphs.append(_ranked(boxes, arcs, "LR"))
-        best = min(graphs, key=_misfit)
+        best = min(graphs, key=lambda graph: _misfit(graph, aspect))
         sideways = best is not graphs[0]
         for at, node in enumerate(boxes):
             node.x, node.y = _point(best.get_node(at).attr["pos"])
@@ -74,9 +74,9 @@ def _place(nodes: list[Node], arcs: list[Arc]) -> bool:
     return sideways
 
 
-def _misfit(graph: Any) -> float:
+def _misfit(graph: Any, aspect: float) -> float:
     _, _, width, height = map(float, graph.graph_attr["bb"].split(","))
-    return abs(math.log(width / height / _ASPECT))
+    return abs(math.log(width / height / aspect))
 
 
 def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> Any:

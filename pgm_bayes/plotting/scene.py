@@ -40,6 +40,18 @@ class Node:
         """The height of the part that holds the name."""
         return len(self.lines) * LINE_HEIGHT + PADDING * (0.75 if self.bars else 1.5)
 
+    def line_heights(self) -> list[float]:
+        """The y of the middle of each line of the name."""
+        first = (
+            self.y + (self.height - self.header_height + (len(self.lines) - 1) * LINE_HEIGHT) / 2
+        )
+        return [first - at * LINE_HEIGHT for at in range(len(self.lines))]
+
+    def bar_heights(self) -> list[float]:
+        """The y of the middle of each bar."""
+        top = self.y + self.height / 2 - self.header_height - 2.5
+        return [top - (at + 0.5) * BAR_PITCH for at in range(len(self.bars))]
+
 
 @dataclass
 class Arc:
@@ -108,6 +120,11 @@ class Scene:
                 )
             node.width = max(34.0, inner * 1.04 + 2 * PADDING)
             node.height = node.header_height + (len(node.bars) * BAR_PITCH + 6 if node.bars else 0)
+
+    def track(self, node: Node) -> tuple[float, float]:
+        """The x at which a node's bars start, and their full length."""
+        start = node.x - node.width / 2 + PADDING + self.label_width(node) * 1.04 + 5
+        return start, node.x + node.width / 2 - PADDING - self.value_width(node) - 4 - start
 
     def label_width(self, node: Node) -> float:
         """The room that a node's state names take."""

@@ -13,6 +13,7 @@ from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Arc, Bar, Node, Scene
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
 from pgm_bayes.structures.independence import markov_blanket
 
@@ -75,27 +76,30 @@ def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     """Put each node's posterior inside it, and mark the evidence."""
     marginals, evidence = network.marginals(given), dict({} if given is None else given.items())
     for column in (column for column in network.columns if column.name in scene.nodes):
-        node, marginal, value = (
-            scene.nodes[column.name],
-            marginals[column.name],
-            evidence.get(column.name),
-        )
-        if not is_absent(value):
-            node.style = "evidence"
-        if not column.discrete:
-            figures = {"value": marginal["mean"]} if node.style == "evidence" else marginal
-            node.bars = [Bar(label, f"{number:.4g}") for label, number in figures.items()]
-            continue
-        labels, shares = [printable(state) for state in column.states], marginal.to_numpy()
-        if len(shares) > MOST_BARS:
-            top = np.sort(np.argsort(-shares, kind="stable")[: MOST_BARS - 1])
-            labels = [*(labels[at] for at in top), f"({len(shares) - len(top)} others)"]
-            shares = np.append(shares[top], np.delete(shares, top).sum())
-        node.bars = [
-            Bar(label, percentage(share), float(share)) for label, share in zip(labels, shares)
-        ]
+        marginal, observed = marginals[column.name], not is_absent(evidence.get(column.name))
+        fill(scene.nodes[column.name], marginal, column.discrete, observed, likeliest(marginal))
     if any(node.style == "evidence" for node in scene.nodes.values()):
         scene.key.append(("node", "evidence", "evidence"))
+
+
+def likeliest(marginal: pd.Series) -> Array:
+    """The numbers of the states that get a bar of their own."""
+    n_bars = len(marginal) if len(marginal) <= MOST_BARS else MOST_BARS - 1
+    return np.sort(np.argsort(-marginal.to_numpy(), kind="stable")[:n_bars])
+
+
+def fill(node: Node, marginal: pd.Series, discrete: bool, observed: bool, shown: Array) -> None:
+    """Put a posterior inside a node. The states that are not `shown` share one bar."""
+    node.style = "evidence" if observed else node.style
+    if not discrete:
+        figures = {"value": marginal["mean"]} if observed else marginal
+        node.bars = [Bar(label, f"{number:.4g}") for label, number in figures.items()]
+        return
+    shares, states = marginal.to_numpy(), marginal.index.tolist()
+    rows = [(printable(states[at]), shares[at]) for at in shown]
+    if len(shown) < len(shares):
+        rows.append((f"({len(shares) - len(shown)} others)", np.delete(shares, shown).sum()))
+    node.bars = [Bar(label, percentage(share), float(share)) for label, share in rows]
 
 
 def percentage(share: float) -> str:

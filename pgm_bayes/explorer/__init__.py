@@ -1,0 +1,64 @@
+"""The notebook explorer. Python holds the state and does all the work; the browser only shows it."""
+
+from typing import TYPE_CHECKING, Any
+
+from pgm_bayes.errors import check_number
+from pgm_bayes.learning.searching import Scoring
+from pgm_bayes.model.evidence import Given
+from pgm_bayes.runtime.extras import optional
+
+if TYPE_CHECKING:
+    from pgm_bayes.explorer.widget import Explorer
+
+
+def explore(
+    source: Any,
+    data: Any = None,
+    *,
+    given: Given = None,
+    criterion: str = "bic",
+    ess: float = 1.0,
+    missing: str = "em",
+    categorical: Any = None,
+    height: int = 560,
+) -> "Explorer":
+    """Open a network in a notebook: click to set evidence, and with data, edit its arcs.
+
+    This needs the ``notebook`` extra.
+
+    Parameters
+    ----------
+    source : Network, fitted classifier, networkx.DiGraph or list of (parent, child)
+        It is never changed. A mixture shows one member at a time, and takes no data.
+    data : pandas.DataFrame, optional
+        Rows to score edits on, and to fit the edited graph to. A graph with no nodes gets every
+        column as one.
+    given : dict, optional
+        The evidence to start with.
+    criterion, ess, missing, categorical
+        As in `score`.
+    height : int
+        In pixels.
+
+    Returns
+    -------
+    anywidget.AnyWidget
+        Its ``graph``, ``network``, ``evidence`` and ``score`` are those on show, and ``evidence``
+        can be set. ``save(path)`` writes the view as .svg, .png, .pdf or .graphml.
+
+    Examples
+    --------
+    >>> widget = pb.explore(pb.examples.asia(), given={"smoke": "yes"})
+    >>> float(widget.network.query("lung", widget.evidence)["yes"].round(3))
+    0.1
+    >>> widget.save("asia.svg")
+    """
+    optional("anywidget", "notebook")
+    from pgm_bayes.explorer.exploration import Exploration
+    from pgm_bayes.explorer.widget import Explorer
+
+    check_number("height", height, 200)
+    exploration = Exploration(source, data, Scoring(criterion, ess, missing), categorical)
+    if given is not None:
+        exploration.set_evidence(given)
+    return Explorer(exploration, int(height))

@@ -1,0 +1,166 @@
+"""The explorer's side panel, as plain items that the browser shows as text.
+
+An action is a list: the name of one of the widget's actions, then numbers of nodes and states.
+"""
+
+import math
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.explorer.exploration import Exploration
+from pgm_bayes.explorer.judging import Arc
+from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.plotting.views import percentage
+from pgm_bayes.structures.independence import markov_blanket
+
+Item = dict[str, Any]
+MOST_ROWS, MOST_COLUMNS = 100, 30
+_KEYS = (
+    "Arrows select a node, and 1 to 8 observe its states. Shift and arrows pan; + and − zoom; "
+    "0 fits; / finds; Esc lets go; Ctrl+Z undoes."
+)
+
+
+def _heading(text: Any) -> Item:
+    return {"heading": printable(text)}
+
+
+def _row(text: Any, figure: str = "", /, **buttons: list[Any]) -> Item:
+    return {"text": printable(text), "figure": figure, "buttons": list(buttons.items())}
+
+
+def _gain(value: float) -> str:
+    return f"{round(value, 2) + 0.0:+,.2f}" if math.isfinite(value) else ""
+
+
+class Panel:
+    """The items for an exploration's present state."""
+
+    def __init__(self, exploration: Exploration) -> None:
+        self.exploration, self.state = exploration, exploration.state
+        self.number = {name: at for at, name in enumerate(self.state.graph)}
+
+    def items(self, selected: tuple[Hashable, ...]) -> list[Item]:
+        """For no selection, a node, or an arc."""
+        return list((self._overview, self._node, self._arc)[len(selected)](*selected))  # type: ignore[operator]
+
+    def _overview(self) -> Iterator[Item]:
+        state, members = self.state, self.exploration.members
+        if len(members) > 1:
+            options = [
+                (f"Member {at + 1} of {len(members)}", ["member", at]) for at in range(len(members))
+            ]
+            yield {"choice": options[state.member][0], "options": options}
+            yield {"note": "The bars are this member's own posteriors, not the mixture's."}
+        if state.network is not None:
+            yield _heading("Evidence")
+            for node, value in state.evidence.items():
+                yield _row(f"{node} = {value}", Clear=["clear", self.number[node]])
+            if state.evidence:
+                probability = (
+                    state.network.probability(state.evidence) if state.marginals else math.nan
+                )
+                yield _row("Probability", f"{probability:.4g}", **{"Clear all": ["clear"]})
+            else:
+                yield {"note": "Click a state to observe it, and again to clear it."}
+        if state.verdict is not None:
+            yield _heading("Best moves")
+            for move, parent, child, gain in state.verdict.offers:
+                action = ["change", move, self.number[parent], self.number[child]]
+                yield _row(f"{parent} → {child}", _gain(gain), **{move.title(): action})
+            yield {
+                "note": "Drag from a node's name to another node to add an arc. Click an arc to change it."
+            }
+            if state.pinned or state.forbidden:
+                yield _heading("Rules")
+            for rule, undo in (("pinned", "Unpin"), ("forbidden", "Allow")):
+                for arc in sorted(getattr(state, rule), key=self._ends):
+                    yield _row(
+                        f"{arc[0]} → {arc[1]}", rule, **{undo: ["rule", rule, *self._ends(arc)]}
+                    )
+        yield _heading("Keys")
+        yield {"note": _KEYS}
+
+    def _node(self, node: Hashable) -> Iterator[Item]:
+        state, at = self.state, self.number[node]
+        yield _heading(node)
+        if node in state.marginals:
+            yield from self._posterior(node)
+        blanket = markov_blanket(state.graph, node)
+        yield _heading("Markov blanket")
+        links = [
+            (printable(name), ["select", k]) for name, k in self.number.items() if name in blanket
+        ]
+        yield {"links": links} if links else {"note": "It is empty."}
+        if state.verdict is not None and node in state.verdict.gains:
+            yield _heading("Arcs")
+            for arc in (*state.graph.in_edges(node), *state.graph.out_edges(node)):
+                yield _row(f"{arc[0]} → {arc[1]}", Edit=["select", *self._ends(arc)])
+            gains, below = state.verdict.gains[node], nx.descendants(state.graph, node)
+            others = [name for name in gains if name != node and name not in state.graph.pred[node]]
+            others.sort(key=lambda name: (name in below, -gains[name]))
+            labels = [
+                f"{printable(n)}  {'(cycle)' if n in below else _gain(gains[n])}" for n in others
+            ]
+            adding = [["change", "add", self.number[name], at] for name in others]
+            barring = [(printable(n), ["rule", "forbidden", self.number[n], at]) for n in others]
+            yield {"choice": "Add a parent…", "options": list(zip(labels, adding))}
+            yield {"choice": "Forbid a parent…", "options": barring}
+        if state.network is not None and node in state.network.nodes:
+            yield from self._table(node)
+
+    def _posterior(self, node: Hashable) -> Iterator[Item]:
+        assert self.state.network is not None
+        at, column = self.number[node], self.state.network.schema[node]
+        observed = column.code(self.state.evidence[node]) if node in self.state.evidence else None
+        for code, (label, value) in enumerate(self.state.marginals[node].head(MOST_ROWS).items()):
+            if column.discrete:
+                verb = "Clear" if code == observed else "Observe"
+                yield _row(label, percentage(value), **{verb: ["observe", at, code]})
+            else:
+                yield _row(label, f"{value:.4g}")
+        if column.kind != "categorical" or column.n_states > MOST_ROWS:
+            yield {"entry": "Observe a value; blank clears", "action": ["enter", at]}
+
+    def _table(self, node: Hashable) -> Iterator[Item]:
+        network = self.state.network
+        assert network is not None
+        at = network.number_of(node)
+        column, table = network.columns[at], network.tables[at]
+        parents = [network.columns[parent] for parent in network.parents[at]]
+        labels = column.states[:MOST_COLUMNS] if column.discrete else ("mean", "std")
+        rows = [[*(printable(parent.name) for parent in parents), *map(printable, labels)]]
+        for _, setting in zip(range(MOST_ROWS), np.ndindex(table.shape[:-1])):
+            given = [printable(parent.states[code]) for parent, code in zip(parents, setting)]
+            rows.append([*given, *(f"{value:.4g}" for value in table[setting][:MOST_COLUMNS])])
+        yield _heading("Table")
+        yield {"table": rows, "n_parents": len(parents)}
+        if (len(rows) - 1) * len(labels) < table.size:
+            yield {"note": "This is a part; widget.network.cpt(node) gives all of it."}
+
+    def _arc(self, parent: Hashable, child: Hashable) -> Iterator[Item]:
+        verdict, ends = self.state.verdict, self._ends((parent, child))
+        yield _heading(f"{parent} → {child}")
+        if verdict is not None:
+            removing = verdict.gains[child][parent]
+            yield _row("Without it", _gain(removing), Remove=["change", "remove", *ends])
+            reversing = removing + verdict.gains[parent][child]
+            yield _row("The other way", _gain(reversing), Reverse=["change", "reverse", *ends])
+            pin = "Unpin" if (parent, child) in self.state.pinned else "Pin"
+            yield _row(
+                "In a search",
+                **{pin: ["rule", "pinned", *ends], "Forbid": ["rule", "forbidden", *ends]},
+            )
+        elif (strength := self.state.graph.edges[parent, child].get("strength")) is not None:
+            yield _row(
+                "Strength", f"{strength:,.2f}" if isinstance(strength, float) else str(strength)
+            )
+        yield {
+            "links": [(printable(name), ["select", at]) for name, at in zip((parent, child), ends)]
+        }
+
+    def _ends(self, arc: Arc) -> list[int]:
+        return [self.number[end] for end in arc]

@@ -1,0 +1,172 @@
+"""A real JupyterLab on loopback, and a browser to drive it. The benchmarks use this too."""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+
+import nbformat
+from playwright.sync_api import sync_playwright
+
+BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+@contextlib.contextmanager
+def jupyter_lab(folder):
+    """Gives a `Lab`."""
+    token, runtime = secrets.token_hex(), folder / "runtime"
+    names = [
+        "JUPYTER_CONFIG_DIR",
+        "JUPYTER_DATA_DIR",
+        "JUPYTERLAB_SETTINGS_DIR",
+        "JUPYTERLAB_WORKSPACES_DIR",
+        "IPYTHONDIR",
+    ]
+    environment = os.environ | {name: str(folder / name) for name in names}
+    command = [
+        *[
+            sys.executable,
+            "-m",
+            "jupyterlab",
+            "--no-browser",
+            "--allow-root",
+            "--ip=127.0.0.1",
+            "--port=0",
+        ],
+        *[f"--IdentityProvider.token={token}", "--LabApp.expose_app_in_browser=True"],
+        *["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"],
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    environment["JUPYTER_RUNTIME_DIR"] = str(runtime)
+    quiet = folder / "JUPYTERLAB_SETTINGS_DIR/@jupyterlab/apputils-extension"
+    quiet.mkdir(parents=True)
+    (quiet / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    with (
+        open(folder / "lab.log", "wb") as log,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log) as server,
+    ):
+        try:
+            while not (found := [p for p in runtime.glob("jpserver-*.json") if p.stat().st_size]):
+                assert server.poll() is None, (folder / "lab.log").read_text()
+                time.sleep(0.2)
+            with sync_playwright() as playwright:
+                browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+                port = json.loads(found[0].read_text())["port"]
+                page = browser.new_page(viewport={"width": 1400, "height": 1000})
+                page.set_default_timeout(60_000)
+                page.goto(f"http://127.0.0.1:{port}/lab?token={token}")
+                page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+                yield Lab(page, folder)
+                browser.close()
+        finally:
+            server.terminate()
+
+
+class Lab:
+    """One notebook, whose first cell shows an explorer."""
+
+    def __init__(self, page, folder):
+        self.page, self.folder, self.errors = page, folder, []
+        page.on("pageerror", lambda error: self.errors.append(error))
+        cell = nbformat.v4.new_code_cell("")
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python", "language": "python"}}
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), folder / "a.ipynb")
+        page.evaluate("""async () => {
+            window.notebook = await jupyterapp.commands.execute("docmanager:open", {path: "a.ipynb"});
+            await notebook.sessionContext.ready;
+            jupyterapp.shell.collapseLeft();
+        }""")
+        self.root = page.locator(".pgm-bayes")
+
+    def show(self, code):
+        self.page.evaluate(
+            """async (code) => {
+                notebook.content.activeCell.model.sharedModel.setSource(code);
+                await jupyterapp.commands.execute("notebook:run-cell");
+            }""",
+            f"import pgm_bayes as pb\n{code}",
+        )
+        failed = self.page.locator("[data-mime-type='application/vnd.jupyter.error']")
+        assert not failed.count(), failed.inner_text()
+        self.root.locator(".node").first.wait_for()
+
+    def value(self, expression):
+        """An expression's value in the kernel, through JSON."""
+        reply = self.page.evaluate(
+            """async (value) => (await notebook.sessionContext.session.kernel.requestExecute(
+                {code: "import json", user_expressions: {value}}).done).content.user_expressions.value""",
+            f"json.dumps({expression}).encode().hex()",
+        )
+        return json.loads(bytes.fromhex(reply["data"]["text/plain"].strip("'")))
+
+    @contextlib.contextmanager
+    def answered(self):
+        """Wait for Python to answer what is done in the block."""
+        turn = self.root.get_attribute("data-turn")
+        yield
+        self.page.locator(f".pgm-bayes:not([data-turn='{turn}']):not(.busy)").wait_for()
+
+    def node(self, name):
+        names = self.root.locator(".node > title").all_text_contents()
+        return self.root.locator(f"[data-node='{names.index(name)}']")
+
+    def click_state(self, name, row):
+        with self.answered():
+            self.node(name).locator(".hover").nth(row).click(force=True)
+
+    def press(self, label):
+        with self.answered():
+            self.root.get_by_role("button", name=label, exact=True).first.click()
+
+    def key(self, key):
+        with self.answered():
+            self.page.keyboard.press(key)
+
+    def drag(self, parent, child):
+        with self.answered():
+            self.node(parent).locator(".name").drag_to(self.node(child).locator(".name"))
+
+    def figures(self, name):
+        return self.node(name).locator(".figure").all_text_contents()
+
+    def text(self, part):
+        return self.root.locator(f".{part}").inner_text()
+
+    def click_seconds(self, name, row):
+        """From a click on a state until the frame that shows the answer has been painted."""
+        return (
+            self.node(name)
+            .locator(".hover")
+            .nth(row)
+            .evaluate("""async (state) => {
+            const root = state.closest(".pgm-bayes"), started = performance.now();
+            const changed = new Promise((done) =>
+                new MutationObserver(done).observe(root, {attributeFilter: ["data-turn"]}));
+            for (const type of ["pointerdown", "pointerup"])
+                state.dispatchEvent(new PointerEvent(type, {bubbles: true, pointerId: 1}));
+            await changed;
+            await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+            return (performance.now() - started) / 1000;
+        }""")
+        )
+
+    def theme(self, name):
+        self.page.evaluate(
+            "(theme) => jupyterapp.commands.execute('apputils:change-theme', {theme})",
+            f"JupyterLab {name}",
+        )
+        self.page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for(
+            state="attached"
+        )
+        self.page.locator("#jupyterlab-splash").wait_for(state="detached")
