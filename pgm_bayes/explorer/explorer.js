@@ -72,7 +72,7 @@ function drawNode(layer, box, at, [, nameSize, smallSize]) {
     const line = add(group, "g", { class: "state", transform: `translate(0 ${y})`, "font-size": smallSize, "data-row": row });
     add(line, "rect", { class: "hover", x: 2, y: -pitch / 2, width: width - 4, height: pitch, rx: 2 });
     return {
-      line,
+      length,
       label: add(line, "text", { x: start - 5, dy: "0.35em" }),
       track: add(line, "rect", { class: "track", x: start, y: -4.5, width: length, height: 9 }),
       bar: add(line, "rect", { class: "bar", x: start, y: -4.5, width: length, height: 9 }),
@@ -89,7 +89,7 @@ function updateNode({ group, rows }, [classes, bars]) {
     if (row.figure.textContent === figure && row.label.textContent === label && row.share === share) return;
     [row.label.textContent, row.figure.textContent, row.share] = [label, figure, share];
     row.track.style.visibility = share === null ? "hidden" : "";
-    row.bar.style.transform = `scaleX(${share ?? 0})`;
+    row.bar.setAttribute("width", row.length * share);
   });
 }
 
