@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from pgm_bayes.classifiers.base import BayesClassifier
 from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
@@ -16,6 +18,8 @@ from pgm_bayes.learning.ensembles import Breed, grow_ensemble
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import generator
 
+_SMALL_CELLS = 50_000
+
 
 @dataclass(repr=False, eq=False)
 class NetworkEnsemble(BayesClassifier):
@@ -26,7 +30,8 @@ class NetworkEnsemble(BayesClassifier):
 
     Parameters
     ----------
-    n_members : int, default 48
+    n_members : int, optional
+        The default is 48, falling to 28 for large tables, whose members differ less by chance.
     k : int, default 5
         The most attributes that any one may have as parents.
     random_state : int or numpy.random.Generator, default 0
@@ -42,7 +47,7 @@ class NetworkEnsemble(BayesClassifier):
     True
     """
 
-    n_members: int = 48
+    n_members: int | None = None
     k: int = 5
     _: KW_ONLY
     random_state: Any = 0
@@ -62,11 +67,13 @@ class NetworkEnsemble(BayesClassifier):
         return schema, replace(rows, columns=schema.used)
 
     def _fit_mixture(self, counter: Counter, dags: Any) -> Mixture:
-        check_number("n_members", self.n_members, 1, whole=True)
+        usual = np.clip(48 * (_SMALL_CELLS / (counter.total * len(counter.columns))) ** 0.5, 28, 48)
+        n_members = round(usual) if self.n_members is None else self.n_members
+        check_number("n_members", n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
         breed = Breed(
             self.k, self.numeric == "bins", self.missing == "state", self._prior(), self._em()
         )
-        mixture = grow_ensemble(counter, self.n_members, breed, generator(self.random_state))
+        mixture = grow_ensemble(counter, n_members, breed, generator(self.random_state))
         warn_if_unconverged(mixture.networks)
         return mixture

@@ -75,7 +75,8 @@ def _next_parent(
             level = _count(rows, growth, out, depth, growth.order[place])
             if level.n_settings:
                 coarse = out.tables[1 - depth % 2, 1]
-                score = held_out_score(level, out.counts, coarse, weight) if growth.as_sets else 0.0
+                rivalled = growth.as_sets and depth - 1 < len(candidates)
+                score = held_out_score(level, out.counts, coarse, weight) if rivalled else 0.0
                 if score > best + 1e-7:
                     chosen, best = at, score
     if chosen < 0:

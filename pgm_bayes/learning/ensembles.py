@@ -138,7 +138,7 @@ class Nursery:
             held_out_rows(counter, _LOOK_UPS),
             prior,
             k=k,
-            sizes=np.unique(np.geomspace(n / 2, n, 4).round().clip(1)).tolist() if n else [],
+            sizes=[max(1, round(n / 2 ** (third / 3))) for third in range(4 if n else 0)],
             max_cells=int(min(max(4 * self.total, 2048), _MEMBER_CELLS / max(n, 12))),
             as_sets=True,
             tempered=True,
