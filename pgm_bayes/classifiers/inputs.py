@@ -9,8 +9,15 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from pgm_bayes.data.column import label_index
-from pgm_bayes.errors import PgmBayesError, listed, not_found, shown
+from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, listed, not_found, shown
 from pgm_bayes.runtime.arrays import Array
+
+
+class _FlattenedWarning(PgmBayesWarning, DataConversionWarning):
+    """Ours, and also the one that scikit-learn expects."""
+
+    def __repr__(self) -> str:
+        return f"DataConversionWarning({self.args[0]!r})"
 
 
 def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
@@ -27,7 +34,7 @@ def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
         y = np.asarray(y)
     if y.ndim == 2 and y.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected; it was flattened."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warnings.warn(message, _FlattenedWarning, stacklevel=4)
         y = pd.DataFrame(y).iloc[:, 0].rename(y.columns[0] if hasattr(y, "columns") else None)
     if y.ndim != 1:
         raise PgmBayesError(f"y should be a 1d array of classes, but has shape {y.shape}.")

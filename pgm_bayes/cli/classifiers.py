@@ -29,9 +29,7 @@ def fit(
     graph: Annotated[
         str | None, Option(metavar="FILE", help="For network: your own graph.")
     ] = None,
-    random_state: Annotated[
-        int | None, Option("--random-state", "--seed", help="For models that draw lots.")
-    ] = None,
+    random_state: Annotated[int | None, Option(help="For models that draw lots.")] = None,
     k: Annotated[
         int | None, Option("--k", help="For kdb and ensemble: the most attribute parents.")
     ] = None,
@@ -71,9 +69,7 @@ def predict(
     ] = None,
     keep: Annotated[
         list[str] | None,
-        Option(
-            "--id", "--keep", metavar="COLUMN", help="Carry this column along. May be repeated."
-        ),
+        Option("--id", metavar="COLUMN", help="Carry this column along. May be repeated."),
     ] = None,
     target: Annotated[
         str | None,
@@ -82,6 +78,7 @@ def predict(
     on_unknown: Annotated[
         str | None, Option(metavar="HOW", help="For unseen values: warn, error or ignore.")
     ] = None,
+    n_jobs: o.Jobs = None,
 ) -> None:
     """Write each row's class and probabilities as CSV, in the rows' order.
 
@@ -105,12 +102,12 @@ def predict(
         name for name in keep or () if name not in {str(column.name) for column in schema.used}
     ]
     if not is_network:
-        loaded.set_params(on_unknown=on_unknown or loaded.on_unknown)
+        loaded.set_params(on_unknown=on_unknown or loaded.on_unknown, n_jobs=n_jobs)
 
     def predicted(data: Any) -> Any:
         if is_network:
             node = o.named("node", str(target), schema)
-            found = loaded.predict_proba(data, node, on_unknown=on_unknown or "warn")
+            found = loaded.predict_proba(data, node, on_unknown=on_unknown or "warn", n_jobs=n_jobs)
             labels = found.idxmax(axis=1).to_numpy()
         else:
             found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)

@@ -37,7 +37,7 @@ Categorical = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Read as labels. May be repeated.")
 ]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. May be repeated.")]
-Seed = Annotated[int, Option("--random-state", "--seed", help="The seed.")]
+Seed = Annotated[int, Option(help="The seed.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "-j", help="Threads. The default is every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Count on this Dask cluster.")]
 Given = Annotated[

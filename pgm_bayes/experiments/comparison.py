@@ -96,7 +96,7 @@ class Comparison(pd.DataFrame):
         )
 
     def format_table(
-        self, metric: str = "accuracy", form: str = "markdown", digits: int = 4
+        self, metric: str = "accuracy", form: str = "markdown", *, digits: int = 4
     ) -> str:
         """Write `table`, with its means, as "csv", "markdown" or "latex".
 

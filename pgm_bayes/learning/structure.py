@@ -92,16 +92,24 @@ def learn_structure(
     return with_every_column(graph, task.frame, task.unwanted)
 
 
-def hill_climb(data: Any, criterion: str = "bic", **options: Any) -> nx.DiGraph:
+def hill_climb(
+    data: Any,
+    criterion: str = "bic",
+    *,
+    required: Any = (),
+    forbidden: Any = (),
+    max_parents: int | None = None,
+    start: Any = None,
+    **options: Any,
+) -> nx.DiGraph:
     """Add, remove or reverse one arc at a time, until no move gains.
 
     Parameters
     ----------
     data : pandas or Dask DataFrame
     criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
-    **options
-        Those of `learn_structure`, such as `required`, `forbidden`, `max_parents`, `start` and
-        `n_restarts`.
+    required, forbidden, max_parents, start, **options
+        As in `learn_structure`.
 
     Returns
     -------
@@ -113,7 +121,8 @@ def hill_climb(data: Any, criterion: str = "bic", **options: Any) -> nx.DiGraph:
     >>> pb.hill_climb(data, required=[("asia", "tub")]).has_edge("asia", "tub")
     True
     """
-    return learn_structure(data, "hill_climb", criterion=criterion, **options)
+    options |= {"required": required, "forbidden": forbidden, "max_parents": max_parents}
+    return learn_structure(data, "hill_climb", criterion=criterion, start=start, **options)
 
 
 class Task(NamedTuple):
