@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/.has-core
 	$(BIN)/pgm-bayes compare example:wine --target cultivar -o demo-output
@@ -16,9 +16,12 @@ lint: .venv/.has-test
 	$(BIN)/lint-imports
 
 bench: .venv/.has-bench
-	for name in accuracy classifiers inference search files; do \
+	for name in accuracy classifiers inference search files scale explorer; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
+
+docs: .venv/.has-test
+	for name in reference gallery screenshot; do $(BIN)/python docs/make_$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

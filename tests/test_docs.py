@@ -11,15 +11,17 @@ from nbclient import NotebookClient
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
+from pgm_bayes.learning.scorer import CRITERIA
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text("utf-8"), {}
+    monkeypatch.setitem(CRITERIA, "hq", None)  # One page adds this, and it must go again.
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names)
     for line in re.findall(r"^pgm-bayes (.*example:.*|draw .*)", text, re.MULTILINE):
@@ -35,6 +37,11 @@ def test_a_notebook_runs_and_shows_pictures(path, tmp_path):
     notebook = NotebookClient(nbformat.read(path, 4), timeout=300).execute(cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+def test_the_reference_is_what_its_script_writes():
+    written = runpy.run_path(str(ROOT / "docs/make_reference.py"))["page"]()
+    assert written == (ROOT / "docs/reference.md").read_text("utf-8")
 
 
 def test_the_gallery_page_is_what_its_script_writes(tmp_path):
