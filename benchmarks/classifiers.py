@@ -8,6 +8,9 @@ from common import network, report, run_python, run_r, timed, timed_in_turn
 from sklearn.naive_bayes import CategoricalNB
 
 import pgm_bayes as pb
+from pgm_bayes.data.counter import Counter
+from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.runtime.threads import in_threads
 
 TARGET = "INTUBATION"
 BNLEARN = """
@@ -90,6 +93,26 @@ def growth():
     report("Growth with rows", rows)
 
 
+def beside_memory():
+    """Counting's speed in bytes of codes, beside plain passes over as many bytes."""
+    data, X, _ = table(10_000_000)
+    rows, n = learn_schema(data[[TARGET, *X.columns]])[1], data.shape[1]
+    halves = np.ones((2, data.size // 16), np.uint64)
+    works = {
+        "Reading memory (a sum, on two threads)": lambda: list(in_threads(np.sum, halves, 2)),
+        "Naive Bayes's 36 tables": lambda: Counter(rows).count([(0, at) for at in range(1, n)]),
+        "TAN's 630 tables": lambda: list(Counter(rows).count_beside([(0, at) for at in range(1, n)])),
+    }
+    seconds = [each for each, _ in timed_in_turn(list(works.values()), 5)]
+    report(
+        "Counting 10,000,000 rows, 370 MB of codes",
+        [
+            {"Work": name, "GB a second": data.size / each / 1e9, "Share of memory's speed": seconds[0] / each}
+            for name, each in zip(works, seconds)
+        ],
+    )
+
+
 def first_run():
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["compare", "example:wine", "--target", "cultivar", "-o", folder]
@@ -105,4 +128,5 @@ def first_run():
 if __name__ == "__main__":
     beside_peers()
     growth()
+    beside_memory()
     first_run()

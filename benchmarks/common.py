@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -57,6 +58,11 @@ def timed_in_turn(works, rounds=7):
             took, results[at] = timed(work, 1, warm=False)
             seconds[-1].append(took)
     return list(zip(map(statistics.median, zip(*seconds)), results))
+
+
+def peak_megabytes():
+    """The most memory that this process has held. Linux only."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def run_r(script, data):

@@ -10,7 +10,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import network, report, run_python, run_r, timed
+from common import network, peak_megabytes, report, run_python, run_r, timed
 
 import pgm_bayes as pb
 
@@ -131,7 +131,7 @@ def beside_peers():
     for name, n_rows in CASES:
         runs = [
             run_case(name, n_rows, seed)
-            for seed in range(1 if name == "andes" else 2 if n_rows > 20_000 else 3)
+            for seed in range(3)
         ]
         seconds, bic, shd = (
             pd.DataFrame([run.loc[part] for run in runs]) for part in ("seconds", "bic", "shd")
@@ -163,8 +163,6 @@ def beside_peers():
 
 
 def measure_large(name):
-    import resource
-
     data, truth = sample(name, 5000, 0)
     pb.learn_structure(data.iloc[:200, :30])
     row = {"Network": name, "Columns": data.shape[1]}
@@ -176,7 +174,7 @@ def measure_large(name):
     print(
         json.dumps(
             row
-            | {"Peak of the process, MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3}
+            | {"Peak of the process, MB": peak_megabytes()}
         )
     )
 

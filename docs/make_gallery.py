@@ -36,7 +36,7 @@ VIEWS = {
     "frequency": ("A mixture, as arc frequencies", 'pb.draw(aode, {}, members="frequency")'),
     "difference": (
         "One graph against another",
-        "pb.draw(pb.hill_climb(patients[:300]), {}, against=asia)",
+        "pb.draw(pb.chow_liu(patients[:300]), {}, against=asia)",
     ),
     "cpdag": ("An equivalence class", "pb.draw(pb.cpdag(asia), {})"),
     "bootstrap": ("Bootstrap strengths", "pb.draw(pb.bootstrap_edges(patients), {})"),

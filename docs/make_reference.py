@@ -74,7 +74,7 @@ def entries(name, thing):
     for key, method in inspect.getmembers(owner, inspect.isroutine):
         if (
             key[0] != "_"
-            and method.__module__.startswith("pgm_bayes")
+            and str(getattr(method, "__module__", "")).startswith("pgm_bayes")
             and ">>>" in (method.__doc__ or "")
         ):
             yield f"#### {name}.{key}\n\n`{key}{signature(method)}`\n\n{markdown(inspect.getdoc(method))}"
