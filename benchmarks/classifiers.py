@@ -101,13 +101,19 @@ def beside_memory():
     works = {
         "Reading memory (a sum, on two threads)": lambda: list(in_threads(np.sum, halves, 2)),
         "Naive Bayes's 36 tables": lambda: Counter(rows).count([(0, at) for at in range(1, n)]),
-        "TAN's 630 tables": lambda: list(Counter(rows).count_beside([(0, at) for at in range(1, n)])),
+        "TAN's 630 tables": lambda: list(
+            Counter(rows).count_beside([(0, at) for at in range(1, n)])
+        ),
     }
     seconds = [each for each, _ in timed_in_turn(list(works.values()), 5)]
     report(
         "Counting 10,000,000 rows, 370 MB of codes",
         [
-            {"Work": name, "GB a second": data.size / each / 1e9, "Share of memory's speed": seconds[0] / each}
+            {
+                "Work": name,
+                "GB a second": data.size / each / 1e9,
+                "Share of memory's speed": seconds[0] / each,
+            }
             for name, each in zip(works, seconds)
         ],
     )

@@ -129,10 +129,7 @@ def beside_peers():
     pb.learn_structure(sample("alarm", 1000, 0)[0])
     speed, quality, distance = [], [], []
     for name, n_rows in CASES:
-        runs = [
-            run_case(name, n_rows, seed)
-            for seed in range(3)
-        ]
+        runs = [run_case(name, n_rows, seed) for seed in range(3)]
         seconds, bic, shd = (
             pd.DataFrame([run.loc[part] for run in runs]) for part in ("seconds", "bic", "shd")
         )
@@ -171,12 +168,7 @@ def measure_large(name):
         graph = search(data)
         row[f"{search.__name__}, s"] = time.perf_counter() - started
         row[f"{search.__name__}, BIC above truth"] = graph.graph["score"] - pb.score(truth, data)
-    print(
-        json.dumps(
-            row
-            | {"Peak of the process, MB": peak_megabytes()}
-        )
-    )
+    print(json.dumps(row | {"Peak of the process, MB": peak_megabytes()}))
 
 
 def large():

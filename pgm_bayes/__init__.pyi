@@ -17,8 +17,8 @@ from .experiments.charts import draw_calibration as draw_calibration
 from .experiments.charts import draw_confusion as draw_confusion
 from .experiments.charts import draw_critical_difference as draw_critical_difference
 from .experiments.charts import draw_learning_curve as draw_learning_curve
-from .experiments.charts import learning_curve as learning_curve
 from .experiments.comparison import Comparison as Comparison
+from .experiments.curves import learning_curve as learning_curve
 from .experiments.runner import compare as compare
 from .explorer import explore as explore
 from .io.cross_check import CrossCheck as CrossCheck

@@ -24,7 +24,7 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
     text, names = page.read_text("utf-8"), {"__name__": "__main__"}
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names)
-    for line in re.findall(r"^pgm-bayes (.*example:.*|draw .*)", text, re.MULTILINE):
+    for line in re.findall(r"^pgm-bayes (.*example:.*|(?:draw|explain) .*)", text, re.MULTILINE):
         assert main(shlex.split(line)) == 0, line
     for target in re.findall(r'(?:\]\(|src=")([\w./]+)', text):
         assert (page.parent / target).exists(), target

@@ -19,7 +19,7 @@ from pgm_bayes.data.reading import learn_schema
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.learning.em import EmSettings, fit_dags, warn_if_unconverged
-from pgm_bayes.learning.fitter import Dag, Prior, check_sizes
+from pgm_bayes.learning.fitter import Dag, Prior, check_sizes, warn_if_thin
 from pgm_bayes.learning.networks import MISSING_IN_FITS, NUMERIC
 from pgm_bayes.learning.searching import Scoring
 from pgm_bayes.model.mixture import Mixture
@@ -167,6 +167,8 @@ class BayesClassifier(Predictor):
         check_sizes(counter.columns, dags)
         networks = fit_dags(counter, dags, prior, em)
         warn_if_unconverged(networks)
+        if len(networks) == 1 and prior.smoothing == "laplace":
+            warn_if_thin(networks[0])
         return self._combine(counter, networks)
 
     def _read(self, table: Table, y: Any, sample_weight: Any) -> tuple[Schema, Encoded]:

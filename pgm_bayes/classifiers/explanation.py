@@ -77,9 +77,11 @@ class Explanation:
         """One row an observed attribute: its value and its contribution."""
         return pd.DataFrame({"value": self.values, "contribution": self.contributions})
 
-    def _headline(self) -> str:
+    def headline(self) -> str:
+        """The odds, and what to ask next, in one line."""
         text = (
-            f"{self.label} against {self.against}: log-odds {self.log_odds:.3f} "
+            f"{self.probabilities.index.name} = {self.label} against {self.against}: "
+            f"log-odds {self.log_odds:.3f} "
             f"(prior {self.prior_log_odds:.3f}, interaction {round(self.interaction, 3) + 0.0:.3f})."
         )
         if len(self.information):
@@ -88,11 +90,11 @@ class Explanation:
 
     def __repr__(self) -> str:
         with pd.option_context("display.unicode.east_asian_width", True):
-            return f"{self._headline()}\n{self.to_frame().round(3)}"
+            return f"{self.headline()}\n{self.to_frame().round(3)}"
 
     def _repr_html_(self) -> str:
         table = self.to_frame().round(3).to_html(border=0)
-        return f'<div class="{NO_MATH}"><p>{html.escape(self._headline())}</p>{table}</div>'
+        return f'<div class="{NO_MATH}"><p>{html.escape(self.headline())}</p>{table}</div>'
 
 
 def explain_row(

@@ -63,5 +63,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if not hasattr(error, "format_message"):  # typer's usage errors share no public class.
             raise
-        remark("error", f"{error.format_message()} See --help.")
+        remark("error", f"{error.format_message().rstrip('.')}. See --help.")
         return 2

@@ -9,7 +9,7 @@ from typer import Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
-from pgm_bayes.cli.printing import print_schema
+from pgm_bayes.cli.printing import harmless, print_schema, print_table
 
 
 @o.shared(fitting=o.fitting, reading=o.reading)
@@ -26,6 +26,7 @@ def fit(
     root: Annotated[str | None, Option(metavar="COLUMN", help="The top of a TAN's tree.")] = None,
     criterion: Annotated[str | None, Option(help="For tan and network.")] = None,
     search: Annotated[str | None, Option(help="For network: a --method of learn.")] = None,
+    max_parents: Annotated[int | None, Option(help="For network.")] = None,
     graph: Annotated[
         str | None, Option(metavar="FILE", help="For network: your own graph.")
     ] = None,
@@ -49,6 +50,7 @@ def fit(
     check_writable_format(output)
     own = {"criterion": criterion, "search": search, "graph": graph and o.load(graph), "k": k}
     own |= {"select": select or None, "n_members": n_members, "random_state": random_state}
+    own["max_parents"] = max_parents
     with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
         X, y = o.split(data, target)
         for key, text in (("parent", parent), ("root", root)):
@@ -96,7 +98,11 @@ def predict(
     networks_of(loaded)  # Refuses a bare graph.
     is_network = isinstance(loaded, pb.Network)
     if is_network != (target is not None) and (is_network or target != str(loaded.target_)):
-        raise pb.PgmBayesError("A plain network needs --target, and a classifier has its own.")
+        raise pb.PgmBayesError(
+            "Name the node to predict with --target."
+            if is_network
+            else f"This classifier predicts {loaded.target_!r}, and takes no --target."
+        )
     schema = loaded.schema if is_network else loaded.schema_
     unread = [
         name for name in keep or () if name not in {str(column.name) for column in schema.used}
@@ -160,4 +166,33 @@ def check(
     raise typer.Exit(0 if report.agrees else 1)
 
 
-COMMANDS = (fit, predict, check)
+def explain(
+    model: o.ModelFile,
+    given: o.Given = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Draw the bars: .png, .svg or .pdf."),
+    ] = None,
+) -> None:
+    """Give a classifier's posterior for one case, and each attribute's part in it.
+
+    \b
+    Example:
+      pgm-bayes explain aode.json --given Sex=female --given Age=4
+    """
+    loaded = o.load(model)
+    if not isinstance(loaded, pb.BayesClassifier):
+        raise pb.PgmBayesError(
+            "Only a classifier explains itself. A network answers pgm-bayes query."
+        )
+    case = o.evidence(given, loaded.schema_)
+    if any(isinstance(value, set) for value in case.values()):
+        raise pb.PgmBayesError("A case has one value for each attribute.")
+    why = loaded.set_params(on_unknown="error").explain(case)
+    print_table(why.probabilities.to_frame(), digits=6)
+    print_table(why.to_frame(), f"\n{harmless(why.headline())}", 3)
+    if output is not None:
+        pb.draw(why, output)
+
+
+COMMANDS = (fit, predict, explain, check)

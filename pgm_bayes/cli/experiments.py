@@ -15,7 +15,7 @@ DEFAULT_MODELS = "naive,spode,tan,aode,network"
 @o.shared(fitting=o.fitting, reading=o.reading)
 def compare(
     files: Annotated[
-        list[str], Argument(metavar="FILE...", help="Tables, or example:wine and the like.")
+        list[str], Argument(metavar="FILE", help="Tables, or example:wine and the like.")
     ],
     fitting: dict[str, Any],
     reading: dict[str, Any],
@@ -44,6 +44,7 @@ def compare(
             help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble and forest.",
         ),
     ] = None,
+    criterion: Annotated[str | None, Option(help="For tan and network.")] = None,
     folds: Annotated[int, Option(help="Stratified folds.")] = 5,
     repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
     random_state: o.Seed = 0,
@@ -76,6 +77,11 @@ def compare(
         name: forest(random_state) if name == "forest" else o.classifier(name, X, fitting)
         for name in names
     }
+    searching = [model for model in chosen.values() if "criterion" in model.get_params()]
+    if criterion is not None and not searching:
+        raise pb.PgmBayesError("None of these models takes --criterion.")
+    for model in searching if criterion else ():
+        model.set_params(criterion=criterion)
     if len(datasets) == 1:
         _describe(chosen, X, y, output)
     result = pb.compare(

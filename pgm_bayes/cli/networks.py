@@ -15,7 +15,7 @@ _PICTURES = ("png", "svg", "pdf")
 def query(
     model: o.ModelFile,
     nodes: Annotated[
-        list[str] | None, Argument(metavar="[NODE]...", help="The default is each node in turn.")
+        list[str] | None, Argument(metavar="NODE", help="The default is each node in turn.")
     ] = None,
     target: Annotated[
         list[str] | None, Option("--target", "-t", metavar="NODE", help="The same as NODE.")
@@ -38,9 +38,14 @@ def query(
     """
     import pandas as pd
 
-    from pgm_bayes.io.plain import single_network
+    from pgm_bayes.io.plain import networks_of
 
-    network = single_network(o.load(model), "A query")
+    loaded = o.load(model)
+    if len(networks_of(loaded)) > 1:
+        raise pb.PgmBayesError(
+            "A mixture is no single network. pgm-bayes explain gives its class's posterior."
+        )
+    (network,) = networks_of(loaded)
     evidence = o.evidence(given, network.schema)
     targets = [o.named("node", text, network.nodes) for text in [*(nodes or ()), *(target or ())]]
     method = method.replace("-", "_")
@@ -103,7 +108,7 @@ def learn(
     forbidden: Annotated[
         list[str] | None, Option(metavar="A->B", help="An arc to bar. May be repeated.")
     ] = None,
-    tier: Annotated[
+    tiers: Annotated[
         list[str] | None, Option(metavar="A,B", help="A tier; repeat it, earliest first.")
     ] = None,
     max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
@@ -146,7 +151,7 @@ def learn(
             ess=ess,
             required=o.arcs(required, names),
             forbidden=o.arcs(forbidden, names),
-            tiers=[o.columns([text], names) for text in tier or ()],
+            tiers=[o.columns([text], names) for text in tiers or ()],
             max_parents=max_parents,
             start=None if start is None else o.load(start),
             missing=missing,

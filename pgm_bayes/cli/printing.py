@@ -7,7 +7,7 @@ from typing import Any
 # Options that messages name in their Python form.
 _OPTIONS = (
     "categorical|ignore|missing_values|missing|encoding|separator|header|decimal|sheet|numeric|"
-    "method|max_parents|on_unknown"
+    "smoothing|method|max_parents|on_unknown"
 )
 
 
@@ -19,7 +19,7 @@ def remark(kind: str, message: Any) -> None:
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3] or ''}".strip(),
         text,
     )
-    print(f"{kind}: {_harmless(text)}", file=sys.stderr)
+    print(f"{kind}: {harmless(text)}", file=sys.stderr)
 
 
 def print_table(frame: Any, title: str = "", digits: int = 4) -> None:
@@ -27,15 +27,15 @@ def print_table(frame: Any, title: str = "", digits: int = 4) -> None:
     from rich.cells import cell_len
 
     def text(value: Any) -> str:
-        return _harmless(f"{value:.{digits}f}" if isinstance(value, float) else str(value))
+        return harmless(f"{value:.{digits}f}" if isinstance(value, float) else str(value))
 
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     columns = [
-        ([_harmless(str(v)) for v in ["" if level.name is None else level.name, *level]], False)
+        ([harmless(str(v)) for v in ["" if level.name is None else level.name, *level]], False)
         for level in levels
     ]
     columns += [
-        ([_harmless(str(name)), *map(text, values)], values.dtype.kind in "iuf")
+        ([harmless(str(name)), *map(text, values)], values.dtype.kind in "iuf")
         for name, values in frame.items()
     ]
     lines = [""] * (len(frame) + 1)
@@ -52,6 +52,6 @@ def print_schema(schema: Any) -> None:
     print_table(schema.summary(), "How each column was read")
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """A label may not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

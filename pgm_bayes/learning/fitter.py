@@ -10,7 +10,7 @@ import numpy as np
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.counter import MAX_CELLS, Counter
 from pgm_bayes.data.moments import Moments
-from pgm_bayes.errors import TooLargeError, check_choice, check_number
+from pgm_bayes.errors import TooLargeError, check_choice, check_number, shown, warn
 from pgm_bayes.learning.smoothing_kernels import smooth
 from pgm_bayes.model.by_hand import check_table_size
 from pgm_bayes.model.network import Network
@@ -19,6 +19,7 @@ from pgm_bayes.structures.dags import Parents
 
 # No class is given a standard deviation below this share of its column's.
 DEVIATION_FLOOR = 1e-3
+_MANY_STATES = 20
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,25 @@ def fit_tables(
         super_parent=dag.super_parent,
         notes=dag.notes,
     )
+
+
+def warn_if_thin(network: Network) -> None:
+    """Point out a parent of so many states that its children's tables are mostly the prior."""
+    children: dict[int, int] = {}
+    for at, (family, counts) in enumerate(zip(network.parents, network.statistics or ())):
+        if network.columns[at].discrete and len(family) > 1:
+            widest = max(family, key=lambda parent: network.columns[parent].n_states)
+            known = known_cells(counts, network.columns, (*family, at))
+            is_wide = widest != network.target and network.columns[widest].n_states > _MANY_STATES
+            if is_wide and known.sum() < known[..., 0].size:
+                children[widest] = children.get(widest, 0) + 1
+    if children:
+        column = network.columns[max(children, key=children.__getitem__)]
+        warn(
+            f"Some tables have under one row a setting, and blur the answers: {shown(column.name)}, "
+            f"with {column.n_states:,} states, is a parent in {max(children.values())}. "
+            "Use smoothing='hierarchical', or name that column in ignore=."
+        )
 
 
 def _laplace_table(counts: Array, alpha: float) -> Array:

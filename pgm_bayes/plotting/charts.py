@@ -182,7 +182,8 @@ def draw_explanation(why: Explanation, path: PathLike | None, ax: Any, title: st
     ]
     heading = (
         printable(title)
-        or f"{short(why.label)} against {short(why.against)}: log-odds {why.log_odds:+.2f}"
+        or f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}: "
+        f"log-odds {why.log_odds:+.2f}"
     )
     caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
     with house_style():

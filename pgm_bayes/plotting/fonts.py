@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import logging
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -39,7 +40,7 @@ def families_for(texts: Iterable[str], quiet: bool = False) -> tuple[str, ...]:
     if lacking and not quiet:
         warn(
             f"No installed font has {listed(sorted(lacking), 5)}. For Chinese, Japanese and Korean, "
-            'run pip install ".[cjk]" in the pgm_bayes folder, or install the Noto fonts.'
+            'run pip install "pgm_bayes[cjk]", or install the Noto fonts.'
         )
     return families
 
@@ -87,11 +88,15 @@ def _add_extra_fonts() -> None:
 
 @functools.cache
 def _characters(family: str) -> frozenset[int]:
+    log = logging.getLogger(font_manager.__name__)
+    log.disabled, was_disabled = True, log.disabled  # It remarks on each font that is merely tried.
     try:
         path = fontManager.findfont(FontProperties(family=[family]), fallback_to_default=False)
         return frozenset(font_manager.get_font(path).get_charmap())
     except (OSError, RuntimeError, ValueError):  # A bitmap or broken font covers nothing.
         return frozenset()
+    finally:
+        log.disabled = was_disabled
 
 
 @functools.lru_cache(maxsize=8192)

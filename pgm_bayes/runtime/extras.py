@@ -17,5 +17,5 @@ def optional(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"This needs {error.name}, from the '{extra}' extra. "
-            f'In the pgm_bayes folder, run: pip install ".[{extra}]"'
+            f'With pgm_bayes installed, run: pip install "pgm_bayes[{extra}]"'
         ) from error

@@ -1,5 +1,7 @@
 """Awkward tables and extreme numbers."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +172,14 @@ def test_a_row_impossible_under_every_class_gets_the_prior():
         assert model.predict_proba([["x", "v"], ["y", "v"]]) == approx(
             np.array([[2 / 3, 1 / 3], [0, 1]])
         )
+
+
+def test_a_parent_of_many_rare_states_is_pointed_out():
+    X, y = split(mixed_table(100))
+    X["room"] = [f"r{at % 45}" for at in range(100)]
+    with pytest.warns(pb.PgmBayesWarning, match="'room', with 45 states"):
+        pb.TAN().fit(X, y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        pb.TAN(smoothing="hierarchical").fit(X, y)
+        pb.TAN(criterion="bic").fit(X, y)

@@ -58,12 +58,23 @@ def test_fit_predict_and_check(run, monkeypatch):
     assert "The two agree" in run("check data.csv --model m.json").out
 
 
+def test_a_mixture_is_asked_through_explain(run):
+    run("fit data.csv --target y --model aode --ignore ref -o m.json")
+    expected = pb.load("m.json").predict_proba(
+        [{"colour": "red", "size": None, "weight": 0.5, "flag": None}]
+    )
+    out = run("explain m.json -g colour=red -g weight=0.5 -o why.svg").out
+    assert f"{expected[0, 1]:.6f}" in out and "y = =cmd() against q" in out
+    assert "pgm-bayes explain" in run("query m.json y", 1).err
+    assert "'rod'" in run("explain m.json -g colour=rod", 1).err
+
+
 def test_learn_convert_query_and_draw(run, asia, tmp_path):
     asia.sample(3000, 0).to_csv("asia.csv", index=False)
     assert (
         "bic"
         in run(
-            "learn asia.csv --required asia->tub --tier smoke --tier lung,bronc -o g.graphml"
+            "learn asia.csv --required asia->tub --tiers smoke --tiers lung,bronc -o g.graphml"
         ).out
     )
     assert {("asia", "tub"), ("smoke", "lung")} <= set(pb.load("g.graphml").edges)
@@ -98,5 +109,15 @@ def test_a_mistake_gets_one_line(run, line, status, message):
 
 def test_help_and_version(run):
     assert pb.__version__ in run("--version").out
-    for command in ("compare", "fit", "predict", "check", "learn", "query", "draw", "convert"):
+    for command in (
+        "compare",
+        "fit",
+        "predict",
+        "explain",
+        "check",
+        "learn",
+        "query",
+        "draw",
+        "convert",
+    ):
         assert f"pgm-bayes {command}" in run(f"{command} --help").out.partition("Example")[2]
