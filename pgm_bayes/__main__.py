@@ -2,7 +2,7 @@
 
 import sys
 
-from pgm_bayes.cli import main
+from pgm_bayes.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -181,7 +181,7 @@ class BayesClassifier(Predictor):
         if isinstance(table, Partitioned):
             labels: Any = as_column_of(table, y, "y")
             target = self._class_name(labels.columns[0], table)
-            holds_class = target in table.columns
+            holds_class = target in table.columns and table[target].equals(labels)
         else:
             labels = as_labels(y, len(table), type(self).__name__)
             target = self._class_name(labels.name, table)

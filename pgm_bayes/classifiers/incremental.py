@@ -74,8 +74,10 @@ class IncrementalClassifier(BayesClassifier):
     ) -> None:
         table = self._with_class(frame.loc[:, frame.columns != self.target_], self.target_, labels)
         table, weights = rows_in_use(table, sample_weight, self.target_)
+        past = self._past()
         schema = grown_schema(
             self.schema_,
+            past,
             table,
             weights,
             gaussian=self._possible_leaves() if self.numeric == "gaussian" else (),
@@ -83,7 +85,7 @@ class IncrementalClassifier(BayesClassifier):
             missing_as_state=self.missing == "state",
         )
         rows = replace(encode(schema.used, table, self.on_unknown), weights=weights)
-        counter = ContinuedCounter(self._past(), rows, self.n_jobs)
+        counter = ContinuedCounter(past, rows, self.n_jobs)
         classes = [*declared, *self.classes_.tolist()]
         self._fit_counts(schema, counter, self._inputs, None, classes, self._later_dags(counter))
 

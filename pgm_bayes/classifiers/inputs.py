@@ -55,6 +55,14 @@ def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
     return labels
 
 
+def hits(predicted: Array, labels: pd.Series, weights: Array | None) -> Array:
+    """The weight of the rows that are predicted right, and of all that have a class."""
+    known = labels.notna().to_numpy()
+    weights = np.ones(known.sum()) if weights is None else weights[known]
+    right = predicted[known].astype(object) == labels[known].to_numpy(object)
+    return np.array([weights @ right, weights.sum()])
+
+
 def class_array(classes: Sequence[Hashable]) -> Array:
     """The labels as an array that gives each back with its own type."""
     array = label_index(classes).to_numpy()

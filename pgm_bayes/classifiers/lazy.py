@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pgm_bayes.classifiers.inputs import hits
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.partitioned import as_column_of, as_table
 from pgm_bayes.runtime.arrays import Array
@@ -35,15 +36,14 @@ def by_partition(method: Method) -> Method:
     return predict  # type: ignore[return-value]
 
 
-def lazy_accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    """The accuracy on a Dask DataFrame. Two numbers come back."""
+def lazy_hits(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+    """`hits` on a Dask DataFrame. Two numbers come back."""
     table: Any = as_table(X)
     columns = [as_column_of(table, y, "y")]
     if sample_weight is not None:
         columns.append(as_column_of(table, sample_weight, "sample_weight"))
     extras = [column.parts for column in columns]
-    right, total = table.parts.reduced(functools.partial(_hits, _snapshot(model)), np.add, *extras)
-    return float(right / total)
+    return table.parts.reduced(functools.partial(_hits, _snapshot(model)), np.add, *extras)  # type: ignore[no-any-return]
 
 
 def _snapshot(model: Any) -> Any:
@@ -52,6 +52,5 @@ def _snapshot(model: Any) -> Any:
 
 
 def _hits(model: Any, X: Any, y: Any, weights: Any = None) -> Array:
-    weights = np.ones(len(X)) if weights is None else weights.to_numpy(float)[:, 0]
-    total = weights.sum()
-    return np.array([model.score(X, y.iloc[:, 0], weights) * total if total else 0.0, total])
+    weights = None if weights is None else weights.to_numpy(float)[:, 0]
+    return hits(model.predict(X), y.iloc[:, 0], weights)

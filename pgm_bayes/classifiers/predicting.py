@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import estimator_html_repr
 
 from pgm_bayes.classifiers.explanation import Explanation, explain_row
-from pgm_bayes.classifiers.inputs import cost_matrix
-from pgm_bayes.classifiers.lazy import by_partition, lazy_accuracy
+from pgm_bayes.classifiers.inputs import as_labels, cost_matrix, hits
+from pgm_bayes.classifiers.lazy import by_partition, lazy_hits
 from pgm_bayes.data.column import label_index
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, has_names, is_dask
+from pgm_bayes.data.frames import as_frame, as_weights, has_names, is_dask
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.core import posteriors, with_prior_where_impossible
@@ -132,7 +132,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self._decide(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the share of rows that `predict` gets right.
+        """Give the share of rows that `predict` gets right, among those that have a class.
 
         Parameters
         ----------
@@ -149,8 +149,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         0.5
         """
         if is_dask(X):
-            return lazy_accuracy(self, X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+            right, total = lazy_hits(self, X, y, sample_weight)
+        else:
+            predicted = self.predict(X)
+            labels = as_labels(y, len(predicted), type(self).__name__)
+            right, total = hits(predicted, labels, as_weights(sample_weight, len(labels)))
+        if not total:
+            raise PgmBayesError("There is no row with a class to score on.")
+        return float(right / total)
 
     def explain(
         self, row: Any, *, label: Hashable | None = None, against: Hashable | None = None

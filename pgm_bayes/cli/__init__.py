@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -65,3 +66,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         remark("error", f"{error.format_message().rstrip('.')}. See --help.")
         return 2
+
+
+def run() -> int:
+    """`main` as a process of its own, which clears its working files away if it is told to end."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    return main()

@@ -22,7 +22,8 @@ from pgm_bayes.runtime.arrays import MISSING, Array
 # The one state of a column that is always missing.
 NO_VALUE = "(no value)"
 MOST_WHOLE_STATES = 10
-FEW = "a few"  # Starts the reason of a column that more values could make numeric.
+# How the reasons start for columns that more values could yet make numeric.
+FEW, LABELS = "a few", "labels"
 MAX_STATES = MISSING - 1
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:no\.?|row|#|unnamed: 0)$|[编編序学學工][号號]$"
@@ -65,7 +66,7 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
         if not keep and (reason := _why_no_category(name, codes, labels, declared)):
             return Column(name, "ignored", reason=reason), None
     check_states(name, len(labels))
-    reason = "declared categories" if declared else "as asked" if categorical else "labels"
+    reason = "declared categories" if declared else "as asked" if categorical else LABELS
     if values is not None and not categorical:
         reason = f"{FEW} {unit}s" if unit else f"{FEW} whole numbers"
     states = tuple(labels if declared else sorted_labels(labels))

@@ -37,6 +37,12 @@ class Partitioned:
     def __getitem__(self, name: Hashable) -> "Partitioned":
         return replace(self, columns=label_index([name]))
 
+    def equals(self, other: "Partitioned") -> bool:
+        """Whether two tables of one column hold the same values. This takes a pass."""
+        return all(
+            self.parts.listed(partial(_same, self.columns[0], other.columns[0]), other.parts)
+        )
+
     def with_first(self, name: Hashable, column: "Partitioned") -> "Partitioned":
         """The table with the one column of another put before its own, under this name."""
         (own_name,), parts = column.columns, self.parts
@@ -115,6 +121,10 @@ def _compacted(series: pd.Series) -> Any:
     except TypeError:  # Values such as lists, which `detect` will leave out.
         return series.array
     return pd.Categorical.from_codes(codes, labels, validate=False)
+
+
+def _same(name: Hashable, other_name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> bool:
+    return bool(part[name].reset_index(drop=True).equals(other[other_name].reset_index(drop=True)))
 
 
 def _joined(name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

@@ -65,8 +65,14 @@ class Exploration:
         if data is not None:
             if len(self.members) > 1:
                 raise PgmBayesError("A mixture's arcs cannot be edited. Pass one of its networks_.")
+            if network and any(column.hidden for column in network.columns):
+                raise PgmBayesError(
+                    "A network with hidden nodes cannot be edited. Leave out the data."
+                )
             graph.add_nodes_from([] if len(graph) else as_frame(data).columns)
-            self.judge = Judge(graph, network, data, scoring, categorical)
+            self.judge = Judge(
+                graph, network, data, scoring, categorical, getattr(source, "ddof", 1)
+            )
             network = self.judge.like
         if not len(graph):
             raise PgmBayesError("The graph has no node to explore.")
@@ -121,11 +127,7 @@ class Exploration:
 
     def go_to_step(self, step: int) -> None:
         """Show the graph as it was after so many rows of its history."""
-        arcs: dict[Arc, None] = {}
-        for move, parent, child, _, _ in self.state.history[:step]:
-            arcs.pop((parent, child), None)
-            if move != "remove":
-                arcs[(child, parent) if move == "reverse" else (parent, child)] = None
+        arcs = _replayed(self.state.history[:step])
         state = replace(self.state, graph=self._with_arcs(arcs), step=step, remark="")
         self.state = self._answered(self._refitted(state, "") if self.judge else state)
 
@@ -216,14 +218,22 @@ class Exploration:
             raise _contradiction(state.network, state.evidence) from None
 
 
+def _replayed(history: Iterable[Any]) -> list[Arc]:
+    arcs: dict[Arc, None] = {}
+    for move, parent, child, _, _ in history:
+        arcs.pop((parent, child), None)
+        if move != "remove":
+            arcs[(child, parent) if move == "reverse" else (parent, child)] = None
+    return list(arcs)
+
+
 def _with_history(state: State) -> State:
     """Take on the graph's history, if it has one that still leads to it."""
     if "history" not in state.graph.graph:
         return replace(state, history=(), step=0)
     history = tuple(search_history(state.graph).itertuples(index=False))
-    n_arcs = sum({"remove": -1, "reverse": 0}.get(row.move, 1) for row in history)
     known = all(row.parent in state.graph and row.child in state.graph for row in history)
-    history = history if known and n_arcs == state.graph.number_of_edges() else ()
+    history = history if known and set(_replayed(history)) == set(state.graph.edges) else ()
     return replace(state, history=history, step=len(history))
 
 

@@ -39,9 +39,15 @@ class Judge:
     """Scores as `score` does. Tables are fitted like those of `like`, or else as by `fit_network`."""
 
     def __init__(
-        self, graph: nx.DiGraph, like: Network | None, data: Any, scoring: Scoring, categorical: Any
+        self,
+        graph: nx.DiGraph,
+        like: Network | None,
+        data: Any,
+        scoring: Scoring,
+        categorical: Any,
+        ddof: float,
     ) -> None:
-        frame, self.scoring = as_frame(data), scoring
+        frame, self.scoring, self.ddof = as_frame(data), scoring, ddof
         self.counter = scoring.counter(encode_nodes(graph, frame, [], categorical), None)
         self.names = self.counter.data.names
         handling = "state" if scoring.missing == "state" else "available"
@@ -58,7 +64,7 @@ class Judge:
                 raise PgmBayesError(f"{shown(arc[0])} is a Gaussian leaf, and can have no child.")
         dag = Dag(parents_in(graph, like.nodes), like.target, notes=graph)
         check_sizes(like.columns, [dag])
-        prior = Prior() if recipe is None else Prior(recipe.alpha, smoothing=recipe.smoothing)
+        prior = Prior() if recipe is None else Prior(recipe.alpha, self.ddof, recipe.smoothing)
         return fit_dags(
             self._fitting, [dag], prior, None if like.em_trace is None else EmSettings()
         )[0]

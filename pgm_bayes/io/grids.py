@@ -19,6 +19,10 @@ _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[合总總][计計])[:：]?")
 _THREADED_ROWS = 20_000
 
 
+class ReadAgain(PgmBayesError):
+    """A later chunk shows that earlier ones were misread. The typist now knows better."""
+
+
 class Typist:
     """Types the chunks of one file. What one shows of its decimal mark holds for the next."""
 
@@ -41,7 +45,8 @@ class Typist:
             for name, column in self.known.items()
             if column.kind == "categorical" and any(isinstance(s, str) for s in column.states)
         }
-        self.proven_marks: set[str] = set()
+        self._proven: dict[Hashable, str] = {}
+        self._used: dict[Hashable, str] = {}
 
     def may_parse(self, name: Hashable) -> bool:
         """Whether a column of plain numbers may skip being text."""
@@ -82,6 +87,12 @@ class Typist:
             _warn_of_labels({name: cells[name] for name in texts}, numeric)
         return pd.DataFrame(series, copy=False)
 
+    def only_markers(self, series: pd.Series) -> bool:
+        """Whether all of some text would be missing in a column of numbers."""
+        return self.missing_values is None and all(
+            str(label).lower() in MISSING_NUMBERS for label in series.dropna().unique()
+        )
+
     def finished(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table of any format, in the model's own names and states if there is a model."""
         for name in sorted(self.verbatim - set(map(str, frame.columns))):
@@ -90,14 +101,27 @@ class Typist:
 
     def _marks(self, cells: dict[Hashable, Cells], separator: str) -> dict[Hashable, str]:
         """Each column's decimal mark."""
-        self.proven_marks |= {c.marks[0] for c in cells.values() if len(c.marks) == 1 and c.matters}
-        marks: dict[Hashable, str] = {}
-        doubts: list[str] = []
-        for name, each in cells.items():
-            marks[name] = self.decimal or (each.marks[0] if len(each.marks) == 1 else ".")
-            unclear = len(each.marks) == 2 and each.matters and str(name) not in self.labels
-            if self.decimal is None and unclear:
-                marks[name] = _likely_mark(each, self.proven_marks, separator, name, doubts)
+        telling = {
+            n: c for n, c in cells.items() if c.matters and c.marks and str(n) not in self.labels
+        }
+        for name, each in telling.items() if self.decimal is None else ():
+            if (
+                len(each.marks) == 1
+                and self._proven.setdefault(name, each.marks[0]) != each.marks[0]
+            ):
+                self.labels.add(str(name))
+                raise ReadAgain(f"Column {shown(name)} has numbers with both decimal marks.")
+        marks, doubts = dict.fromkeys(cells, self.decimal or "."), list[str]()
+        for name, each in telling.items() if self.decimal is None else ():
+            others = set(self._proven.values())
+            marks[name] = self._proven.get(name) or _likely_mark(
+                each, others, separator, name, doubts
+            )
+            earlier, self._used[name] = self._used.get(name, marks[name]), marks[name]
+            if earlier != marks[name]:
+                raise ReadAgain(
+                    f"The decimal mark of {shown(name)} shows only late. decimal= settles it."
+                )
         if doubts:
             warn(
                 f"A mark could be decimal or part thousands: {'; '.join(doubts[:3])}. decimal= settles it."

@@ -19,7 +19,7 @@ from pgm_bayes.data.partitioned import Partitioned, Table, compact
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed
 from pgm_bayes.io.delimited import Names, read_delimited
 from pgm_bayes.io.encodings import utf8_blocks
-from pgm_bayes.io.grids import Typist
+from pgm_bayes.io.grids import ReadAgain, Typist
 from pgm_bayes.io.tables import (
     MAX_TABLE_BYTES,
     Layout,
@@ -47,40 +47,44 @@ def read_chunks(path: Any, **options: Any) -> Iterator[pd.DataFrame]:
 def read_any_size(path: Any, n_jobs: int | None = None, **options: Any) -> Table:
     """A small table as `read_table` gives it, and a large one as partitions on disk."""
     with reading(path), _Source(path, options) as source:
+        kinds: dict[Hashable, str] = {}
         while True:
-            chunks = _of_one_type(progress(source.chunks(), "Reading"), source.typist)
-            with contextlib.suppress(_MoreText):
-                head = list(itertools.islice(chunks, 2))
-                if len(head) == 1:
-                    return head[0]
-                columns = head[0].columns
-                every = itertools.chain((head.pop(0) for _ in range(2)), chunks)
-                parts = LocalParts.stored(
-                    (compact(chunk, columns, n_jobs) for chunk in every), n_jobs
-                )
+            with contextlib.suppress(ReadAgain):
+                chunks = _of_one_type(progress(source.chunks(), "Reading"), source, kinds)
+                if (first := next(chunks, None)) is None:
+                    raise PgmBayesError("The table has no rows.")
+                if source.is_whole:
+                    return first
+                columns, first = first.columns, compact(first, first.columns, n_jobs)
+                rest = (compact(chunk, columns, n_jobs) for chunk in chunks)
+                parts = LocalParts.stored(itertools.chain([first], rest), n_jobs)
                 return Partitioned(parts, columns, source.declared, is_stored=True)
 
 
-class _MoreText(Exception):
-    """A column that began as numbers holds text, so the file must be read again."""
-
-
-def _of_one_type(chunks: Iterator[pd.DataFrame], typist: Typist) -> Iterator[pd.DataFrame]:
-    """See that each column has the type that it would if the file were read whole."""
-    kinds: dict[Hashable, str] = {}
+def _of_one_type(
+    chunks: Iterator[pd.DataFrame], source: "_Source", kinds: dict[Hashable, str]
+) -> Iterator[pd.DataFrame]:
+    """See that each column of a text file has the type that it would if the file were read whole."""
+    typist, undecided = source.typist, set()
     for chunk in chunks:
-        changed = set()
-        for name, series in chunk.items():
+        misread = False
+        for name, series in chunk.items() if source.is_text else ():
+            if str(name) in typist.labels or (series.dtype.kind == "f" and series.isna().all()):
+                continue
             kind = "number" if series.dtype.kind in "iuf" else pd.api.types.infer_dtype(series)
             kind = "string" if kind == "categorical" else kind
-            if len(series) and (kind != "number" or not series.isna().all()):
-                if kinds.setdefault(name, kind) != kind and str(name) not in typist.labels:
-                    changed.add(str(name))
-                elif kind == "string":
-                    typist.labels.add(str(name))
-        if changed:
-            typist.labels |= changed
-            raise _MoreText
+            if kind == "string" and typist.only_markers(series):
+                if name in kinds:
+                    chunk[name] = np.nan
+                else:
+                    undecided.add(name)
+                continue
+            changed = kinds.setdefault(name, kind) != kind
+            misread |= changed or (kind != "string" and name in undecided)
+            if changed or kind == "string":
+                typist.labels.add(str(name))
+        if misread:
+            raise ReadAgain
         yield chunk
 
 
@@ -94,12 +98,14 @@ class _Source(contextlib.ExitStack):
         self.path = path
         self.declared: frozenset[Hashable] = frozenset()
         self.stream: Any = None
+        # Known from the first chunk on: whether it is the only one, and whether it was split text.
+        self.is_whole = self.is_text = False
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The table from its start."""
         if (folder := Path(self.path).expanduser()).is_dir():
             if not (files := sorted(folder.glob("*.parquet"), key=_numbered)):
-                raise PgmBayesError("This is a folder, and holds no .parquet file.")
+                raise PgmBayesError("This folder has no .parquet file directly in it.")
             yield from self._parquet(files)
             return
         self.stream = self.stream or self._open()
@@ -109,9 +115,10 @@ class _Source(contextlib.ExitStack):
         if form == "parquet":
             yield from self._parquet([self.stream])
         elif form != "text" or len(head) < CHUNK_BYTES:
-            content = read_bytes(self.stream, MAX_TABLE_BYTES)
+            content, self.is_whole = read_bytes(self.stream, MAX_TABLE_BYTES), True
             yield parse_table(content, form, self.layout, self.typist)
         else:
+            self.is_text = True
             yield from self._delimited()
 
     def _open(self) -> Any:
@@ -131,6 +138,7 @@ class _Source(contextlib.ExitStack):
             first = ParquetFile(files[0])
             schema, width = first.schema_arrow, max(1, first.metadata.num_columns)
             if len(files) == 1 and first.metadata.num_rows * width <= CHUNK_CELLS:
+                self.is_whole = True
                 yield self.typist.finished(frame_of(first.read()))
                 return
             self.declared = frozenset(f.name for f in schema if pa.types.is_dictionary(f.type))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from sklearn.base import clone
 
 import pgm_bayes as pb
 from pgm_bayes.classifiers import tan
@@ -126,3 +127,23 @@ def test_a_tan_too_large_to_keep_its_pairs_says_that_its_tree_stays(monkeypatch)
     with pytest.warns(pb.PgmBayesWarning, match="tree stays"):
         model.partial_fit(X[100:], y[100:])
     assert model.predict_proba(X) == approx(pb.NetworkClassifier(graph).fit(X, y).predict_proba(X))
+
+
+LATE_NUMBERS = {
+    "dates": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(80) // 4, "D"),
+    "text": ["0", "9", "?", "0"] * 10 + [str(at + 0.5) for at in range(40)],
+    "objects": np.array([0, 9] * 20 + list(range(40)), object),
+    "markers": ["?"] * 40 + [str(at + 0.5) for at in range(40)],
+    "one stray": [0, 9] * 39 + [1.5, 9],
+}
+
+
+@pytest.mark.parametrize("values", LATE_NUMBERS.values(), ids=LATE_NUMBERS)
+@pytest.mark.parametrize(
+    "model", [pb.NaiveBayes(), pb.TAN(), pb.AODE(), pb.AODE(numeric="gaussian")], ids=str
+)
+def test_earlier_rows_count_when_a_column_of_any_type_turns_numeric(values, model):
+    X, y = pd.DataFrame({"a": values, "b": list("ppqq") * 20}), pd.Series(list("ab") * 40)
+    found, expected = in_chunks(clone(model), X, y, [40]), clone(model).fit(X, y)
+    assert found.schema_["a"].cuts == expected.schema_["a"].cuts
+    assert found.predict_proba(X) == approx(expected.predict_proba(X))

@@ -183,3 +183,8 @@ def test_a_parent_of_many_rare_states_is_pointed_out():
         warnings.simplefilter("error")
         pb.TAN(smoothing="hierarchical").fit(X, y)
         pb.TAN(criterion="bic").fit(X, y)
+
+
+def test_score_leaves_out_rows_with_no_class():
+    model = pb.NaiveBayes().fit([["a"], ["b"]], ["p", 2])
+    assert model.score([["a"], ["a"], ["b"], ["b"]], ["p", None, 2, "p"], [1, 9, 2, 1]) == 0.75

@@ -64,7 +64,7 @@ def test_a_mixture_is_asked_through_explain(run):
         [{"colour": "red", "size": None, "weight": 0.5, "flag": None}]
     )
     out = run("explain m.json -g colour=red -g weight=0.5 -o why.svg").out
-    assert f"{expected[0, 1]:.6f}" in out and "y = =cmd() against q" in out
+    assert f"{expected[0, 1]:.6f}" in out and "y = =cmd() against r" in out
     assert "pgm-bayes explain" in run("query m.json y", 1).err
     assert "'rod'" in run("explain m.json -g colour=rod", 1).err
 

@@ -169,6 +169,9 @@ def test_what_cannot_run_says_so():
             call()
     with pytest.raises(pb.PgmBayesError, match="same partitions"):
         pb.TAN().fit(split(lazy)[0], mixed_table()["y"])
+    with pytest.raises(pb.PgmBayesError, match="holds the class"):
+        pb.TAN().fit(lazy, lazy["y"])
+    assert pb.TAN().fit(lazy, lazy["weight"] > 1).target_ == "weight_"
     with pytest.raises(pb.PgmBayesError, match="continuous"):
         pb.TAN().fit(*split(lazy, "weight"))
     with pytest.raises(pb.PgmBayesError, match="no rows"):

@@ -82,6 +82,13 @@ def test_a_search_keeps_the_rules_and_the_slider_replays_it(asia):
         assert widget.score == approx(score)
 
 
+def test_a_history_that_leads_elsewhere_is_not_offered(asia):
+    graph = pb.hill_climb(asia.sample(3000, 0))
+    graph.remove_edge("smoke", "bronc")
+    graph.add_edge("bronc", "smoke")
+    assert pb.explore(graph)._view["history"][:2] == [0, 0]
+
+
 def test_a_history_needs_no_data(asia):
     widget = pb.explore(pb.hill_climb(asia.sample(3000, 0)))
     act(widget, "step", 2)

@@ -111,3 +111,34 @@ def test_a_quote_within_a_cell_opens_nothing():
         b'1,5" disk\n',
         b"2,b\n",
     ]
+
+
+LATE = {
+    "markers last": "1\tp\n2\tq\nNA\tp\n" * 300 + "NA\tq\n" * 2000,
+    "markers first": "-\tq\n" * 2000 + "True\tp\nFalse\tq\n" * 300,
+    "markers, then text": "NA\tq\n" * 2000 + "EU\tp\n" * 300,
+    "a decimal comma": "1,125\tp\n" * 1000 + "2,5\tq\n" * 50,
+    "both marks": "1,5\tp\n" * 1000 + "2,5\tq\n" * 500 + "2.5\tq\n" * 2000,
+    "one chunk": "z\tq\ra\tp\r" * 380,
+}
+
+
+@pytest.mark.parametrize("rows", LATE.values(), ids=LATE)
+def test_a_column_is_typed_by_the_whole_file(rows, tmp_path):
+    (tmp_path / "a.tsv").write_bytes(f"c\ty\n{rows}".encode())
+    whole = pb.read_table("a.tsv")
+    found = pb.NaiveBayes().fit(*split(streams.read_any_size("a.tsv")))
+    assert_same_model(found, pb.NaiveBayes().fit(*split(whole)), whole)
+
+
+def test_chunks_that_cannot_be_read_again_ask_for_the_mark(tmp_path):
+    (tmp_path / "a.tsv").write_text("c\ty\n" + LATE["a decimal comma"])
+    with pytest.raises(pb.PgmBayesError, match="decimal="):
+        list(streams.read_chunks("a.tsv"))
+
+
+def test_a_folder_of_empty_files_has_no_rows(tmp_path):
+    for name in "ab":
+        mixed_table()[:0].to_parquet(f"{name}.parquet")
+    with pytest.raises(pb.PgmBayesError, match="no rows"):
+        pb.chow_liu(streams.read_any_size(tmp_path))

@@ -211,7 +211,10 @@ def test_public_tables_need_no_option(name, options):
         .rename(columns=str.strip)
         .map(lambda v: v.strip() if isinstance(v, str) else v)
     )
-    assert_frame_equal(pb.read_table(path), expected)
+    found = pb.read_table(path)
+    assert_frame_equal(
+        found.mask(found.isna()), expected
+    )  # Before pandas 3, a hole in text is None.
 
 
 def test_public_arff_files_agree_with_a_plain_reading():
