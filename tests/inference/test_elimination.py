@@ -2,6 +2,7 @@
 
 import gzip
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,14 @@ from pytest import approx
 import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
 from pgm_bayes.inference import elimination
+from pgm_bayes.inference.elimination_kernels import DRAW
 from pgm_bayes.learning.em import expected_statistics
 from tests.support import (
     NETWORKS,
     grid,
     joint,
     matching,
+    mixed_table,
     outside,
     outside_network,
     random_network,
@@ -85,6 +88,35 @@ def test_every_batch_answer_agrees_with_enumeration(seed, narrow):
     for at, family in enumerate(net.parents):
         scope = [table[net.nodes[member]] for member in (*family, at)]
         assert statistics[at].ravel() == approx(counts.groupby(scope).sum().to_numpy(), abs=1e-10)
+
+
+def test_expected_counts_of_many_complete_weighted_rows_are_their_counts():
+    net, weights = random_network(2, least_states=2), np.random.default_rng(0).random(500)
+    data = net.sample(500, 0)
+    statistics, _ = expected_statistics(net, replace(encode(net.columns, data), weights=weights))
+    for at, family in enumerate(net.parents):
+        scope = [data[net.nodes[member]] for member in (*family, at)]
+        expected = pd.Series(weights).groupby(scope, observed=False).sum()
+        assert statistics[at].ravel() == approx(expected.to_numpy())
+
+
+def test_missing_cells_are_drawn_from_their_joint_posterior():
+    net = random_network(4, 4, least_states=2)
+    rows = encode(net.columns, pd.DataFrame({"n0": ["s1"] * 40_000}).reindex(columns=net.nodes))
+    codes = np.hstack([answer.codes for _, answer, _ in net.run(rows, mode=DRAW)])
+    cards, table = [column.n_states for column in net.columns], joint(net)
+    drawn = np.bincount(np.ravel_multi_index(codes, cards), minlength=len(table)) / 40_000
+    expected = table["p"] * (table["n0"] == "s1")
+    assert drawn == approx(expected / expected.sum(), abs=0.01)
+
+
+def test_gaussian_leaves_learn_the_same_from_rows_that_are_planned_again(monkeypatch):
+    data = with_holes(mixed_table(), 0.4)
+    arcs = [("y", "colour"), ("y", "size"), ("colour", "size"), ("y", "weight"), ("size", "weight")]
+    expected = pb.fit_network(arcs, data, missing="em", numeric="gaussian", tol=1e-3)
+    monkeypatch.setattr(elimination, "SHARED_ENTRIES", 3)
+    found = pb.fit_network(arcs, data, missing="em", numeric="gaussian", tol=1e-3)
+    assert found.cpt("weight").to_numpy() == approx(expected.cpt("weight").to_numpy())
 
 
 def test_a_chain_of_two_thousand_nodes():
