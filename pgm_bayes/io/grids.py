@@ -1,6 +1,7 @@
 """From columns of text to a typed DataFrame, by the user's options or a model's schema."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
@@ -179,11 +180,11 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
     alike, strays, markers = [], [], []
     for name, cells in labelled.items():
         values = cells.unique
-        if len(values) < 10_000 and len(pc.unique(pc.utf8_lower(values))) < len(values):
-            folded = Counter(value.lower() for value in values.to_pylist())
-            alike.append(
-                f"{listed((v for v in values.to_pylist() if folded[v.lower()] > 1), 4)} in {shown(name)}"
-            )
+        few = values.to_pylist() if len(values) < 10_000 else []
+        keys = [unicodedata.normalize("NFKC", value).lower() for value in few]
+        if len(folded := Counter(keys)) < len(keys):
+            twins = (value for value, key in zip(few, keys) if folded[key] > 1)
+            alike.append(f"{listed(twins, 4)} in {shown(name)}")
         first = values[:2000].to_pylist()
         words = [
             value
@@ -195,7 +196,9 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
         if "NA" in first and "na" in cells.markers:
             markers.append(name)
     if alike:
-        warn(f"Labels that differ only in case are kept apart: {'; '.join(alike[:5])}.")
+        warn(
+            f"Labels that differ only in case, or in the form of their letters, are kept apart: {'; '.join(alike[:5])}."
+        )
     if strays:
         warn(
             f"Numbers are read as text because of {'; '.join(strays[:5])}. If those mean "

@@ -258,3 +258,9 @@ def test_a_surprise_late_in_a_large_file_is_read_as_in_a_small_one(late, monkeyp
     expected = read(text)
     monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
     assert_frame_equal(read(text), expected)
+
+
+@pytest.mark.parametrize("twin", ["CAFÉ", "cafe\u0301", "ｃａｆé"])
+def test_labels_that_look_alike_are_pointed_out(twin):
+    with pytest.warns(pb.PgmBayesWarning, match="differ only in case"):
+        assert read(f"a,b\ncafé,1\n{twin},2\n")["a"].nunique() == 2
