@@ -197,7 +197,8 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             markers.append(name)
     if alike:
         warn(
-            f"Labels that differ only in case, or in the form of their letters, are kept apart: {'; '.join(alike[:5])}."
+            f"Labels that differ only in case, or in the form of their letters, are kept apart: "
+            f"{'; '.join(alike[:5])}."
         )
     if strays:
         warn(
