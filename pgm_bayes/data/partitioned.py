@@ -74,10 +74,9 @@ def as_table(data: Any) -> Table:
 
     if data.ndim == 1:
         data = data.to_frame("class" if data.name is None else data.name)
-    meta = as_frame(data._meta)
-    return Partitioned(
-        DaskParts(data.to_delayed()).mapped(as_frame), meta.columns, declared_in(meta)
-    )
+    # Full optimising merges the partitions of a narrow read, so that y's would no longer match X's.
+    meta, tasks = as_frame(data._meta), data.simplify().to_delayed(optimize_graph=False)
+    return Partitioned(DaskParts(tasks).mapped(as_frame), meta.columns, declared_in(meta))
 
 
 def declared_in(frame: pd.DataFrame) -> frozenset[Hashable]:

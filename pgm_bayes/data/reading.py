@@ -123,7 +123,10 @@ class _Reader:
                 read[name] = Column(name, "ignored", reason=f"over {MAX_STATES:,} values"), None
         holed = [name for name, (_, has_holes) in found.columns.items() if has_holes]
         schema = Schema(c for c, _ in self._settle(read, weights, n_sampled, holed).values())
-        return schema, Spread.of(schema.used, parts.mapped(partial(_encoded, schema.used)))
+        parts = parts.mapped(partial(_encoded, schema.used))
+        # Declared categories are codes already, and a second copy on disk would only cost time.
+        is_coded = parts.is_local and all(column.name in table.declared for column in schema.used)
+        return schema, Spread.of(schema.used, parts if is_coded else parts.kept())
 
     def _detect(self, columns: Mapping[Hashable, Any]) -> Read:
         """Tell each column's kind. Numbers are not binned yet."""

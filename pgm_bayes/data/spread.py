@@ -29,8 +29,7 @@ class Spread(Encoded):
 
     @staticmethod
     def of(columns: tuple[Column, ...], parts: Parts) -> Encoded:
-        """Store encoded parts, and take their measure."""
-        parts = parts.kept()
+        """Take the measure of encoded parts."""
         sizes, holes, totals, whole, n_bytes = zip(*parts.listed(_measure))
         if parts.is_local and sum(n_bytes) <= GATHERED_BYTES:
             return _stacked(parts.listed(lambda part: part))
@@ -74,7 +73,7 @@ class Spread(Encoded):
         )
 
     def mapped(self, work: Callable[[Encoded, int], Encoded]) -> Encoded:
-        return Spread.of(self.columns, self.parts.mapped(work, range(len(self.parts))))
+        return Spread.of(self.columns, self.parts.mapped(work, range(len(self.parts))).kept())
 
     def reduced(self, work: Callable[[Encoded], Any], merge: Merge) -> Any:
         return self.parts.reduced(work, merge)

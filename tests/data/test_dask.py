@@ -119,6 +119,15 @@ def test_structures_and_scores(scheduler, missing):
         )
 
 
+def test_a_narrow_column_of_a_wide_parquet_file_stays_aligned(tmp_path):
+    data = random_network(1, 20, least_states=2).sample(1000, 0)
+    data.to_parquet(tmp_path / "a.parquet", row_group_size=100)
+    X, y = split(dd.read_parquet(tmp_path / "a.parquet", split_row_groups=True))
+    model = pb.TAN().fit(X, y)
+    assert_same_model(model, pb.TAN().fit(*split(data)), data)
+    assert model.score(X, y) == approx(model.score(*split(data)))
+
+
 def test_structural_em_and_the_default_search():
     data = random_network(5, 7, least_states=2).sample(3000, 0)
     assert pb.learn_structure(spread(data)).graph["score"] == approx(

@@ -14,7 +14,7 @@ import pgm_bayes as pb
 from pgm_bayes.cli import main
 from pgm_bayes.data import spread
 from pgm_bayes.io import streams
-from tests.support import assert_same_model, mixed_table, split, with_holes
+from tests.support import assert_same_model, mixed_table, random_network, split, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
 
@@ -74,6 +74,14 @@ def test_learn_from_standard_input_and_from_a_folder(tmp_path, monkeypatch):
             pb.hill_climb(data).graph["score"]
         )
     assert pd.concat(streams.read_chunks("parts"))["weight"].tolist() == data["weight"].tolist()
+
+
+def test_a_parquet_file_of_categories_keeps_their_order():
+    data = random_network(1, 8, least_states=2).sample(500, 0)
+    data = data.apply(lambda column: column.cat.reorder_categories(column.cat.categories[::-1]))
+    data.to_parquet("a.parquet", row_group_size=110)
+    found = pb.TAN().fit(*split(streams.read_any_size("a.parquet")))
+    assert_same_model(found, pb.TAN().fit(*split(data)), data)
 
 
 def test_a_file_that_encodes_small_serves_every_model(monkeypatch, capsys):
