@@ -187,7 +187,9 @@ def draw_explanation(why: Explanation, path: PathLike | None, ax: Any, title: st
     )
     caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
     with house_style():
-        ax = axes_for(ax, 4.8 + 0.085 * max(map(len, labels)), 1.2 + 0.3 * len(parts))
+        ax = axes_for(
+            ax, max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels)), 1.2 + 0.3 * len(parts)
+        )
         bars = ax.barh(
             range(len(parts)),
             np.nan_to_num(sizes, posinf=1.1 * reach, neginf=-1.1 * reach),

@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -88,11 +89,15 @@ class LocalParts(Parts):
 
     @classmethod
     def stored(cls, parts: Iterable[Any], n_jobs: int | None) -> "LocalParts":
-        """Put parts on disk as they come."""
+        """Put parts on disk as they come, each while the next is being made."""
         shelf, n_parts = Shelf(), 0
-        for part in parts:
-            shelf.put(part, n_parts)
-            n_parts += 1
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(lambda: None)
+            for part in parts:
+                writing.result()
+                writing = pool.submit(shelf.put, part, n_parts)
+                n_parts += 1
+            writing.result()
         return cls(shelf.get, n_parts, n_jobs)
 
     def __len__(self) -> int:

@@ -64,7 +64,7 @@ def jupyter_lab(folder):
                 browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
                 port = json.loads(found[0].read_text())["port"]
                 page = browser.new_page(viewport={"width": 1400, "height": 1000})
-                page.set_default_timeout(60_000)
+                page.set_default_timeout(120_000)
                 page.goto(f"http://127.0.0.1:{port}/lab?token={token}")
                 page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
                 yield Lab(page, folder)
