@@ -7,7 +7,6 @@ import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -89,15 +88,11 @@ class LocalParts(Parts):
 
     @classmethod
     def stored(cls, parts: Iterable[Any], n_jobs: int | None) -> "LocalParts":
-        """Put parts on disk as they come, each while the next is being made."""
+        """Put parts on disk as they come."""
         shelf, n_parts = Shelf(), 0
-        with ThreadPoolExecutor(1) as pool:
-            writing = pool.submit(lambda: None)
-            for part in parts:
-                writing.result()
-                writing = pool.submit(shelf.put, part, n_parts)
-                n_parts += 1
-            writing.result()
+        for part in parts:
+            shelf.put(part, n_parts)
+            n_parts += 1
         return cls(shelf.get, n_parts, n_jobs)
 
     def __len__(self) -> int:
