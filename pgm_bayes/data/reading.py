@@ -166,9 +166,8 @@ class _Reader:
         used, unlabelled = _used(part, _weights(part), self.needed)
         given = dict((part if used.all() else part[used]).items())
         for name in [] if used.all() else set(names) - declared:
-            if isinstance(
-                given[name].dtype, pd.CategoricalDtype
-            ):  # A label may have lost its rows.
+            # A label may have lost all its rows.
+            if isinstance(given[name].dtype, pd.CategoricalDtype):
                 given[name] = given[name].cat.remove_unused_categories()
         columns = {name: census(given[name], name in self.forced) for name in names}
         return Survey([int(used.sum())], columns), unlabelled

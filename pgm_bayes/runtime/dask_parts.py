@@ -8,7 +8,6 @@ from typing import Any
 import dask
 
 from pgm_bayes.runtime.parts import Merge, Parts, Shelf, Work
-from pgm_bayes.runtime.progress import progress
 
 # Results are merged on the workers, so many at a time, and only the last comes back.
 FAN_IN = 8
@@ -46,8 +45,7 @@ class DaskParts(Parts):
         )
         while len(tasks) > 1:
             tasks = [fold(*tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
-        (result,) = (task.compute() for task in progress(tasks, "Partitions"))
-        return result
+        return tasks[0].compute()
 
 
 class _Opaque:
