@@ -120,7 +120,7 @@ class BayesClassifier(Predictor):
         self._check_parameters()
         table = as_table(X)
         schema, rows = self._read(table, y, sample_weight)
-        self._fit_counts(schema, Counter(rows, self.n_jobs), table.columns, X)
+        self._fit_counts(schema, Counter(rows, self.n_jobs), table.columns, has_names(X))
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -148,19 +148,17 @@ class BayesClassifier(Predictor):
         schema: Schema,
         counter: Counter,
         inputs: Collection[Hashable],
-        X: Any,
+        named: bool,
         classes: Collection[Hashable] = (),
         dags: list[Dag] | None = None,
     ) -> None:
-        """Fit, and only then change the model. With no `X`, its inputs are named as before."""
+        """Fit, and only then change the model."""
         mixture = self._fit_mixture(counter, dags)
         seen = zip(schema.used[0].states, counter.count([(0,)])[0])
         labels = sorted_labels(state for state, n in seen if n > 0 or state in classes)
         if self.costs is not None:
             cost_matrix(self.costs, labels)
-        self._adopt(
-            schema, mixture, labels, list(inputs), self._named if X is None else has_names(X)
-        )
+        self._adopt(schema, mixture, labels, inputs, named)
 
     def _fit_mixture(self, counter: Counter, dags: list[Dag] | None) -> Mixture:
         prior, em, dags = self._prior(), self._em(), dags or self._choose_dags(counter)

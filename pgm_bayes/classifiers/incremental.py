@@ -11,7 +11,7 @@ from pgm_bayes.classifiers.inputs import as_labels
 from pgm_bayes.data.column import label_index, sorted_labels
 from pgm_bayes.data.continued import ContinuedCounter, Past
 from pgm_bayes.data.counter import Counter
-from pgm_bayes.data.frames import as_frame, chosen_columns
+from pgm_bayes.data.frames import as_frame, chosen_columns, has_names
 from pgm_bayes.data.growth import grown_schema
 from pgm_bayes.data.reading import rows_in_use
 from pgm_bayes.data.schema import encode
@@ -64,7 +64,9 @@ class IncrementalClassifier(BayesClassifier):
             labels = labels.astype(pd.CategoricalDtype(label_index(sorted_labels(declared))))
         if is_first:
             schema, rows = self._read(frame, labels, sample_weight)
-            self._fit_counts(schema, Counter(rows, self.n_jobs), frame.columns, X, declared)
+            self._fit_counts(
+                schema, Counter(rows, self.n_jobs), frame.columns, has_names(X), declared
+            )
         else:
             self._go_on(frame, labels, sample_weight, declared)
         return self
@@ -87,7 +89,9 @@ class IncrementalClassifier(BayesClassifier):
         rows = replace(encode(schema.used, table, self.on_unknown), weights=weights)
         counter = ContinuedCounter(past, rows, self.n_jobs)
         classes = [*declared, *self.classes_.tolist()]
-        self._fit_counts(schema, counter, self._inputs, None, classes, self._later_dags(counter))
+        self._fit_counts(
+            schema, counter, self._inputs, self._named, classes, self._later_dags(counter)
+        )
 
     def _past(self) -> Past:
         statistics: dict[Scope, Any] = {}

@@ -17,6 +17,7 @@ class _FlattenedWarning(PgmBayesWarning, DataConversionWarning):
     """Ours, and also the one that scikit-learn expects."""
 
     def __repr__(self) -> str:
+        # Its estimator checks look for this name in the repr.
         return f"DataConversionWarning({self.args[0]!r})"
 
 

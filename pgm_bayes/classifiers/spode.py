@@ -49,10 +49,12 @@ class SPODE(IncrementalClassifier):
         if self.parent is not None and self.parent not in list(by_name):
             raise not_found("discrete attribute", self.parent, by_name, " to be the super-parent")
         at = best_super_parent(counter, self.alpha) if self.parent is None else by_name[self.parent]
-        return [Dag(star_parents(len(counter.columns), at or 0, attributes), 0, at)]
+        return _under(at, counter)
 
     def _later_dags(self, counter: Counter) -> list[Dag]:
-        at = self.network_.super_parent
-        return [
-            Dag(star_parents(len(counter.columns), at or 0, discrete_attributes(counter)), 0, at)
-        ]
+        return _under(self.network_.super_parent, counter)
+
+
+def _under(super_parent: int | None, counter: Counter) -> list[Dag]:
+    parents = star_parents(len(counter.columns), super_parent or 0, discrete_attributes(counter))
+    return [Dag(parents, 0, super_parent)]

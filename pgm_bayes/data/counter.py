@@ -104,8 +104,10 @@ class Counter:
 
     def _everywhere(self, method: Callable[..., list[Any]], scopes: Sequence[Scope]) -> list[Any]:
         """Have each partition count by this method, and add up."""
-        if not scopes or self.data.in_memory:
-            return method(self, scopes) if scopes else []
+        if not scopes:
+            return []
+        if self.data.in_memory:
+            return method(self, scopes)
         return self.data.reduced(partial(_in_partition, method, scopes, self.has_holes), added)  # type: ignore[no-any-return]
 
     def _count(self, scopes: Sequence[Scope]) -> list[Array]:
@@ -114,7 +116,7 @@ class Counter:
         for scope in scopes:
             by_prefix[scope[:-1]].append(scope)
         shared = [prefix for prefix, group in by_prefix.items() if self._worth_tally(prefix, group)]
-        for prefix, wide in zip(shared, Counter.count_beside(self, shared)):
+        for prefix, wide in zip(shared, self.count_beside(shared)):
             tables.update((scope, self._cut(wide, scope)) for scope in by_prefix.pop(prefix))
         rest = [scope for group in by_prefix.values() for scope in group]
         tables.update(zip(rest, self._count_singly(rest)))

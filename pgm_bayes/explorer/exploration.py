@@ -10,13 +10,14 @@ import pandas as pd
 
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, TooLargeError
-from pgm_bayes.explorer.judging import Arc, Judge, Verdict
+from pgm_bayes.explorer.judging import Judge, Verdict
 from pgm_bayes.learning.history import search_history
 from pgm_bayes.learning.searching import Scoring
 from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.mixture import members_of
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import CLASS, SUPER_PARENT, as_dag, mark_roles, node_with_role
+from pgm_bayes.structures.equivalence import Arc
 
 MOST_UNDONE = 200
 

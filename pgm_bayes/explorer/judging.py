@@ -21,8 +21,8 @@ from pgm_bayes.learning.strategy import Strategy
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.constraints import Constraints, Rules
 from pgm_bayes.structures.dags import parents_in
+from pgm_bayes.structures.equivalence import Arc
 
-Arc = tuple[Hashable, Hashable]
 MOST_OFFERS = 6
 
 

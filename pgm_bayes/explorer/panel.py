@@ -11,9 +11,9 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.explorer.exploration import Exploration
-from pgm_bayes.explorer.judging import Arc
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.views import percentage
+from pgm_bayes.structures.equivalence import Arc
 from pgm_bayes.structures.independence import markov_blanket
 
 Item = dict[str, Any]

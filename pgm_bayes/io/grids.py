@@ -102,19 +102,21 @@ class Typist:
 
     def _marks(self, cells: dict[Hashable, Cells], separator: str) -> dict[Hashable, str]:
         """Each column's decimal mark."""
+        if self.decimal is not None:
+            return dict.fromkeys(cells, self.decimal)
         telling = {
             n: c for n, c in cells.items() if c.matters and c.marks and str(n) not in self.labels
         }
-        for name, each in telling.items() if self.decimal is None else ():
+        for name, each in telling.items():
             if (
                 len(each.marks) == 1
                 and self._proven.setdefault(name, each.marks[0]) != each.marks[0]
             ):
                 self.labels.add(str(name))
                 raise ReadAgain(f"Column {shown(name)} has numbers with both decimal marks.")
-        marks, doubts = dict.fromkeys(cells, self.decimal or "."), list[str]()
-        for name, each in telling.items() if self.decimal is None else ():
-            others = set(self._proven.values())
+        others = set(self._proven.values())
+        marks, doubts = dict.fromkeys(cells, "."), list[str]()
+        for name, each in telling.items():
             marks[name] = self._proven.get(name) or _likely_mark(
                 each, others, separator, name, doubts
             )
