@@ -15,7 +15,7 @@ from tests.io.test_tables import FORMS
 from tests.support import random_network
 
 TRIALS = int(os.environ.get("PGM_BAYES_FUZZ", "300"))
-FIXTURES = Path(__file__).parent / "version_1"
+FIXTURES = Path(__file__).parents[1] / "released/version_1"
 SPLINTERS = [
     *(bytes([b]) for b in b"\"'{}()[]<>&;,|%\\\n\r\0\xff -?"),
     b"-1",

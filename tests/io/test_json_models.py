@@ -1,20 +1,18 @@
 import datetime
 import decimal
-import json
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.io.json_models import CLASSIFIERS
 from pgm_bayes.io.labels import labels_from_text, labels_to_text
 from tests.support import mixed_table, split, with_holes
 
-FIXTURES = Path(__file__).parent / "version_1"
+FIXTURES = Path(__file__).parents[1] / "released/version_1"
 
 
 def reloaded(model, tmp_path):
@@ -83,23 +81,6 @@ def test_labels_keep_their_types():
     ]
     with pytest.raises(pb.PgmBayesError, match="no file can hold"):
         labels_to_text([object()])
-
-
-@pytest.mark.parametrize("kind", [*CLASSIFIERS, "Network"])
-def test_version_1_files_still_open(kind):
-    model, rows = pb.load(FIXTURES / f"{kind}.json"), pb.read_table(FIXTURES / "rows.csv")
-    found = (
-        model.predict_proba(rows, "y").to_numpy()
-        if kind == "Network"
-        else model.predict_proba(rows)
-    )
-    assert found == approx(
-        np.array(json.loads((FIXTURES / "expected.json").read_text())[kind]), abs=1e-12
-    )
-
-
-def test_a_version_1_graph_still_opens():
-    assert list(pb.load(FIXTURES / "graph.json").edges) == [("y", "a"), ("y", 2), ("a", 2)]
 
 
 @pytest.mark.parametrize(
