@@ -1,152 +1,87 @@
-"""From bytes to text, in the encodings that people's programs really use."""
+"""From bytes to text. chardet tells the encoding, unless the user names it."""
 
 import codecs
 import re
 from collections.abc import Iterable, Iterator
 
+import chardet
+
 from pgm_bayes.errors import PgmBayesError, shown, warn
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_NAMES = {"gb18030": "GBK", "cp950": "Big5", "cp1252": "Windows-1252"}
-_WESTERN_SIGNS = frozenset("€£¥°±µ²³×½¼¾©®™§·–—‘’“”„«»…¿¡ºª\xa0")
-_SAMPLE = 2**16
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_USUAL = (*_UNICODE, "gb18030", "big5", "cp1252")
+# A few words often pass for one of these, as España does for Polish, so they need ten times the confidence.
+_RARE = ("cp1250", "cp1251", "cp932", "cp949")
+# chardet names Hong Kong's Big5, but spreadsheets write that of Windows.
+_CODECS = {"big5hkscs": "cp950", None: "utf-8"}
+# chardet is unsure where another reading has this share of the confidence of the one taken.
+_CLOSE = 0.5
+_SAMPLE_BYTES = 2**16
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
-    """Text with no byte-order mark. An encoding that cannot be told is an error or a warning."""
-    encoding = encoding or _evident(content)
-    try:
-        return content.decode(encoding or "utf-8").lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        if encoding:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise PgmBayesError(
-                f"Line {line} is not valid {encoding}. Name the right encoding=."
-            ) from None
-        first_bad = error.start
-    except (LookupError, ValueError):
-        raise PgmBayesError(f"There is no text encoding {shown(encoding)}.") from None
-    return decode(content, _legacy(content, first_bad))
+    """Text with no byte-order mark."""
+    return as_utf8(content, encoding).decode()
 
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
-    """The same text in UTF-8, with no copy where it is plain ASCII."""
-    if encoding is None and content.isascii() and not _evident(content):
-        return content
-    return decode(content, encoding).encode("utf-8", "replace")
+    """The same text in UTF-8."""
+    return b"".join(utf8_blocks([content], encoding))
 
 
 def utf8_blocks(blocks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
-    """`as_utf8` for a file in blocks. The first that is not ASCII tells the encoding."""
-    decoder = None
-    for at, block in enumerate(blocks):
-        encoding = encoding or (None if at else _evident(block))
-        if encoding is None and block.isascii():
+    """`as_utf8` for a file in blocks. The first block that is not ASCII tells the encoding."""
+    blocks = iter(blocks)
+    for block in blocks:
+        found = encoding or _detected(block)
+        if encoding or found != "ascii":
+            yield from _transcoded(block, blocks, found)
+        else:
             yield block
-            continue
-        if decoder is None:
-            try:
-                codecs.getincrementaldecoder(encoding or "utf-8")().decode(
-                    b"" if encoding else block
-                )
-            except UnicodeDecodeError as error:
-                encoding = _legacy(block, error.start)
-            except LookupError:
-                raise PgmBayesError(f"There is no text encoding {shown(encoding)}.") from None
-            decoder = codecs.getincrementaldecoder(encoding := encoding or "utf-8")()
-        try:
-            text = decoder.decode(block, final=not block)
-        except UnicodeError:
-            raise PgmBayesError(
-                f"Not all of it is valid {encoding}. Name the right encoding=."
-            ) from None
-        yield (text if at else text.lstrip("\ufeff")).encode("utf-8", "replace")
 
 
-def _evident(content: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    head = content[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(len(head) / 20, 3 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def _transcoded(first: bytes, rest: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        b" ".decode(encoding, "ignore")  # Refuses codecs such as "zip", which give no text.
+    except (LookupError, ValueError):
+        raise PgmBayesError(f"There is no text encoding {shown(encoding)}.") from None
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        yield decoder.decode(first).lstrip("\ufeff").encode("utf-8", "replace")
+        for block in rest:
+            yield decoder.decode(block).encode("utf-8", "replace")
+        decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        place = "The text"
+        if isinstance(error, UnicodeDecodeError) and error.object == first:
+            place = "Line " + str(first.count(b"\n", 0, error.start) + 1)
+        raise PgmBayesError(f"{place} is not valid {encoding}. Name the right encoding=.") from None
 
 
-def _legacy(content: bytes, first_bad: int) -> str:
-    """Choose by how ordinary the characters come out.
-
-    General detectors go wrong on tables, which hold a few words and no sentences.
-    """
-    start = content.rfind(b"\n", 0, first_bad) + 1
-    sample = content[max(0, start - _SAMPLE) : first_bad + _SAMPLE]
-    sample = sample[sample.find(b"\n") + 1 :] if start > _SAMPLE else sample
-    scores = {}
-    for encoding in _NAMES:
-        try:
-            text = codecs.getincrementaldecoder(encoding)().decode(
-                sample, len(sample) == len(content)
-            )
-        except UnicodeDecodeError:
-            continue
-        scores[encoding] = _western(text) if encoding == "cp1252" else _chinese(text, encoding)
-    best, *rest = sorted(scores, key=lambda encoding: -scores[encoding]) or [""]
-    if not best or scores[best] < 0.6:
-        from charset_normalizer import from_bytes
-
-        guess, line = from_bytes(sample).best(), content.count(b"\n", 0, first_bad) + 1
-        raise PgmBayesError(
-            f"Line {line} is not UTF-8, nor does the text read well as GBK, Big5 or Windows-1252. "
-            f"Name its encoding={f' (perhaps {guess.encoding})' if guess else ''}."
-        )
-    if rest and scores[rest[0]] > scores[best] - 0.1:
-        warn(
-            f"The text could be {_NAMES[best]} or {_NAMES[rest[0]]}, and was read as the first. "
-            f"encoding= settles it."
-        )
-    return best
-
-
-def _chinese(text: str, encoding: str) -> float:
-    """The share of characters in everyday use: those of the first level of GB 2312 or of Big5."""
-    characters = {char for char in text if not char.isascii()}
-    simple = {char: char.encode("gb2312", "ignore") for char in characters}
-    if encoding == "gb18030" and len(characters) > 15 and max(simple.values()) < b"\xc9":
-        return 0.0  # Korean uses just this half of the range.
-    common = sum(
-        b"\xa1" <= code < b"\xa4"
-        or b"\xb0" <= code < b"\xd8"
-        or b"\xa4\x40" <= char.encode("big5", "ignore") < b"\xc6\x7f"
-        for char, code in simple.items()
+def _detected(content: bytes) -> str:
+    """chardet's choice, with a warning where it is unsure."""
+    if not (words := _words(content)):
+        return "ascii"
+    guesses = chardet.detect_all(
+        words, ignore_threshold=True, include_encodings=[*_USUAL, *_RARE], compat_names=False
     )
-    # The second byte of a Big5 character is often a letter, but a Latin word seldom runs into one.
-    inside_words = len(
-        set(
-            re.findall(
-                r"(?<=[A-Za-z])[^\x00-\x7f](?![^\x00-\x7f])|(?<![^\x00-\x7f])[^\x00-\x7f](?=[a-z])",
-                text,
-            )
-        )
-    )
-    return (common - inside_words / 2) / max(1, len(characters))
+    confidence = {_CODECS.get(g["encoding"], g["encoding"] or ""): g["confidence"] for g in guesses}
+    taken = max(confidence, key=lambda name: confidence[name] / (10 if name in _RARE else 1))
+    text = words.decode(taken, "replace")
+    for rival, share in confidence.items():
+        if share >= _CLOSE * confidence[taken] and words.decode(rival, "replace") != text:
+            warn(f"The text was read as {taken}, but could be {rival}. encoding= settles it.")
+            break
+    return taken
 
 
-def _western(text: str) -> float:
-    """The share of accents that come one or two at a time within Latin words, or are usual signs."""
-    runs = set(re.findall(r"(?=([A-Za-z]?))\1([^\x00-\x7f]+)(?=([A-Za-z]?))", text))
-    usual = sum(
-        len(run) <= 2
-        and all(
-            char in _WESTERN_SIGNS or (char.isalpha() and bool(before or after or len(run) == 1))
-            for char in run
-        )
-        for before, run, after in runs
-    )
-    return usual / max(1, len(runs))
+def _words(content: bytes) -> bytes:
+    """The first words that bear on the encoding. chardet expects prose, and figures mislead it."""
+    if b"\0" in (head := content[:_SAMPLE_BYTES]):  # UTF-16 or UTF-32, in which every word counts.
+        return re.sub(rb"[!-?](?=\0)", b"x", head)
+    if content.isascii() or not (first := re.search(rb"[\x80-\xff]", content)):
+        return b""
+    start = max(0, first.start() - 40)
+    stop = content.find(b"\n", start + _SAMPLE_BYTES)
+    words = re.findall(rb"[0-9@-\xff]+", content[start : stop if stop > 0 else None])
+    return b"".join(word + b" " for word in dict.fromkeys(words) if not word.isascii())

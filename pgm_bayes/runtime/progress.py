@@ -2,8 +2,7 @@
 
 import sys
 import threading
-import time
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,18 +16,9 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
     if not watched or not _outermost.acquire(blocking=False):
         yield from items
         return
-    started, bar = time.monotonic(), None
     try:
-        for done, item in enumerate(items, 1):
-            yield item
-            if bar is not None:
-                bar.update()
-            elif time.monotonic() - started > QUIET_SECONDS:
-                from tqdm import tqdm
+        from tqdm import tqdm
 
-                total = len(items) if isinstance(items, Sized) else total
-                bar = tqdm(desc=label, total=total, initial=done, leave=False)
+        yield from tqdm(items, label, total, leave=False, delay=QUIET_SECONDS)
     finally:
         _outermost.release()
-        if bar is not None:
-            bar.close()

@@ -80,11 +80,24 @@ def test_the_fast_reader_for_large_files_agrees(form, monkeypatch):
         ("色澤,好瓜\n青綠,是\n烏黑,否\n", "big5"),
         ("Größe,Name\ngroß,Müller\nklein,Zoë\n", "cp1252"),
         ("ville,prix €\nOrléans,élevé\nNîmes,bas\n", "cp1252"),
-        ("a,b\nGarcía,x\nNuñez,y\n", "cp1252"),
+        ("色泽,x\n" + "0.25,17\n" * 100, "utf-16-le"),
+        ("x,y\n" + "0.25,17\n" * 100, "utf-16-be"),
+        ("город,x\nМосква,1\nКазань,2\n", "cp1251"),
+        ("a,b\n" + "abc,1\n" * 60_000 + "北京市,2\n上海市,3\n", "gbk"),
     ],
+    ids=lambda value: value[-8:],
 )
 def test_older_encodings(text, encoding):
     assert_frame_equal(read(text.encode(encoding)), read(text))
+
+
+def test_text_that_two_encodings_could_hold_gets_one_warning():
+    spanish, polish = "a,b\nGarcía,x\nNuñez,y\n", "a,b\nGdańsk,x\n"
+    with pytest.warns(pb.PgmBayesWarning, match="read as cp1252.*cp1250.*encoding=") as caught:
+        assert_frame_equal(read(spanish.encode("cp1252")), read(spanish))
+        read(polish.encode("cp1250"))
+    assert len(caught) == 2
+    assert read(polish.encode("cp1250"), encoding="cp1250")["a"].tolist() == ["Gdańsk"]
 
 
 def test_other_containers(tmp_path):
@@ -137,12 +150,13 @@ def test_doubts_are_voiced(text, message):
         (b"a,b\n1,2\n1,2,3\n1,2\n", "Line 3 has 3 cells"),
         (b'a,b\n1,"2\n3,4\n', "Line 2 opens a quote"),
         (b"a,a\n1,2\n", "Duplicate column names: 'a'"),
-        ("имя,город\nИван,Москва\n".encode("cp1251"), "encoding="),
+        ("a,b\né,1\n".encode() + b"x,1\n" * 20_000 + b"\xe9,2\n", "Line 20003.*encoding="),
         (b"PK\x03\x04junk", "xlsx"),
         (b"PAR1\x15junkPAR1", "Parquet"),
         (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-6], "damaged"),
         (b"@relation r\n@attribute a {x}\n@data\ny\n", "Line 4: 'a' should be one of 'x'"),
     ],
+    ids=lambda value: value[-20:],
 )
 def test_bad_files_are_refused_with_the_cause(content, message):
     with pytest.raises(pb.PgmBayesError, match=message):
