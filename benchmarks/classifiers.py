@@ -8,8 +8,8 @@ from common import network, report, run_python, run_r, timed, timed_in_turn
 from sklearn.naive_bayes import CategoricalNB
 
 import pgm_bayes as pb
-from pgm_bayes.data.counter import Counter
-from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.schema_learning import learn_schema
 from pgm_bayes.runtime.threads import in_threads
 
 TARGET = "INTUBATION"
@@ -102,7 +102,7 @@ def beside_memory():
         "Reading memory (a sum, on two threads)": lambda: list(in_threads(np.sum, halves, 2)),
         "Naive Bayes's 36 tables": lambda: Counter(rows).count([(0, at) for at in range(1, n)]),
         "TAN's 630 tables": lambda: list(
-            Counter(rows).count_beside([(0, at) for at in range(1, n)])
+            Counter(rows).count_with_each_column([(0, at) for at in range(1, n)])
         ),
     }
     seconds = [each for each, _ in timed_in_turn(list(works.values()), 5)]

@@ -14,7 +14,7 @@ from common import network, report, run_python, timed
 from distributed import Client, LocalCluster
 
 import pgm_bayes as pb
-from pgm_bayes.runtime.dask_parts import DaskParts
+from pgm_bayes.runtime.dask_partitions import DaskParts
 
 TARGET, GROUP = "HYPOVOLEMIA", 1_000_000
 # Each is timed inside its process, after the imports.

@@ -14,6 +14,8 @@ TOPICS = {
     "learning": "Learning",
     "structures": "Graphs",
     "io": "Files",
+    "save_load": "Files",
+    "interop": "Files",
     "plotting": "Pictures",
     "explorer": "Pictures",
     "experiments": "Experiments",

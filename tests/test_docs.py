@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.learning.scorer import CRITERIA
+from pgm_bayes.learning.scoring.scorer import CRITERIA
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pgm_bayes.classifiers.incremental import IncrementalClassifier
-from pgm_bayes.data.counter import Counter
+from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.em import fit_dags
-from pgm_bayes.learning.fitter import Dag
-from pgm_bayes.learning.super_parents import discrete_attributes
+from pgm_bayes.learning.leave_one_out.super_parent import discrete_attributes
+from pgm_bayes.learning.parameters.em import fit_dags
+from pgm_bayes.learning.parameters.tables import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.stars import star_parents
@@ -36,15 +36,15 @@ class AODE(IncrementalClassifier):
 
     min_support: float = 1
 
-    def _choose_dags(self, counter: Counter) -> list[Dag]:
+    def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_number("min_support", self.min_support)
         n, attributes = len(counter.columns), discrete_attributes(counter)
         members = [
-            Dag(star_parents(n, at, attributes), 0, at, joint_root=True) for at in attributes
+            Structure(star_parents(n, at, attributes), 0, at, joint_root=True) for at in attributes
         ]
-        return members or [Dag(star_parents(n), 0)]
+        return members or [Structure(star_parents(n), 0)]
 
-    def _later_dags(self, counter: Counter) -> list[Dag]:
+    def _later_dags(self, counter: Counter) -> list[Structure]:
         return self._choose_dags(counter)
 
     def _possible_leaves(self) -> list[Any]:
@@ -56,5 +56,5 @@ class AODE(IncrementalClassifier):
             return Mixture(networks)
         support = zip(attributes, counter.count([(at,) for at in attributes]))
         gates = [seen[: counter.columns[at].n_states] >= self.min_support for at, seen in support]
-        star = Dag(star_parents(len(counter.columns)), 0)
+        star = Structure(star_parents(len(counter.columns)), 0)
         return Mixture(networks, gates, fit_dags(counter, [star], self._prior(), self._em())[0])

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from pgm_bayes.classifiers.base import BayesClassifier
-from pgm_bayes.data.counter import Counter
+from pgm_bayes.classifiers.contract.fitting import BayesClassifier
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import needs_memory
-from pgm_bayes.data.partitioned import Table
-from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.data.partitioned_table import Table
 from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.schema_learning import learn_schema
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.em import warn_if_unconverged
-from pgm_bayes.learning.ensembles import Breed, grow_ensemble
+from pgm_bayes.learning.ensemble.members import MemberOptions, grow_ensemble
+from pgm_bayes.learning.parameters.em import warn_if_unconverged
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import generator
 
@@ -71,9 +71,9 @@ class NetworkEnsemble(BayesClassifier):
         n_members = round(usual) if self.n_members is None else self.n_members
         check_number("n_members", n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
-        breed = Breed(
+        options = MemberOptions(
             self.k, self.numeric == "bins", self.missing == "state", self._prior(), self._em()
         )
-        mixture = grow_ensemble(counter, n_members, breed, generator(self.random_state))
+        mixture = grow_ensemble(counter, n_members, options, generator(self.random_state))
         warn_if_unconverged(mixture.networks)
         return mixture

@@ -16,7 +16,7 @@ from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, 
 from pgm_bayes.runtime.arrays import Array, log, softmax
 
 if TYPE_CHECKING:
-    from pgm_bayes.classifiers.predicting import Predictor
+    from pgm_bayes.classifiers.contract.predicting import Predictor
 
 # A Gaussian leaf is integrated out on this grid, laid around each of its means in turn.
 _GRID = np.linspace(-6, 6, 97)

@@ -4,15 +4,20 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from pgm_bayes.classifiers.incremental import IncrementalClassifier
-from pgm_bayes.data.counter import Counter
+from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.dependence import best_earlier, grow_dependence, held_out_rows, relevance
-from pgm_bayes.learning.fitter import Dag
-from pgm_bayes.learning.super_parents import discrete_attributes
+from pgm_bayes.learning.leave_one_out.k_dependence import (
+    best_earlier,
+    grow_dependence,
+    held_out_rows,
+    information_gains,
+)
+from pgm_bayes.learning.leave_one_out.super_parent import discrete_attributes
+from pgm_bayes.learning.parameters.tables import Structure
 from pgm_bayes.structures.dags import Parents
 
-MAX_TABLE_CELLS = 2**22
+KDB_TABLE_CELLS = 2**22
 
 
 @dataclass(repr=False, eq=False)
@@ -61,11 +66,11 @@ class KDB(IncrementalClassifier):
         """The attributes that are kept."""
         return list(self.graph_.succ[self.target_])
 
-    def _choose_dags(self, counter: Counter) -> list[Dag]:
+    def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_number("k", self.k, whole=True)
         parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
         if attributes := discrete_attributes(counter):
-            alone, pairs = relevance(counter)
+            alone, pairs = information_gains(counter)
             constant = np.array(counter.slots) == 1
             pairs[constant], pairs[:, constant] = -np.inf, -np.inf
             order = np.array(sorted(attributes, key=lambda at: -alone[at]))
@@ -79,9 +84,9 @@ class KDB(IncrementalClassifier):
                 self._prior(),
                 k=self.k,
                 max_cells=min(
-                    MAX_TABLE_CELLS, counter.slots[0] * max(counter.slots) ** min(self.k + 1, 22)
+                    KDB_TABLE_CELLS, counter.slots[0] * max(counter.slots) ** min(self.k + 1, 22)
                 ),
                 sizes=range(1, len(order) + 1) if self.select else (),
             )
             parents = [grown.families.get(at, family) for at, family in enumerate(parents)]
-        return [Dag(parents, target=0)]
+        return [Structure(parents, target=0)]

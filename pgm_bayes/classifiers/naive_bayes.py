@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.incremental import IncrementalClassifier
-from pgm_bayes.data.counter import Counter
-from pgm_bayes.learning.fitter import Dag
+from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.learning.parameters.tables import Structure
 from pgm_bayes.structures.stars import star_parents
 
 
@@ -28,5 +28,5 @@ class NaiveBayes(IncrementalClassifier):
 
     numeric: str = "gaussian"
 
-    def _choose_dags(self, counter: Counter) -> list[Dag]:
-        return [Dag(star_parents(len(counter.columns)), target=0)]
+    def _choose_dags(self, counter: Counter) -> list[Structure]:
+        return [Structure(star_parents(len(counter.columns)), target=0)]

@@ -6,19 +6,19 @@ from typing import Any
 
 import networkx as nx
 
-from pgm_bayes.classifiers.incremental import IncrementalClassifier
+from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.counter import Counter
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.partitioned import Table
-from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.data.partitioned_table import Table
 from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.schema_learning import learn_schema
 from pgm_bayes.errors import PgmBayesError, listed, not_found
-from pgm_bayes.learning.em import EmSettings
-from pgm_bayes.learning.fitter import Dag
-from pgm_bayes.learning.networks import hidden_columns
-from pgm_bayes.learning.strategy import Strategy
-from pgm_bayes.structures.constraints import Rules
+from pgm_bayes.learning.fit_network import hidden_columns
+from pgm_bayes.learning.parameters.em import EmSettings
+from pgm_bayes.learning.parameters.tables import Structure
+from pgm_bayes.learning.search.methods import Strategy
+from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag, mark_roles, parents_in
 
 
@@ -60,13 +60,13 @@ class NetworkClassifier(IncrementalClassifier):
     hidden: Any = None
     random_state: Any = 0
 
-    def _choose_dags(self, counter: Counter) -> list[Dag]:
+    def _choose_dags(self, counter: Counter) -> list[Structure]:
         graph = self._searched(counter) if self.graph is None else as_dag(self.graph).copy()
         names = [column.name for column in counter.columns]
         mark_roles(graph, names[0])
         # With the class first among the parents, the engine reads each row from one cache line.
         parents = [tuple(sorted(family, key=bool)) for family in parents_in(graph, names)]
-        return [Dag(parents, target=0, notes=graph)]
+        return [Structure(parents, target=0, notes=graph)]
 
     def _searched(self, counter: Counter) -> nx.DiGraph:
         names = [column.name for column in counter.columns]
@@ -82,8 +82,8 @@ class NetworkClassifier(IncrementalClassifier):
             counter, scoring, constraints.with_star(0, leaves), self.random_state, 0
         )
 
-    def _rules(self) -> Rules:
-        return Rules(self.required, self.forbidden, self.tiers, self.max_parents)
+    def _rules(self) -> NamedConstraints:
+        return NamedConstraints(self.required, self.forbidden, self.tiers, self.max_parents)
 
     def _em(self) -> EmSettings | None:
         return super()._em() and EmSettings(self.max_iter, self.tol, random_state=self.random_state)

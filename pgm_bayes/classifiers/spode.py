@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.incremental import IncrementalClassifier
-from pgm_bayes.data.counter import Counter
+from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import not_found
-from pgm_bayes.learning.fitter import Dag
-from pgm_bayes.learning.super_parents import best_super_parent, discrete_attributes
+from pgm_bayes.learning.leave_one_out.super_parent import best_super_parent, discrete_attributes
+from pgm_bayes.learning.parameters.tables import Structure
 from pgm_bayes.structures.stars import star_parents
 
 
@@ -43,7 +43,7 @@ class SPODE(IncrementalClassifier):
         at = self.network_.super_parent
         return None if at is None else self.network_.columns[at].name
 
-    def _choose_dags(self, counter: Counter) -> list[Dag]:
+    def _choose_dags(self, counter: Counter) -> list[Structure]:
         attributes = discrete_attributes(counter)
         by_name = {counter.columns[at].name: at for at in attributes}
         if self.parent is not None and self.parent not in list(by_name):
@@ -51,10 +51,10 @@ class SPODE(IncrementalClassifier):
         at = best_super_parent(counter, self.alpha) if self.parent is None else by_name[self.parent]
         return _under(at, counter)
 
-    def _later_dags(self, counter: Counter) -> list[Dag]:
+    def _later_dags(self, counter: Counter) -> list[Structure]:
         return _under(self.network_.super_parent, counter)
 
 
-def _under(super_parent: int | None, counter: Counter) -> list[Dag]:
+def _under(super_parent: int | None, counter: Counter) -> list[Structure]:
     parents = star_parents(len(counter.columns), super_parent or 0, discrete_attributes(counter))
-    return [Dag(parents, 0, super_parent)]
+    return [Structure(parents, 0, super_parent)]

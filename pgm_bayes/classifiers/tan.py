@@ -4,12 +4,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from pgm_bayes.classifiers.incremental import IncrementalClassifier
-from pgm_bayes.data.continued import ContinuedCounter
-from pgm_bayes.data.counter import Counter
+from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.counting.earlier_rows import ContinuedCounter
 from pgm_bayes.errors import check_choice, warn
-from pgm_bayes.learning.fitter import Dag
-from pgm_bayes.learning.trees import TREE_CRITERIA, tree_graph
+from pgm_bayes.learning.parameters.tables import Structure
+from pgm_bayes.learning.search.chow_liu import TREE_CRITERIA, tree_graph
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import parents_in
@@ -40,10 +40,10 @@ class TAN(IncrementalClassifier):
     root: Hashable | None = None
     criterion: str = "loglik"
 
-    def _choose_dags(self, counter: Counter) -> list[Dag]:
+    def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_choice("criterion", self.criterion, TREE_CRITERIA)
         graph = tree_graph(counter, self._scoring(self.criterion), 0, self.root, random_state=0)
-        return [Dag(parents_in(graph, list(graph)), target=0, notes=graph)]
+        return [Structure(parents_in(graph, list(graph)), target=0, notes=graph)]
 
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
         """Keep the counts of all pairs, if they fit, so that more rows can change the tree."""
@@ -54,9 +54,9 @@ class TAN(IncrementalClassifier):
         if not kept or (isinstance(counter, ContinuedCounter) and not counter.past.tallies):
             return Mixture(networks)
         pairs = [(0, at) for at in range(1, len(counter.columns))]
-        return Mixture(networks, tallies=list(counter.count_beside(pairs)))
+        return Mixture(networks, tallies=list(counter.count_with_each_column(pairs)))
 
-    def _later_dags(self, counter: Counter) -> list[Dag]:
+    def _later_dags(self, counter: Counter) -> list[Structure]:
         if self.mixture_.tallies:
             return self._choose_dags(counter)
         if len(counter.columns) <= 2:

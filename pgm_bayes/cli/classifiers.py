@@ -45,7 +45,7 @@ def fit(
     Example:
       pgm-bayes fit titanic.csv --target Survived --model tan -o tan.json
     """
-    from pgm_bayes.io.files import check_writable_format
+    from pgm_bayes.save_load import check_writable_format
 
     check_writable_format(output)
     own = {"criterion": criterion, "search": search, "graph": graph and o.load(graph), "k": k}
@@ -90,9 +90,9 @@ def predict(
     """
     import pandas as pd
 
-    from pgm_bayes.io.plain import networks_of
-    from pgm_bayes.io.spreadsheets import csv_text, write_csv
-    from pgm_bayes.io.streams import read_chunks
+    from pgm_bayes.io.formats.exportable import networks_of
+    from pgm_bayes.io.tables.chunks import read_chunks
+    from pgm_bayes.io.tables.write_csv import csv_text, write_csv
 
     loaded = o.load(model)
     networks_of(loaded)  # Refuses a bare graph.

@@ -119,7 +119,7 @@ def _describe(models: dict[str, Any], X: Any, y: Any, output: Path | None) -> No
     """Fit on all the rows, to show the columns and draw the graphs. This also warms the kernels."""
     from sklearn.base import clone
 
-    from pgm_bayes.inference.warm_up import compiling_ahead
+    from pgm_bayes.cli.precompile import compiling_ahead
 
     fitted, errors = {}, []
     with compiling_ahead():

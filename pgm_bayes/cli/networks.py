@@ -38,7 +38,7 @@ def query(
     """
     import pandas as pd
 
-    from pgm_bayes.io.plain import networks_of
+    from pgm_bayes.io.formats.exportable import networks_of
 
     loaded = o.load(model)
     if len(networks_of(loaded)) > 1:
@@ -136,8 +136,8 @@ def learn(
     """
     import pandas as pd
 
-    from pgm_bayes.io.files import check_writable_format
-    from pgm_bayes.io.text import suffix_of
+    from pgm_bayes.io.sources import suffix_of
+    from pgm_bayes.save_load import check_writable_format
 
     if output is not None and suffix_of(output) not in _PICTURES:
         check_writable_format(output)

@@ -127,8 +127,8 @@ def table_of_any_size(
     file: str, options: dict[str, Any], scheduler: str | None, n_jobs: int | None
 ) -> Iterator[Any]:
     """A table in memory if it is small; or else in partitions, on disk or on a cluster."""
-    from pgm_bayes.io.clusters import connected
-    from pgm_bayes.io.streams import read_any_size
+    from pgm_bayes.io.tables.chunks import read_any_size
+    from pgm_bayes.io.tables.dask_cluster import connected
 
     if scheduler is None:
         yield read(file, options, read_any_size, n_jobs=n_jobs)

@@ -10,7 +10,7 @@ import numpy as np
 from pgm_bayes.data.column import Column
 from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.caching import cached_property
-from pgm_bayes.runtime.parts import Merge
+from pgm_bayes.runtime.partitions import Merge
 
 # What needs rows in memory takes a sample of this many from a partitioned table.
 SAMPLE_ROWS = 100_000

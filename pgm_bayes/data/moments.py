@@ -49,6 +49,6 @@ class Moments(NamedTuple):
         return Moments.pooled(Moments(*map(np.stack, zip(self, other))))
 
 
-def added(first: list[Any], second: list[Any]) -> list[Any]:
+def merge_statistics(first: list[Any], second: list[Any]) -> list[Any]:
     """Two lists of statistics, counts or moments, put together one by one."""
     return [a.merged(b) if isinstance(a, Moments) else a + b for a, b in zip(first, second)]

@@ -15,7 +15,7 @@ from pgm_bayes.experiments.folds import METRICS
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
 from pgm_bayes.plotting.fonts import families_for
-from pgm_bayes.runtime.files import PathLike
+from pgm_bayes.runtime.atomic_write import PathLike
 
 _MARKERS = "os^Dv<>P"
 

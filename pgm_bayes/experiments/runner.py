@@ -12,8 +12,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
-from pgm_bayes.classifiers.base import BayesClassifier
-from pgm_bayes.classifiers.inputs import as_labels
+from pgm_bayes.classifiers.contract.fitting import BayesClassifier
+from pgm_bayes.classifiers.contract.inputs import as_labels
 from pgm_bayes.data.column import factorize, label_index, sorted_labels
 from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_number, shown, warn
@@ -21,9 +21,9 @@ from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.folds import Outcome, measures, run_fold, splits
 from pgm_bayes.experiments.store import Store, data_digest, model_digest
 from pgm_bayes.experiments.text_tables import SUFFIXES
-from pgm_bayes.io.spreadsheets import write_csv
+from pgm_bayes.io.tables.write_csv import write_csv
 from pgm_bayes.runtime.arrays import Array, generator
-from pgm_bayes.runtime.files import PathLike, write_whole
+from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import thread_count
 

@@ -19,7 +19,7 @@ from sklearn.base import clone
 
 import pgm_bayes
 from pgm_bayes.experiments.folds import Outcome
-from pgm_bayes.runtime.files import PathLike, write_whole
+from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
 
 def versions() -> dict[str, str]:

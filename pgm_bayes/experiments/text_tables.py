@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from pgm_bayes.errors import check_choice
-from pgm_bayes.io.spreadsheets import csv_text
+from pgm_bayes.io.tables.write_csv import csv_text
 
 SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
 _LATEX = {

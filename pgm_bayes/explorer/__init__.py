@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.searching import Scoring
+from pgm_bayes.learning.search.structural_em import Scoring
 from pgm_bayes.model.evidence import Given
 from pgm_bayes.runtime.extras import optional
 
@@ -54,7 +54,7 @@ def explore(
     >>> widget.save("asia.svg")
     """
     optional("anywidget", "notebook")
-    from pgm_bayes.explorer.exploration import Exploration
+    from pgm_bayes.explorer.state import Exploration
     from pgm_bayes.explorer.widget import Explorer
 
     check_number("height", height, 200)

@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.explorer.exploration import Exploration
+from pgm_bayes.explorer.state import Exploration
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.views import percentage
 from pgm_bayes.structures.equivalence import Arc

@@ -9,16 +9,16 @@ import networkx as nx
 import traitlets
 
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.panel import Panel
-from pgm_bayes.explorer.picture import Stage
-from pgm_bayes.io.graph_files import write_graphml
-from pgm_bayes.learning.local_search import START
+from pgm_bayes.explorer.scene import Stage
+from pgm_bayes.explorer.state import Exploration
+from pgm_bayes.io.formats.graphml import write_graphml
+from pgm_bayes.learning.search.local import START
 from pgm_bayes.model.evidence import Given
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.draw import paint_panels
 from pgm_bayes.plotting.figures import FORMATS, house_style, render
-from pgm_bayes.runtime.files import PathLike, write_whole
+from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 from pgm_bayes.structures.independence import markov_blanket
 
 _HERE = Path(__file__).parent

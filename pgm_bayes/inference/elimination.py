@@ -9,8 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.inference.elimination_kernels import DRAW, MASS, SUM, TILE, Job, Space, eliminate
-from pgm_bayes.inference.factors import Layout, flat_rows, lay_out
+from pgm_bayes.inference.elimination_kernels import (
+    DRAW,
+    EXPECTED_COUNTS,
+    SUM,
+    TILE,
+    Job,
+    Workspace,
+    eliminate,
+)
+from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
 from pgm_bayes.inference.planning import MAX_AXES, SOMETIMES, Plan, make_plan, roles_in
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
 
@@ -32,8 +40,8 @@ class Answer:
 
     logs: Array  # (cell of the targets, row): log P(targets, evidence), or its maximum
     codes: Array  # MAX and DRAW: the rows, completed
-    mass: Array  # MASS: the expected count of each table entry, flat
-    soft_mass: list[Array]  # MASS: each row's weighted posterior over each soft scope
+    mass: Array  # EXPECTED_COUNTS: the expected count of each table entry, flat
+    soft_mass: list[Array]  # EXPECTED_COUNTS: each row's weighted posterior over each soft scope
     job: Job | None  # Kept if it is small, so that it can be run again.
 
 
@@ -42,7 +50,7 @@ class _Prepared(NamedTuple):
     rank: Array
     targets: Array
     n_cells: int
-    idle_spaces: list[Space]
+    idle_spaces: list[Workspace]
 
 
 class Engine:
@@ -127,7 +135,7 @@ class Engine:
             spans.append(slice(start, start := start + len(values)))
             pool[spans[-1]] = values
         numbers, mass, filled, out = _NOTHING, _NOTHING, codes, np.zeros((n_cells, n_rows))
-        if mode == MASS:
+        if mode == EXPECTED_COUNTS:
             numbers, mass = (
                 np.ones(n_rows) if weights is None else np.array(weights),
                 np.zeros(len(pool)),
@@ -145,7 +153,7 @@ class Engine:
         answer = Answer(
             out, filled, mass[:n_shared].copy(), [], job if len(pool) <= _KEPT_POOL else None
         )
-        if mode == MASS:
+        if mode == EXPECTED_COUNTS:
             for span, tables in zip(spans, soft.values()):
                 answer.soft_mass.append(
                     mass[span].reshape(n_rows, -1).reshape(tables.shape, order="F").copy()
@@ -179,11 +187,11 @@ class Engine:
             for whole, some in zip(answer.soft_mass, part.soft_mass):
                 whole[rows] = some
 
-    def _layout(self, soft: Soft, n_rows: int) -> Layout:
+    def _layout(self, soft: Soft, n_rows: int) -> FactorLayout:
         return lay_out(self.cards, self.families, list(soft), n_rows) if soft else self.layout
 
     def _prepare(
-        self, layout: Layout, roles: Array, soft: Soft, targets: Scope, mode: int
+        self, layout: FactorLayout, roles: Array, soft: Soft, targets: Scope, mode: int
     ) -> _Prepared:
         key = roles.tobytes(), tuple(soft), targets, mode == SUM
         prepared = self._prepared.get(key)
@@ -201,7 +209,7 @@ class Engine:
 
 def plan_bytes(plan: Plan, mode: int, n_cells: int = 1) -> float:
     """The memory that a plan's messages and answers take. The backward run doubles the former."""
-    return 8 * (plan.entries * (2 if mode == MASS else 1) + min(n_cells, _HUGE))
+    return 8 * (plan.entries * (2 if mode == EXPECTED_COUNTS else 1) + min(n_cells, _HUGE))
 
 
 def _check_size(plan: Plan, mode: int, n_cells: int) -> None:
@@ -215,7 +223,7 @@ def _check_size(plan: Plan, mode: int, n_cells: int) -> None:
         )
 
 
-def _take_space(layout: Layout, prepared: _Prepared) -> Space:
+def _take_space(layout: FactorLayout, prepared: _Prepared) -> Workspace:
     """Working arrays that no other thread is using."""
     with contextlib.suppress(IndexError):
         return prepared.idle_spaces.pop()
@@ -223,7 +231,7 @@ def _take_space(layout: Layout, prepared: _Prepared) -> Space:
     n_factors, n_steps = len(plan.factors), len(plan.order)
     n_axes = max(min(plan.width, MAX_AXES), n_targets, 1)
     n_terms, n_links = n_factors + n_steps + 1, len(layout.variables) + n_steps * n_axes
-    return Space(
+    return Workspace(
         offset=np.empty((n_factors, TILE), np.uint32),
         is_open=np.empty((n_factors, TILE), np.uint8),
         any_open=np.empty(TILE, np.uint8),

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.inference.factors import Layout
+from pgm_bayes.inference.factors import FactorLayout
 from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 
-# SUM and MAX run forward. MASS follows SUM with the backward run, and DRAW with a sampled walk.
-SUM, MASS, DRAW, MAX = range(4)
+# SUM and MAX run forward. EXPECTED_COUNTS follows SUM with the backward run, and DRAW with a sampled walk.
+SUM, EXPECTED_COUNTS, DRAW, MAX = range(4)
 TILE = 128
 
 
@@ -29,11 +29,11 @@ class Job(NamedTuple):
     targets: Array
     codes: Array  # (variable, row). MAX and DRAW fill in the missing ones.
     pool: Array  # The factors' values, then room for messages.
-    weights: Array  # For MASS, one a row; for DRAW, a uniform number a row and step.
+    weights: Array  # For EXPECTED_COUNTS, one a row; for DRAW, a uniform number a row and step.
     out: Array  # (cell of the targets, row). NaN where the row's messages did not fit.
 
 
-class Space(NamedTuple):
+class Workspace(NamedTuple):
     """Working arrays."""
 
     offset: Array  # (factor, row of the tile), where the observed variables point
@@ -75,7 +75,7 @@ def _add_strides(
 
 
 @helper
-def _look_up(layout: Layout, job: Job, space: Space, start: int, n: int) -> None:
+def _look_up(layout: FactorLayout, job: Job, space: Workspace, start: int, n: int) -> None:
     """Add every factor that is closed: observed but for a lone target."""
     lone = job.targets[0] if len(job.targets) == 1 else -1
     for i in range(n):
@@ -100,7 +100,7 @@ def _look_up(layout: Layout, job: Job, space: Space, start: int, n: int) -> None
 
 
 @helper
-def _file_term(job: Job, space: Space, term: int, base: int, end: int) -> None:
+def _file_term(job: Job, space: Workspace, term: int, base: int, end: int) -> None:
     """Put a term, whose variables end at `end`, in the bucket of the first to be eliminated."""
     bucket = len(job.order)
     for at in range(space.term_bounds[term], end):
@@ -110,7 +110,7 @@ def _file_term(job: Job, space: Space, term: int, base: int, end: int) -> None:
 
 
 @helper
-def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int:
+def _open_terms(layout: FactorLayout, job: Job, space: Workspace, row: int, i: int) -> int:
     """File the row's open factors. A plain sum drops those that are barren in this row."""
     for bucket in range(len(space.head)):
         space.head[bucket] = -1
@@ -137,7 +137,9 @@ def _open_terms(layout: Layout, job: Job, space: Space, row: int, i: int) -> int
 
 
 @helper
-def _gather(layout: Layout, job: Job, space: Space, bucket: int) -> tuple[int, int, float]:
+def _gather(
+    layout: FactorLayout, job: Job, space: Workspace, bucket: int
+) -> tuple[int, int, float]:
     """Line up a bucket's terms. Gives their number, and the message's axes and size."""
     n_members = n_axes = int64(0)
     variable, size = -1, 1.0
@@ -176,7 +178,7 @@ def _gather(layout: Layout, job: Job, space: Space, bucket: int) -> tuple[int, i
 
 
 @helper
-def _advance(cards: Array, space: Space, n_members: int, n_axes: int) -> None:
+def _advance(cards: Array, space: Workspace, n_members: int, n_axes: int) -> None:
     """Step to the message's next entry, like an odometer."""
     for axis in range(n_axes):
         card = cards[np.uint64(space.axes[axis])]
@@ -190,7 +192,7 @@ def _advance(cards: Array, space: Space, n_members: int, n_axes: int) -> None:
 
 
 @helper
-def _multiply(pool: Array, space: Space, n_members: int, card: int) -> int:
+def _multiply(pool: Array, space: Workspace, n_members: int, card: int) -> int:
     """The bucket's product for each state, into `sums`. Gives the state of the largest."""
     best, top = 0, -math.inf
     for state in range(card):
@@ -204,7 +206,7 @@ def _multiply(pool: Array, space: Space, n_members: int, card: int) -> int:
 
 
 @helper
-def _forward(layout: Layout, job: Job, space: Space, row: int, n_terms: int) -> None:
+def _forward(layout: FactorLayout, job: Job, space: Workspace, row: int, n_terms: int) -> None:
     pool, top = job.pool, layout.base[-1]
     for bucket in range(len(job.order)):
         if space.head[bucket] < 0:
@@ -243,7 +245,9 @@ def _forward(layout: Layout, job: Job, space: Space, row: int, n_terms: int) -> 
 
 
 @helper
-def _spread_mass(layout: Layout, job: Job, space: Space, mass: Array, weight: float) -> None:
+def _spread_mass(
+    layout: FactorLayout, job: Job, space: Workspace, mass: Array, weight: float
+) -> None:
     """The backward run: share each message entry's mass among the products that made it."""
     pool, last = job.pool, len(job.order)
     for entry in range(layout.base[-1], space.message[last]):
@@ -280,7 +284,7 @@ def choose(sums: Array, card: int, best: int, uniform: float) -> int:
 
 
 @helper
-def _walk_back(layout: Layout, job: Job, space: Space, row: int) -> None:
+def _walk_back(layout: FactorLayout, job: Job, space: Workspace, row: int) -> None:
     """Settle the variables, last eliminated first: the best state, or one from the posterior."""
     for bucket in range(len(job.order) - 1, -1, -1):
         if space.head[bucket] < 0:
@@ -297,8 +301,8 @@ def _walk_back(layout: Layout, job: Job, space: Space, row: int) -> None:
 
 
 @kernel
-def eliminate(layout: Layout, job: Job, space: Space, mass: Array | None) -> None:
-    """Run the job's rows. MASS adds each pool entry's posterior weight to `mass`.
+def eliminate(layout: FactorLayout, job: Job, space: Workspace, mass: Array | None) -> None:
+    """Run the job's rows. EXPECTED_COUNTS adds each pool entry's posterior weight to `mass`.
 
     SUM passes None, so that a program that only predicts never compiles the backward runs.
     """
@@ -311,11 +315,11 @@ def eliminate(layout: Layout, job: Job, space: Space, mass: Array | None) -> Non
             if space.any_open[i]:
                 _forward(layout, job, space, row, _open_terms(layout, job, space, row, i))
                 if mass is not None and job.out[0, row] > -math.inf:
-                    if job.mode == MASS:
+                    if job.mode == EXPECTED_COUNTS:
                         _spread_mass(layout, job, space, mass, job.weights[row])
                     else:
                         _walk_back(layout, job, space, row)
-        if mass is not None and job.mode == MASS:
+        if mass is not None and job.mode == EXPECTED_COUNTS:
             for index in range(len(job.factors)):
                 for i in range(n):
                     if not space.is_open[index, i] and job.out[0, start + i] > -math.inf:

@@ -10,7 +10,7 @@ from pgm_bayes.runtime.arrays import Array, Scope, flatten
 from pgm_bayes.runtime.compiling import kernel
 
 
-class Layout(NamedTuple):
+class FactorLayout(NamedTuple):
     """Where each factor's entries lie. Its first variable, often the class, runs fastest."""
 
     cards: Array  # (variable,)
@@ -24,11 +24,11 @@ class Layout(NamedTuple):
 
 def lay_out(
     cards: Array, families: Sequence[Scope], soft_scopes: Sequence[Scope] = (), n_rows: int = 0
-) -> Layout:
+) -> FactorLayout:
     """Lay out the families' tables, then one table a row for each soft scope."""
     bounds, variables = flatten([*families, *soft_scopes])
     n_factors = len(bounds) - 1
-    layout = Layout(
+    layout = FactorLayout(
         cards,
         bounds,
         variables,
@@ -42,7 +42,7 @@ def lay_out(
 
 
 @kernel
-def _fill(layout: Layout, n_families: int, n_rows: int) -> None:
+def _fill(layout: FactorLayout, n_families: int, n_rows: int) -> None:
     for factor in range(len(layout.child)):
         size = 1
         for at in range(layout.bounds[factor], layout.bounds[factor + 1]):

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.inference.factors import Layout
+from pgm_bayes.inference.factors import FactorLayout
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.compiling import allocating_kernel, helper, int64, kernel
 
@@ -43,14 +43,14 @@ def roles_in(codes: Array, targets: Scope) -> Array:
     return roles
 
 
-def needed_factors(layout: Layout, codes: Array, targets: Scope | None) -> Array:
+def needed_factors(layout: FactorLayout, codes: Array, targets: Scope | None) -> Array:
     """The factors that are not barren for the targets (with None, all), children first."""
     needed, factors = np.zeros(len(codes), np.int64), np.zeros(len(layout.child), np.int64)
     roles = roles_in(codes, targets or ())
     return factors[: _mark_needed(layout, roles, targets is not None, needed, factors)]
 
 
-def make_plan(layout: Layout, roles: Array, prune: bool) -> Plan:
+def make_plan(layout: FactorLayout, roles: Array, prune: bool) -> Plan:
     """Plan for variables in these roles. Without `prune`, barren ones are kept."""
     if len(roles) > MAX_FREE_VARIABLES and np.count_nonzero(roles) > MAX_FREE_VARIABLES:
         raise TooLargeError(f"A plan takes at most {MAX_FREE_VARIABLES:,} unobserved variables.")
@@ -102,7 +102,9 @@ def _fill_weight(links: Array, sizes: Array, node: int, near: Array) -> float:
 
 
 @kernel
-def _mark_needed(layout: Layout, roles: Array, prune: bool, needed: Array, factors: Array) -> int:
+def _mark_needed(
+    layout: FactorLayout, roles: Array, prune: bool, needed: Array, factors: Array
+) -> int:
     """Find the factors that are not barren, last first: children come after their parents."""
     n_kept = 0
     for factor in range(len(layout.child) - 1, -1, -1):
@@ -116,7 +118,7 @@ def _mark_needed(layout: Layout, roles: Array, prune: bool, needed: Array, facto
 
 
 @allocating_kernel
-def _greedy_plan(layout: Layout, roles: Array, prune: bool, seed: int) -> Any:
+def _greedy_plan(layout: FactorLayout, roles: Array, prune: bool, seed: int) -> Any:
     needed, factors = np.zeros(len(roles), np.int64), np.zeros(len(layout.child), np.int64)
     factors = factors[: _mark_needed(layout, roles, prune, needed, factors)]
     node_of, free = np.zeros(len(roles), np.int64), np.zeros(len(roles), np.int64)

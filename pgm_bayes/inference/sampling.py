@@ -8,7 +8,7 @@ import numpy as np
 from pgm_bayes.errors import ImpossibleEvidenceError, TooLargeError
 from pgm_bayes.inference.elimination import Engine, Soft
 from pgm_bayes.inference.elimination_kernels import choose
-from pgm_bayes.inference.factors import Layout, flat_rows, lay_out
+from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
 from pgm_bayes.inference.planning import needed_factors
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
 from pgm_bayes.runtime.compiling import helper, int64, kernel
@@ -65,7 +65,7 @@ class Sampler:
         _forward(self.layout, self.pool, self.factors, states, weights, uniforms, sums)
         return states, weights
 
-    def traps(self) -> list[int]:
+    def deterministic_nodes(self) -> list[int]:
         """The variables whose tables hold a zero that the free variables can reach."""
         tables = self.engine.tables(self.engine.values)
         found = []
@@ -158,7 +158,7 @@ def _nothing_fits(n_samples: int) -> ImpossibleEvidenceError:
 
 @helper
 def _add_factor(
-    layout: Layout, pool: Array, factor: int, state: Array, free: int, sums: Array
+    layout: FactorLayout, pool: Array, factor: int, state: Array, free: int, sums: Array
 ) -> None:
     """Add a factor's value for each state of the free variable (or, with -1, its one value)."""
     entry, stride = layout.base[factor], 0
@@ -173,7 +173,7 @@ def _add_factor(
 
 @helper
 def _redraw(
-    layout: Layout,
+    layout: FactorLayout,
     pool: Array,
     factors: Array,
     state: Array,
@@ -193,7 +193,7 @@ def _redraw(
 
 @kernel
 def _forward(
-    layout: Layout,
+    layout: FactorLayout,
     pool: Array,
     factors: Array,
     states: Array,
@@ -214,7 +214,7 @@ def _forward(
 
 @kernel
 def _sweeps(
-    layout: Layout,
+    layout: FactorLayout,
     pool: Array,
     bounds: Array,
     neighbours: Array,

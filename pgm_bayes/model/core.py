@@ -13,8 +13,8 @@ from pgm_bayes.data.schema import Schema
 from pgm_bayes.errors import not_found, warn
 from pgm_bayes.inference.elimination import Answer, Engine, Soft
 from pgm_bayes.inference.elimination_kernels import DRAW, SUM
-from pgm_bayes.model.gaussian import log_density
-from pgm_bayes.model.strengths import likelihood_lost
+from pgm_bayes.model.conditionals.categorical import likelihood_lost
+from pgm_bayes.model.conditionals.gaussian import log_density
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress

@@ -15,11 +15,11 @@ from pgm_bayes.runtime.threads import in_threads
 # With more rows than this, threads share out the rows of one member, to hold memory down.
 _FEW_ROWS = 8192
 # No one member can rule a class out through its contrast.
-DOUBT = 0.03
+CONTRAST_FLOOR = 0.03
 
 
 class Pooling(NamedTuple):
-    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + DOUBT) ^ contrast.
+    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + CONTRAST_FLOOR) ^ contrast.
 
     Each p is a member's posterior to its power, rescaled. Contrasts sum to zero.
     """
@@ -80,7 +80,7 @@ class Mixture:
         return np.append(self.gates[member], False)[codes]
 
 
-def members_of(source: Any) -> list[Any]:
+def networks_in(source: Any) -> list[Any]:
     """A classifier's networks, or anything else by itself."""
     return source.networks_ if hasattr(type(source), "networks_") else [source]  # type: ignore[no-any-return]
 
@@ -99,7 +99,7 @@ def pooled(pooling: Pooling, answers: Iterable[tuple[Array, Any]]) -> tuple[Arra
         sums = tempered.sum(axis=0).clip(1)
         total = total + tempered * (weight / sums)
         if pooling.contrasts:
-            tilt = tilt + pooling.contrasts[at] * np.log(tempered / sums + DOUBT)
+            tilt = tilt + pooling.contrasts[at] * np.log(tempered / sums + CONTRAST_FLOOR)
     total **= pooling.sharpness
     if pooling.contrasts:
         total *= np.exp(tilt - tilt.max(axis=0))

@@ -16,13 +16,13 @@ from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
 from pgm_bayes.inference.elimination import MAX_BYTES
 from pgm_bayes.inference.elimination_kernels import MAX
 from pgm_bayes.inference.sampling import forward_sample
-from pgm_bayes.model.by_hand import read_cpts
 from pgm_bayes.model.core import posteriors
-from pgm_bayes.model.questions import Questions
+from pgm_bayes.model.from_cpts import read_cpts
+from pgm_bayes.model.queries import QueryMethods
 from pgm_bayes.runtime.arrays import Array, generator, log
 
 
-class Network(Questions):
+class Network(QueryMethods):
     """A Bayesian network: a DAG with a table for each node.
 
     Get one from `fit_network`, `Network.from_cpts`, `load`, or a classifier's ``network_``.

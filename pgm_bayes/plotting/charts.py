@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.history import search_history
-from pgm_bayes.learning.trees import mutual_information
-from pgm_bayes.model.mixture import members_of
+from pgm_bayes.learning.search.chow_liu import mutual_information
+from pgm_bayes.learning.search.history import search_history
+from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
 from pgm_bayes.plotting.fonts import families_for, printable
-from pgm_bayes.runtime.files import PathLike
+from pgm_bayes.runtime.atomic_write import PathLike
 
 _MOST_BARS, _MOST_TICKS = 20, 250
 
@@ -113,7 +113,7 @@ def draw_trace(
     'score (bic)'
     """
     check_choice("of", of, ("auto", "search", "em"))
-    networks = members_of(source)
+    networks = networks_in(source)
     traces = [n.em_trace for n in networks if getattr(n, "em_trace", None) is not None]
     if of == "em" and not traces:
         raise PgmBayesError(

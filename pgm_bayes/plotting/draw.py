@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.bootstrap import check_edges
+from pgm_bayes.learning.search.bootstrap import check_edges
 from pgm_bayes.model.evidence import Given
-from pgm_bayes.model.mixture import members_of
+from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import views
 from pgm_bayes.plotting.charts import draw_explanation
@@ -102,7 +102,7 @@ def _scenes(
                 "given=, against= and blanket= need one graph: draw consensus(edges)."
             )
         return [views.bootstrap(source)]
-    networks = members_of(source)
+    networks = networks_in(source)
     if len(networks) == 1:
         return [_scene(networks[0], given, against, blanket)]
     if isinstance(members, str):

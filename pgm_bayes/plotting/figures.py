@@ -13,7 +13,7 @@ from matplotlib.text import Text
 
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.plotting.fonts import printable
-from pgm_bayes.runtime.files import PathLike, write_whole
+from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
 FORMATS = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _MOST_PIXELS, _LONGEST_SIDE = 16e6, 30_000

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.learning.bootstrap import EDGE_COLUMNS
+from pgm_bayes.learning.search.bootstrap import EDGE_COLUMNS
 from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.fonts import printable

@@ -41,7 +41,7 @@ class Constraints:
 
 
 @dataclass(frozen=True)
-class Rules:
+class NamedConstraints:
     """Constraints as the user states them, by name."""
 
     required: Any = ()

@@ -13,9 +13,9 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.data import survey
-from pgm_bayes.io import streams
-from pgm_bayes.runtime.dask_parts import DaskParts
+from pgm_bayes.data import partition_survey
+from pgm_bayes.io.tables import chunks
+from pgm_bayes.runtime.dask_partitions import DaskParts
 from tests.support import (
     CLASSIFIERS,
     assert_same_model,
@@ -143,13 +143,13 @@ def test_tan_counts_in_one_pass_and_no_row_comes_back(monkeypatch):
     data, results = random_network(1, 20, least_states=2).sample(5000, 0), []
     reduced = DaskParts.reduced
     monkeypatch.setattr(DaskParts, "reduced", lambda *a: results.append(reduced(*a)) or results[-1])
-    monkeypatch.setattr(survey, "_sampled", None)
+    monkeypatch.setattr(partition_survey, "_sampled", None)
     pb.TAN().fit(*split(spread(data)))
     assert sum(isinstance(result[0], np.ndarray) for result in results) == 1
 
 
 def test_bins_come_from_a_sample_that_partitions_do_not_change(monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(partition_survey, "SAMPLE_ROWS", 2000)
     data = mixed_table(20_000).assign(rare=["x"] * 19_999 + ["late"], id=range(20_000))
     data["many"] = [f"k{at % 30}" for at in range(19_999)] + ["late"]
     with pytest.warns(pb.PgmBayesWarning, match="'id'"):
@@ -191,7 +191,7 @@ def test_what_cannot_run_says_so():
 def test_the_commands_take_a_scheduler(cluster, tmp_path, monkeypatch, name):
     data, path, saved = mixed_table(), tmp_path / name, str(tmp_path / "a.json")
     data.to_parquet(path) if name.endswith("parquet") else data.to_csv(path, index=False)
-    monkeypatch.setattr(streams, "CHUNK_BYTES", 2000 if name == "large.csv" else 2**20)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2000 if name == "large.csv" else 2**20)
     where = ["--scheduler", cluster.scheduler_address, "-o", saved]
     assert main(["fit", str(path), "-t", "y", *where]) == 0
     assert_same_model(pb.load(saved), pb.TAN().fit(*split(data)), data)

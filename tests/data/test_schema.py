@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pgm_bayes as pb
-from pgm_bayes.data.reading import learn_schema
+from pgm_bayes.data.schema_learning import learn_schema
 from tests.support import outside, split
 
 RNG = np.random.default_rng(0)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import pgm_bayes as pb
-from pgm_bayes.io.json_models import write_json
+from pgm_bayes.io.saved.document import write_json
 from tests.support import assert_same_network, grid, mixed_table, random_network, split, with_holes
 
 

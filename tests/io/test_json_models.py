@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import pgm_bayes as pb
-from pgm_bayes.io.json_models import CLASSIFIERS
 from pgm_bayes.io.labels import labels_from_text, labels_to_text
+from pgm_bayes.io.saved.document import CLASSIFIERS
 from tests.support import mixed_table, split, with_holes
 
 FIXTURES = Path(__file__).parents[1] / "released/version_1"

@@ -83,14 +83,14 @@ def test_peers_read_what_we_write(tmp_path, suffix, awkward):
         warnings.simplefilter("ignore")
         model = getattr(readwrite, reader)(str(path)).get_model()
     peer = gum.loadBN(str(path.rename(path.with_suffix(".bifxml")) if suffix == "xml" else path))
-    from pgm_bayes.io import names, xml_networks
+    from pgm_bayes.io.formats import safe_names, xmlbif_xdsl
 
     spell = (
-        (xml_networks._trimmed,) * 2
+        (xmlbif_xdsl._trimmed,) * 2
         if suffix == "xml"
-        else (names.identifier, names.identifier_or_number)
+        else (safe_names.identifier, safe_names.identifier_or_number)
     )
-    *others, last = names.written(net, *spell)
+    *others, last = safe_names.written(net, *spell)
     for node, written in zip(net.nodes, others):
         ours = net.query([node], {net.nodes[-1]: net.states[net.nodes[-1]][1]}).to_numpy()
         assert VariableElimination(model).query(

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.data import spread
-from pgm_bayes.io import streams
+from pgm_bayes.data import partitioned_rows
+from pgm_bayes.io.tables import chunks
 from tests.support import assert_same_model, mixed_table, random_network, split, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
@@ -22,9 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(streams, "CHUNK_BYTES", 3000)
-    monkeypatch.setattr(streams, "CHUNK_CELLS", 500)
-    monkeypatch.setattr(spread, "GATHERED_BYTES", 0)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 500)
+    monkeypatch.setattr(partitioned_rows, "GATHERED_BYTES", 0)
 
 
 def table():
@@ -51,12 +51,12 @@ WRITERS = {
 def test_fit_and_predict(name, tmp_path, monkeypatch):
     WRITERS[name](table(), name)
     whole = pb.read_table(name)
-    assert len(list(streams.read_chunks(name))) > 3
+    assert len(list(chunks.read_chunks(name))) > 3
     assert main(["fit", name, "-t", "y", "-o", "a.json"]) == 0
     assert_same_model(pb.load("a.json"), pb.TAN().fit(*split(whole)), whole)
     assert main(["predict", "a.json", name, "--id", "id", "-o", "chunked.csv"]) == 0
-    monkeypatch.setattr(streams, "CHUNK_BYTES", 2**20)
-    monkeypatch.setattr(streams, "CHUNK_CELLS", 2**20)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**20)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 2**20)
     assert main(["predict", "a.json", name, "--id", "id", "-o", "whole.csv"]) == 0
     assert (tmp_path / "chunked.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
 
@@ -73,14 +73,14 @@ def test_learn_from_standard_input_and_from_a_folder(tmp_path, monkeypatch):
         assert pb.load("a.json").graph.graph["score"] == pytest.approx(
             pb.hill_climb(data).graph["score"]
         )
-    assert pd.concat(streams.read_chunks("parts"))["weight"].tolist() == data["weight"].tolist()
+    assert pd.concat(chunks.read_chunks("parts"))["weight"].tolist() == data["weight"].tolist()
 
 
 def test_a_parquet_file_of_categories_keeps_their_order():
     data = random_network(1, 8, least_states=2).sample(500, 0)
     data = data.apply(lambda column: column.cat.reorder_categories(column.cat.categories[::-1]))
     data.to_parquet("a.parquet", row_group_size=110)
-    found = pb.TAN().fit(*split(streams.read_any_size("a.parquet")))
+    found = pb.TAN().fit(*split(chunks.read_any_size("a.parquet")))
     assert_same_model(found, pb.TAN().fit(*split(data)), data)
 
 
@@ -88,7 +88,7 @@ def test_a_file_that_encodes_small_serves_every_model(monkeypatch, capsys):
     table().to_csv("a.csv", index=False)
     command = ["fit", "a.csv", "-t", "y", "-m", "ensemble", "--n-members", "3", "-o", "a.json"]
     assert main(command) == 1 and "needs the whole table" in capsys.readouterr().err
-    monkeypatch.setattr(spread, "GATHERED_BYTES", 2**20)
+    monkeypatch.setattr(partitioned_rows, "GATHERED_BYTES", 2**20)
     assert main(command) == 0
     assert_same_model(pb.load("a.json"), pb.NetworkEnsemble(3).fit(*split(table())), table())
 
@@ -110,12 +110,12 @@ def test_chunks_end_only_between_records(cells, size):
     ]
     content, ends = b"".join(records), np.cumsum([len(record) for record in records])
     blocks = (content[at : at + size] for at in range(0, len(content), size))
-    pieces = list(streams._whole_records(blocks))
+    pieces = list(chunks._whole_records(blocks))
     assert b"".join(pieces) == content and set(np.cumsum([len(p) for p in pieces])) <= set(ends)
 
 
 def test_a_quote_within_a_cell_opens_nothing():
-    assert list(streams._whole_records(iter([b'1,5" disk\n2,', b"b\n"]))) == [
+    assert list(chunks._whole_records(iter([b'1,5" disk\n2,', b"b\n"]))) == [
         b'1,5" disk\n',
         b"2,b\n",
     ]
@@ -135,18 +135,18 @@ LATE = {
 def test_a_column_is_typed_by_the_whole_file(rows, tmp_path):
     (tmp_path / "a.tsv").write_bytes(f"c\ty\n{rows}".encode())
     whole = pb.read_table("a.tsv")
-    found = pb.NaiveBayes().fit(*split(streams.read_any_size("a.tsv")))
+    found = pb.NaiveBayes().fit(*split(chunks.read_any_size("a.tsv")))
     assert_same_model(found, pb.NaiveBayes().fit(*split(whole)), whole)
 
 
 def test_chunks_that_cannot_be_read_again_ask_for_the_mark(tmp_path):
     (tmp_path / "a.tsv").write_text("c\ty\n" + LATE["a decimal comma"])
     with pytest.raises(pb.PgmBayesError, match="decimal="):
-        list(streams.read_chunks("a.tsv"))
+        list(chunks.read_chunks("a.tsv"))
 
 
 def test_a_folder_of_empty_files_has_no_rows(tmp_path):
     for name in "ab":
         mixed_table()[:0].to_parquet(f"{name}.parquet")
     with pytest.raises(pb.PgmBayesError, match="no rows"):
-        pb.chow_liu(streams.read_any_size(tmp_path))
+        pb.chow_liu(chunks.read_any_size(tmp_path))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import pgm_bayes as pb
-from pgm_bayes.io import delimited
+from pgm_bayes.io.tables import delimited
 from tests.support import outside, split
 
 CLEAN = "name,size,price,ok\nred,1,1234.5,true\nblue,2,,false\n,3,0.25,true\nred,4,-7,true\n"

@@ -6,10 +6,10 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from pgm_bayes.data.counter import Counter
-from pgm_bayes.data.reading import learn_schema
-from pgm_bayes.learning.scorer import CRITERIA, Scorer
-from pgm_bayes.learning.smoothing_kernels import WEIGHTS, smooth
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.schema_learning import learn_schema
+from pgm_bayes.learning.scoring.scorer import CRITERIA, Scorer
+from pgm_bayes.model.conditionals.smoothing_kernels import WEIGHTS, smooth
 from tests.support import mixed_table
 
 

@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 
-import pgm_bayes as pb
 from pgm_bayes.classifiers.incremental import IncrementalClassifier
 from pgm_bayes.io.draft import Draft
-from pgm_bayes.io.encodings import decode
 from pgm_bayes.learning.fitter import Dag
 from pgm_bayes.learning.score_kernels import LIKELIHOOD
 from pgm_bayes.learning.scorer import CRITERIA
+
+import pgm_bayes as pb
+from pgm_bayes.io.encodings import decode
 
 
 @dataclass(repr=False, eq=False)

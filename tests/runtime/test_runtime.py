@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import pgm_bayes as pb
-from pgm_bayes.runtime import files, progress
+from pgm_bayes.runtime import atomic_write, progress
 from pgm_bayes.runtime.compiling import KERNELS
 from pgm_bayes.runtime.threads import in_threads
 from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes
@@ -49,14 +49,14 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
-    files.write_whole(tmp_path / "a", b"old")
+    atomic_write.write_whole(tmp_path / "a", b"old")
 
     def full(_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(pb.PgmBayesError, match="No space"):
-        files.write_whole(tmp_path / "a", b"new")
+        atomic_write.write_whole(tmp_path / "a", b"new")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 

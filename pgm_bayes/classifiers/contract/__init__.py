@@ -1,0 +1,1 @@
+"""What every classifier shares: scikit-learn's contract, once."""

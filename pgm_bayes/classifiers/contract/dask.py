@@ -1,0 +1,56 @@
+"""Predictions for a Dask DataFrame, which are made on the workers."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pgm_bayes.classifiers.contract.inputs import weighted_accuracy_counts
+from pgm_bayes.data.frames import as_frame, is_dask
+from pgm_bayes.data.partitioned_table import as_column_of, as_table
+from pgm_bayes.runtime.arrays import Array
+
+Method = TypeVar("Method", bound=Callable[..., Array])
+
+
+def by_partition(method: Method) -> Method:
+    """Let a prediction method take a Dask DataFrame, and give a lazy Dask array."""
+
+    @functools.wraps(method)
+    def predict(model: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return method(model, X)
+        import dask.array
+
+        table: Any = as_table(X)
+        work = getattr(_snapshot(model), method.__name__)
+        empty = work(as_frame(X._meta))  # This finds a missing column now, and not on a worker.
+        shape = (np.nan, *empty.shape[1:])
+        blocks = [
+            dask.array.from_delayed(task, shape, meta=empty) for task in table.parts.mapped(work)
+        ]
+        return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
+
+    return predict  # type: ignore[return-value]
+
+
+def lazy_hits(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+    """`weighted_accuracy_counts` on a Dask DataFrame. Two numbers come back."""
+    table: Any = as_table(X)
+    columns = [as_column_of(table, y, "y")]
+    if sample_weight is not None:
+        columns.append(as_column_of(table, sample_weight, "sample_weight"))
+    extras = [column.parts for column in columns]
+    return table.parts.reduced(functools.partial(_hits, _snapshot(model)), np.add, *extras)  # type: ignore[no-any-return]
+
+
+def _snapshot(model: Any) -> Any:
+    """The model as it is now, whatever is fitted later, on one thread since Dask has its own."""
+    return copy.copy(model).set_params(n_jobs=1)
+
+
+def _hits(model: Any, X: Any, y: Any, weights: Any = None) -> Array:
+    weights = None if weights is None else weights.to_numpy(float)[:, 0]
+    return weighted_accuracy_counts(model.predict(X), y.iloc[:, 0], weights)

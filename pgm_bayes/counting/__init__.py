@@ -1,0 +1,1 @@
+"""The one counter: statistics of encoded rows, which can be added."""

@@ -1,0 +1,274 @@
+"""The one counter. Tables, scores and mutual information all come from it."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pgm_bayes.counting.kernels import BUCKET, TILE, PackedRows, Tally, count_cells, pack, tally
+from pgm_bayes.counting.simd import LANES
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.frames import needs_memory
+from pgm_bayes.data.moments import Moments, merge_statistics
+from pgm_bayes.errors import TooLargeError, listed
+from pgm_bayes.runtime.arrays import Array, Scope, flatten
+from pgm_bayes.runtime.caching import cached_property
+from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
+
+MAX_CELLS = 2**28
+BLOCK_CELLS = 2**23
+_REMEMBERED_CELLS = 2**24
+# Below this many increments, starting threads costs more than it saves.
+_THREADED_WORK = 2**22
+
+
+class Counter:
+    """Counts over encoded rows. The results hold no smoothing, so they can be added.
+
+    An axis has one slot a state, and a last slot for "missing" where the column has holes. Rows
+    in partitions are counted where they lie, in one pass a call. `has_holes` is that of the whole
+    of which these rows are a part.
+    """
+
+    def __init__(
+        self, data: Encoded, n_jobs: int | None = None, has_holes: list[bool] | None = None
+    ) -> None:
+        self.data, self.columns, self.n_jobs = data, data.columns, n_jobs
+        self.has_holes, self.whole, self.total = has_holes or data.has_holes, data.whole, data.total
+        self.slots = [
+            column.n_states + (column.discrete and holes)
+            for column, holes in zip(data.columns, self.has_holes)
+        ]
+        self.first_slot = np.array([0, *itertools.accumulate(self.slots)], np.int64)
+        # A fit often asks for the tables of families that a search has just counted.
+        self._tallies: dict[Scope, Array] = {}
+        self._room = _REMEMBERED_CELLS
+
+    @property
+    def lacks_codes(self) -> bool:
+        """Whether a discrete column has holes."""
+        return any(n > column.n_states for n, column in zip(self.slots, self.columns))
+
+    def count(self, scopes: Sequence[Scope]) -> list[Array]:
+        """Count each scope: an array with one axis for each of its columns."""
+        new = [scope for scope in dict.fromkeys(scopes) if scope[:-1] not in self._tallies]
+        tables = dict(zip(new, self._everywhere(Counter._count, new)))
+        return [
+            tables[scope] if scope in tables else self._cut(self._tallies[scope[:-1]], scope)
+            for scope in scopes
+        ]
+
+    def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Array]:
+        """Count each scope jointly with every column: the last axis runs over all slots."""
+        width = int(self.first_slot[-1])
+        batch: list[Scope] = []
+        held = 0
+        for scope in scopes:
+            batch.append(scope)
+            held += self._checked_cells(scope, width + BUCKET // 2)
+            if held > BLOCK_CELLS:
+                yield from self._tally_batch(batch)
+                batch, held = [], 0
+        yield from self._tally_batch(batch)
+
+    def count_occupied(self, scope: Scope) -> tuple[Array, Array]:
+        """The counts of the cells that hold rows, and of the same without the last column."""
+        if not self.data.in_memory:
+            raise needs_memory(
+                f"Scoring the many parents of {listed([self.columns[scope[-1]].name])}"
+            )
+        cells = np.zeros(self.data.n_rows, np.int64)
+        counts = [np.array([self.total])]
+        for column in scope:
+            codes = self.data.arrays[column].astype(np.int64) + 1
+            cells = np.unique(cells * (self.slots[column] + 1) + codes, return_inverse=True)[1]
+            counts = [counts[-1], np.bincount(cells, self.data.weights).astype(float)]
+        return counts[1], counts[0]
+
+    def distinct_rows(self) -> tuple[Array, Array]:
+        """Each different row once, as (column, row) slots, and how much each counts."""
+        codes = np.ascontiguousarray(self.plain_rows.codes.T)
+        keys = codes.view(f"V{codes.itemsize * codes.shape[1]}").ravel()
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        return np.ascontiguousarray(codes[first].T), np.bincount(which, self.data.weights).astype(
+            float
+        )
+
+    def moments(self, families: Sequence[Scope]) -> list[Moments]:
+        """Statistics of each family's last, numeric column, in each cell of the others."""
+        return self._everywhere(Counter._moments, families)
+
+    def _everywhere(self, method: Callable[..., list[Any]], scopes: Sequence[Scope]) -> list[Any]:
+        """Have each partition count by this method, and add up."""
+        if not scopes:
+            return []
+        if self.data.in_memory:
+            return method(self, scopes)
+        return self.data.reduced(
+            partial(_in_partition, method, scopes, self.has_holes), merge_statistics
+        )  # type: ignore[no-any-return]
+
+    def _count(self, scopes: Sequence[Scope]) -> list[Array]:
+        tables: dict[Scope, Array] = {}
+        by_prefix = defaultdict(list)
+        for scope in scopes:
+            by_prefix[scope[:-1]].append(scope)
+        shared = [prefix for prefix, group in by_prefix.items() if self._worth_tally(prefix, group)]
+        for prefix, wide in zip(shared, self.count_with_each_column(shared)):
+            tables.update((scope, self._cut(wide, scope)) for scope in by_prefix.pop(prefix))
+        rest = [scope for group in by_prefix.values() for scope in group]
+        tables.update(zip(rest, self._count_singly(rest)))
+        return [tables[scope] for scope in scopes]
+
+    def _cut(self, wide: Array, scope: Scope) -> Array:
+        return wide[..., self.first_slot[scope[-1]] : self.first_slot[scope[-1] + 1]].copy()
+
+    def _moments(self, families: Sequence[Scope]) -> list[Moments]:
+        weights, found = self.data.row_weights(), []
+        for *scope, column in families:
+            values, cells = self.data.arrays[column], np.zeros(self.data.n_rows, np.int64)
+            known = ~np.isnan(values)
+            shape = tuple(self.columns[parent].n_states for parent in scope)
+            for parent, n_states in zip(scope, shape):
+                known &= self.data.arrays[parent] >= 0
+                cells = cells * n_states + self.data.arrays[parent]
+            found.append(Moments.of(values[known], weights[known], cells[known], shape))
+        return found
+
+    @cached_property
+    def rows(self) -> PackedRows:
+        """All rows as one packed block, for searches that call `tally` from compiled code."""
+        return self._packed(slice(0, self.data.n_rows))
+
+    def _blocks(self, packed: bool) -> Iterator[PackedRows]:
+        blocks = row_blocks(self.data.n_rows, max(TILE, BLOCK_CELLS // len(self.slots)))
+        if len(blocks) == 1 or "rows" in self.__dict__:
+            yield self.rows if packed else self.plain_rows
+        else:
+            yield from map(self._packed if packed else self._plain, blocks)
+
+    @cached_property
+    def plain_rows(self) -> PackedRows:
+        """All rows as one block, for compiled code that calls `count_scope`."""
+        return self.__dict__.get("rows") or self._plain(slice(0, self.data.n_rows))
+
+    def slots_of(self, rows: Encoded, block: slice = slice(None)) -> Array:
+        """Rows as a (column, row) matrix of this counter's slots."""
+        codes = rows.codes(block)
+        for column, holes in enumerate(self.has_holes):
+            if holes or not self.columns[column].discrete:
+                np.minimum(codes[column], self.slots[column] - 1, out=codes[column])
+        return codes
+
+    def _plain(self, block: slice) -> PackedRows:
+        codes = self.slots_of(self.data, block)
+        weights = np.empty(0) if self.data.weights is None else self.data.weights[block].copy()
+        no_lanes, no_bits = np.full(len(codes), -1), np.empty((codes.shape[1], 0), np.uint64)
+        return PackedRows(
+            codes, weights, self.first_slot, no_lanes, np.arange(len(codes)), no_bits, np.empty(0)
+        )
+
+    def _packed(self, block: slice) -> PackedRows:
+        rows, lane = self._plain(block), 0
+        for column, slots in enumerate(self.slots):
+            if self.data.weights is None and slots <= LANES:
+                if lane % LANES + slots - 1 > LANES:  # A column stays within one word.
+                    lane += -lane % LANES
+                rows.first_lane[column] = lane
+                lane += slots - 1
+        bits = np.empty((rows.codes.shape[1], -(-lane // LANES)), np.uint64)
+        unknown = np.full(self.first_slot[-1], -1.0)
+        rows = rows._replace(unpacked=rows.unpacked[rows.first_lane < 0], bits=bits, totals=unknown)
+        pack(rows, np.empty(TILE, np.uint64))
+        out = new_tally(rows, 1)
+        tally(rows, np.empty(0, np.int64), 1, out)
+        return rows._replace(totals=out.counts[0])
+
+    def _cells(self, scope: Scope) -> int:
+        return math.prod(self.slots[column] for column in scope)
+
+    def _checked_cells(self, scope: Scope, times: int = 1) -> int:
+        cells = self._cells(scope) * times
+        if cells > MAX_CELLS:
+            names = listed(self.columns[column].name for column in scope)
+            raise TooLargeError(
+                f"Counting {names} would take {float(min(cells, 10**300)):.2g} cells, and the limit "
+                f"is {MAX_CELLS:,}. Leave out columns with very many states, or merge states."
+            )
+        return cells
+
+    def _worth_tally(self, prefix: Scope, group: list[Scope]) -> bool:
+        """Whether one pass beside all columns beats a pass for each scope of the group."""
+        if len(group) < max(6, len(self.slots) // 8) or self.data.weights is not None:
+            return False
+        cells = self._cells(prefix) * int(self.first_slot[-1])
+        return cells < min(BLOCK_CELLS, self.data.n_rows * len(group))
+
+    def _shares(self, n_scopes: int, work_each: int) -> list[slice]:
+        """Deal scopes out to threads. One thread adds up each table, always in row order."""
+        threads = thread_count(self.n_jobs) if n_scopes * work_each > _THREADED_WORK else 1
+        return row_blocks(n_scopes, -(-n_scopes // threads))
+
+    def _tally_batch(self, scopes: list[Scope]) -> list[Array]:
+        new = [scope for scope in scopes if scope not in self._tallies]
+        found = dict(zip(new, self._everywhere(Counter._tally, new)))
+        for scope, total in found.items():
+            if total.size <= self._room:
+                self._tallies[scope], self._room = total, self._room - total.size
+            if () not in self._tallies:
+                self._tallies[()] = total.reshape(-1, total.shape[-1]).sum(axis=0)
+        return [found[scope] if scope in found else self._tallies[scope] for scope in scopes]
+
+    def _tally(self, scopes: Sequence[Scope]) -> list[Array]:
+        totals = [np.zeros((self._cells(scope), self.first_slot[-1])) for scope in scopes]
+        for rows in self._blocks(packed=True):
+
+            def add(share: slice, rows: PackedRows = rows) -> None:
+                out = new_tally(rows, max(map(len, totals[share])))
+                for scope, total in zip(scopes[share], totals[share]):
+                    n_cells = len(total)
+                    tally(rows, np.array(scope, np.int64), n_cells, out)
+                    np.add(total, out.counts[:n_cells], total, where=out.sizes[:n_cells, None] > 0)
+
+            list(in_threads(add, self._shares(len(scopes), 4 * len(rows.bits)), self.n_jobs))
+        shapes = ([self.slots[column] for column in scope] for scope in scopes)
+        return [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
+
+    def _count_singly(self, scopes: list[Scope]) -> list[Array]:
+        offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
+        bounds, flat = flatten(scopes)
+        out = np.zeros(offsets[-1])
+        for rows in self._blocks(packed=False) if scopes else ():
+
+            def add(share: slice, rows: PackedRows = rows) -> None:
+                keys = np.empty(TILE, np.uint32)
+                count_cells(rows, bounds[share.start :], flat, offsets[share], out, keys)
+
+            list(in_threads(add, self._shares(len(scopes), len(rows.bits)), self.n_jobs))
+        return [
+            out[start:stop].reshape([self.slots[column] for column in scope])
+            for scope, start, stop in zip(scopes, offsets.tolist(), offsets[1:].tolist())
+        ]
+
+
+def _in_partition(
+    method: Callable[..., list[Any]], scopes: Sequence[Scope], has_holes: list[bool], part: Encoded
+) -> list[Any]:
+    return method(Counter(part, 1, has_holes), scopes)
+
+
+def new_tally(rows: PackedRows, n_cells: int) -> Tally:
+    """Room for `tally` on scopes of up to `n_cells` cells."""
+    return Tally(
+        counts=np.empty((n_cells, len(rows.totals))),
+        sizes=np.empty(n_cells),
+        lanes=np.zeros((n_cells, rows.bits.shape[1] * LANES), np.uint32),
+        buckets=np.empty((n_cells, BUCKET), np.uint32),
+        pending=np.zeros(n_cells, np.uint32),
+        keys=np.empty(TILE, np.uint32),
+        picked=np.empty(TILE + LANES, np.uint32),
+    )

@@ -1,0 +1,128 @@
+"""Counting on from where a fit stopped: the new rows' statistics, plus those that were kept."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.moments import Moments, merge_statistics
+from pgm_bayes.runtime.arrays import Array, Scope
+
+
+class KeptStatistics:
+    """What is left of earlier rows: statistics by family, and perhaps tallies by scope."""
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        statistics: dict[Scope, Any],
+        tallies: dict[Scope, Array],
+        whole: bool,
+    ) -> None:
+        self.columns, self.statistics, self.tallies, self.whole = (
+            columns,
+            statistics,
+            tallies,
+            whole,
+        )
+        self.family_of = {family[-1]: family for family in statistics}
+        self.slots = [
+            statistics[self.family_of[at]].shape[-1] if column.discrete else 1
+            for at, column in enumerate(columns)
+        ]
+        self._first_slot = np.cumsum([0, *self.slots])
+
+    def tally(self, scope: Scope) -> Array:
+        """The counts of nothing, the class, or the class and an attribute, beside every column."""
+        if scope in self.tallies:
+            return self.tallies[scope]
+        return self.tallies[0, 1].sum(axis=(0, 1)[len(scope) :])  # type: ignore[no-any-return]
+
+    def count(self, scope: Scope) -> Array:
+        """A scope's counts: a part of a tally, a kept table, or a table summed down."""
+        if self.tallies:
+            first, last = self._first_slot[scope[-1] : scope[-1] + 2]
+            return self.tally(scope[:-1])[..., first:last]
+        if scope in self.statistics:
+            return self.statistics[scope]  # type: ignore[no-any-return]
+        family = self.family_of[scope[-1]]
+        others = tuple(axis for axis, at in enumerate(family) if at not in scope)
+        return self.statistics[family].sum(axis=others)  # type: ignore[no-any-return]
+
+    def as_rows(self, scope: Scope, numeric: Column) -> tuple[Array, Array, Array]:
+        """Counts whose last column's states turn out to be numbers: values, weights and cells."""
+        numbers = np.array([numeric.number(s) for s in self.columns[scope[-1]].states], float)
+        counts = self.count(scope)[..., : len(numbers)].reshape(-1, len(numbers))
+        cells, states = np.nonzero(counts * ~np.isnan(numbers))
+        return numbers[states], counts[cells, states], cells
+
+
+class ContinuedCounter(Counter):
+    """Answers for the earlier rows and the new together, though the columns may have grown."""
+
+    def __init__(self, past: KeptStatistics, data: Encoded, n_jobs: int | None) -> None:
+        self.past, codes = past, list(map(_new_codes, past.columns, past.slots, data.columns))
+        holes = [now or bool(each.min() < 0) for now, each in zip(data.has_holes, codes)]
+        super().__init__(data, n_jobs, holes)
+        self._new = Counter(data, n_jobs, holes)
+        self._moves = [each % n_slots for each, n_slots in zip(codes, self.slots)]
+        self.total += float(past.count((0,)).sum())
+        self.whole = self.whole and past.whole
+
+    def count(self, scopes: Sequence[Scope]) -> list[Array]:
+        return merge_statistics(
+            self._new.count(scopes), [self._moved(self.past.count(s), s) for s in scopes]
+        )
+
+    def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Array]:
+        every_move = np.concatenate([m + first for m, first in zip(self._moves, self.first_slot)])
+        for scope, counts in zip(scopes, self._new.count_with_each_column(scopes)):
+            old = self._moved(self.past.tally(scope), scope)
+            yield counts + _along(old, -1, every_move, int(self.first_slot[-1]))
+
+    def moments(self, families: Sequence[Scope]) -> list[Moments]:
+        return merge_statistics(self._new.moments(families), list(map(self._old_moments, families)))
+
+    def _moved(self, counts: Array, scope: Scope) -> Array:
+        for axis, at in enumerate(scope):
+            counts = _along(counts, axis, self._moves[at], self.slots[at])
+        return counts
+
+    def _old_moments(self, family: Scope) -> Moments:
+        *parents, leaf = family
+        if self.past.columns[leaf].discrete:
+            rows = self.past.as_rows(family, self.columns[leaf])
+            old = Moments.of(*rows, tuple(self.past.slots[at] for at in parents))
+        else:
+            old = self.past.statistics[family]
+        shape = tuple(self.columns[at].n_states for at in parents)
+        moved = Moments(*(np.zeros(shape) for _ in range(3)))
+        # Several old cells may fall into one new bin, so they are merged one by one.
+        for cell in np.ndindex(old.weight.shape):
+            to = tuple(self._moves[at][code] for at, code in zip(parents, cell))
+            if old.weight[cell] > 0 and all(np.less(to, shape)):
+                both = Moments(*(np.array([now[to], then[cell]]) for now, then in zip(moved, old)))
+                for part, value in zip(moved, Moments.pooled(both)):
+                    part[to] = value
+        return moved
+
+
+def _new_codes(old: Column, n_slots: int, new: Column) -> Array:
+    """The new code of each old slot. What is no state any more is missing, or was never counted."""
+    if not new.discrete:
+        return np.zeros(n_slots, int)
+    absent = new.n_states - 1 if new.missing_state else -1
+    codes = [new.code(state) for state in old.states[: old.n_states - old.missing_state]]
+    return np.array([absent if c is None else c for c in codes] + [absent] * (n_slots - len(codes)))
+
+
+def _along(counts: Array, axis: int, moves: Array, n_slots: int) -> Array:
+    if np.array_equal(moves, np.arange(n_slots)):
+        return counts
+    counts = np.moveaxis(counts, axis, 0)
+    moved = np.zeros((n_slots, *counts.shape[1:]))
+    np.add.at(moved, moves, counts)
+    return np.ascontiguousarray(np.moveaxis(moved, 0, axis))

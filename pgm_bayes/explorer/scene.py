@@ -1,0 +1,95 @@
+"""The explorer's picture: the scenes of `draw`, with nodes that keep their places between edits."""
+
+import copy
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from pgm_bayes.explorer.state import State
+from pgm_bayes.plotting import scene as sizes
+from pgm_bayes.plotting import views
+from pgm_bayes.plotting.figures import house_style
+from pgm_bayes.plotting.fonts import families_for
+from pgm_bayes.plotting.layout import check_size, lay_out
+from pgm_bayes.plotting.routing import route
+from pgm_bayes.plotting.scene import Arc, Node, Scene
+
+_WINDOW_ASPECT = 2.0
+
+
+class Stage:
+    """A laid-out scene, on which other graphs over the same nodes can be shown."""
+
+    def __init__(self, state: State) -> None:
+        self.laid_out_for, self.scene = state.laid_out_for, views.structure(state.laid_out_for)
+        self.columns = {} if state.network is None or not state.marginals else state.network.schema
+        self.shown = {name: views.likeliest(state.marginals[name]) for name in self.columns}
+        self._fill(self.scene, state, {})
+        check_size(self.scene)
+        with house_style():
+            self.scene.measure(families_for(self.scene.texts(), quiet=True))
+        lay_out(self.scene, _WINDOW_ASPECT)
+        self.boxes = self._boxes()
+        self._curves = {(arc.parent, arc.child): arc for arc in self.scene.arcs}
+
+    def scene_of(self, state: State) -> Scene:
+        """The state's arcs, evidence and posteriors, on these places."""
+        scene, current = copy.copy(self.scene), views.structure(state.graph)
+        scene.nodes = {name: copy.copy(node) for name, node in scene.nodes.items()}
+        scene.arcs, scene.key = current.arcs, current.key
+        if new := [arc for arc in scene.arcs if (arc.parent, arc.child) not in self._curves]:
+            route(scene, new)
+            self._curves |= {(arc.parent, arc.child): arc for arc in new}
+        for arc in scene.arcs:
+            curve = self._curves[arc.parent, arc.child]
+            arc.points, arc.tip = curve.points, curve.tip
+        self._fill(scene, state, state.evidence)
+        for name, node in scene.nodes.items():
+            for bar, measured in zip(node.bars, self.scene.nodes[name].bars):
+                bar.label = bar.label if bar.share is None else measured.label
+        if state.evidence:
+            scene.key.append(("node", "evidence", "evidence"))
+        return scene
+
+    def _fill(self, scene: Scene, state: State, evidence: dict[Hashable, Any]) -> None:
+        for name in self.columns if state.marginals else ():
+            marginal, discrete = state.marginals[name], self.columns[name].discrete
+            views.fill(scene.nodes[name], marginal, discrete, name in evidence, self.shown[name])
+
+    def _boxes(self) -> dict[str, Any]:
+        """What never moves, for the browser, whose y runs downward."""
+        scene = self.scene
+        return {
+            "width": scene.width,
+            "height": scene.height,
+            "font": [scene.families, sizes.NAME_SIZE, sizes.SMALL_SIZE],
+            "nodes": [self._box(node) for node in scene.nodes.values()],
+        }
+
+    def _box(self, node: Node) -> dict[str, Any]:
+        left, top = node.x - node.width / 2, node.y + node.height / 2
+        box = {
+            "name": str(node.name),
+            "at": [left, self.scene.height - top, node.width, node.height],
+            "header": node.header_height,
+            "lines": [[line, top - y] for line, y in zip(node.lines, node.line_heights())],
+            "rows": [top - y for y in node.bar_heights()],
+        }
+        if node.bars:
+            start, length = self.scene.track(node)
+            box["track"] = [start - left, length, sizes.BAR_PITCH, sizes.PADDING]
+        return box
+
+    def curve(self, arc: Arc) -> dict[str, Any]:
+        """An arc as SVG path data."""
+
+        def text(points: Any) -> list[str]:
+            return [f"{x:.1f},{self.scene.height - y:.1f}" for x, y in np.asarray(points).tolist()]
+
+        first, *rest = text(arc.points)
+        return {
+            "line": f"M{first}C{' '.join(rest)}",
+            "head": f"M{' '.join(text(arc.head()))}Z",
+            "width": round(arc.width, 2),
+        }

@@ -1,0 +1,1 @@
+"""Networks to and from pgmpy, and its second opinion."""

@@ -1,0 +1,1 @@
+"""The network and graph files of other programs."""

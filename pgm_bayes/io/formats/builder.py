@@ -1,0 +1,121 @@
+"""A network being read from a file: the checks that all formats share."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from urllib.parse import unquote
+
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, TooLargeError, not_found, shown
+from pgm_bayes.io.labels import labels_from_text
+from pgm_bayes.model.from_cpts import (
+    MAX_CPT_CELLS,
+    check_structure,
+    check_table_size,
+    checked_table,
+    declared_column,
+)
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
+
+
+class NetworkBuilder:
+    """Nodes and tables by their names in the file. `line` turns a place into a line number."""
+
+    def __init__(self, line: Callable[[int], int] = int) -> None:
+        self.line, self.cells = line, 0
+        self.columns: dict[str, Column] = {}
+        self.labels: dict[str, list[Hashable]] = {}
+        self.places: dict[str, int] = {}
+        self.tables: dict[str, tuple[Sequence[str], Array]] = {}
+
+    def error(self, place: int, message: object) -> PgmBayesError:
+        """An error at a place in the file."""
+        kind = type(message) if isinstance(message, PgmBayesError) else PgmBayesError
+        return kind(f"Line {self.line(place)}: {message}")
+
+    def add_node(
+        self, place: int, name: str, states: Sequence[str], note: str | None = None
+    ) -> None:
+        """Declare a node. A `note`, from our own writer, has its exact name and states."""
+        if name in self.columns:
+            raise self.error(place, f"The node {shown(name)} is declared twice.")
+        try:
+            self.columns[name], self.places[name] = declared_column(name, states), place
+            labels = [name, *states] if note is None else labels_from_text(unquote(note))
+            # A program that added or removed a state has made the note stale.
+            self.labels[name] = list(labels) if len(labels) == len(states) + 1 else [name, *states]
+            declared_column(name, self.labels[name][1:])
+        except PgmBayesError as error:
+            raise self.error(place, error) from None
+
+    def shape(self, place: int, child: str, parents: Sequence[str]) -> list[int]:
+        """The shape that a table must have, once its nodes and its size have been checked."""
+        for name in (*parents, child):
+            if name not in self.columns:
+                raise self.error(place, not_found("node", name, self.columns))
+        if child in self.tables:
+            raise self.error(place, f"{shown(child)} has a second table.")
+        shape = [self.columns[name].n_states for name in (*parents, child)]
+        try:
+            check_table_size(child, shape)
+            if self.cells + math.prod(shape) > MAX_CPT_CELLS:
+                raise TooLargeError(f"The tables pass the limit of {MAX_CPT_CELLS:,} cells.")
+        except TooLargeError as error:
+            raise self.error(place, error) from None
+        return shape
+
+    def numbers(self, place: int, child: str, words: Sequence[str], count: int) -> list[float]:
+        """Exactly `count` numbers."""
+        if len(words) != count:
+            raise self.error(
+                place, f"The table of {shown(child)} needs {count} numbers here, not {len(words)}."
+            )
+        try:
+            return list(map(float, words))
+        except ValueError as error:
+            word = str(error).partition(": ")[2][:60]
+            raise self.error(
+                place, f"The table of {shown(child)} holds {word}, which is no number."
+            ) from None
+
+    def add_table(
+        self, place: int | Array, child: str, parents: Sequence[str], table: Array
+    ) -> None:
+        """Give a node its table, with the child on the last axis. There may be a place a row."""
+
+        def where(row: int) -> str:
+            return f", on line {self.line(place if isinstance(place, int) else int(place[row]))},"
+
+        self.cells += table.size
+        self.tables[child] = parents, checked_table(child, table, where)
+
+    def add_listed(
+        self, place: int, child: str, parents: Sequence[str], words: Sequence[str]
+    ) -> None:
+        """Give a node a table that is listed with the child fastest and the first parent slowest."""
+        shape = self.shape(place, child, parents)
+        table = np.reshape(self.numbers(place, child, words, math.prod(shape)), shape)
+        self.add_table(place, child, parents, table)
+
+    def network(self) -> Network:
+        """The finished network."""
+        for name in self.columns:
+            if name not in self.tables:
+                raise self.error(
+                    self.places[name], f"{shown(name)} has no table. Is the file cut short?"
+                )
+        position = {name: at for at, name in enumerate(self.columns)}
+        parents = [
+            tuple(position[parent] for parent in self.tables[name][0]) for name in self.columns
+        ]
+        check_structure(list(self.columns), parents)
+        if len({labels[0] for labels in self.labels.values()}) < len(self.labels):
+            raise PgmBayesError("Two nodes have the same name in their pgm_bayes notes.")
+        columns = [
+            replace(column, name=self.labels[name][0], states=tuple(self.labels[name][1:]))
+            for name, column in self.columns.items()
+        ]
+        return Network(columns, parents, [self.tables[name][1] for name in self.columns])

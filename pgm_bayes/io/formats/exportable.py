@@ -1,0 +1,49 @@
+"""What other programs can hold of a model, and a word about what they cannot."""
+
+from typing import Any
+
+from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.model.mixture import networks_in
+from pgm_bayes.model.network import Network
+
+
+def networks_of(model: Any) -> list[Network]:
+    """The networks of a network or a fitted classifier."""
+    if not isinstance((networks := networks_in(model))[0], Network):
+        raise PgmBayesError(
+            f"Expected a Network or a fitted classifier, not a {type(model).__name__}."
+        )
+    return networks
+
+
+def single_network(model: Any, purpose: str) -> Network:
+    """The one network of a model that is no mixture."""
+    network, *others = networks_of(model)
+    if others:
+        raise PgmBayesError(
+            f"{purpose} takes one network, not a mixture. Pass one of its networks_."
+        )
+    return network
+
+
+def plain_network(model: Any, destination: str) -> Network:
+    """The model as one discrete network. What would be lost is an error or a warning."""
+    network = single_network(model, destination)
+    if network.leaves:
+        names = listed(network.columns[at].name for at in network.leaves)
+        raise PgmBayesError(
+            f"{destination} cannot hold the Gaussian leaves {names}. "
+            "Fit with numeric='bins', or save the model as .json."
+        )
+    losses = []
+    if binned := [column.name for column in network.columns if column.kind == "bins"]:
+        losses.append(
+            f"the bins of {listed(binned)} become plain states, which take no raw numbers"
+        )
+    if stated := [column.name for column in network.columns if column.missing_state]:
+        losses.append(f"'missing' becomes a plain state of {listed(stated)}")
+    if getattr(model, "costs", None) is not None:
+        losses.append("the costs are left out")
+    if losses:
+        warn(f"In {destination}, {'; '.join(losses)}.")
+    return network

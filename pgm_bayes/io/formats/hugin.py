@@ -1,0 +1,121 @@
+"""Hugin's NET language, for discrete chance nodes."""
+
+import itertools
+import re
+from typing import Any
+
+import numpy as np
+
+from pgm_bayes.errors import shown
+from pgm_bayes.io.encodings import decode
+from pgm_bayes.io.formats.builder import NetworkBuilder
+from pgm_bayes.io.formats.exportable import plain_network
+from pgm_bayes.io.formats.safe_names import NOTE, identifier, identifier_or_number, numbers, written
+from pgm_bayes.io.formats.tokens import Tokens, unquoted
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
+
+_TOKEN = re.compile(r'%[^\n]*|("(?:[^"\\\n]|\\.)*+"|[{}()|;=]|[^\s,{}()|;="%]++|")')
+_REFUSED = {
+    "continuous": "a continuous node",
+    "decision": "a decision node, so this is an influence diagram",
+    "utility": "a utility node, so this is an influence diagram",
+    "function": "a function node",
+    "instance": "an instance of another network",
+    "temporal": "a temporal clone, so this is a dynamic network",
+}
+
+Attributes = dict[str, tuple[int, list[str]]]  # Each with its place in the file.
+
+
+def read_net(content: bytes) -> Network:
+    """Read a network, or a class that has no instances."""
+    tokens = Tokens(decode(content), _TOKEN)
+    builder, potentials, in_class = NetworkBuilder(tokens.line), [], False
+    while tokens.peek() or in_class:
+        word, place = tokens.take(), tokens.at
+        if tokens.peek() == "=":  # An attribute of the class.
+            tokens.until(";")
+        elif word in _REFUSED:
+            name = tokens.take()
+            name = tokens.take() if name in ("node", "decision", "function") else name
+            raise tokens.error(
+                f"{shown(name)} is {_REFUSED[word]}. Only discrete chance nodes are read."
+            )
+        elif word == "net":
+            _attributes(tokens)
+        elif word == "class" and not in_class:
+            tokens.until("{")
+            in_class = True
+        elif word == "}" and in_class:
+            in_class = False
+        elif word == "node":
+            name, found = tokens.take(), _attributes(tokens)
+            builder.add_node(place, name, _states(found), next(iter(_values(found, NOTE)), None))
+        elif word == "potential":
+            tokens.expect("(")
+            potentials.append(
+                (place, [w for w in tokens.until(")") if w != "|"] or [""], _attributes(tokens))
+            )
+        elif word not in ("discrete", ";"):
+            raise tokens.error(f"Expected net, node or potential, but found {shown(word)}.")
+    for place, (child, *parents), found in potentials:
+        if "data" in found:
+            builder.add_listed(found["data"][0], child, parents, _values(found, "data"))
+        elif "model_data" in found:
+            raise tokens.error(
+                f"The table of {shown(child)} is a formula. Have Hugin generate it.", place
+            )
+        else:  # The language's default.
+            shape = builder.shape(place, child, parents)
+            builder.add_table(place, child, parents, np.full(shape, 1 / shape[-1]))
+    return builder.network()
+
+
+def _attributes(tokens: Tokens) -> Attributes:
+    tokens.expect("{")
+    found = {}
+    while (name := tokens.take()) != "}":
+        if name != ";":
+            tokens.expect("=")
+            found[name] = tokens.at, tokens.until(";")
+            if "}" in found[name][1]:
+                raise tokens.error(f"The value of {shown(name)} has no semicolon.", found[name][0])
+    return found
+
+
+def _values(found: Attributes, name: str) -> list[str]:
+    return [unquoted(word) for word in found.get(name, (0, []))[1] if word not in ("(", ")")]
+
+
+def _states(found: Attributes) -> list[str]:
+    """Numbered and interval nodes leave their labels empty, and list values instead."""
+    labels, values = _values(found, "states"), _values(found, "state_values")
+    if any(labels):
+        return labels
+    if len(values) == len(labels) + 1:
+        return [f"{low} - {high}" for low, high in itertools.pairwise(values)]
+    return values if len(values) == len(labels) else [str(at) for at in range(len(labels))]
+
+
+def write_net(model: Any) -> str:
+    """Write a network."""
+    network = plain_network(model, "NET")
+    nodes, lines = written(network, identifier, identifier_or_number), ["net", "{", "}"]
+    for name, states, note in nodes:
+        quoted = " ".join(f'"{state}"' for state in states)
+        lines += [
+            f"node {name}",
+            "{",
+            f"  states = ( {quoted} );",
+            *[f'  {NOTE} = "{note}";'] * bool(note),
+            "}",
+        ]
+    for node, family, table in zip(nodes, network.parents, network.tables):
+        given = f" | {' '.join(nodes[at].name for at in family)}" if family else ""
+        lines += [f"potential ( {node.name}{given} )", "{", f"  data = {_nested(table)};", "}"]
+    return "\n".join([*lines, ""])
+
+
+def _nested(table: Array) -> str:
+    return "(" + (numbers(table) if table.ndim == 1 else "\n    ".join(map(_nested, table))) + ")"

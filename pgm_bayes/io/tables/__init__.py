@@ -1,0 +1,1 @@
+"""Table files: CSV, ARFF, xlsx and Parquet."""

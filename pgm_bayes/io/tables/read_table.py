@@ -1,0 +1,141 @@
+"""`read_table`: any table file to a DataFrame, with no cleaning."""
+
+import contextlib
+import io
+import os
+import re
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, TooLargeError
+from pgm_bayes.io.encodings import as_utf8
+from pgm_bayes.io.sources import read_bytes, reading, suffix_of
+from pgm_bayes.io.tables.arff import parse_arff
+from pgm_bayes.io.tables.column_types import ColumnTyper
+from pgm_bayes.io.tables.delimited import read_delimited
+from pgm_bayes.io.tables.excel import read_workbook
+
+MAX_TABLE_BYTES, MAX_FILE_CELLS = 2**32, 2**31
+_ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
+
+
+def read_table(
+    path: Any,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: int | str | None = "auto",
+    decimal: str | None = None,
+    missing_values: Collection[str] | None = None,
+    sheet: str | int | None = None,
+    text: Collection[Hashable] = (),
+    schema: Mapping[Hashable, Column] | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, ARFF, xlsx or Parquet file, gzipped or not, as people save them.
+
+    The options are found from the file. Where it leaves doubt, an error or a warning names the one
+    that settles it.
+
+    Parameters
+    ----------
+    path : str, path or open file
+        "-" is standard input.
+    encoding : str, optional
+        UTF-8, UTF-16, GBK, Big5 and Windows-1252 are recognised.
+    separator : str, optional
+        One character, or "tab" or "space".
+    header : int or None, optional
+        The row that names the columns, from 0; None if there is none.
+    decimal : {".", ","}, optional
+    missing_values : list of str, optional
+        The cells that are missing, beside blank ones. The default is "?" in any column, and "NA"
+        and the like among numbers.
+    sheet : str or int, optional
+    text : list, optional
+        Columns to keep exactly as written.
+    schema : Schema, optional
+        A fitted model's ``schema_``. Cells are matched to its states, as "1.0" is to 1.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> _ = open("melons.csv", "wb").write("色泽;密度\\n青绿;0,697\\n乌黑;?\\n".encode("gbk"))
+    >>> pb.read_table("melons.csv").to_dict("list")
+    {'色泽': ['青绿', '乌黑'], '密度': [0.697, nan]}
+    """
+    typer = ColumnTyper(decimal, missing_values, text, schema)
+    with reading(path):
+        content = read_bytes(path, MAX_TABLE_BYTES)
+        layout = ReadOptions(encoding, separator, header, sheet)
+        return parse_table(content, format_of(path, content), layout, typer)
+
+
+class ReadOptions(NamedTuple):
+    """The options that say where a file's cells are."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: Any = "auto"
+    sheet: str | int | None = None
+
+
+def format_of(path: Any, head: bytes) -> str:
+    """Tell "parquet", "xlsx", "arff" or "text" by a file's name and its first bytes."""
+    suffix = suffix_of(path) if isinstance(path, str | os.PathLike) else ""
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        raise PgmBayesError("This is an old or a locked Excel file. Save it as xlsx or CSV.")
+    if suffix in ("parquet", "xlsx", "arff"):
+        return suffix
+    if head.startswith(b"PAR1\x15"):
+        return "parquet"
+    return "xlsx" if head.startswith(b"PK\x03\x04") else "arff" if _ARFF.match(head) else "text"
+
+
+def parse_table(content: bytes, form: str, layout: ReadOptions, typer: ColumnTyper) -> pd.DataFrame:
+    """The table in a whole file's content."""
+    if form == "parquet":
+        frame = _read_parquet(content)
+    elif form == "xlsx":
+        frame = typer.frame(read_workbook(content, layout.sheet, layout.header))
+    elif _ARFF.match(content := as_utf8(content, layout.encoding)) or form == "arff":
+        frame = parse_arff(content.decode())
+    else:
+        grid = read_delimited(content, layout.separator, layout.header, typer.may_parse)
+        frame = typer.frame(grid)
+    return typer.finished(frame)
+
+
+@contextlib.contextmanager
+def reading_parquet() -> Iterator[None]:
+    """Turn Arrow's many errors into ours."""
+    try:
+        yield
+    except PgmBayesError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+        raise PgmBayesError(f"This is not a readable Parquet file: {error}") from None
+
+
+def frame_of(table: Any) -> pd.DataFrame:
+    """An Arrow table as a DataFrame. An index that has a name becomes a column."""
+    frame = table.to_pandas(date_as_object=False)
+    return frame.reset_index() if any(frame.index.names) else frame
+
+
+def _read_parquet(content: bytes) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    with reading_parquet():
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_FILE_CELLS:
+            raise TooLargeError(
+                f"A table that is read whole may have at most {MAX_FILE_CELLS:,} cells."
+            )
+        return frame_of(file.read())

@@ -1,0 +1,1 @@
+"""Randomised k-dependence networks, and how they are pooled."""

@@ -1,0 +1,1 @@
+"""Structures that are chosen by leave-one-out loss of the class."""

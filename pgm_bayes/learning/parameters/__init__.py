@@ -1,0 +1,1 @@
+"""From a structure and its statistics to a network."""

@@ -1,0 +1,158 @@
+"""Scores from counts, and the one cache of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_bayes.counting.kernels import PackedRows, Tally, tally
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.compiling import helper, int64, kernel
+
+LIKELIHOOD, BDEU, K2 = range(3)
+
+
+class Criterion(NamedTuple):
+    """Every criterion is Σ term(cell) - Σ term(parent setting) - penalty × parameters."""
+
+    kind: int
+    penalty: float
+    ess: float
+    unit: float  # What one counted row is worth.
+    n_log_n: Array  # For small whole counts; empty where counts are fractions.
+
+
+class Cache(NamedTuple):
+    """Recent results of `neighbour_scores`, found by a 64-bit hash of the family."""
+
+    salts: Array  # (2, column): a random word for each column as child, and as parent
+    line_of: Array  # (power of two,), a line for each hash
+    keys: Array  # (line,)
+    lines: Array  # (line, column)
+    misses: Array  # (1,). Lines are reused in turn.
+    sums: Array  # (3, slot), working space
+    tally: Tally
+
+
+@helper
+def term(criterion: Criterion, count: float, prior: float) -> float:
+    """One count's part in a score."""
+    if criterion.kind == LIKELIHOOD:
+        if count < len(criterion.n_log_n):
+            return criterion.n_log_n[np.uint32(count)]  # type: ignore[no-any-return]
+        return count * math.log(count) if count > 0.0 else 0.0
+    return math.lgamma(count * criterion.unit + prior) - math.lgamma(prior) if count > 0.0 else 0.0
+
+
+@helper
+def cell_prior(criterion: Criterion, n_cells: float) -> float:
+    """The Dirichlet pseudo-count of each cell of a table."""
+    return criterion.ess / n_cells if criterion.kind == BDEU else 1.0
+
+
+@helper
+def _finish(criterion: Criterion, terms: float, n_settings: float, n_states: int) -> float:
+    scale = criterion.unit if criterion.kind == LIKELIHOOD else 1.0
+    return terms * scale - criterion.penalty * n_settings * (n_states - 1)
+
+
+@kernel
+def family_score(
+    criterion: Criterion, cells: Array, settings: Array, n_settings: float, n_states: int
+) -> float:
+    """A family's score, from the counts of its cells and its parent settings. Zeros may be absent."""
+    prior, terms = cell_prior(criterion, n_settings * n_states), 0.0
+    for count in cells:
+        terms += term(criterion, count, prior)
+    for count in settings:
+        terms -= term(criterion, count, prior * n_states)
+    return _finish(criterion, terms, n_settings, n_states)
+
+
+@helper
+def _score_without(
+    criterion: Criterion, sizes: Array, n_cells: int, n_states: int, stride: int, width: int
+) -> float:
+    """The score of a family's table once an axis, of this stride and width, is summed out."""
+    prior, terms = cell_prior(criterion, np.float64(n_cells // width)), 0.0
+    for outer in range(0, n_cells, stride * width):
+        for setting in range(outer, outer + stride, n_states):
+            total = 0.0
+            for cell in range(setting, setting + n_states):
+                count = 0.0
+                for step in range(width):
+                    count += sizes[cell + step * stride]
+                terms += term(criterion, count, prior)
+                total += count
+            terms -= term(criterion, total, prior * n_states)
+    return _finish(criterion, terms, np.float64(n_cells // width // n_states), n_states)
+
+
+@kernel
+def neighbour_scores(
+    criterion: Criterion,
+    first_slot: Array,
+    family: Array,
+    counts: Array,
+    sizes: Array,
+    sums: Array,
+    out: Array,
+) -> None:
+    """Score every family that is one parent away from `family`, whose child is last.
+
+    `out[column]` is the score with that column added, or removed if it is a parent, and
+    `out[child]` is the family's own. `counts` and `sizes` are the family's tally.
+    """
+    child, n_cells, n_slots = family[-1], len(sizes), first_slot[-1]
+    n_states = first_slot[child + 1] - first_slot[child]
+    terms, totals, priors = sums[0], sums[1], sums[2]
+    for column in range(len(out)):
+        width = first_slot[column + 1] - first_slot[column]
+        for slot in range(first_slot[column], first_slot[column + 1]):
+            terms[slot] = totals[slot] = 0.0
+            priors[slot] = cell_prior(criterion, np.float64(n_cells * width))
+    for setting in range(0, n_cells, n_states):
+        n_occupied = 0
+        for cell in range(setting, setting + n_states):
+            if sizes[cell] > 0.0:
+                n_occupied += 1
+                row = counts[cell]
+                for slot in range(n_slots):
+                    terms[slot] += term(criterion, row[slot], priors[slot])
+                    totals[slot] += row[slot]
+        for slot in range(n_slots if n_occupied else 0):
+            terms[slot] -= term(criterion, totals[slot], priors[slot] * n_states)
+            totals[slot] = 0.0
+    for column in range(len(out)):
+        total = 0.0
+        for slot in range(first_slot[column], first_slot[column + 1]):
+            total += terms[slot]
+        n_settings = n_cells // n_states * (first_slot[column + 1] - first_slot[column])
+        out[column] = _finish(criterion, total, np.float64(n_settings), n_states)
+    stride = n_states
+    for at in range(len(family) - 1, -1, -1):
+        column = family[at]
+        width = 1 if column == child else first_slot[column + 1] - first_slot[column]
+        out[column] = _score_without(criterion, sizes, n_cells, n_states, stride, width)
+        stride *= width
+
+
+@helper
+def cached_scores(criterion: Criterion, rows: PackedRows, cache: Cache, family: Array) -> int:
+    """The cache's line for a family, counted and scored now if it is not there."""
+    key, n_cells = cache.salts[0, family[-1]], int64(1)
+    for column in family:
+        key ^= cache.salts[1, column]
+        n_cells *= rows.first_slot[column + 1] - rows.first_slot[column]
+    place = key & np.uint64(len(cache.line_of) - 1)
+    line = int64(cache.line_of[place])
+    if cache.keys[line] != key:
+        line = cache.misses[0] % len(cache.keys)
+        cache.misses[0] += 1
+        cache.line_of[place], cache.keys[line] = line, key
+        tally(rows, family, n_cells, cache.tally)
+        counts, sizes = cache.tally.counts, cache.tally.sizes[:n_cells]
+        neighbour_scores(
+            criterion, rows.first_slot, family, counts, sizes, cache.sums, cache.lines[line]
+        )
+    return line  # type: ignore[return-value]

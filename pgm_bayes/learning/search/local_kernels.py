@@ -1,0 +1,187 @@
+"""The inner loops of local search: the gain of every move, the best legal one, and climbing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_bayes.counting.kernels import PackedRows
+from pgm_bayes.learning.scoring.kernels import Cache, Criterion, cached_scores
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.compiling import helper, int64, kernel
+
+ADD, REMOVE, REVERSE = range(3)
+
+
+class MoveGains(NamedTuple):
+    """The search's state as arrays. Matrices are indexed by (child, parent)."""
+
+    allowed: Array
+    required: Array
+    slots: Array
+    max_parents: int
+    max_cells: int
+    members: Array  # (child, k), its parents
+    strengths: Array  # (child, k)
+    n_parents: Array
+    gains: Array  # Of adding the arc, or of removing it if it is there; -inf where not allowed.
+    top: Array  # (child,), its largest gain
+    own: Array  # (child,), its family's score
+    ancestors: Array  # (node, word), a bit for each
+    order: Array  # Working space, as are the next two.
+    waiting: Array
+    family: Array
+
+
+@kernel
+def set_family(moves: MoveGains, family: Array, scores: Array) -> None:
+    """Give a child, the last of `family`, its parents, and the gains that `scores` imply."""
+    child, n_parents, cells = family[-1], len(family) - 1, 1.0
+    gains, own = moves.gains[child], scores[child]
+    for column in family:
+        cells *= moves.slots[column]
+    grows = n_parents < moves.max_parents and moves.slots[child] > 1
+    for parent in range(len(gains)):
+        fits = moves.slots[parent] > 1 and cells * moves.slots[parent] <= moves.max_cells
+        gains[parent] = (
+            scores[parent] - own if grows and fits and moves.allowed[child, parent] else -np.inf
+        )
+    for at in range(n_parents):
+        parent = moves.members[child, at] = family[at]
+        moves.strengths[child, at] = own - scores[parent]
+        gains[parent] = -np.inf if moves.required[child, parent] else scores[parent] - own
+    moves.n_parents[child], moves.own[child], moves.top[child] = n_parents, own, -np.inf
+    for gain in gains:
+        moves.top[child] = max(moves.top[child], gain)
+
+
+@helper
+def _find_ancestors(moves: MoveGains) -> None:
+    n, found = len(moves.order), 0
+    for node in range(n):
+        moves.waiting[node] = 0
+    for node in range(n):
+        for at in range(moves.n_parents[node]):
+            moves.waiting[moves.members[node, at]] += 1
+    for node in range(n):
+        if moves.waiting[node] == 0:
+            moves.order[found] = node
+            found += 1
+    for done in range(n):  # Children first.
+        node = moves.order[done]
+        for at in range(moves.n_parents[node]):
+            parent = moves.members[node, at]
+            moves.waiting[parent] -= 1
+            if moves.waiting[parent] == 0:
+                moves.order[found] = parent
+                found += 1
+    for done in range(n - 1, -1, -1):
+        node = moves.order[done]
+        mine = moves.ancestors[node]
+        for word in range(len(mine)):
+            mine[word] = 0
+        for at in range(moves.n_parents[node]):
+            parent = moves.members[node, at]
+            for word in range(len(mine)):
+                mine[word] |= moves.ancestors[parent, word]
+            mine[parent >> 6] |= np.uint64(1) << np.uint64(parent & 63)
+
+
+@helper
+def _precedes(moves: MoveGains, first: int, second: int) -> bool:
+    return bool((moves.ancestors[second, first >> 6] >> np.uint64(first & 63)) & np.uint64(1))
+
+
+@kernel
+def best_move(
+    moves: MoveGains, taboo: Array, step: int, aspiration: float, tolerance: float
+) -> tuple[int, int, int, float]:
+    """Children go last first, so that of two equal arcs the one from the earlier column wins."""
+    _find_ancestors(moves)
+    n, best = len(moves.order), (-1, 0, 0, -np.inf)
+    for child in range(n - 1, -1, -1):
+        members = moves.members[child, : moves.n_parents[child]]
+        for parent in range(n if moves.top[child] > best[3] + tolerance else 0):
+            gain = moves.gains[child, parent]
+            if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):
+                kind = ADD
+                for member in members:
+                    kind = REMOVE if member == parent else kind
+                if kind == REMOVE or not _precedes(moves, child, parent):
+                    best = (kind, parent, child, gain)
+        for parent in members:
+            gain = moves.gains[child, parent] + moves.gains[parent, child]
+            if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):
+                other_path = False
+                for member in members:
+                    other_path |= _precedes(moves, parent, member)
+                if not other_path:
+                    best = (REVERSE, parent, child, gain)
+    return best
+
+
+@helper
+def _toggled(moves: MoveGains, child: int, parent: int, family: Array) -> tuple[int, float]:
+    """Write a child's family, with one parent added or dropped. Gives its length and its cells."""
+    n, cells, present = int64(0), np.float64(moves.slots[child]), parent < 0
+    for at in range(moves.n_parents[child]):
+        family[n] = moves.members[child, at]
+        present |= family[n] == parent
+        n += family[n] != parent
+    if not present:
+        at, n = n, n + 1
+        while at > 0 and family[at - 1] > parent:
+            family[at], at = family[at - 1], at - 1
+        family[at] = parent
+    for at in range(n):
+        cells *= moves.slots[family[at]]
+    family[n] = child
+    return n + 1, cells
+
+
+@kernel
+def advance(
+    moves: MoveGains,
+    criterion: Criterion,
+    rows: PackedRows,
+    cache: Cache,
+    stale: Array,
+    made_moves: Array,
+    taboo: Array,
+    tolerance: float,
+) -> int:
+    """Score the `stale` children, then climb until `made_moves` is full of (kind, parent, child, score).
+
+    It stops short where no move gains, or where the best needs a larger tally. Gives its moves.
+    """
+    family, n_moves, n_stale = moves.family, 0, len(stale)
+    kind = parent = child = int64(-1)
+    while True:
+        for at in range(n_stale):
+            node = stale[at] if kind < 0 else parent if at else child
+            n, _ = _toggled(moves, node, child if at and kind >= 0 else parent, family)
+            set_family(
+                moves, family[:n], cache.lines[cached_scores(criterion, rows, cache, family[:n])]
+            )
+        if kind >= 0:
+            (
+                made_moves[n_moves, 0],
+                made_moves[n_moves, 1],
+                made_moves[n_moves, 2],
+                made_moves[n_moves, 3],
+            ) = (
+                kind,
+                parent,
+                child,
+                0.0,
+            )
+            for own in moves.own:
+                made_moves[n_moves, 3] += own
+            n_moves += 1
+        if n_moves == len(made_moves):
+            return n_moves
+        kind, parent, child, gain = best_move(moves, taboo, int64(0), np.inf, tolerance)
+        n_stale, room = 1 + (kind == REVERSE), len(cache.tally.sizes)
+        if gain <= tolerance or _toggled(moves, child, parent, family)[1] > room:
+            return n_moves
+        if kind == REVERSE and _toggled(moves, parent, child, family)[1] > room:
+            return n_moves

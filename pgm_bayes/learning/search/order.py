@@ -1,0 +1,173 @@
+"""Order search: move nodes to their best place in an order, perturb a neighbourhood, and repeat.
+
+Two chains run side by side, whatever the number of threads. Between laps they pool their gains.
+"""
+
+import math
+from functools import partial
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.learning.search.local import SearchLog
+from pgm_bayes.learning.search.order_kernels import (
+    JUMP,
+    REFIT,
+    SETTLE,
+    SLIDE,
+    Ordering,
+    Problem,
+    apply_to_nodes,
+)
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
+from pgm_bayes.structures.dags import Parents, graph_of, topological_order
+
+_CHAINS, _LAPS = 2, 8
+# Nodes handed to the kernel at once: between calls, Ctrl-C and the time limit are noticed.
+_BATCH = 32
+
+
+def order_search(log: SearchLog, effort: float, rng: np.random.Generator) -> None:
+    """Improve on the trail's graph. The work is counted in scans and rounds, so it is repeatable."""
+    scorer, n = log.dag.scorer, len(log.best)
+    scans = effort * min(max(1.2 * n * n, 2200), 30_000)
+    rounds = math.ceil(effort * min(n * n, max(240, 4 * n)) / _LAPS)
+    chains = [_Chain(log, seed) for seed in rng.spawn(_CHAINS)]
+    try:
+        for lap in progress(range(1, _LAPS + 1), "Order search"):
+            work = partial(_Chain.run, start=log.best, budget=scans * lap / _LAPS, rounds=rounds)
+            runs = in_threads(work, chains, scorer.counter.n_jobs)
+            log.travel_to(_recombine(*runs))
+            log.return_to_best()
+            if log.out_of_time:
+                break
+    finally:
+        for chain in chains:
+            chain.cancelled = True
+
+
+def _recombine(first: tuple[Parents, Array], second: tuple[Parents, Array]) -> Parents:
+    """The better graph, with each connected region in which the other is better still."""
+    (parents, scores), (other, other_scores) = sorted(
+        (first, second), key=lambda run: -run[1].sum()
+    )
+    differing = {node for node in range(len(parents)) if parents[node] != other[node]}
+    regions = nx.Graph()
+    regions.add_nodes_from(sorted(differing))
+    regions.add_edges_from(
+        (p, node) for node in regions for p in {*parents[node], *other[node]} & differing
+    )
+    for region in map(sorted, nx.connected_components(regions)):
+        if other_scores[region].sum() > scores[region].sum():
+            merged = [
+                other[node] if node in region else family for node, family in enumerate(parents)
+            ]
+            parents = merged if len(topological_order(merged)) == len(merged) else parents
+    return parents
+
+
+class _Chain:
+    """Iterated local search over orders, with a cache of its own."""
+
+    def __init__(self, log: SearchLog, rng: np.random.Generator) -> None:
+        scorer, moves, n = log.dag.scorer, log.dag.moves, len(log.best)
+        self.log, self.rng, self.cancelled = log, rng, False
+        self.parents: Parents | None = None
+        varied = scorer.slots > 1
+        self.problem = Problem(
+            scorer.criterion,
+            scorer.counter.rows,
+            scorer.large_cache(),
+            moves.allowed & varied & varied[:, None],
+            moves.required,
+            scorer.slots,
+            moves.max_parents,
+            scorer.max_cells,
+            scorer.tolerance,
+        )
+        width = moves.members.shape[1] + 2
+        self.state = Ordering(
+            order=np.zeros(n, np.int64),
+            rank=np.zeros(n, np.int64),
+            families=np.zeros((n + 2, width), np.int64),
+            scores=np.zeros(n + 2),
+            best_gain=np.zeros((n + 2, n)),
+            changed=np.zeros(n, np.uint8),
+            needs_visit=np.zeros(n, np.uint8),
+            scope=np.zeros(width, np.int64),
+        )
+        self.kept = Ordering(*(array.copy() for array in self.state))
+
+    @property
+    def stopped(self) -> bool:
+        return self.cancelled or self.log.out_of_time
+
+    def run(self, start: Parents, budget: float, rounds: int) -> tuple[Parents, Array]:
+        """One lap from a graph. Gives the best graph met, and its families' scores.
+
+        The `budget` of scans counts from the first lap.
+        """
+        state, n, misses = self.state, len(start), self.problem.cache.misses
+        self._load(start)
+        self._settle()
+        self._copy(state, self.kept)
+        for _ in range(rounds):
+            if misses[0] > budget or self.stopped:
+                break
+            self._apply(SLIDE, self.rng.integers(n, size=min(n, 64)))
+            self._perturb()
+            self._settle()
+            if state.scores[:n].sum() >= self.kept.scores[:n].sum() - self.problem.tolerance:
+                self._copy(state, self.kept)
+            else:
+                self._copy(self.kept, state)
+        families = state.families[:n].tolist()
+        self.parents = [tuple(sorted(row[1 : row[0] + 1])) for row in families]
+        return self.parents, state.scores[:n].copy()
+
+    def _apply(self, action: int, nodes: Array, numbers: Array | None = None) -> None:
+        numbers = self.rng.random(len(nodes)) if numbers is None else numbers
+        apply_to_nodes(self.problem, self.state, action, nodes, numbers)
+
+    def _load(self, parents: Parents) -> None:
+        """Take on a graph. Only the families that are news to this chain need settling."""
+        state = self.state
+        for node, family in enumerate(parents):
+            if self.parents is None or family != self.parents[node]:
+                state.families[node, : len(family) + 1] = len(family), *family
+                state.needs_visit[[*family, node]] = 1
+        place = dict(enumerate(state.rank.tolist()))
+        state.order[:] = list(
+            nx.lexicographical_topological_sort(graph_of(list(place), parents), place.get)
+        )
+        state.rank[state.order] = 2 * np.arange(len(parents))
+        self._apply(REFIT, state.order.copy())
+        state.changed[:] = 1
+
+    def _settle(self) -> None:
+        """Move restless nodes to their best places, until none is left."""
+        while not self.stopped and len(nodes := self.state.needs_visit.nonzero()[0]):
+            self._apply(SETTLE, self.rng.permutation(nodes)[:_BATCH])
+
+    def _perturb(self) -> None:
+        """Deal the places of a few neighbouring nodes out again among them."""
+        families, n = self.state.families, len(self.state.order)
+        in_use = np.arange(1, families.shape[1]) <= families[:n, :1]
+        group = [int(self.rng.integers(n))]
+        for pick, choice in self.rng.random((self.rng.integers(2, 10), 2)).tolist():
+            node = group[int(pick * len(group))]
+            children = ((families[:n, 1:] == node) & in_use).nonzero()[0].tolist()
+            near = [*families[node, 1 : families[node, 0] + 1].tolist(), *children] or range(n)
+            group.append(near[int(choice * len(near))])
+        nodes = np.array(list(dict.fromkeys(group)))
+        self._apply(JUMP, nodes, self.rng.permutation(self.state.rank[nodes] + 1) / (2 * n))
+
+    def _copy(self, source: Ordering, target: Ordering) -> None:
+        """Bring one state in line with the other. Only the families that changed are copied."""
+        changed = self.state.changed.nonzero()[0]
+        target.order[:], target.rank[:] = source.order, source.rank
+        for name in ("families", "scores", "best_gain"):
+            getattr(target, name)[changed] = getattr(source, name)[changed]
+        self.state.changed[:] = 0

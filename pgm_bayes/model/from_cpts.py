@@ -1,0 +1,202 @@
+"""Tables that people type or that files hold: aligned by name, and checked."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.detection import MAX_STATES
+from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, not_found, shown
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import Parents, check_acyclic, topological_order
+
+MAX_CPT_CELLS = 2**27
+# A row is rescaled when it is this near to summing to one, as 0.33, 0.33, 0.33 is.
+ROUNDING = 0.0101
+
+
+def check_table_size(node: Hashable, shape: Sequence[int]) -> None:
+    """Refuse a table that is too large to store, from its shape."""
+    cells = math.prod(shape)
+    if cells > MAX_CPT_CELLS or len(shape) > 60:
+        raise TooLargeError(
+            f"The table of {shown(node)}, with {len(shape) - 1} parents, would have "
+            f"{float(min(cells, 10**300)):.2g} cells; the limits are {MAX_CPT_CELLS:,} cells and "
+            "59 parents. Give it fewer parents, or merge states."
+        )
+
+
+def declared_column(node: Hashable, states: Iterable[Hashable]) -> Column:
+    """A node with these states, which must be distinct."""
+    states = tuple(states)
+    if len(states) > MAX_STATES:
+        raise TooLargeError(f"{shown(node)} has more than the limit of {MAX_STATES:,} states.")
+    if not states or len(set(states)) < len(states):
+        raise PgmBayesError(f"{shown(node)} needs one or more distinct states: [{listed(states)}].")
+    return Column(node, states=states, reason="declared states")
+
+
+def checked_table(node: Hashable, table: Array, place: Callable[[int], str]) -> Array:
+    """Refuse what is no table of probabilities, and mend rounding. `place` words a row's number."""
+    rows = table.reshape(-1, table.shape[-1])
+    valid = ((rows >= 0) & (rows <= 2)).all(axis=1)
+    if not valid.all():
+        row = int(valid.argmin())
+        raise PgmBayesError(
+            f"The table of {shown(node)}{place(row)} holds {listed(rows[row])}, "
+            "but a probability is neither negative nor above 1."
+        )
+    sums = rows.sum(axis=1)
+    gaps = np.abs(sums - 1)
+    if gaps.max() > ROUNDING:
+        row = int(gaps.argmax())
+        raise PgmBayesError(
+            f"The table of {shown(node)}{place(row)} sums to {sums[row]:.6g}, not 1."
+        )
+    # Rows that are right to the last few bits stay exactly as written.
+    return (rows / np.where(gaps > 1e-13, sums, 1.0)[:, None]).reshape(table.shape)
+
+
+def check_structure(names: Sequence[Hashable], parents: Parents) -> None:
+    """Refuse an empty network, a repeated parent and a cycle."""
+    if not names:
+        raise PgmBayesError("The network has no nodes.")
+    for name, family in zip(names, parents):
+        if len(set(family)) < len(family):
+            raise PgmBayesError(f"{shown(name)} has the same parent twice.")
+    if len(topological_order(parents)) < len(names):
+        arcs = [(names[parent], name) for name, family in zip(names, parents) for parent in family]
+        check_acyclic(nx.DiGraph(arcs), "The network has")
+
+
+def read_cpts(
+    cpts: Mapping[Hashable, Any], parents: Mapping[Hashable, Any], states: Mapping[Hashable, Any]
+) -> tuple[list[Column], Parents, list[Array]]:
+    """The parts of a network, from the arguments of `Network.from_cpts`."""
+    if not all(isinstance(argument, Mapping) for argument in (cpts, parents, states)):
+        raise PgmBayesError("cpts, parents and states must each be a dict with nodes as keys.")
+    names = list(cpts)
+    position = {name: at for at, name in enumerate(names)}
+    named = {name: _parent_names(cpts[name], parents.get(name), position) for name in names}
+    for name in itertools.chain(parents, states, *named.values()):
+        if name not in position:
+            raise not_found("table for the node", name, names)
+    numbered = [tuple(position[parent] for parent in named[name]) for name in names]
+    check_structure(names, numbered)
+    rows = {name: _rows(name, cpts[name], named[name]) for name in names}
+    columns = [
+        declared_column(name, states[name] if name in states else _states_in(rows[name]))
+        for name in names
+    ]
+    tables = [
+        _table(column, [columns[parent] for parent in family], rows[column.name])
+        for column, family in zip(columns, numbered)
+    ]
+    return columns, numbered, tables
+
+
+def _parent_names(table: Any, given: Any, nodes: Mapping[Hashable, int]) -> list[Hashable]:
+    if given is None:
+        index_names = table.index.names if isinstance(table, pd.DataFrame) else []
+        return [name for name in index_names if name is not None]
+    several = isinstance(given, list) or (isinstance(given, tuple) and given not in nodes)
+    return list(given) if several else [given]
+
+
+def _rows(node: Hashable, table: Any, parents: list[Hashable]) -> Any:
+    """A table as {tuple of parent states: row}, or as an array with one row a line."""
+    if isinstance(table, pd.DataFrame):
+        if len(parents) > 1 and set(table.index.names) == set(parents):
+            table = table.reorder_levels([table.index.names.index(parent) for parent in parents])
+        if not table.index.is_unique:
+            raise PgmBayesError(f"The table of {shown(node)} has a row twice.")
+        rows = [dict(zip(table.columns, row)) for row in table.to_numpy()]
+        table = dict(zip(table.index, rows)) if parents or len(rows) != 1 else rows[0]
+    if isinstance(table, Mapping | pd.Series):
+        if not parents:
+            return {(): dict(table.items())}
+        return {(key,) if len(parents) == 1 else key: row for key, row in table.items()}
+    array = _numbers(node, table)
+    return array.reshape(-1, array.shape[-1])
+
+
+def _numbers(node: Hashable, values: Any) -> Array:
+    try:
+        array = np.array(values, float)
+        if array.ndim and array.size:
+            return array
+    except (TypeError, ValueError):
+        pass
+    raise PgmBayesError(
+        f"The table of {shown(node)} needs rows of numbers, not {shown(values)}. "
+        "If the node has parents, name them in parents=."
+    )
+
+
+def _states_in(rows: Any) -> Iterable[Hashable]:
+    rows = list(rows.values()) if isinstance(rows, dict) else rows[:1]
+    labelled = [row for row in rows if isinstance(row, Mapping)]
+    if labelled:
+        return dict.fromkeys(itertools.chain(*labelled))
+    return range(np.size(rows[0]) if len(rows) else 0)
+
+
+def _table(column: Column, parents: list[Column], rows: Any) -> Array:
+    node, shape = column.name, [each.n_states for each in (*parents, column)]
+    check_table_size(node, shape)
+
+    def place(row: int) -> str:
+        codes = np.unravel_index(row, shape[:-1]) if parents else ()
+        setting = [f"{shown(p.name)} = {shown(p.states[code])}" for p, code in zip(parents, codes)]
+        return f", at {', '.join(setting)}," if setting else ""
+
+    if isinstance(rows, dict):
+        rows = _aligned(column, parents, rows, place)
+    if rows.shape != (math.prod(shape[:-1]), shape[-1]):
+        raise PgmBayesError(
+            f"The table of {shown(node)} needs {math.prod(shape[:-1])} row(s) of {shape[-1]}, "
+            f"not {rows.shape[0]} of {rows.shape[1]}."
+        )
+    return checked_table(node, rows.reshape(shape), place)
+
+
+def _aligned(
+    column: Column, parents: list[Column], rows: dict[Any, Any], place: Callable[[int], str]
+) -> Array:
+    node, n_rows = column.name, math.prod(parent.n_states for parent in parents)
+    table, filled = np.zeros((n_rows, column.n_states)), np.zeros(n_rows, bool)
+    for key, row in rows.items():
+        if not isinstance(key, tuple) or len(key) != len(parents):
+            names = listed(parent.name for parent in parents)
+            raise PgmBayesError(
+                f"A row of {shown(node)} needs a state of each of {names}, not {shown(key)}."
+            )
+        at = 0
+        for parent, state in zip(parents, key):
+            at = at * parent.n_states + _code(parent, state, node)
+        if isinstance(row, Mapping):
+            slots, row = [_code(column, state, node) for state in row], list(row.values())
+        else:
+            slots = list(range(column.n_states))
+        values = _numbers(node, row)
+        if values.shape != (len(slots),):
+            raise PgmBayesError(
+                f"The table of {shown(node)}{place(at)} needs {len(slots)} numbers, not {shown(row)}. "
+                "If the node has parents, name them in parents=."
+            )
+        table[at, slots], filled[at] = values, True
+    if not filled.all():
+        raise PgmBayesError(f"The table of {shown(node)}{place(int(filled.argmin()))} has no row.")
+    return table
+
+
+def _code(column: Column, state: Hashable, node: Hashable) -> int:
+    if state not in column.code_of:
+        where = f" of {shown(column.name)}, named in the table of {shown(node)}"
+        raise not_found("state", state, column.states, where)
+    return column.code_of[state]

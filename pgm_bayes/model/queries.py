@@ -1,0 +1,249 @@
+"""Answers to one question at a time, in the user's labels."""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import label_index
+from pgm_bayes.errors import PgmBayesError, check_choice, check_number, listed, shown, warn
+from pgm_bayes.inference import sampling
+from pgm_bayes.inference.elimination import Answer, plan_bytes
+from pgm_bayes.inference.elimination_kernels import EXPECTED_COUNTS, MAX, SUM
+from pgm_bayes.model.conditionals.gaussian import mixed_moments
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.evidence import Evidence, Given, impossible, read_evidence
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator
+from pgm_bayes.runtime.caching import cached_property
+
+METHODS = ("exact", "likelihood_weighting", "gibbs")
+
+
+class QueryMethods(NetworkCore):
+    """The methods of `Network` that take evidence.
+
+    Evidence maps a node to a state, to a raw number (for a binned or Gaussian node), or to a set
+    of states of which one holds.
+    """
+
+    def query(
+        self,
+        target: Any,
+        given: Given = None,
+        *,
+        method: str = "exact",
+        n_samples: int = 10_000,
+        random_state: Any = None,
+    ) -> pd.Series:
+        """Compute the posterior of one node, or the joint posterior of several.
+
+        Parameters
+        ----------
+        target : hashable or list of hashable
+        given : dict, optional
+            Each observed node's state, raw number, or set of possible states.
+        method : {"exact", "likelihood_weighting", "gibbs"}
+            The samplers serve networks that are too wide for elimination.
+        n_samples : int
+        random_state : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        pandas.Series
+            Probabilities by state. A sampler adds ``attrs["standard_error"]``, by state, and
+            ``attrs["effective_sample_size"]``.
+
+        Examples
+        --------
+        >>> pb.examples.asia().query("lung", given={"smoke": "yes", "xray": "yes"}).round(3)
+        lung
+        yes    0.646
+        no     0.354
+        Name: probability, dtype: float64
+        """
+        targets = self._targets(target)
+        evidence = read_evidence(self, given, targets)
+        if method != "exact":
+            check_choice("method", method, METHODS)
+            return self._estimate(targets, evidence, method, n_samples, random_state)
+        logs = self.engine.run_one(evidence.codes, evidence.soft, targets)
+        top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
+        if top == -np.inf:
+            raise impossible(given)
+        weights = np.exp(logs - top)
+        # Copying a Series that wraps our own buffer takes half the time of making one.
+        buffer, series = self._take_blank(targets)
+        np.divide(weights, math.fsum(weights.tolist()), buffer)
+        answer = series.copy()
+        if len(buffer) <= 256 and len(self._blanks) < 4096:
+            self._blanks[targets] = buffer, series
+        return answer
+
+    def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
+        """Compute every node's posterior, in one forward and one backward run.
+
+        Parameters
+        ----------
+        given : dict, optional
+
+        Returns
+        -------
+        dict of pandas.Series
+            Probabilities by state; for a Gaussian leaf, its "mean" and "std".
+
+        Examples
+        --------
+        >>> marginals = pb.examples.asia().marginals({"dysp": "yes"})
+        >>> round(float(marginals["bronc"]["yes"]), 3)
+        0.834
+        """
+        evidence = read_evidence(self, given)
+        for leaf in self.leaves:  # Soft evidence that says nothing still gets its posterior.
+            evidence.soft.setdefault(
+                self.parents[leaf], np.zeros((1, *self.tables[leaf].shape[:-1]))
+            )
+        answer = self._possible(evidence, EXPECTED_COUNTS, given)
+        found = {}
+        for family, mass in zip(self.engine.families, self.engine.tables(answer.mass)):
+            weights = mass.sum(axis=tuple(range(mass.ndim - 1)))
+            index = self.settings(family[-1:])
+            found[family[-1]] = pd.Series(weights / weights.sum(), index, name="probability")
+        settings = dict(zip(evidence.soft, answer.soft_mass))
+        for leaf in self.leaves:
+            moments = mixed_moments(settings[self.parents[leaf]][0], self.tables[leaf])
+            moments = (evidence.numbers[leaf][0], 0.0) if leaf in evidence.numbers else moments
+            found[leaf] = pd.Series(moments, label_index(["mean", "std"], self.columns[leaf].name))
+        return {column.name: found[at] for at, column in enumerate(self.columns)}
+
+    def most_probable(self, given: Given = None) -> dict[Hashable, Any]:
+        """Find the jointly most probable states of the nodes that are not observed.
+
+        Parameters
+        ----------
+        given : dict, optional
+
+        Returns
+        -------
+        dict
+            A state for each such node. An unobserved Gaussian leaf is summed out, and then gets
+            its mean under the states chosen.
+
+        Examples
+        --------
+        >>> pb.examples.asia().most_probable({"xray": "yes", "dysp": "yes"})["lung"]
+        'yes'
+        """
+        evidence = read_evidence(self, given)
+        codes = self._possible(evidence, MAX, given).codes[:, 0]
+        return {
+            column.name: column.states[codes[at]]
+            if column.discrete
+            else float(self.tables[at][(*codes[list(self.parents[at])], 0)])
+            for at, column in enumerate(self.columns)
+            if evidence.codes[at, 0] == MISSING and at not in evidence.numbers
+        }
+
+    def probability(self, given: Given, *, log: bool = False) -> float:
+        """Compute the probability of the evidence: a density, if it has a Gaussian leaf.
+
+        Parameters
+        ----------
+        given : dict
+        log : bool
+            Give the natural logarithm, which does not underflow.
+
+        Returns
+        -------
+        float
+            Zero, and not an error, for impossible evidence.
+
+        Examples
+        --------
+        >>> round(pb.examples.asia().probability({"smoke": "yes", "lung": "yes"}), 6)
+        0.05
+        """
+        evidence = read_evidence(self, given)
+        value = (self.engine.run(evidence.codes, evidence.soft).logs[0] + evidence.shift)[0]
+        return float(value if log else np.exp(value))
+
+    def plan(self, target: Any = None, given: Given = None) -> pd.Series:
+        """Work out what a question would cost, without answering it.
+
+        Parameters
+        ----------
+        target : hashable or list of hashable, optional
+            As in `query`. Without it, the plan is that of `marginals`.
+        given : dict, optional
+
+        Returns
+        -------
+        pandas.Series
+            "width" (the most nodes in an intermediate table), "memory" in bytes, "products" to
+            form, and the elimination "order".
+
+        Examples
+        --------
+        >>> pb.examples.asia().plan()["width"]
+        2
+        """
+        targets, mode = ((), EXPECTED_COUNTS) if target is None else (self._targets(target), SUM)
+        evidence = read_evidence(self, given, targets)
+        plan = self.engine.plan(evidence.codes, evidence.soft, targets, mode)
+        memory = plan_bytes(plan, mode, self.engine.cells(targets))
+        order = [self.columns[at].name for at in plan.order]
+        costs = {"width": plan.width, "memory": int(memory), "products": int(plan.work)}
+        return pd.Series({**costs, "order": order}, dtype=object)
+
+    @cached_property
+    def _blanks(self) -> dict[Scope, tuple[Array, pd.Series]]:
+        return {}
+
+    def _take_blank(self, targets: Scope) -> tuple[Array, pd.Series]:
+        if (kept := self._blanks.pop(targets, None)) is not None:  # No two threads share one.
+            return kept
+        buffer = np.empty(self.engine.cells(targets))
+        return buffer, pd.Series(buffer, self.settings(targets), name="probability", copy=False)
+
+    def _targets(self, target: Any) -> Scope:
+        single = isinstance(target, str) or not isinstance(target, Iterable)
+        single = single or (isinstance(target, Hashable) and target in self._position)
+        targets = (self.number_of(target),) if single else tuple(map(self.number_of, target))
+        if not targets or len(set(targets)) < len(targets):
+            raise PgmBayesError(f"The targets must be one or more distinct nodes: {shown(target)}.")
+        for at in targets:
+            if not self.columns[at].discrete:
+                raise PgmBayesError(
+                    f"{shown(self.columns[at].name)} is a Gaussian leaf and has no states. "
+                    "marginals() gives its mean and spread; numeric='bins' gives it states."
+                )
+        return targets
+
+    def _possible(self, evidence: Evidence, mode: int, given: Given) -> Answer:
+        answer = self.engine.run(evidence.codes, evidence.soft, mode=mode)
+        if answer.logs[0, 0] == -np.inf:
+            raise impossible(given)
+        return answer
+
+    def _estimate(
+        self, targets: Scope, evidence: Evidence, method: str, n_samples: int, random_state: Any
+    ) -> pd.Series:
+        check_number("n_samples", n_samples, 1, whole=True)
+        sampler = sampling.Sampler(self.engine, evidence.codes, evidence.soft, targets)
+        if method == "gibbs" and (traps := sampler.deterministic_nodes()):
+            warn(
+                f"The tables of {listed(self.columns[at].name for at in traps)} hold zeros, which "
+                "can trap Gibbs sampling in part of the space. Prefer 'likelihood_weighting'."
+            )
+        run = sampler.gibbs if method == "gibbs" else sampler.likelihood_weighting
+        estimate = run(int(n_samples), generator(random_state))
+        if estimate.effective_size < min(50, n_samples / 10):
+            warn(
+                f"The {n_samples:,} samples are worth about {estimate.effective_size:.0f}, too few "
+                "to trust the answer or its standard error. Raise n_samples."
+            )
+        result = pd.Series(estimate.probabilities, self.settings(targets), name="probability")
+        result.attrs["standard_error"] = dict(zip(result.index, estimate.errors.tolist()))
+        result.attrs["effective_sample_size"] = estimate.effective_size
+        return result

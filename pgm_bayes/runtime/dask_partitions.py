@@ -1,0 +1,71 @@
+"""Parts that Dask holds: on a cluster's workers, or with its local scheduler, on disk."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import dask
+
+from pgm_bayes.runtime.partitions import DiskStore, Merge, Parts, Work
+
+# Results are merged on the workers, so many at a time, and only the last comes back.
+FAN_IN = 8
+
+
+class DaskParts(Parts):
+    """One delayed object a part. `store` is kept alive for as long as they may read it."""
+
+    def __init__(self, tasks: Sequence[Any], store: DiskStore | None = None) -> None:
+        self.tasks, self.store = list(tasks), store
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def __getitem__(self, at: int) -> Any:
+        return self.tasks[at]
+
+    def mapped(self, work: Work, *extras: Any) -> "DaskParts":
+        # As one node, the work and all that it holds travel once to each worker.
+        shared, call = dask.delayed(_Opaque(work), traverse=False), dask.delayed(_call)
+        return DaskParts([call(shared, *each) for each in zip(self.tasks, *extras)], self.store)
+
+    def kept(self) -> "DaskParts":
+        if _client() is not None:
+            return DaskParts(dask.persist(*self.tasks))
+        store = DiskStore()
+        self.listed(store.put, range(len(self)))
+        get = dask.delayed(store.get)
+        return DaskParts([get(at) for at in range(len(self))], store)
+
+    def reduced(self, work: Work, merge: Merge, *extras: Any) -> Any:
+        tasks, fold = (
+            self.mapped(work, *extras).tasks,
+            dask.delayed(functools.partial(_fold, merge)),
+        )
+        while len(tasks) > 1:
+            tasks = [fold(*tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
+        return tasks[0].compute()
+
+
+class _Opaque:
+    """Keeps Dask from taking a function for a task, or searching it for tasks."""
+
+    def __init__(self, work: Work) -> None:
+        self.work = work
+
+
+def _call(shared: _Opaque, *arguments: Any) -> Any:
+    return shared.work(*arguments)
+
+
+def _fold(merge: Merge, *results: Any) -> Any:
+    return functools.reduce(merge, results)
+
+
+def _client() -> Any:
+    """The `distributed.Client` that `compute` would use, if any."""
+    if "distributed" not in sys.modules:
+        return None
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, sys.modules["distributed"].Client) else None

@@ -1,0 +1,91 @@
+"""`save` and `load`: the suffix chooses the format."""
+
+import gzip
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.io.sources import MAX_MODEL_BYTES, read_bytes, reading, suffix_of
+from pgm_bayes.runtime.atomic_write import PathLike, write_whole
+
+# Suffix: the module of pgm_bayes.io, its reader and its writer. Each loads only when used.
+FORMATS = {
+    "json": ("saved.document", "read_json", "write_json"),
+    "bif": ("formats.bif", "read_bif", "write_bif"),
+    **dict.fromkeys(
+        ["xml", "xmlbif", "bifxml"], ("formats.xmlbif_xdsl", "read_xml", "write_xmlbif")
+    ),
+    "net": ("formats.hugin", "read_net", "write_net"),
+    "xdsl": ("formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
+    "graphml": ("formats.graphml", "read_graphml", "write_graphml"),
+    "dot": ("formats.graphml", None, "write_dot"),
+    "gv": ("formats.graphml", None, "write_dot"),
+}
+_READ, _WRITE = 1, 2
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a classifier, a network or a graph. The file is written whole or not at all.
+
+    Parameters
+    ----------
+    model : fitted classifier, Network or networkx.DiGraph
+    path : str or path
+        ``.json`` keeps all of a model. ``.bif``, ``.xml`` (XMLBIF), ``.net`` and ``.xdsl`` hold
+        one discrete network. ``.graphml`` and ``.dot`` hold the graph. Add ``.gz`` to compress.
+
+    Examples
+    --------
+    >>> pb.save(pb.examples.asia(), "asia.graphml")
+    >>> nx.read_graphml("asia.graphml").number_of_edges()
+    8
+    """
+    if isinstance(model, str | os.PathLike):
+        raise PgmBayesError("save takes the model first, and then the path.")
+    content = handler(path, _WRITE)(model).encode("utf-8", "backslashreplace")
+    packed = Path(path).suffix.lower() == ".gz"
+    write_whole(path, gzip.compress(content, 6, mtime=0) if packed else content)
+
+
+def load(path: PathLike) -> Any:
+    """Read a classifier, a network or a graph. Nothing in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+        Ending in ``.json``, ``.bif``, ``.xml``, ``.net``, ``.xdsl`` or ``.graphml``, perhaps
+        followed by ``.gz``.
+
+    Returns
+    -------
+    fitted classifier, Network or networkx.DiGraph
+
+    Examples
+    --------
+    >>> pb.save(pb.naive_star("flu", [1, 2]), "star.graphml")
+    >>> list(pb.load("star.graphml").edges)
+    [('flu', 1), ('flu', 2)]
+    """
+    reader = handler(path, _READ)
+    with reading(path):
+        return reader(read_bytes(path, MAX_MODEL_BYTES))
+
+
+def check_writable_format(path: PathLike) -> None:
+    """Refuse a suffix before long work is done for it."""
+    handler(path, _WRITE)
+
+
+def handler(path: PathLike, direction: int) -> Any:
+    """The function that reads or writes a path's format."""
+    known = {suffix: entry for suffix, entry in FORMATS.items() if entry[direction]}
+    if suffix_of(path) not in known:
+        hint = " For a picture, use draw." if suffix_of(path) in ("png", "svg", "pdf") else ""
+        raise PgmBayesError(
+            f"Cannot {'read' if direction == _READ else 'write'} {Path(path).name!r}: the name "
+            f"must end in one of {', '.join(f'.{suffix}' for suffix in known)}.{hint}"
+        )
+    entry = known[suffix_of(path)]
+    return getattr(importlib.import_module(f"pgm_bayes.io.{entry[0]}"), str(entry[direction]))

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from pgm_bayes.counting import counter as counting
+from pgm_bayes.data.moments import Moments
+from pgm_bayes.data.schema_learning import learn_schema
+
+
+def table(seed, n_rows, weighted):
+    rng = np.random.default_rng(seed)
+    cards = rng.choice([1, 2, 3, 30, 64, 65, 300], 9, p=[0.1, 0.3, 0.3, 0.1, 0.08, 0.06, 0.06])
+    codes = [
+        np.minimum(rng.geometric(2 / (k + 2), n_rows) - 1 - (i % 2), k - 1)
+        for i, k in enumerate(cards)
+    ]
+    frame = pd.DataFrame(
+        {i: pd.Categorical.from_codes(c, range(k)) for i, (c, k) in enumerate(zip(codes, cards))}
+    )
+    weights = rng.random(n_rows) + 0.1 if weighted else None
+    return learn_schema(frame, categorical=frame.columns, sample_weight=weights)[1]
+
+
+def by_hand(counter, scope):
+    counts = np.zeros([counter.slots[column] for column in scope])
+    weights = 1 if counter.data.weights is None else counter.data.weights
+    np.add.at(counts, tuple(counter.data.arrays[column] for column in scope), weights)
+    return counts
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 7, 1024, 3001]), st.booleans())
+def test_every_way_of_counting_agrees_with_numpy(seed, n_rows, weighted):
+    counter = counting.Counter(table(seed, n_rows, weighted))
+    scopes = [(3,), (5, 0), *((1, column) for column in range(2, 9))]
+    for scope, counts in zip(scopes, counter.count(scopes)):
+        np.testing.assert_allclose(counts, by_hand(counter, scope))
+    (beside,) = counter.count_with_each_column([(2, 1)])
+    np.testing.assert_allclose(
+        beside, np.concatenate([by_hand(counter, (2, 1, c)) for c in range(9)], axis=-1)
+    )
+    cells, settings = counter.count_occupied((4, 1))
+    dense = by_hand(counter, (4, 1))
+    assert sorted(cells) == approx(sorted(dense[dense > 0]))
+    assert sorted(settings) == approx(sorted(dense.sum(1)[dense.sum(1) > 0]))
+
+
+def test_blocks_of_rows_add_up(monkeypatch):
+    rows = table(3, 5000, False)
+    whole = counting.Counter(rows)
+    expected = whole.count([(0, 1)]), list(whole.count_with_each_column([(0,), (1,)]))
+    monkeypatch.setattr(counting, "BLOCK_CELLS", 1)
+    blocked = counting.Counter(rows)
+    np.testing.assert_equal(
+        (blocked.count([(0, 1)]), list(blocked.count_with_each_column([(0,), (1,)]))), expected
+    )
+
+
+def test_moments_merge_stably_far_from_zero():
+    values = 1e9 + np.random.default_rng(0).normal(size=1000)
+    first, second = (
+        Moments.of(v, np.ones(len(v)), np.zeros(len(v), int), ())
+        for v in (values[:300], values[300:])
+    )
+    weight, mean, spread = first.merged(second)
+    assert (weight, mean) == (1000, approx(values.mean(), abs=1e-6))
+    assert spread**2 / 1000 == approx(values.var(), rel=1e-6)
