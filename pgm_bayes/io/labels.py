@@ -1,11 +1,11 @@
 """Labels as JSON values, so that they come back with their type. Nothing is evaluated."""
 
-import datetime
 import decimal
-import fractions
 import json
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from datetime import date, datetime, time, timedelta
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -28,32 +28,23 @@ _KINDS: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
     "frozenset": (frozenset, sorted_labels, lambda *parts: frozenset(parts)),
     "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
     "timestamp": (pd.Timestamp, lambda x: [x.isoformat(), getattr(x.tz, "key", None)], _stamp),
-    "datetime": (datetime.datetime, lambda x: [x.isoformat()], datetime.datetime.fromisoformat),
-    "date": (datetime.date, lambda x: [x.isoformat()], datetime.date.fromisoformat),
-    "time": (datetime.time, lambda x: [x.isoformat()], datetime.time.fromisoformat),
+    "datetime": (datetime, lambda x: [x.isoformat()], datetime.fromisoformat),
+    "date": (date, lambda x: [x.isoformat()], date.fromisoformat),
+    "time": (time, lambda x: [x.isoformat()], time.fromisoformat),
     "duration": (pd.Timedelta, lambda x: [str(x)], pd.Timedelta),
-    "timedelta": (
-        datetime.timedelta,
-        lambda x: [x.days, x.seconds, x.microseconds],
-        datetime.timedelta,
-    ),
+    "timedelta": (timedelta, lambda x: [x.days, x.seconds, x.microseconds], timedelta),
     "interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
     "period": (pd.Period, lambda x: [str(x), x.freqstr], pd.Period),
     "decimal": (decimal.Decimal, lambda x: [str(x)], decimal.Decimal),
-    "fraction": (
-        fractions.Fraction,
-        lambda x: [x.numerator, x.denominator],
-        lambda a, b: fractions.Fraction(a, b),
-    ),
+    "fraction": (Fraction, lambda x: [x.numerator, x.denominator], lambda a, b: Fraction(a, b)),
 }
 
 
 def label_to_json(label: Any) -> Any:
     """Text, numbers, booleans and None as they are; other types as {tag: parts}."""
     label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
-    if type(label) in (str, int, bool, type(None)) or (
-        type(label) is float and math.isfinite(label)
-    ):
+    is_finite_float = type(label) is float and math.isfinite(label)
+    if is_finite_float or type(label) in (str, int, bool, type(None)):
         return label
     for tag, (kind, take_apart, _) in _KINDS.items():
         if isinstance(label, kind):
@@ -72,7 +63,8 @@ def label_from_json(value: Any, depth: int = 0) -> Hashable:
         raise PgmBayesError(f"A label is nested more than {MAX_NESTING} deep.")
     try:
         ((tag, parts),) = value.items()  # type: ignore[union-attr]
-        label = _KINDS[tag][2](*(label_from_json(part, depth + 1) for part in parts))
+        _, _, put_together = _KINDS[tag]
+        label = put_together(*(label_from_json(part, depth + 1) for part in parts))
         hash(label)
     except PgmBayesError:
         raise
@@ -81,7 +73,7 @@ def label_from_json(value: Any, depth: int = 0) -> Hashable:
     return label  # type: ignore[no-any-return]
 
 
-def labels_to_text(labels: Any) -> str:
+def labels_to_text(labels: Iterable[Hashable]) -> str:
     """A list of labels as one line of JSON."""
     return json.dumps([label_to_json(label) for label in labels], separators=(",", ":"))
 

@@ -8,12 +8,13 @@ import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError
 from pgm_bayes.runtime.atomic_write import PathLike
 
 MAX_MODEL_BYTES = 2**30
+Source = PathLike | IO[Any]  # A path, "-" for standard input, or an open file.
 
 
 def suffix_of(path: PathLike) -> str:
@@ -22,7 +23,7 @@ def suffix_of(path: PathLike) -> str:
 
 
 @contextlib.contextmanager
-def reading(path: Any) -> Iterator[None]:
+def reading(path: Source) -> Iterator[None]:
     """Put the file's name before any error met while reading it."""
     if not isinstance(path, str | os.PathLike) and not hasattr(path, "read"):
         raise PgmBayesError(f"Expected a path or an open file, not a {type(path).__name__}.")
@@ -40,33 +41,31 @@ def reading(path: Any) -> Iterator[None]:
 
 
 class NoSuchFileError(PgmBayesError, FileNotFoundError):
-    """Ours, and also what Python programs expect."""
+    """A missing file, which callers may catch as either kind of error."""
 
 
-def read_bytes(path: Any, limit: int) -> bytes:
+def read_bytes(path: Source, limit: int) -> bytes:
     """The content of a file, an open file or "-", unpacked if it is gzipped."""
     if hasattr(path, "read") or path == "-":
         content = _read(sys.stdin.buffer if path == "-" else path, limit)
     else:
         with open(Path(path).expanduser(), "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            _check(size, limit)
+            _check_size(size, limit)
             content = file.read() if size else _read(file, limit)  # A pipe has no size.
-    return (
-        _read(gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
-        if content[:2] == b"\x1f\x8b"
-        else content
-    )
+    if content.startswith(b"\x1f\x8b"):
+        return _read(gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+    return content
 
 
 def _read(stream: Any, limit: int) -> bytes:
     content = io.BytesIO()
     while piece := stream.read(2**24):
         content.write(piece.encode() if isinstance(piece, str) else piece)
-        _check(content.tell(), limit)
+        _check_size(content.tell(), limit)
     return content.getvalue()
 
 
-def _check(size: int, limit: int) -> None:
+def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise TooLargeError(f"The content passes the limit of {limit / 2**30:g} GB.")

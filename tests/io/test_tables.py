@@ -60,15 +60,30 @@ def test_every_way_of_saving_gives_the_clean_table(form, encoding):
     assert_frame_equal(read(FORMS[form].encode(encoding)), EXPECTED)
 
 
+def read_as_large(text, monkeypatch):
+    """The table as a large file would give it, and whether Arrow split it."""
+    grids = []
+    read_with_arrow = delimited._read_with_arrow
+
+    def spy(*arguments):
+        grids.append(read_with_arrow(*arguments))
+        return grids[-1]
+
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
+    monkeypatch.setattr(delimited, "_read_with_arrow", spy)
+    return read(text), any(grids)
+
+
 @pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
 @pytest.mark.parametrize("form", FORMS)
 def test_the_fast_reader_for_large_files_agrees(form, monkeypatch):
-    lines = FORMS[form].splitlines()
-    last = next(line for line in reversed(lines) if "red" in line)
-    text = "\n".join([*lines, *[last] * 400])
+    last = next(line for line in reversed(FORMS[form].splitlines()) if "red" in line)
+    line_end = {"crlf": "\r\n", "cr": "\r"}.get(form, "\n")
+    text = FORMS[form].replace(last, line_end.join([last] * 400))
     expected = read(text)
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
-    assert_frame_equal(read(text), expected)
+    found, used_arrow = read_as_large(text, monkeypatch)
+    assert used_arrow == (form != "spaces")  # Arrow cannot split at runs of spaces.
+    assert_frame_equal(found, expected)
 
 
 @pytest.mark.filterwarnings("error")
@@ -232,7 +247,9 @@ def test_public_tables_need_no_option(name, options):
 
 
 def test_public_arff_files_agree_with_a_plain_reading():
-    for path in outside("uci").glob("*.arff"):
+    paths = list(outside("uci").glob("*.arff"))
+    assert paths
+    for path in paths:
         text, found = path.read_text(), pb.read_table(path)
         body = text[text.lower().rindex("\n@data") + 6 :]
         plain = pd.read_csv(
@@ -270,8 +287,9 @@ def test_public_arff_files_agree_with_a_plain_reading():
 def test_a_surprise_late_in_a_large_file_is_read_as_in_a_small_one(late, monkeypatch):
     text = "n,x,label\n" + "1,0.5,a\n20,1.25,b\n" * 300 + late + "\n3,0.5,a\n"
     expected = read(text)
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
-    assert_frame_equal(read(text), expected)
+    found, used_arrow = read_as_large(text, monkeypatch)
+    assert used_arrow
+    assert_frame_equal(found, expected)
 
 
 @pytest.mark.parametrize("twin", ["CAFÉ", "cafe\u0301", "ｃａｆé"])

@@ -2,20 +2,33 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
+from pgm_bayes.runtime.arrays import Array
 
 MAX_SPARSE_CELLS = 2**28
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|[,{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*+|['"]""")
 _PLAIN_ROW = re.compile(r"""[^\s'"{}%]*""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+# Java's date fields and strptime's. A field comes before any that is its prefix.
+_DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d"}
+_DATE_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "'": ""}
 
-Attribute = tuple[str, str, list[str]]  # Name, type, and the states of a nominal one.
+
+class Attribute(NamedTuple):
+    """A declared column. Only a nominal one has states, and only a date may have a pattern."""
+
+    name: str
+    kind: str
+    states: list[str]
+    date_pattern: str | None
 
 
 def parse_arff(text: str) -> pd.DataFrame:
@@ -24,11 +37,13 @@ def parse_arff(text: str) -> pd.DataFrame:
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")
     attributes = _header(lines)
     rows: list[list[str]] = []
-    numbers, weighted = [], False
+    numbers = []
+    weighted = False
     for number, line in lines:
         tokens = line.split(",") if _PLAIN_ROW.fullmatch(line) else _tokens(line, number)
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-            tokens, weighted = tokens[:-3], True
+            tokens = tokens[:-3]
+            weighted = True
         if tokens == [""] * len(tokens):
             continue
         if tokens[0] == "{":
@@ -44,9 +59,8 @@ def parse_arff(text: str) -> pd.DataFrame:
     if weighted:
         warn("The file gives rows weights, which are not read. Pass them as sample_weight.")
     cells = np.array(rows, object).reshape(len(rows), len(attributes))
-    return pd.DataFrame(
-        {each[0]: _column(each, cells[:, at], numbers) for at, each in enumerate(attributes)}
-    )
+    columns = {a.name: _column(a, column, numbers) for a, column in zip(attributes, cells.T)}
+    return pd.DataFrame(columns)
 
 
 def _tokens(line: str, number: int) -> list[str]:
@@ -54,6 +68,10 @@ def _tokens(line: str, number: int) -> list[str]:
     if "'" in tokens or '"' in tokens:
         raise PgmBayesError(f"Line {number} opens a quote and does not close it.")
     return [token for token in tokens if token != ","]
+
+
+def _quoted(text: str) -> str:
+    return "'" + re.sub(r"(['\\])", r"\\\1", text) + "'"
 
 
 def _unquoted(token: str) -> str:
@@ -75,34 +93,28 @@ def _header(lines: Iterator[tuple[int, str]]) -> list[Attribute]:
             raise PgmBayesError(
                 f"Line {number} should declare an @attribute, but is {shown(line)}."
             )
-        name, kind, states = _unquoted(tokens[1]), tokens[2].lower().partition("[")[0], []
+        name = _unquoted(tokens[1])
+        kind = tokens[2].lower().partition("[")[0]
+        states = []
         if kind == "{":
             if "}" not in tokens:
                 raise PgmBayesError(f"Line {number} opens a list of states and does not close it.")
-            kind, states = (
-                "nominal",
-                list(dict.fromkeys(map(_unquoted, tokens[3 : tokens.index("}")]))),
-            )
+            kind = "nominal"
+            states = list(dict.fromkeys(map(_unquoted, tokens[3 : tokens.index("}")])))
         elif kind not in ("numeric", "real", "integer", "string", "date"):
             raise PgmBayesError(
                 f"Line {number}: attributes of type {shown(tokens[2])} are not read."
             )
         if name in attributes:
             raise PgmBayesError(f"Line {number} declares the attribute {shown(name)} again.")
-        attributes[name] = (
-            name,
-            kind,
-            [_unquoted(t) for t in tokens[3:4]] if kind == "date" else states,
-        )
+        date_pattern = _unquoted(tokens[3]) if kind == "date" and len(tokens) > 3 else None
+        attributes[name] = Attribute(name, kind, states, date_pattern)
     raise PgmBayesError("The file ends before its @data line.")
 
 
 def _dense(tokens: list[str], attributes: list[Attribute], number: int) -> list[str]:
     """What a sparse row leaves out is zero, or a nominal attribute's first state."""
-    row = [
-        "'" + re.sub(r"(['\\])", r"\\\1", states[0]) + "'" if kind == "nominal" and states else "0"
-        for _, kind, states in attributes
-    ]
+    row = [_quoted(each.states[0]) if each.states else "0" for each in attributes]
     pairs = tokens[1:-1]
     if tokens[-1] != "}" or len(pairs) % 2:
         raise PgmBayesError(f"Line {number} is no sparse row of the form {{index value, ...}}.")
@@ -113,24 +125,22 @@ def _dense(tokens: list[str], attributes: list[Attribute], number: int) -> list[
     return row
 
 
-def _column(attribute: Attribute, cells: Any, numbers: list[int]) -> Any:
-    name, kind, states = attribute
+def _column(attribute: Attribute, cells: Array, numbers: list[int]) -> Array | ExtensionArray:
+    name, kind, states, date_pattern = attribute
     codes, tokens = pd.factorize(cells)
-    texts = pd.Series(
-        [None if token in ("?", "") else _unquoted(token) for token in tokens], dtype=object
-    )
+    texts = pd.Series([None if t in ("?", "") else _unquoted(t) for t in tokens], dtype=object)
     if kind == "string":
         return texts.to_numpy()[codes]
     if kind == "nominal":
         found = pd.Index(states, dtype=object).get_indexer(texts)
-        values, wanted = (
-            pd.Series(pd.Categorical.from_codes(found, states)),
-            f"one of {listed(states)}",
-        )
+        values = pd.Series(pd.Categorical.from_codes(found, states))
+        wanted = f"one of {listed(states)}"
     elif kind == "date":
-        values, wanted = _dates(texts, states), "a date"
+        values = _dates(texts, date_pattern)
+        wanted = "a date"
     else:
-        values, wanted = pd.Series([_number(text) for text in texts], dtype=float), "a number"
+        values = pd.Series([_number(text) for text in texts], dtype=float)
+        wanted = "a number"
     bad = (values.isna() & texts.notna()).to_numpy()[codes]
     if bad.any():
         row = int(bad.argmax())
@@ -149,23 +159,11 @@ def _number(text: str | None) -> float:
         return np.nan
 
 
-def _dates(texts: pd.Series, declared: list[str]) -> pd.Series:
+def _dates(texts: pd.Series, declared: str | None) -> pd.Series:
     """Dates in ISO 8601, or in the Java pattern that the attribute declares."""
-    fields = {
-        "yyyy": "%Y",
-        "yy": "%y",
-        "MMM": "%b",
-        "MM": "%m",
-        "dd": "%d",
-        "HH": "%H",
-        "mm": "%M",
-        "ss": "%S",
-        "SSS": "%f",
-        "'": "",
-    }
-    pattern = (
-        re.sub("|".join(fields), lambda m: fields[m[0]], declared[0]) if declared else "ISO8601"
-    )
+    pattern = "ISO8601"
+    if declared is not None:
+        pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], declared)
     try:
         return pd.to_datetime(texts, format=pattern, errors="coerce")
     except (ValueError, re.error) as error:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Self
 
 import pandas as pd
 import pyarrow as pa
@@ -40,7 +40,7 @@ def looks_numeric(text: str) -> bool:
     return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
 
 
-def likely_type(head: Collection[str]) -> Any:
+def likely_type(head: Collection[str]) -> pa.DataType:
     """The Arrow type in which to parse a column that starts like this, or text if there is doubt."""
     if head and all(map(_NUMBER["."].fullmatch, head)):
         if all(cell.lstrip("-").isdigit() for cell in head):
@@ -50,7 +50,7 @@ def likely_type(head: Collection[str]) -> Any:
     return TEXT
 
 
-def is_parsed(column: Any) -> bool:
+def is_parsed(column: pa.ChunkedArray) -> bool:
     """Whether a column holds numbers already."""
     return column.type in (pa.int64(), pa.float64())
 
@@ -59,27 +59,27 @@ def is_parsed(column: Any) -> bool:
 class Cells:
     """One column, trimmed, with nulls for the cells that are missing in any column."""
 
-    text: Any
+    text: pa.ChunkedArray
     markers: Collection[str]  # Those that are missing only among numbers, in lower case.
     marks: list[str] = field(default_factory=list)  # The decimal marks under which all are numbers.
-    matters: bool = False  # Whether those marks give different numbers.
-    plain: Any = None  # The numbers, if Arrow could read them as they are.
-    coded: Any = None  # The text as an Arrow dictionary, if that was asked for.
+    mark_matters: bool = False  # Whether those marks give different numbers.
+    plain: pa.ChunkedArray | None = None  # The numbers, if Arrow could read them as they are.
+    coded: pa.DictionaryArray | None = None  # The text as codes, if that was asked for.
 
     @classmethod
-    def of(cls, column: Any, missing_values: Collection[str] | None, as_codes: bool) -> "Cells":
-        """Look a column over. With `as_codes`, labels that repeat become a categorical."""
-        markers = MISSING_NUMBERS if missing_values is None else frozenset()
-        absent = ["", "?"] if missing_values is None else ["", *missing_values]
+    def of(cls, column: pa.ChunkedArray, missing: Collection[str] | None, as_codes: bool) -> Self:
+        """Inspect a column. With `as_codes`, labels that repeat become a categorical."""
+        markers = MISSING_NUMBERS if missing is None else frozenset()
+        absent = ["", "?"] if missing is None else ["", *missing]
         if is_parsed(column):
             if (cells := cls(column, markers))._accept(column):
                 return cells
             column = pc.cast(column, TEXT).fill_null("")
         cells = cls(column, markers)
         head = [cell.strip() for cell in pc.unique(column[:_SAMPLE]).to_pylist()]
-        if missing_values is None and cells._read_plainly(cells.text, head):
+        if missing is None and cells._read_plainly(cells.text, head):
             return cells  # A clean column of numbers needs no other pass.
-        # A few different values may show that nothing needs mending.
+        # A few different values may show that nothing needs trimming or is missing.
         repeats = len(head) < min(_SAMPLE, len(column)) / 4
         if repeats and as_codes:
             cells.coded = column.dictionary_encode().combine_chunks()
@@ -90,22 +90,18 @@ class Cells:
         head = [cell for cell in head if cell not in absent]
         found = {cell for cell in head if cell.lower() in markers}
         head = [cell for cell in head if cell not in found]
-        if all(map(looks_numeric, head)) and not cells._read_plainly(
-            _without(cells.text, found), head
-        ):
+        if not all(map(looks_numeric, head)):
+            return cells
+        if not cells._read_plainly(_without(cells.text, found), head):
             values = [value.translate(_NARROW) for value in cells._values()]
-            cells.marks = [
-                mark
-                for mark, pattern in _NUMBER.items()
-                if values and all(map(pattern.fullmatch, values))
-            ]
-            cells.matters = any("." in value or "," in value for value in values)
+            cells.marks = [m for m in ".," if values and all(map(_NUMBER[m].fullmatch, values))]
+            cells.mark_matters = any("." in value or "," in value for value in values)
         return cells
 
-    def _read_plainly(self, text: Any, head: list[str]) -> bool:
+    def _read_plainly(self, text: pa.ChunkedArray, head: list[str]) -> bool:
         """Let Arrow read the numbers, unless the first of them leave any doubt."""
         kind = likely_type(head)
-        if kind not in (pa.int64(), pa.float64()):
+        if kind == TEXT:
             return False
         try:
             numbers = pc.cast(text, kind)
@@ -117,19 +113,21 @@ class Cells:
                 return False
         return self._accept(numbers)
 
-    def _accept(self, numbers: Any) -> bool:
-        """Take these numbers, unless holes would force long whole ones into floats."""
+    def _accept(self, numbers: pa.ChunkedArray) -> bool:
+        """Take these numbers, unless missing cells would force long whole ones into floats."""
         whole = numbers.type == pa.int64()
         if whole and numbers.null_count and (pc.max(pc.abs(numbers)).as_py() or 0) > 2**53:
             return False
-        self.plain, self.marks, self.matters = numbers, list(".," if whole else "."), not whole
+        self.plain = numbers
+        self.marks = [".", ","] if whole else ["."]
+        self.mark_matters = not whole
         return True
 
     def _values(self) -> list[str]:
         return [value for value in self.distinct() if value.lower() not in self.markers]
 
     @cached_property
-    def unique(self) -> Any:
+    def unique(self) -> pa.Array:
         """Each different cell, as an Arrow array."""
         return pc.unique(self.text).drop_null()
 
@@ -145,46 +143,37 @@ class Cells:
         """The column in the type that all its cells have."""
         if self.text.null_count == len(self.text):
             return pd.Series(float("nan"), range(len(self.text)))
-        if self.plain is not None and mark in self.marks:
-            return self.plain.to_pandas()
         if mark in self.marks:
-            plain = {
-                value: value.translate(_NARROW).translate(_PLAIN[mark]) for value in self._values()
-            }
-            whole = all(text.lstrip("+-").isdigit() for text in plain.values())
-            if not whole:
-                return self._mapped(
-                    {value: float(text) for value, text in plain.items()}, pa.float64()
-                )
-            if all(len(text) < 25 and abs(int(text)) <= 2**53 for text in plain.values()):
-                return self._mapped({value: int(text) for value, text in plain.items()}, pa.int64())
-            return self.labels()  # As floats, such long codes would run together.
+            return self._numbers(mark) if self.plain is None else self.plain.to_pandas()
         head = pc.unique(self.text[:_SAMPLE]).drop_null().to_pylist()
         head = [cell for cell in head if cell.lower() not in self.markers]
-        if all(cell.lower() in ("true", "false") or _DATE.fullmatch(cell) for cell in head) and (
-            values := self._values()
-        ):
-            if all(value.lower() in ("true", "false") for value in values):
-                return self._mapped(
-                    {value: value.lower() == "true" for value in values}, pa.bool_()
-                )
-            if all(map(_DATE.fullmatch, values)):
-                dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
-                if not dates.hasnans:
-                    return self._mapped(dict(zip(values, dates.as_unit("us"))), pa.timestamp("us"))
+        if not all(cell.lower() in ("true", "false") or _DATE.fullmatch(cell) for cell in head):
+            return self.labels()
+        values = self._values()
+        if values and all(value.lower() in ("true", "false") for value in values):
+            true = [value for value in values if value.lower() == "true"]
+            if len(values) == len(self.unique) == 2 and len(true) == 1:  # Faster than a look-up.
+                return pc.equal(self.text, true[0]).to_pandas()
+            return self._mapped({value: value in true for value in values}, pa.bool_())
+        if values and all(map(_DATE.fullmatch, values)):
+            dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
+            if not dates.hasnans:
+                return self._mapped(dict(zip(values, dates.as_unit("us"))), pa.timestamp("us"))
         return self.labels()
 
-    def _mapped(self, values: dict[str, Any], kind: Any) -> pd.Series:
-        if (
-            kind == pa.bool_()
-            and len(values) == len(self.unique) == 2
-            and sum(values.values()) == 1
-        ):
-            return pc.equal(self.text, max(values, key=values.__getitem__)).to_pandas()
+    def _numbers(self, mark: str) -> pd.Series:
+        plain = {cell: cell.translate(_NARROW).translate(_PLAIN[mark]) for cell in self._values()}
+        if not all(text.lstrip("+-").isdigit() for text in plain.values()):
+            return self._mapped({cell: float(text) for cell, text in plain.items()}, pa.float64())
+        if all(len(text) < 25 and abs(int(text)) <= 2**53 for text in plain.values()):
+            return self._mapped({cell: int(text) for cell, text in plain.items()}, pa.int64())
+        return self.labels()  # As floats, different codes of this length could become equal.
+
+    def _mapped(self, values: dict[str, object], kind: pa.DataType) -> pd.Series:
         positions = pc.index_in(self.text, pa.array(list(values), TEXT))
         return pa.array(list(values.values()), kind).take(positions).to_pandas()
 
 
-def _without(text: Any, absent: Collection[str]) -> Any:
+def _without(text: pa.ChunkedArray, absent: Collection[str]) -> pa.ChunkedArray:
     mask = pc.is_in(text, pa.array(list(absent), TEXT))
     return pc.if_else(mask, pa.scalar(None, TEXT), text) if pc.any(mask).as_py() else text

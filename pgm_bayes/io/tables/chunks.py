@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Hashable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from pgm_bayes.errors import PgmBayesError, TooLargeError, listed
 from pgm_bayes.io.encodings import utf8_blocks
 from pgm_bayes.io.sources import read_bytes, reading
 from pgm_bayes.io.tables.column_types import ColumnTyper, ReadAgain
-from pgm_bayes.io.tables.delimited import Names, read_delimited
+from pgm_bayes.io.tables.delimited import Header, read_delimited
 from pgm_bayes.io.tables.read_table import (
     MAX_TABLE_BYTES,
     ReadOptions,
@@ -29,22 +29,24 @@ from pgm_bayes.io.tables.read_table import (
     parse_table,
     reading_parquet,
 )
+from pgm_bayes.runtime.atomic_write import PathLike
 from pgm_bayes.runtime.partitions import LocalParts
 from pgm_bayes.runtime.progress import progress
 
-CHUNK_BYTES, CHUNK_CELLS = 2**24, 2**23
+CHUNK_BYTES = 2**24
+CHUNK_CELLS = 2**23
 MAX_RECORD_BYTES = 2**27
-# Text up to a quote that opens a cell and is not closed. A quote within a cell is just a sign.
+# Text up to a quote that opens a cell and is not closed. A quote within a cell is plain text.
 _CLOSED = re.compile(rb'(?:[^"]++|(?<=[^,;|\t \r\n])"|"(?:[^"]++|"")*+")*+')
 
 
-def read_chunks(path: Any, **options: Any) -> Iterator[pd.DataFrame]:
+def read_chunks(path: PathLike, **options: Any) -> Iterator[pd.DataFrame]:
     """A table's rows, chunk by chunk. The options are those of `read_table`."""
     with reading(path), _Source(path, options) as source:
         yield from progress(source.chunks(), "Reading")
 
 
-def read_any_size(path: Any, n_jobs: int | None = None, **options: Any) -> Table:
+def read_any_size(path: PathLike, n_jobs: int | None = None, **options: Any) -> Table:
     """A small table as `read_table` gives it, and a large one as partitions on disk."""
     with reading(path), _Source(path, options) as source:
         kinds: dict[Hashable, str] = {}
@@ -55,7 +57,8 @@ def read_any_size(path: Any, n_jobs: int | None = None, **options: Any) -> Table
                     raise PgmBayesError("The table has no rows.")
                 if source.is_whole:
                     return first
-                columns, first = first.columns, compact(first, first.columns, n_jobs)
+                columns = first.columns
+                first = compact(first, columns, n_jobs)
                 rest = (compact(chunk, columns, n_jobs) for chunk in chunks)
                 parts = LocalParts.stored(itertools.chain([first], rest), n_jobs)
                 return PartitionedTable(parts, columns, source.declared, is_stored=True)
@@ -65,10 +68,14 @@ def _of_one_type(
     chunks: Iterator[pd.DataFrame], source: "_Source", kinds: dict[Hashable, str]
 ) -> Iterator[pd.DataFrame]:
     """See that each column of a text file has the type that it would if the file were read whole."""
-    typer, undecided = source.typer, set()
+    typer = source.typer
+    undecided = set()
     for chunk in chunks:
+        if not source.is_text:
+            yield chunk
+            continue
         misread = False
-        for name, series in chunk.items() if source.is_text else ():
+        for name, series in chunk.items():
             if str(name) in typer.labels or (series.dtype.kind == "f" and series.isna().all()):
                 continue
             kind = "number" if series.dtype.kind in "iuf" else pd.api.types.infer_dtype(series)
@@ -91,14 +98,11 @@ def _of_one_type(
 class _Source(contextlib.ExitStack):
     """An open table that can be read from its start again. A pipe is first copied to disk."""
 
-    def __init__(self, path: Any, options: dict[str, Any]) -> None:
+    def __init__(self, path: PathLike, options: dict[str, Any]) -> None:
         super().__init__()
-        self.layout = ReadOptions(
-            **{key: options[key] for key in ReadOptions._fields if key in options}
-        )
-        self.typer = ColumnTyper(
-            **{key: options[key] for key in options if key not in ReadOptions._fields}
-        )
+        layout = {key: options[key] for key in ReadOptions._fields if key in options}
+        self.layout = ReadOptions(**layout)
+        self.typer = ColumnTyper(**{key: options[key] for key in options if key not in layout})
         self.path = path
         self.declared: frozenset[Hashable] = frozenset()
         self.stream: Any = None
@@ -108,61 +112,68 @@ class _Source(contextlib.ExitStack):
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The table from its start."""
         if (folder := Path(self.path).expanduser()).is_dir():
-            if not (files := sorted(folder.glob("*.parquet"), key=_numbered)):
+            if not (files := sorted(folder.glob("*.parquet"), key=_natural_order)):
                 raise PgmBayesError("This folder has no .parquet file directly in it.")
             yield from self._parquet(files)
             return
         self.stream = self.stream or self._open()
         self.stream.seek(0)
-        form = format_of(self.path, head := self.stream.read(CHUNK_BYTES))
+        head = self.stream.read(CHUNK_BYTES)
+        form = format_of(self.path, head)
         self.stream.seek(0)
         if form == "parquet":
             yield from self._parquet([self.stream])
         elif form != "text" or len(head) < CHUNK_BYTES:
-            content, self.is_whole = read_bytes(self.stream, MAX_TABLE_BYTES), True
+            self.is_whole = True
+            content = read_bytes(self.stream, MAX_TABLE_BYTES)
             yield parse_table(content, form, self.layout, self.typer)
         else:
             self.is_text = True
             yield from self._delimited()
 
-    def _open(self) -> Any:
+    def _open(self) -> IO[bytes] | gzip.GzipFile:
         path = Path(self.path).expanduser()
         stream = sys.stdin.buffer if self.path == "-" else self.enter_context(path.open("rb"))
         if self.path == "-" or not stream.seekable():
-            shutil.copyfileobj(stream, stream := self.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(stream, copy)
+            stream = copy
             stream.seek(0)
-        is_packed = stream.read(2) == b"\x1f\x8b"
+        is_gzipped = stream.read(2) == b"\x1f\x8b"
         stream.seek(0)
-        return gzip.GzipFile(fileobj=stream, mode="rb") if is_packed else stream
+        return gzip.GzipFile(fileobj=stream, mode="rb") if is_gzipped else stream
 
     def _parquet(self, files: list[Any]) -> Iterator[pd.DataFrame]:
         from pyarrow.parquet import ParquetFile
 
         with reading_parquet():
             first = ParquetFile(files[0])
-            schema, width = first.schema_arrow, max(1, first.metadata.num_columns)
+            schema = first.schema_arrow
+            width = max(1, first.metadata.num_columns)
             if len(files) == 1 and first.metadata.num_rows * width <= CHUNK_CELLS:
                 self.is_whole = True
                 yield self.typer.finished(frame_of(first.read()))
                 return
             self.declared = frozenset(f.name for f in schema if pa.types.is_dictionary(f.type))
             texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
+            options = {"read_dictionary": texts, "buffer_size": 2**20, "pre_buffer": False}
             for file in files:
-                opened = ParquetFile(
-                    file, read_dictionary=texts, buffer_size=2**20, pre_buffer=False
-                )
+                opened = ParquetFile(file, **options)
                 if opened.schema_arrow.names != schema.names:
                     raise PgmBayesError(f"{file.name} has other columns than {files[0].name}.")
                 for batch in opened.iter_batches(max(1, CHUNK_CELLS // width)):
                     yield self.typer.finished(frame_of(batch))
 
     def _block(self) -> bytes:
-        """Most often this ends a row, which saves cutting and joining."""
+        """The next bytes, up to a line end: that most often ends a record, which saves a copy."""
         return self.stream.read(CHUNK_BYTES) + self.stream.readline(2**16)  # type: ignore[no-any-return]
 
     def _delimited(self) -> Iterator[pd.DataFrame]:
         raw = itertools.chain(iter(self._block, b""), [b""])
-        separator, header, columns, n_lines = self.layout.separator, self.layout.header, None, 0
+        separator = self.layout.separator
+        header = self.layout.header
+        columns = None
+        n_lines = 0
         for content in _whole_records(utf8_blocks(raw, self.layout.encoding)):
             try:
                 grid = read_delimited(content, separator, header, self.typer.may_parse)
@@ -174,16 +185,16 @@ class _Source(contextlib.ExitStack):
                 raise PgmBayesError(
                     f"Values first come after line {n_lines:,} in {listed(late)}. Give each column a name."
                 )
-            separator, header = grid.separator, Names(grid.names)
+            separator = grid.separator
+            header = Header(grid.names, first_row=0)
             n_lines += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
             yield self.typer.finished(frame.reindex(columns=columns))
 
 
-def _numbered(path: Path) -> list[Any]:
-    """Sorts part.2 before part.10."""
-    return [
-        int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", path.name))
-    ]
+def _natural_order(path: Path) -> list[int | str]:
+    """A key that sorts part.2 before part.10."""
+    parts = re.split("([0-9]+)", path.name)
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _renumbered(message: str, n_lines: int) -> str:
@@ -192,6 +203,8 @@ def _renumbered(message: str, n_lines: int) -> str:
 
 def _whole_records(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """The same text, cut only at line ends that are not within quotes."""
+    # Arrow's streaming reader ends for good at a short row, and pandas' pads it without a warning,
+    # so the text is cut here and each chunk is split as a whole file would be.
     rest = b""
     for block in blocks:
         content = rest + block

@@ -4,16 +4,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgm_bayes.data.column import MISSING_NUMBERS, Column, factorize, label_index
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
 from pgm_bayes.io.tables.cell_types import Cells, is_parsed, looks_numeric
 from pgm_bayes.io.tables.delimited import Grid
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.threads import in_threads
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[合总總][计計])[:：]?")
@@ -21,7 +23,7 @@ _THREADED_ROWS = 20_000
 
 
 class ReadAgain(PgmBayesError):
-    """A later chunk shows that earlier ones were misread. The typist now knows better."""
+    """A later chunk shows that earlier ones were misread. The typer keeps what it learned."""
 
 
 class ColumnTyper:
@@ -57,28 +59,28 @@ class ColumnTyper:
         """Drop what is empty, and give each column its type. Labels may come `as_codes`."""
         columns = _without_empty_rows(grid.columns)
         n_jobs = None if len(columns[0]) > _THREADED_ROWS else 1
-        found = in_threads(lambda c: Cells.of(c, self.missing_values, as_codes), columns, n_jobs)
-        kept = [
-            (name, cells, column)
-            for name, cells, column in zip(grid.names, found, columns)
-            if (isinstance(name, str) and name) or cells.text.null_count < len(column)
-        ]
-        names = [f"Unnamed: {at}" if name == "" else name for at, (name, _, _) in enumerate(kept)]
+        inspect = partial(Cells.of, missing=self.missing_values, as_codes=as_codes)
+        found = list(in_threads(inspect, columns, n_jobs))
+        named = [isinstance(name, str) and name != "" for name in grid.names]
+        kept = [at for at, c in enumerate(found) if named[at] or c.text.null_count < len(c.text)]
+        names = [grid.names[at] for at in kept]
+        names = [f"Unnamed: {at}" if name == "" else name for at, name in enumerate(names)]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise PgmBayesError(
                 f"Duplicate column names: {listed(twice)}. If that row is no header, header= settles it."
             )
-        cells = {name: each for name, (_, each, _) in zip(names, kept)}
+        cells = {name: found[at] for name, at in zip(names, kept)}
         if kept and len(columns[0]) > 2:
-            _warn_of_total(kept[0][1].text)
+            _warn_of_total(cells[names[0]].text)
         marks = self._marks(cells, grid.separator)
 
         def typed(at: int) -> pd.Series:
-            name, column = names[at], self.known.get(str(names[at]))
+            name = names[at]
+            column = self.known.get(str(name))
             if str(name) not in self.labels:
                 return cells[name].typed(marks[name])
             if column and "?" in column.code_of:
-                return pc.utf8_trim_whitespace(kept[at][2]).to_pandas().replace("", None)
+                return pc.utf8_trim_whitespace(columns[kept[at]]).to_pandas().replace("", None)
             return cells[name].labels()
 
         series = dict(zip(names, in_threads(typed, range(len(names)), n_jobs)))
@@ -96,66 +98,61 @@ class ColumnTyper:
 
     def finished(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table of any format, in the model's own names and states if there is a model."""
-        for name in sorted(self.verbatim - set(map(str, frame.columns))):
-            raise not_found("column", name, frame.columns)
+        if absent := self.verbatim - set(map(str, frame.columns)):
+            raise not_found("column", min(absent), frame.columns)
         return _conformed(frame, self.known) if self.known else frame
 
     def _marks(self, cells: dict[Hashable, Cells], separator: str) -> dict[Hashable, str]:
         """Each column's decimal mark."""
         if self.decimal is not None:
             return dict.fromkeys(cells, self.decimal)
-        telling = {
-            n: c for n, c in cells.items() if c.matters and c.marks and str(n) not in self.labels
-        }
-        for name, each in telling.items():
-            if (
-                len(each.marks) == 1
-                and self._proven.setdefault(name, each.marks[0]) != each.marks[0]
-            ):
+        typed = {name: each for name, each in cells.items() if str(name) not in self.labels}
+        marked = {n: each for n, each in typed.items() if each.mark_matters and each.marks}
+        for name, each in marked.items():
+            mark = each.marks[0]
+            if len(each.marks) == 1 and self._proven.setdefault(name, mark) != mark:
                 self.labels.add(str(name))
                 raise ReadAgain(f"Column {shown(name)} has numbers with both decimal marks.")
         others = set(self._proven.values())
-        marks, doubts = dict.fromkeys(cells, "."), list[str]()
-        for name, each in telling.items():
-            marks[name] = self._proven.get(name) or _likely_mark(
-                each, others, separator, name, doubts
-            )
-            earlier, self._used[name] = self._used.get(name, marks[name]), marks[name]
-            if earlier != marks[name]:
+        marks = dict.fromkeys(cells, ".")
+        doubts: list[str] = []
+        for name, each in marked.items():
+            mark = self._proven.get(name) or _likely_mark(each, others, separator, name, doubts)
+            earlier = self._used.get(name, mark)
+            marks[name] = self._used[name] = mark
+            if earlier != mark:
                 raise ReadAgain(
                     f"The decimal mark of {shown(name)} shows only late. decimal= settles it."
                 )
-        if doubts:
-            warn(
-                f"A mark could be decimal or part thousands: {'; '.join(doubts[:3])}. decimal= settles it."
-            )
+        if examples := "; ".join(doubts[:3]):
+            warn(f"A mark could be decimal or part thousands: {examples}. decimal= settles it.")
         return marks
 
 
-def _texts(values: Collection[Any]) -> list[str]:
+def _texts(values: Collection[Hashable]) -> list[str]:
     return [values] if isinstance(values, str) else list(map(str, values))
 
 
-def _warn_of_total(column: Any) -> None:
+def _warn_of_total(column: pa.ChunkedArray) -> None:
     last = str(column[-1].as_py())
     if _TOTAL.fullmatch(last) and pc.sum(pc.equal(column, last)).as_py() == 1:
         warn(f"The last row begins with {shown(last)}. If it is a sum and not a case, remove it.")
 
 
-def _without_empty_rows(columns: list[Any]) -> list[Any]:
+def _blank(cells: pa.ChunkedArray) -> Array:
+    blank = cells.is_null() if is_parsed(cells) else pc.equal(pc.utf8_trim_whitespace(cells), "")
+    return blank.to_numpy()
+
+
+def _without_empty_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     if any(is_parsed(column) and not column.null_count for column in columns):
         return columns
-    empty = None
-    for column in columns:
-        cells = column if empty is None or len(empty) == len(column) else column.take(empty)
-        blank = (
-            cells.is_null() if is_parsed(cells) else pc.equal(pc.utf8_trim_whitespace(cells), "")
-        )
-        found = np.flatnonzero(blank.to_numpy())
-        empty = found if empty is None else empty[found]
-        if not len(empty):
-            return columns
-    assert empty is not None
+    empty = np.flatnonzero(_blank(columns[0]))
+    for column in columns[1:]:
+        if len(empty):
+            empty = empty[_blank(column if len(empty) == len(column) else column.take(empty))]
+    if not len(empty):
+        return columns
     kept = np.delete(np.arange(len(columns[0])), empty)
     if len(kept) and (within := np.count_nonzero(empty < kept[-1])):
         warn(
@@ -178,7 +175,7 @@ def _likely_mark(
 
 
 def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> None:
-    """Point out labels that are probably slips, or missing values by another name."""
+    """Point out labels that are probably typing errors, or missing values by another name."""
     alike, strays, markers = [], [], []
     for name, cells in labelled.items():
         values = cells.unique
@@ -188,11 +185,7 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             twins = (value for value, key in zip(few, keys) if folded[key] > 1)
             alike.append(f"{listed(twins, 4)} in {shown(name)}")
         first = values[:2000].to_pylist()
-        words = [
-            value
-            for value in first
-            if not looks_numeric(value) and value.lower() not in cells.markers
-        ]
+        words = [v for v in first if not looks_numeric(v) and v.lower() not in cells.markers]
         if 0 < len(words) <= 3 and len(first) >= 5 * len(words) + 5:
             strays.append(f"{listed(words)} in {shown(name)}")
         if "NA" in first and "na" in cells.markers:
@@ -207,9 +200,8 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             f"Numbers are read as text because of {'; '.join(strays[:5])}. If those mean "
             f"missing, name them in missing_values=."
         )
-    if markers and any(
-        pc.any(pc.equal(cells.text, "NA")).as_py() for cells in numeric if not is_parsed(cells.text)
-    ):
+    texts = (cells.text for cells in numeric if not is_parsed(cells.text))
+    if markers and any(pc.any(pc.equal(text, "NA")).as_py() for text in texts):
         warn(
             f"NA is missing among numbers, but a label in {listed(markers)}. If it is missing "
             f"there too, name it in missing_values=."
@@ -223,20 +215,17 @@ def _conformed(frame: pd.DataFrame, known: Mapping[str, Column]) -> pd.DataFrame
         if column is not None and column.kind == "categorical":
             codes, labels = factorize(values)
             if any(column.code(label) is None for label in labels):
-                states = [
-                    label if column.code(label) is not None else _state(column, label)
-                    for label in labels
-                ]
-                values = pd.Series(
-                    label_index([*states, None]).to_numpy(object)[codes], frame.index, object
-                )
+                states = label_index([*(_state(column, label) for label in labels), None])
+                values = pd.Series(states.to_numpy(object)[codes], frame.index, object)
         series[name if column is None else column.name] = values
-    return pd.DataFrame(dict(enumerate(series.values())), copy=False).set_axis(
-        label_index(series), axis=1
-    )
+    conformed = pd.DataFrame(dict(enumerate(series.values())), copy=False)
+    return conformed.set_axis(label_index(series), axis=1)
 
 
 def _state(column: Column, label: Hashable) -> Hashable:
+    """The state that a cell stands for; else None if it means missing; else the cell itself."""
+    if column.code(label) is not None:
+        return label
     state = column.label_for(str(label))
     if column.code(state) is not None:
         return state

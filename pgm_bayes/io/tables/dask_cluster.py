@@ -24,7 +24,8 @@ def connected(address: str) -> Iterator[Callable[..., Table]]:
 
     Workers read Parquet themselves, so they must see its path. Other files are read here and sent.
     """
-    distributed, frames = optional("distributed", "dask"), optional("dask.dataframe", "dask")
+    distributed = optional("distributed", "dask")
+    frames = optional("dask.dataframe", "dask")
     from dask import delayed
 
     from pgm_bayes.runtime.dask_partitions import DaskParts
@@ -35,9 +36,8 @@ def connected(address: str) -> Iterator[Callable[..., Table]]:
                 return as_table(frames.read_parquet(Path(path).expanduser().resolve(), index=False))
         table: Any = read_any_size(path, **options)
         if not isinstance(table, PartitionedTable):
-            table = PartitionedTable(
-                LocalParts.stored([table], 1), table.columns, declared_in(table)
-            )
+            parts = LocalParts.stored([table], 1)
+            table = PartitionedTable(parts, table.columns, declared_in(table))
         sent = table.parts.listed(lambda part: delayed(client.scatter(part, hash=False)))
         return replace(table, parts=DaskParts(sent))
 

@@ -4,32 +4,28 @@ import datetime
 import io
 import warnings
 import zipfile
+from collections.abc import Iterator
 from typing import Any
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, not_found, shown, warn
-from pgm_bayes.io.tables.delimited import Grid, Row, to_grid
+from pgm_bayes.io.tables.delimited import Grid, HeaderOption, Row, to_grid
 
-MAX_UNPACKED_BYTES, MAX_SHEET_CELLS = 2**31, 2**27
+MAX_UNPACKED_BYTES = 2**31
+MAX_SHEET_CELLS = 2**27
 
 
-def read_workbook(content: bytes, sheet: str | int | None, header: Any) -> Grid:
+def read_workbook(content: bytes, sheet: str | int | None, header: HeaderOption) -> Grid:
     """Read a sheet: by default, the first that is not empty. Formulas give their stored values."""
     import openpyxl
 
     try:
-        if (
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            > MAX_UNPACKED_BYTES
-        ):
+        file = io.BytesIO(content)
+        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
             raise TooLargeError(f"The workbook unpacks to over {MAX_UNPACKED_BYTES / 2**30:g} GB.")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles that it drops.
-            sheets = {
-                s.title: s
-                for s in openpyxl.load_workbook(
-                    io.BytesIO(content), True, data_only=True
-                ).worksheets
-            }
+            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {each.title: each for each in workbook.worksheets}
             filled = [name for name, each in sheets.items() if any(map(any, _values(each)))]
             name = list(sheets)[sheet] if type(sheet) is int and 0 <= sheet < len(sheets) else sheet
             if name is not None and name not in sheets:
@@ -38,32 +34,31 @@ def read_workbook(content: bytes, sheet: str | int | None, header: Any) -> Grid:
     except PgmBayesError:
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged file.
-        raise PgmBayesError(
-            f"This is not a readable xlsx workbook ({type(error).__name__})."
-        ) from None
+        cause = type(error).__name__
+        raise PgmBayesError(f"This is not a readable xlsx workbook ({cause}).") from None
     if sheet is None and len(filled) > 1:
-        warn(
-            f"Read the sheet {shown(filled[0])}, and not {listed(filled[1:])}. sheet= chooses another."
-        )
+        others = listed(filled[1:])
+        warn(f"Read the sheet {shown(filled[0])}, and not {others}. sheet= chooses another.")
     return to_grid(rows, header)
 
 
-def _values(sheet: Any) -> Any:
+def _values(sheet: Any) -> Iterator[tuple[object, ...]]:
     sheet.reset_dimensions()  # Programs declare sizes that are too small, or absurdly large.
     return sheet.iter_rows(values_only=True)
 
 
 def _rows(sheet: Any) -> list[Row]:
-    rows, width = [], 0
+    rows = []
+    width = 0
     for values in _values(sheet):
         rows.append([_text(value) for value in values])
         width = max(width, len(values))
         if len(rows) * max(width, 16) > MAX_SHEET_CELLS:
             raise TooLargeError(f"A sheet may have at most {MAX_SHEET_CELLS:,} cells.")
-    return [(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(rows, 1)]
+    return [Row(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(rows, 1)]
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value)

@@ -5,26 +5,26 @@ import io
 import os
 import re
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import PgmBayesError, TooLargeError
+from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.encodings import as_utf8
-from pgm_bayes.io.sources import read_bytes, reading, suffix_of
+from pgm_bayes.io.sources import Source, read_bytes, reading, suffix_of
 from pgm_bayes.io.tables.arff import parse_arff
 from pgm_bayes.io.tables.column_types import ColumnTyper
-from pgm_bayes.io.tables.delimited import read_delimited
+from pgm_bayes.io.tables.delimited import HeaderOption, check_cell_count, read_delimited
 from pgm_bayes.io.tables.excel import read_workbook
 
-MAX_TABLE_BYTES, MAX_FILE_CELLS = 2**32, 2**31
+MAX_TABLE_BYTES = 2**32
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 
 
 def read_table(
-    path: Any,
+    path: Source,
     *,
     encoding: str | None = None,
     separator: str | None = None,
@@ -64,6 +64,13 @@ def read_table(
     -------
     pandas.DataFrame
 
+    Raises
+    ------
+    PgmBayesError
+        If the file is absent or damaged, or a row has more cells than the header.
+    TooLargeError
+        If it has over 4 GB, 2**31 cells or 100,000 columns of text.
+
     Examples
     --------
     >>> _ = open("melons.csv", "wb").write("色泽;密度\\n青绿;0,697\\n乌黑;?\\n".encode("gbk"))
@@ -82,11 +89,11 @@ class ReadOptions(NamedTuple):
 
     encoding: str | None = None
     separator: str | None = None
-    header: Any = "auto"
+    header: HeaderOption = "auto"
     sheet: str | int | None = None
 
 
-def format_of(path: Any, head: bytes) -> str:
+def format_of(path: Source, head: bytes) -> str:
     """Tell "parquet", "xlsx", "arff" or "text" by a file's name and its first bytes."""
     suffix = suffix_of(path) if isinstance(path, str | os.PathLike) else ""
     if head.startswith(b"\xd0\xcf\x11\xe0"):
@@ -95,7 +102,9 @@ def format_of(path: Any, head: bytes) -> str:
         return suffix
     if head.startswith(b"PAR1\x15"):
         return "parquet"
-    return "xlsx" if head.startswith(b"PK\x03\x04") else "arff" if _ARFF.match(head) else "text"
+    if head.startswith(b"PK\x03\x04"):
+        return "xlsx"
+    return "arff" if _ARFF.match(head) else "text"
 
 
 def parse_table(content: bytes, form: str, layout: ReadOptions, typer: ColumnTyper) -> pd.DataFrame:
@@ -123,7 +132,7 @@ def reading_parquet() -> Iterator[None]:
         raise PgmBayesError(f"This is not a readable Parquet file: {error}") from None
 
 
-def frame_of(table: Any) -> pd.DataFrame:
+def frame_of(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     """An Arrow table as a DataFrame. An index that has a name becomes a column."""
     frame = table.to_pandas(date_as_object=False)
     return frame.reset_index() if any(frame.index.names) else frame
@@ -134,8 +143,5 @@ def _read_parquet(content: bytes) -> pd.DataFrame:
 
     with reading_parquet():
         file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
-        if file.metadata.num_rows * file.metadata.num_columns > MAX_FILE_CELLS:
-            raise TooLargeError(
-                f"A table that is read whole may have at most {MAX_FILE_CELLS:,} cells."
-            )
+        check_cell_count(file.metadata.num_rows * file.metadata.num_columns)
         return frame_of(file.read())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -15,10 +14,10 @@ _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
 def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
     """The table without its index. Text that would run as a formula gets an apostrophe first."""
     columns = [
-        v if v.dtype.kind in "iufbM" else v.astype(object).map(_inert) for _, v in frame.items()
+        v if v.dtype.kind in "iufbM" else v.astype(object).map(_escape) for _, v in frame.items()
     ]
     safe = pd.DataFrame(dict(enumerate(columns)))
-    names = [str(_inert(name)) for name in frame.columns]
+    names = [str(_escape(name)) for name in frame.columns]
     # With both characters in the line end, a cell that holds either of them is quoted.
     return str(safe.to_csv(index=False, header=header and names, lineterminator="\r\n"))
 
@@ -34,6 +33,6 @@ def write_csv(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
     write_whole(path, pieces())
 
 
-def _inert(value: Any) -> Any:
+def _escape(value: object) -> object:
     risky = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
     return f"'{value}" if risky else value
