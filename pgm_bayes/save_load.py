@@ -10,20 +10,21 @@ from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.sources import MAX_MODEL_BYTES, read_bytes, reading, suffix_of
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
+_XMLBIF = ("formats.xmlbif_xdsl", "read_xml", "write_xmlbif")
 # Suffix: the module of pgm_bayes.io, its reader and its writer. Each loads only when used.
 FORMATS = {
     "json": ("saved.document", "read_json", "write_json"),
     "bif": ("formats.bif", "read_bif", "write_bif"),
-    **dict.fromkeys(
-        ["xml", "xmlbif", "bifxml"], ("formats.xmlbif_xdsl", "read_xml", "write_xmlbif")
-    ),
+    "xml": _XMLBIF,
+    "xmlbif": _XMLBIF,
+    "bifxml": _XMLBIF,
     "net": ("formats.hugin", "read_net", "write_net"),
     "xdsl": ("formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
     "graphml": ("formats.graphml", "read_graphml", "write_graphml"),
-    "dot": ("formats.graphml", None, "write_dot"),
-    "gv": ("formats.graphml", None, "write_dot"),
+    "dot": ("formats.dot", None, "write_dot"),
+    "gv": ("formats.dot", None, "write_dot"),
 }
-_READ, _WRITE = 1, 2
+_READ, _WRITE = 1, 2  # Positions in an entry of FORMATS.
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -36,6 +37,11 @@ def save(model: Any, path: PathLike) -> None:
         ``.json`` keeps all of a model. ``.bif``, ``.xml`` (XMLBIF), ``.net`` and ``.xdsl`` hold
         one discrete network. ``.graphml`` and ``.dot`` hold the graph. Add ``.gz`` to compress.
 
+    Raises
+    ------
+    PgmBayesError
+        If the suffix is unknown, or the format cannot hold the model.
+
     Examples
     --------
     >>> pb.save(pb.examples.asia(), "asia.graphml")
@@ -45,8 +51,8 @@ def save(model: Any, path: PathLike) -> None:
     if isinstance(model, str | os.PathLike):
         raise PgmBayesError("save takes the model first, and then the path.")
     content = handler(path, _WRITE)(model).encode("utf-8", "backslashreplace")
-    packed = Path(path).suffix.lower() == ".gz"
-    write_whole(path, gzip.compress(content, 6, mtime=0) if packed else content)
+    is_gzipped = Path(path).suffix.lower() == ".gz"
+    write_whole(path, gzip.compress(content, 6, mtime=0) if is_gzipped else content)
 
 
 def load(path: PathLike) -> Any:
@@ -61,6 +67,11 @@ def load(path: PathLike) -> Any:
     Returns
     -------
     fitted classifier, Network or networkx.DiGraph
+
+    Raises
+    ------
+    PgmBayesError
+        If the suffix is unknown, or the file is absent, damaged or too large.
 
     Examples
     --------

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pgm_bayes.errors import listed, not_found, shown
+from pgm_bayes.errors import listed, shown
 from pgm_bayes.io.encodings import decode
 from pgm_bayes.io.formats.builder import NetworkBuilder
 from pgm_bayes.io.formats.exportable import plain_network
-from pgm_bayes.io.formats.safe_names import NOTE, identifier, identifier_or_number, numbers, written
+from pgm_bayes.io.formats.safe_names import NOTE, numbers, written
 from pgm_bayes.io.formats.tokens import Tokens, unquoted
 from pgm_bayes.model.network import Network
 
@@ -28,15 +28,17 @@ _PUNCTUATION = frozenset('{}()|;"')
 def read_bif(content: bytes) -> Network:
     """Read a network. Blocks may come in any order, and the format allows any text between them."""
     tokens = Tokens(decode(content), _TOKEN)
-    builder, tables = NetworkBuilder(tokens.line), []
+    builder = NetworkBuilder(tokens.line)
+    table_starts = []
     while tokens.peek():
         keyword = tokens.take()
         if keyword == "variable" and "{" in tokens.items[tokens.at : tokens.at + 4]:
             _variable(tokens, builder)
         elif keyword == "probability" and tokens.peek() == "(":
-            tables.append(tokens.at)
+            table_starts.append(tokens.at)
             tokens.until("}")
-    for tokens.at in tables:
+    for start in table_starts:
+        tokens.at = start
         _probability(tokens, builder)
     return builder.network()
 
@@ -48,7 +50,9 @@ def _names(tokens: Tokens, words: list[str]) -> list[str]:
 
 
 def _variable(tokens: Tokens, builder: NetworkBuilder) -> None:
-    place, note, states = tokens.at, None, None
+    place = tokens.at
+    note = None
+    states: list[str] = []
     name = " ".join(_names(tokens, tokens.until("{")))
     while (word := tokens.take()) != "}":
         if word == "type":
@@ -66,7 +70,7 @@ def _variable(tokens: Tokens, builder: NetworkBuilder) -> None:
             note = found[1] if found else note
         elif word != ";":
             raise tokens.error(f"Expected type or property, but found {shown(word)}.")
-    builder.add_node(place, name, states or [], note)
+    builder.add_node(place, name, states, note)
 
 
 def _property(tokens: Tokens, word: str) -> str:
@@ -79,30 +83,31 @@ def _probability(tokens: Tokens, builder: NetworkBuilder) -> None:
     child, *parents = _names(tokens, [word for word in tokens.until(")") if word != "|"]) or [""]
     tokens.expect("{")
     shape = builder.shape(place, child, parents)
-    n_rows, columns = math.prod(shape[:-1]), [builder.columns[parent] for parent in parents]
-    table, places, default = np.zeros((n_rows, shape[-1])), np.zeros(n_rows, int), None
+    n_rows = math.prod(shape[:-1])
+    table = np.zeros((n_rows, shape[-1]))
+    # Each row's place in the file: negative if it came from a whole table, and 0 if not yet given.
+    places = np.zeros(n_rows, int)
+    default = None
     while (word := tokens.take()) != "}":
         at = tokens.at - 1
         if word == "(":
-            setting, row = _names(tokens, tokens.until(")")), 0
+            setting = _names(tokens, tokens.until(")"))
             if len(setting) != len(parents):
                 raise tokens.error(
                     f"A row of {shown(child)} needs a state of each of its {len(parents)} parents."
                 )
-            for column, state in zip(columns, setting):
-                if state not in column.code_of:
-                    raise builder.error(
-                        at, not_found("state", state, column.states, f" of {shown(column.name)}")
-                    )
-                row = row * column.n_states + column.code_of[state]
+            row = 0
+            for parent, state, n_states in zip(parents, setting, shape):
+                row = row * n_states + builder.code(at, parent, state)
             if places[row] > 0:
                 raise tokens.error(f"The table of {shown(child)} has this row twice.")
-            table[row], places[row] = builder.numbers(at, child, tokens.until(";"), shape[-1]), at
+            table[row] = builder.numbers(at, child, tokens.until(";"), shape[-1])
+            places[row] = at
         elif word == "table":  # The child runs slowest. Rows given by name take precedence.
-            whole = np.reshape(
-                builder.numbers(at, child, tokens.until(";"), table.size), (-1, n_rows)
-            ).T
-            table[places <= 0], places[places <= 0] = whole[places <= 0], -at
+            values = builder.numbers(at, child, tokens.until(";"), table.size)
+            unnamed = places <= 0
+            table[unnamed] = np.reshape(values, (-1, n_rows)).T[unnamed]
+            places[unnamed] = -at
         elif word == "default":
             default = builder.numbers(at, child, tokens.until(";"), shape[-1]), at
         elif word.startswith("property"):
@@ -113,7 +118,7 @@ def _probability(tokens: Tokens, builder: NetworkBuilder) -> None:
         table[places == 0], places[places == 0] = default
     if not places.all():
         codes = np.unravel_index(int(np.abs(places).argmin()), shape[:-1]) if parents else ()
-        absent = listed(column.states[code] for column, code in zip(columns, codes))
+        absent = listed(builder.columns[p].states[code] for p, code in zip(parents, codes))
         raise builder.error(place, f"The table of {shown(child)} lacks the row ({absent}).")
     builder.add_table(np.abs(places), child, parents, table.reshape(shape))
 
@@ -121,13 +126,14 @@ def _probability(tokens: Tokens, builder: NetworkBuilder) -> None:
 def write_bif(model: Any) -> str:
     """Write a network with one line for each setting of a node's parents."""
     network = plain_network(model, "BIF")
-    nodes, lines = written(network, identifier, identifier_or_number), ["network unknown {", "}"]
+    nodes = written(network)
+    lines = ["network unknown {", "}"]
     for name, states, note in nodes:
-        lines += [
-            f"variable {name} {{",
-            f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};",
-        ]
-        lines += [*[f'  property {NOTE} = "{note}";'] * bool(note), "}"]
+        lines.append(f"variable {name} {{")
+        lines.append(f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};")
+        if note:
+            lines.append(f'  property {NOTE} = "{note}";')
+        lines.append("}")
     for node, family, table in zip(nodes, network.parents, network.tables):
         parents = [nodes[at] for at in family]
         given = f" | {', '.join(parent.name for parent in parents)}" if parents else ""

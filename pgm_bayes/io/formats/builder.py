@@ -25,11 +25,13 @@ class NetworkBuilder:
     """Nodes and tables by their names in the file. `line` turns a place into a line number."""
 
     def __init__(self, line: Callable[[int], int] = int) -> None:
-        self.line, self.cells = line, 0
+        self.line = line
+        self.cells = 0
         self.columns: dict[str, Column] = {}
         self.labels: dict[str, list[Hashable]] = {}
         self.places: dict[str, int] = {}
-        self.tables: dict[str, tuple[Sequence[str], Array]] = {}
+        self.parents: dict[str, Sequence[str]] = {}
+        self.tables: dict[str, Array] = {}
 
     def error(self, place: int, message: object) -> PgmBayesError:
         """An error at a place in the file."""
@@ -43,7 +45,8 @@ class NetworkBuilder:
         if name in self.columns:
             raise self.error(place, f"The node {shown(name)} is declared twice.")
         try:
-            self.columns[name], self.places[name] = declared_column(name, states), place
+            self.columns[name] = declared_column(name, states)
+            self.places[name] = place
             labels = [name, *states] if note is None else labels_from_text(unquote(note))
             # A program that added or removed a state has made the note stale.
             self.labels[name] = list(labels) if len(labels) == len(states) + 1 else [name, *states]
@@ -67,30 +70,36 @@ class NetworkBuilder:
             raise self.error(place, error) from None
         return shape
 
+    def code(self, place: int, node: str, state: str) -> int:
+        """The position of a state, which the node must have."""
+        column = self.columns[node]
+        if state not in column.code_of:
+            raise self.error(place, not_found("state", state, column.states, f" of {shown(node)}"))
+        return column.code_of[state]
+
     def numbers(self, place: int, child: str, words: Sequence[str], count: int) -> list[float]:
         """Exactly `count` numbers."""
         if len(words) != count:
-            raise self.error(
-                place, f"The table of {shown(child)} needs {count} numbers here, not {len(words)}."
-            )
+            message = f"The table of {shown(child)} needs {count} numbers here, not {len(words)}."
+            raise self.error(place, message)
         try:
             return list(map(float, words))
         except ValueError as error:
             word = str(error).partition(": ")[2][:60]
-            raise self.error(
-                place, f"The table of {shown(child)} holds {word}, which is no number."
-            ) from None
+            message = f"The table of {shown(child)} holds {word}, which is no number."
+            raise self.error(place, message) from None
 
     def add_table(
         self, place: int | Array, child: str, parents: Sequence[str], table: Array
     ) -> None:
-        """Give a node its table, with the child on the last axis. There may be a place a row."""
+        """Give a node its table, with the child on the last axis. There may be a place per row."""
 
         def where(row: int) -> str:
             return f", on line {self.line(place if isinstance(place, int) else int(place[row]))},"
 
         self.cells += table.size
-        self.tables[child] = parents, checked_table(child, table, where)
+        self.tables[child] = checked_table(child, table, where)
+        self.parents[child] = parents
 
     def add_listed(
         self, place: int, child: str, parents: Sequence[str], words: Sequence[str]
@@ -102,15 +111,11 @@ class NetworkBuilder:
 
     def network(self) -> Network:
         """The finished network."""
-        for name in self.columns:
+        for name, place in self.places.items():
             if name not in self.tables:
-                raise self.error(
-                    self.places[name], f"{shown(name)} has no table. Is the file cut short?"
-                )
+                raise self.error(place, f"{shown(name)} has no table. Is the file cut short?")
         position = {name: at for at, name in enumerate(self.columns)}
-        parents = [
-            tuple(position[parent] for parent in self.tables[name][0]) for name in self.columns
-        ]
+        parents = [tuple(position[p] for p in self.parents[name]) for name in self.columns]
         check_structure(list(self.columns), parents)
         if len({labels[0] for labels in self.labels.values()}) < len(self.labels):
             raise PgmBayesError("Two nodes have the same name in their pgm_bayes notes.")
@@ -118,4 +123,4 @@ class NetworkBuilder:
             replace(column, name=self.labels[name][0], states=tuple(self.labels[name][1:]))
             for name, column in self.columns.items()
         ]
-        return Network(columns, parents, [self.tables[name][1] for name in self.columns])
+        return Network(columns, parents, [self.tables[name] for name in self.columns])

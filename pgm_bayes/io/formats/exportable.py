@@ -1,4 +1,4 @@
-"""What other programs can hold of a model, and a word about what they cannot."""
+"""What other programs can hold of a model, with an error or a warning for the rest."""
 
 from typing import Any
 
@@ -16,19 +16,13 @@ def networks_of(model: Any) -> list[Network]:
     return networks
 
 
-def single_network(model: Any, purpose: str) -> Network:
-    """The one network of a model that is no mixture."""
+def plain_network(model: Any, destination: str) -> Network:
+    """The model as one discrete network. What would be lost is an error or a warning."""
     network, *others = networks_of(model)
     if others:
         raise PgmBayesError(
-            f"{purpose} takes one network, not a mixture. Pass one of its networks_."
+            f"{destination} takes one network, not a mixture. Pass one of its networks_."
         )
-    return network
-
-
-def plain_network(model: Any, destination: str) -> Network:
-    """The model as one discrete network. What would be lost is an error or a warning."""
-    network = single_network(model, destination)
     if network.leaves:
         names = listed(network.columns[at].name for at in network.leaves)
         raise PgmBayesError(
@@ -36,10 +30,8 @@ def plain_network(model: Any, destination: str) -> Network:
             "Fit with numeric='bins', or save the model as .json."
         )
     losses = []
-    if binned := [column.name for column in network.columns if column.kind == "bins"]:
-        losses.append(
-            f"the bins of {listed(binned)} become plain states, which take no raw numbers"
-        )
+    if binned := listed(column.name for column in network.columns if column.kind == "bins"):
+        losses.append(f"the bins of {binned} become plain states, which take no raw numbers")
     if stated := [column.name for column in network.columns if column.missing_state]:
         losses.append(f"'missing' becomes a plain state of {listed(stated)}")
     if getattr(model, "costs", None) is not None:

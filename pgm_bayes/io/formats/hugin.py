@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from pgm_bayes.errors import shown
 from pgm_bayes.io.encodings import decode
 from pgm_bayes.io.formats.builder import NetworkBuilder
 from pgm_bayes.io.formats.exportable import plain_network
-from pgm_bayes.io.formats.safe_names import NOTE, identifier, identifier_or_number, numbers, written
+from pgm_bayes.io.formats.safe_names import NOTE, numbers, written
 from pgm_bayes.io.formats.tokens import Tokens, unquoted
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array
@@ -25,15 +25,23 @@ _REFUSED = {
     "temporal": "a temporal clone, so this is a dynamic network",
 }
 
-Attributes = dict[str, tuple[int, list[str]]]  # Each with its place in the file.
+
+class Value(NamedTuple):
+    """An attribute's value: its place in the file, and its words without quotes or parentheses."""
+
+    place: int
+    words: list[str]
 
 
 def read_net(content: bytes) -> Network:
     """Read a network, or a class that has no instances."""
     tokens = Tokens(decode(content), _TOKEN)
-    builder, potentials, in_class = NetworkBuilder(tokens.line), [], False
+    builder = NetworkBuilder(tokens.line)
+    potentials = []
+    in_class = False
     while tokens.peek() or in_class:
-        word, place = tokens.take(), tokens.at
+        word = tokens.take()
+        place = tokens.at
         if tokens.peek() == "=":  # An attribute of the class.
             tokens.until(";")
         elif word in _REFUSED:
@@ -50,47 +58,48 @@ def read_net(content: bytes) -> Network:
         elif word == "}" and in_class:
             in_class = False
         elif word == "node":
-            name, found = tokens.take(), _attributes(tokens)
-            builder.add_node(place, name, _states(found), next(iter(_values(found, NOTE)), None))
+            name = tokens.take()
+            found = _attributes(tokens)
+            builder.add_node(place, name, _states(found), next(iter(_words(found, NOTE)), None))
         elif word == "potential":
             tokens.expect("(")
-            potentials.append(
-                (place, [w for w in tokens.until(")") if w != "|"] or [""], _attributes(tokens))
-            )
+            family = [name for name in tokens.until(")") if name != "|"] or [""]
+            potentials.append((place, family, _attributes(tokens)))
         elif word not in ("discrete", ";"):
             raise tokens.error(f"Expected net, node or potential, but found {shown(word)}.")
     for place, (child, *parents), found in potentials:
         if "data" in found:
-            builder.add_listed(found["data"][0], child, parents, _values(found, "data"))
+            builder.add_listed(found["data"].place, child, parents, found["data"].words)
         elif "model_data" in found:
-            raise tokens.error(
-                f"The table of {shown(child)} is a formula. Have Hugin generate it.", place
-            )
+            message = f"The table of {shown(child)} is a formula. Have Hugin generate it."
+            raise tokens.error(message, place)
         else:  # The language's default.
             shape = builder.shape(place, child, parents)
             builder.add_table(place, child, parents, np.full(shape, 1 / shape[-1]))
     return builder.network()
 
 
-def _attributes(tokens: Tokens) -> Attributes:
+def _attributes(tokens: Tokens) -> dict[str, Value]:
     tokens.expect("{")
     found = {}
     while (name := tokens.take()) != "}":
         if name != ";":
             tokens.expect("=")
-            found[name] = tokens.at, tokens.until(";")
-            if "}" in found[name][1]:
-                raise tokens.error(f"The value of {shown(name)} has no semicolon.", found[name][0])
+            place = tokens.at
+            words = tokens.until(";")
+            if "}" in words:
+                raise tokens.error(f"The value of {shown(name)} has no semicolon.", place)
+            found[name] = Value(place, [unquoted(word) for word in words if word not in ("(", ")")])
     return found
 
 
-def _values(found: Attributes, name: str) -> list[str]:
-    return [unquoted(word) for word in found.get(name, (0, []))[1] if word not in ("(", ")")]
+def _words(found: dict[str, Value], name: str) -> list[str]:
+    return found[name].words if name in found else []
 
 
-def _states(found: Attributes) -> list[str]:
+def _states(found: dict[str, Value]) -> list[str]:
     """Numbered and interval nodes leave their labels empty, and list values instead."""
-    labels, values = _values(found, "states"), _values(found, "state_values")
+    labels, values = _words(found, "states"), _words(found, "state_values")
     if any(labels):
         return labels
     if len(values) == len(labels) + 1:
@@ -101,16 +110,14 @@ def _states(found: Attributes) -> list[str]:
 def write_net(model: Any) -> str:
     """Write a network."""
     network = plain_network(model, "NET")
-    nodes, lines = written(network, identifier, identifier_or_number), ["net", "{", "}"]
+    nodes = written(network)
+    lines = ["net", "{", "}"]
     for name, states, note in nodes:
         quoted = " ".join(f'"{state}"' for state in states)
-        lines += [
-            f"node {name}",
-            "{",
-            f"  states = ( {quoted} );",
-            *[f'  {NOTE} = "{note}";'] * bool(note),
-            "}",
-        ]
+        lines += [f"node {name}", "{", f"  states = ( {quoted} );"]
+        if note:
+            lines.append(f'  {NOTE} = "{note}";')
+        lines.append("}")
     for node, family, table in zip(nodes, network.parents, network.tables):
         given = f" | {' '.join(nodes[at].name for at in family)}" if family else ""
         lines += [f"potential ( {node.name}{given} )", "{", f"  data = {_nested(table)};", "}"]

@@ -8,29 +8,11 @@ from urllib.parse import quote
 from pgm_bayes.io.labels import labels_to_text
 from pgm_bayes.model.network import Network
 
+ToText = Callable[[Hashable], str]
 NOTE = "pgm_bayes"
-_RESERVED = frozenset(
-    [
-        "network",
-        "variable",
-        "probability",
-        "property",
-        "table",
-        "default",
-        "type",
-        "discrete",
-        "net",
-        "node",
-        "potential",
-        "data",
-        "states",
-        "class",
-        "continuous",
-        "decision",
-        "utility",
-        "label",
-        "position",
-    ]
+_RESERVED = re.compile(
+    "network|variable|probability|property|table|default|type|discrete|"  # BIF's keywords.
+    "net|node|potential|data|states|class|continuous|decision|utility|label|position"  # NET's.
 )
 
 
@@ -44,10 +26,11 @@ class Written(NamedTuple):
 
 def identifier(label: Hashable) -> str:
     """ASCII letters, digits and underscores, from a letter on."""
-    text = re.sub(
-        r"[^A-Za-z0-9_]", lambda m: "_" if m[0].isascii() else f"u{ord(m[0]):04X}", str(label)
-    )
-    return text + "_" * (text in _RESERVED) if text[:1].isalpha() else f"x{text}"
+    text = re.sub(r"[^\x00-\x7f]", lambda match: f"u{ord(match[0]):04X}", str(label))
+    text = re.sub(r"\W", "_", text)
+    if not text[:1].isalpha():
+        return f"x{text}"
+    return f"{text}_" if _RESERVED.fullmatch(text) else text
 
 
 def identifier_or_number(label: Hashable) -> str:
@@ -56,13 +39,14 @@ def identifier_or_number(label: Hashable) -> str:
 
 
 def written(
-    network: Network, node_text: Callable[[Hashable], str], state_text: Callable[[Hashable], str]
+    network: Network, node_text: ToText = identifier, state_text: ToText = identifier_or_number
 ) -> list[Written]:
     """Each node's name and states in a file."""
     nodes = []
     # pgmpy takes node names that differ only in case for one.
     for name, column in zip(_distinct(network.nodes, node_text, str.lower), network.columns):
-        states, labels = _distinct(column.states, state_text, str), [column.name, *column.states]
+        states = _distinct(column.states, state_text, str)
+        labels = [column.name, *column.states]
         note = "" if [name, *states] == labels else quote(labels_to_text(labels), safe="")
         nodes.append(Written(name, states, note))
     return nodes
@@ -73,12 +57,11 @@ def numbers(values: Iterable[float], separator: str = " ") -> str:
     return separator.join(repr(float(value)) for value in values)
 
 
-def _distinct(
-    labels: Iterable[Hashable], text_of: Callable[[Hashable], str], key: Callable[[str], str]
-) -> list[str]:
-    """Labels that are fine as they are keep their text; the others make way."""
+def _distinct(labels: Iterable[Hashable], text_of: ToText, key: Callable[[str], str]) -> list[str]:
+    """A different text per label. In a clash, a label that needed no change keeps its text."""
     labels = list(labels)
-    texts, taken = [text_of(label) for label in labels], set()
+    texts = [text_of(label) for label in labels]
+    taken = set()
     for at in sorted(range(len(labels)), key=lambda at: texts[at] != labels[at]):
         if key(texts[at]) in taken:
             texts[at] = f"{identifier(texts[at])}_{at}"

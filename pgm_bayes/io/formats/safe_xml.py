@@ -1,10 +1,9 @@
 """Reading XML safely, with line numbers, and writing it."""
 
 import re
-import xml.sax
+import xml.sax.xmlreader
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 from xml.etree import ElementTree
 
 from defusedxml import DefusedXmlException
@@ -32,6 +31,10 @@ class Element:
         """The text directly inside it."""
         return "".join(self.pieces)
 
+    def error(self, message: object) -> PgmBayesError:
+        """An error on its line."""
+        return PgmBayesError(f"Line {self.line}: {message}")
+
     def all(self, *tags: str) -> list["Element"]:
         """Its children that have one of these tags."""
         return [child for child in self.children if child.tag in tags]
@@ -40,15 +43,13 @@ class Element:
         """The one child that must have such a tag."""
         found = self.all(*tags)
         if len(found) != 1:
-            raise PgmBayesError(
-                f"Line {self.line}: <{self.tag}> needs one <{tags[0]}>, and has {len(found)}."
-            )
+            raise self.error(f"<{self.tag}> needs one <{tags[0]}>, and has {len(found)}.")
         return found[0]
 
     def attribute(self, name: str) -> str:
         """An attribute that it must have."""
         if name not in self.attributes:
-            raise PgmBayesError(f"Line {self.line}: <{self.tag}> has no {name}.")
+            raise self.error(f"<{self.tag}> has no {name}.")
         return self.attributes[name]
 
     def walk(self) -> Iterator["Element"]:
@@ -58,16 +59,18 @@ class Element:
             yield from child.walk()
 
 
-class _Builder(xml.sax.ContentHandler):
-    def __init__(self, parser: Any) -> None:
+class _TreeBuilder(xml.sax.ContentHandler):
+    def __init__(self, parser: xml.sax.xmlreader.Locator) -> None:
         super().__init__()
-        self.parser, self.open = parser, [Element("", {}, 0)]
+        self.parser = parser
+        self.open = [Element("", {}, 0)]
 
-    def startElement(self, name: str, attrs: Any) -> None:
+    def startElement(self, name: str, attrs: xml.sax.xmlreader.AttributesImpl) -> None:
         if len(self.open) > MAX_DEPTH:
             raise TooLargeError(f"Elements are nested more than {MAX_DEPTH} deep.")
         attributes = {key.lower(): value for key, value in attrs.items()}
-        element = Element(name.rpartition(":")[2].lower(), attributes, self.parser.getLineNumber())
+        line = self.parser.getLineNumber() or 0
+        element = Element(name.rpartition(":")[2].lower(), attributes, line)
         self.open[-1].children.append(element)
         self.open.append(element)
 
@@ -86,7 +89,7 @@ def parse_xml(content: bytes) -> Element:
     text = decode(content, None if name is None or re.search("(?i)ascii|utf", name) else name)
     parser = create_parser(forbid_entities=True, forbid_external=False)
     parser.setFeature(xml.sax.handler.feature_external_ges, False)
-    builder = _Builder(parser)
+    builder = _TreeBuilder(parser)
     parser.setContentHandler(builder)
     try:
         parser.feed(text.lstrip())
@@ -104,18 +107,17 @@ def parse_xml(content: bytes) -> Element:
     return builder.open[0].children[0]
 
 
-def xml_text(label: Any) -> str:
+def xml_text(label: object) -> str:
     """A label as text that XML can hold: control characters are spelled as escapes."""
     return _NOT_XML.sub(lambda match: repr(match[0])[1:-1], str(label))
 
 
 def add(
-    parent: ElementTree.Element, tag: str, text: str | None = None, /, **attributes: Any
+    parent: ElementTree.Element, tag: str, text: str | None = None, /, **attributes: object
 ) -> ElementTree.Element:
     """Append an element."""
-    element = ElementTree.SubElement(
-        parent, tag, {key: str(value) for key, value in attributes.items()}
-    )
+    texts = {key: str(value) for key, value in attributes.items()}
+    element = ElementTree.SubElement(parent, tag, texts)
     element.text = text
     return element
 

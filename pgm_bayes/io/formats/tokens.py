@@ -13,9 +13,10 @@ class Tokens:
     """
 
     def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
-        text = text if "\n" in text else text.replace("\r", "\n")
-        self.text, self.pattern, self.at = text, pattern, 0
-        self.items: list[str] = list(filter(None, pattern.findall(text)))
+        self.text = text if "\n" in text else text.replace("\r", "\n")
+        self.pattern = pattern
+        self.items: list[str] = list(filter(None, pattern.findall(self.text)))
+        self.at = 0
 
     def line(self, at: int) -> int:
         """The line of the token at this position, or of the end of the file."""
@@ -48,10 +49,10 @@ class Tokens:
         try:
             end = self.items.index(closer, self.at)
         except ValueError:
-            raise self.error(
-                f"The file ends where {shown(closer)} should come.", len(self.items)
-            ) from None
-        found, self.at = self.items[self.at : end], end + 1
+            message = f"The file ends where {shown(closer)} should come."
+            raise self.error(message, len(self.items)) from None
+        found = self.items[self.at : end]
+        self.at = end + 1
         return found
 
 

@@ -9,14 +9,15 @@ from xml.etree import ElementTree
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
+from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.io.formats.builder import NetworkBuilder
 from pgm_bayes.io.formats.exportable import plain_network
-from pgm_bayes.io.formats.safe_names import NOTE, identifier, identifier_or_number, numbers, written
+from pgm_bayes.io.formats.safe_names import NOTE, numbers, written
 from pgm_bayes.io.formats.safe_xml import Element, add, parse_xml, serialise, xml_text
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import graph_of
 
+_NOTE = re.compile(rf"\s*{NOTE}\s*=\s*(\S+)\s*")
 _DIAGRAM = "node, so this is an influence diagram and no plain Bayesian network"
 _REFUSED = {
     "decision": f"a decision {_DIAGRAM}",
@@ -30,89 +31,69 @@ _REFUSED = {
 
 def read_xml(content: bytes) -> Network:
     """Read either format, by its root element."""
-    root, builder = parse_xml(content), NetworkBuilder()
-    if root.tag not in ("bif", "smile"):
-        raise PgmBayesError(f"This is neither XMLBIF nor XDSL: it starts with <{root.tag}>.")
-    (_read_xmlbif if root.tag == "bif" else _read_xdsl)(root, builder)
-    return builder.network()
+    root = parse_xml(content)
+    if root.tag == "bif":
+        return _read_xmlbif(root)
+    if root.tag == "smile":
+        return _read_xdsl(root)
+    raise PgmBayesError(f"This is neither XMLBIF nor XDSL: it starts with <{root.tag}>.")
 
 
-def _refuse(builder: NetworkBuilder, element: Element, name: str, kind: str) -> PgmBayesError:
-    return builder.error(
-        element.line,
-        f"{shown(name)} is {_REFUSED.get(kind, f'of the unknown type {shown(kind)}')}.",
-    )
+def _refusal(element: Element, name: str, kind: str) -> PgmBayesError:
+    description = _REFUSED.get(kind, f"of the unknown type {shown(kind)}")
+    return element.error(f"{shown(name)} is {description}.")
 
 
 def _words(element: Element) -> list[str]:
     return element.text.replace(",", " ").split()
 
 
-def _read_xmlbif(root: Element, builder: NetworkBuilder) -> None:
+def _read_xmlbif(root: Element) -> Network:
+    builder = NetworkBuilder()
     network = root.one("network")
     for variable in network.all("variable"):
-        name, kind = (
-            variable.one("name").text.strip(),
-            variable.attributes.get("type", "nature").lower(),
-        )
+        name = variable.one("name").text.strip()
+        kind = variable.attributes.get("type", "nature").lower()
         if kind not in ("nature", "chance", "discrete"):
-            raise _refuse(builder, variable, name, kind)
-        notes = (
-            re.fullmatch(rf"\s*{NOTE}\s*=\s*(\S+)\s*", each.text)
-            for each in variable.all("property")
-        )
+            raise _refusal(variable, name, kind)
+        matches = (_NOTE.fullmatch(each.text) for each in variable.all("property"))
+        note = next((match[1] for match in matches if match), None)
         states = [state.text.strip() for state in variable.all("outcome", "value")]
-        builder.add_node(
-            variable.line, name, states, next((note[1] for note in notes if note), None)
-        )
+        builder.add_node(variable.line, name, states, note)
     for definition in network.all("definition", "probability"):
-        table, parents = (
-            definition.one("table"),
-            [given.text.strip() for given in definition.all("given")],
-        )
+        table = definition.one("table")
+        parents = [given.text.strip() for given in definition.all("given")]
         builder.add_listed(table.line, definition.one("for").text.strip(), parents, _words(table))
+    return builder.network()
 
 
-def _read_xdsl(root: Element, builder: NetworkBuilder) -> None:
-    for dynamic in root.all("dynamic"):
-        raise builder.error(dynamic.line, "This is a dynamic network. In GeNIe, unroll it first.")
+def _read_xdsl(root: Element) -> Network:
+    if dynamic := root.all("dynamic"):
+        raise dynamic[0].error("This is a dynamic network. In GeNIe, unroll it first.")
+    builder = NetworkBuilder()
     nodes = root.one("nodes").children
     for node in nodes:
+        name = node.attribute("id")
         if node.tag not in ("cpt", "deterministic"):
-            raise _refuse(builder, node, node.attribute("id"), node.tag)
-        notes = (
-            each.text.strip() for each in node.all("property") if each.attributes.get("id") == NOTE
-        )
-        builder.add_node(
-            node.line,
-            node.attribute("id"),
-            [s.attribute("id") for s in node.all("state")],
-            next(notes, None),
-        )
+            raise _refusal(node, name, node.tag)
+        notes = (p.text.strip() for p in node.all("property") if p.attributes.get("id") == NOTE)
+        states = [state.attribute("id") for state in node.all("state")]
+        builder.add_node(node.line, name, states, next(notes, None))
     for node in nodes:
-        child, parents = (
-            node.attribute("id"),
-            [name for each in node.all("parents") for name in each.text.split()],
-        )
+        child = node.attribute("id")
+        parents = [name for each in node.all("parents") for name in each.text.split()]
         if node.tag == "cpt":
             table = node.one("probabilities")
             builder.add_listed(table.line, child, parents, _words(table))
             continue
-        shape, results = (
-            builder.shape(node.line, child, parents),
-            node.one("resultingstates").text.split(),
-        )
-        code_of = builder.columns[child].code_of
+        shape = builder.shape(node.line, child, parents)
+        results = node.one("resultingstates").text.split()
         if len(results) != math.prod(shape[:-1]):
-            raise builder.error(
-                node.line, f"{shown(child)} needs {math.prod(shape[:-1])} resulting states."
-            )
-        for state in (state for state in results if state not in code_of):
-            raise builder.error(
-                node.line, not_found("state", state, code_of, f" of {shown(child)}")
-            )
-        certain = np.array([code_of[state] for state in results])[:, None] == np.arange(shape[-1])
+            raise node.error(f"{shown(child)} needs {math.prod(shape[:-1])} resulting states.")
+        codes = np.array([builder.code(node.line, child, state) for state in results])
+        certain = codes[:, None] == np.arange(shape[-1])
         builder.add_table(node.line, child, parents, certain.reshape(shape).astype(float))
+    return builder.network()
 
 
 def _trimmed(label: Hashable) -> str:
@@ -121,8 +102,10 @@ def _trimmed(label: Hashable) -> str:
 
 def write_xmlbif(model: Any) -> str:
     """Write XMLBIF 0.3, which can hold almost any name as it is."""
-    network, root = plain_network(model, "XMLBIF"), ElementTree.Element("BIF", VERSION="0.3")
-    nodes, body = written(network, _trimmed, _trimmed), add(root, "NETWORK")
+    network = plain_network(model, "XMLBIF")
+    nodes = written(network, _trimmed, _trimmed)
+    root = ElementTree.Element("BIF", VERSION="0.3")
+    body = add(root, "NETWORK")
     add(body, "NAME", "network")
     for name, states, note in nodes:
         variable = add(body, "VARIABLE", TYPE="nature")
@@ -142,13 +125,12 @@ def write_xmlbif(model: Any) -> str:
 
 def write_xdsl(model: Any) -> str:
     """Write XDSL, in which parents must come before their children."""
-    network, root = (
-        plain_network(model, "XDSL"),
-        ElementTree.Element("smile", version="1.0", id="network", numsamples="10000"),
-    )
+    network = plain_network(model, "XDSL")
     if constant := [column.name for column in network.columns if column.n_states < 2]:
         warn(f"XDSL asks for two states or more, so GeNIe may refuse {listed(constant)}.")
-    nodes, body = written(network, identifier, identifier_or_number), add(root, "nodes")
+    nodes = written(network)
+    root = ElementTree.Element("smile", version="1.0", id="network", numsamples="10000")
+    body = add(root, "nodes")
     for at in nx.lexicographical_topological_sort(graph_of(range(len(nodes)), network.parents)):
         cpt = add(body, "cpt", id=nodes[at].name)
         for state in nodes[at].states:
@@ -160,7 +142,8 @@ def write_xdsl(model: Any) -> str:
             add(cpt, "property", nodes[at].note, id=NOTE)
     shown_as = add(add(root, "extensions"), "genie", version="1.0", app="pgm_bayes", name="network")
     for at, node in enumerate(nodes):
-        box, left, top = add(shown_as, "node", id=node.name), 20 + at % 8 * 140, 20 + at // 8 * 90
+        box = add(shown_as, "node", id=node.name)
+        left, top = 20 + at % 8 * 140, 20 + at // 8 * 90
         add(box, "name", node.name)
         add(box, "interior", color="e5f6f7")
         add(box, "outline", color="000080")
