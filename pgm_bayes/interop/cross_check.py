@@ -1,4 +1,4 @@
-"""A second opinion: pgmpy refits the same graph from the data."""
+"""Checking a model against pgmpy, which refits the same graph from the data."""
 
 import math
 import warnings
@@ -16,6 +16,7 @@ from pgm_bayes.errors import PgmBayesError, check_number, listed
 from pgm_bayes.io.formats.exportable import networks_of
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.extras import optional
 from pgm_bayes.runtime.progress import progress
 
@@ -60,17 +61,14 @@ class CrossCheck:
     def __repr__(self) -> str:
         gaps = {"tables": self.tables, "BIC": self.bic, "posteriors": self.posteriors}
         lines = ["Largest difference from pgmpy:"]
-        lines += [
-            f"  {name:<11}{'not compared' if gap is None else f'{gap:.2g}'}"
-            for name, gap in gaps.items()
-        ]
+        for name, gap in gaps.items():
+            lines.append(f"  {name:<11}{'not compared' if gap is None else f'{gap:.2g}'}")
         lines += [f"Not compared: {reason}" for reason in self.not_compared]
         return "\n".join([*lines, "The two agree." if self.agrees else "The two do NOT agree."])
 
     def _record(self, name: str, gap: float) -> None:
-        setattr(
-            self, name, max(getattr(self, name) or 0.0, math.inf if math.isnan(gap) else float(gap))
-        )
+        gap = math.inf if math.isnan(gap) else float(gap)
+        setattr(self, name, max(getattr(self, name) or 0.0, gap))
 
     def _skip(self, reason: str) -> None:
         if reason not in self.not_compared:
@@ -96,6 +94,11 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
     -------
     CrossCheck
 
+    Raises
+    ------
+    PgmBayesError
+        If `model` is no network or fitted classifier, or `data` has no rows.
+
     Examples
     --------
     >>> data = pb.examples.iris()
@@ -103,7 +106,8 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
     True
     """
     check_number("n_rows", n_rows, whole=True)
-    networks, report = networks_of(model), CrossCheck()
+    networks = networks_of(model)
+    report = CrossCheck()
     frame = as_frame(data) if isinstance(model, Network) else model._aligned(data)
     if y is not None and not isinstance(model, Network):
         frame = frame.copy()
@@ -116,143 +120,135 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
             rows = rows.take(np.flatnonzero(rows.known(0)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pgmpy's own, about its future and its zero rows.
-            _check_network(network, rows, report, n_rows and max(2, n_rows // len(networks)))
+            check = _NetworkCheck(network, rows, report)
+            check.bic()
+            check.tables()
+            if n_rows and check.nodes:
+                check.posteriors(max(2, n_rows // len(networks)))
     return report
 
 
-def _check_network(network: Network, rows: Encoded, report: CrossCheck, n_rows: int) -> None:
-    # pgmpy gets numbered names, since it sorts them and cannot take all of ours.
-    nodes = {at: f"v{at:06}" for at, column in enumerate(network.columns) if column.discrete}
-    states = {name: list(range(network.columns[at].n_states)) for at, name in nodes.items()}
-    table = pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(rows.arrays[at], states[name])
-            for at, name in nodes.items()
-        }
-    )
-    if network.leaves:
-        names = listed(network.columns[at].name for at in network.leaves)
-        report._skip(f"The Gaussian leaves {names}: pgmpy's network is discrete.")
-    peer = optional("pgmpy.models", "pgmpy").DiscreteBayesianNetwork()
-    peer.add_nodes_from(nodes.values())
-    peer.add_edges_from([(nodes[p], nodes[at]) for at in nodes for p in network.parents[at]])
-    _check_bic(network, rows, nodes, table, states, report)
-
-    recipe = network.recipe
-    cause = (
-        "they were not fitted from data"
-        if recipe is None
-        else "pgmpy's EM drops partly missing rows"
-        if network.em_trace is not None
-        else "they were fitted with sample weights"
-        if recipe.weighted
-        else "pgmpy has no hierarchical smoothing"
-        if recipe.smoothing != "laplace"
-        else ""
-    )
-    if cause:
-        report._skip(f"Tables, since {cause}. Posteriors use a copy of ours.")
-    for at in nodes:
-        scope = [nodes[member] for member in (at, *sorted(network.parents[at]))]
-        axes = [len(network.parents[at]), *np.argsort(network.parents[at]).tolist()]
-        ours = network.tables[at].transpose(axes)
-        values = ours if cause else _refit(network, at, scope, table, states)
-        peer.add_cpds(
-            optional("pgmpy.factors.discrete", "pgmpy").TabularCPD(
-                scope[0],
-                len(ours),
-                values.reshape(len(ours), -1),
-                scope[1:] or None,
-                list(ours.shape[1:]) or None,
-                {name: states[name] for name in scope},
-            )
-        )
-        if not cause:
-            report._record("tables", np.abs(values - ours).max())
-    if n_rows and nodes:
-        _check_posteriors(network, rows, nodes, peer, report, n_rows)
+def _pgmpy(module: str) -> Any:
+    return optional(f"pgmpy.{module}", "pgmpy")
 
 
-def _refit(network: Network, at: int, scope: list[str], table: pd.DataFrame, states: Any) -> Any:
-    """pgmpy's estimate of one table, from the rows that have its family."""
-    assert network.recipe is not None
-    family = optional("pgmpy.models", "pgmpy").DiscreteBayesianNetwork(
-        [(p, scope[0]) for p in scope[1:]]
-    )
-    family.add_node(scope[0])
-    alpha, needed = network.recipe.alpha, scope
-    if network.recipe.joint_root and at == network.target and network.super_parent is not None:
-        alpha *= network.columns[network.super_parent].n_states
-        needed = [*scope, f"v{network.super_parent:06}"]
-    known = table[needed].dropna()[scope]
-    shape = [len(states[name]) for name in scope]
-    if not len(known):  # pgmpy cannot count no rows, and the prior alone is uniform.
-        return np.full(shape, 1 / shape[0])
-    estimators, names = (
-        optional("pgmpy.parameter_estimator", "pgmpy"),
-        {name: states[name] for name in scope},
-    )
-    estimator = (
-        estimators.DiscreteBayesianEstimator(
-            state_names=names, prior_type="dirichlet", pseudo_counts=float(alpha)
-        )
-        if alpha
-        else estimators.DiscreteMLE(state_names=names)
-    )
-    return family.fit(known, estimator=estimator).get_cpds(scope[0]).values.reshape(shape)
+def _why_no_refit(network: Network) -> str | None:
+    """The reason that pgmpy cannot reproduce a network's tables, if there is one."""
+    if network.recipe is None:
+        return "they were not fitted from data"
+    if network.em_trace is not None:
+        return "pgmpy's EM drops partly missing rows"
+    if network.recipe.weighted:
+        return "they were fitted with sample weights"
+    return None if network.recipe.smoothing == "laplace" else "pgmpy has no hierarchical smoothing"
 
 
-def _check_bic(
-    network: Network,
-    rows: Encoded,
-    nodes: dict[int, str],
-    table: pd.DataFrame,
-    states: Any,
-    report: CrossCheck,
-) -> None:
-    complete = np.flatnonzero(table.notna().all(axis=1))
-    if not len(complete):
-        report._skip("The BIC, since no row is complete.")
-        return
-    if len(complete) < len(table):
-        report._skip(f"The BIC of the {len(table) - len(complete):,} rows that have missing cells.")
-    peer = optional("pgmpy.structure_score", "pgmpy").BIC(table.iloc[complete], state_names=states)
-    theirs = sum(
-        peer.local_score(nodes[at], tuple(nodes[p] for p in network.parents[at])) for at in nodes
-    )
-    scorer = Scorer(Counter(rows.take(complete)), "bic")
-    ours = sum(scorer.scores([(*network.parents[at], at) for at in nodes]))
-    report._record("bic", abs(ours - theirs))
-    report._bic_size = max(report._bic_size, abs(ours))
+class _NetworkCheck:
+    """Compares one network's discrete nodes with pgmpy's, and records the results in `report`."""
 
+    def __init__(self, network: Network, rows: Encoded, report: CrossCheck) -> None:
+        self.network = network
+        self.rows = rows
+        self.report = report
+        # pgmpy gets numbered names, since it sorts them and cannot take all of ours.
+        self.nodes = {at: f"v{at:06}" for at, c in enumerate(network.columns) if c.discrete}
+        self.states = {}
+        series = {}
+        for at, name in self.nodes.items():
+            self.states[name] = list(range(network.columns[at].n_states))
+            series[name] = pd.Categorical.from_codes(rows.arrays[at], self.states[name])
+        self.data = pd.DataFrame(series)
+        if network.leaves:
+            names = listed(network.columns[at].name for at in network.leaves)
+            report._skip(f"The Gaussian leaves {names}: pgmpy's network is discrete.")
+        self.peer = _pgmpy("models").DiscreteBayesianNetwork()
+        self.peer.add_nodes_from(self.nodes.values())
+        for at, name in self.nodes.items():
+            self.peer.add_edges_from([(parent, name) for parent in self._parents(at)])
 
-def _check_posteriors(
-    network: Network,
-    rows: Encoded,
-    nodes: dict[int, str],
-    peer: Any,
-    report: CrossCheck,
-    n_rows: int,
-) -> None:
-    rng = np.random.default_rng(0)
-    inference = optional("pgmpy.inference", "pgmpy").VariableElimination(peer)
-    for trial, codes in enumerate(rows.codes(rng.permutation(rows.n_rows)[:n_rows]).T):
-        target = int(rng.choice(list(nodes))) if network.target is None else network.target
-        shown = [at for at in nodes if at != target and codes[at] < network.columns[at].n_states]
-        shown = [at for at in shown if trial % 2 == 0 or rng.random() > 1 / 3]
-        if len(shown) > _MOST_EVIDENCE:
-            report._skip(f"Evidence on more than {_MOST_EVIDENCE} nodes at once: pgmpy underflows.")
-            shown = rng.permutation(shown)[:_MOST_EVIDENCE].tolist()
+    def _parents(self, at: int) -> tuple[str, ...]:
+        return tuple(self.nodes[parent] for parent in self.network.parents[at])
+
+    def bic(self) -> None:
+        """Compare the BIC of the complete rows."""
+        complete = np.flatnonzero(self.data.notna().all(axis=1))
+        if not len(complete):
+            self.report._skip("The BIC, since no row is complete.")
+            return
+        if n_incomplete := len(self.data) - len(complete):
+            self.report._skip(f"The BIC of the {n_incomplete:,} rows that have missing cells.")
+        peer = _pgmpy("structure_score").BIC(self.data.iloc[complete], state_names=self.states)
+        theirs = sum(peer.local_score(name, self._parents(at)) for at, name in self.nodes.items())
+        scorer = Scorer(Counter(self.rows.take(complete)), "bic")
+        ours = sum(scorer.scores([(*self.network.parents[at], at) for at in self.nodes]))
+        self.report._record("bic", abs(ours - theirs))
+        self.report._bic_size = max(self.report._bic_size, abs(ours))
+
+    def tables(self) -> None:
+        """Compare the tables, and give them to pgmpy's network, which `posteriors` queries."""
+        if cause := _why_no_refit(self.network):
+            self.report._skip(f"Tables, since {cause}. Posteriors use a copy of ours.")
+        tabular = _pgmpy("factors.discrete").TabularCPD
+        for at, name in self.nodes.items():
+            family = self.network.parents[at]
+            parents = [self.nodes[parent] for parent in sorted(family)]
+            states = {member: self.states[member] for member in (name, *parents)}
+            ours = self.network.tables[at].transpose([len(family), *np.argsort(family).tolist()])
+            values = ours if cause else self._refit(at, states)
+            flat = values.reshape(len(ours), -1)
+            sizes = list(ours.shape[1:]) or None
+            self.peer.add_cpds(tabular(name, len(ours), flat, parents or None, sizes, states))
+            if not cause:
+                self.report._record("tables", np.abs(values - ours).max())
+
+    def _refit(self, at: int, states: dict[str, list[int]]) -> Array:
+        """pgmpy's estimate of one table, from the rows that have its family: the keys of `states`."""
+        network = self.network
+        assert network.recipe is not None
+        child, *parents = states
+        family = _pgmpy("models").DiscreteBayesianNetwork([(p, child) for p in parents])
+        family.add_node(child)
+        alpha = network.recipe.alpha
+        needed = list(states)
+        if network.recipe.joint_root and at == network.target and network.super_parent is not None:
+            alpha *= network.columns[network.super_parent].n_states
+            needed.append(self.nodes[network.super_parent])
+        known = self.data[needed].dropna()[list(states)]
+        shape = [len(each) for each in states.values()]
+        if not len(known):  # pgmpy cannot count no rows, and the prior alone is uniform.
+            return np.full(shape, 1 / shape[0])
+        estimators = _pgmpy("parameter_estimator")
+        if alpha:
+            prior = {"prior_type": "dirichlet", "pseudo_counts": float(alpha)}
+            estimator = estimators.DiscreteBayesianEstimator(state_names=states, **prior)
+        else:
+            estimator = estimators.DiscreteMLE(state_names=states)
+        return family.fit(known, estimator=estimator).get_cpds(child).values.reshape(shape)
+
+    def posteriors(self, n_rows: int) -> None:
+        """Compare posteriors on random rows, every other one with a third of its cells hidden."""
+        network = self.network
         columns = network.columns
-        given = {columns[at].name: columns[at].states[codes[at]] for at in shown}
-        if network.probability(given, log=True) == -np.inf:
-            report._skip("Rows of probability zero, which have no posterior.")
-            continue
-        evidence = {nodes[at]: int(codes[at]) for at in shown}
-        try:
-            theirs = inference.query([nodes[target]], evidence, show_progress=False).values
-        except (ValueError, MemoryError) as error:
-            report._skip(f"Queries that pgmpy could not answer ({type(error).__name__}).")
-            continue
-        ours = network.query([columns[target].name], given).to_numpy()
-        report._record("posteriors", np.abs(ours - theirs).max())
+        skip = self.report._skip
+        rng = np.random.default_rng(0)
+        inference = _pgmpy("inference").VariableElimination(self.peer)
+        sample = self.rows.codes(rng.permutation(self.rows.n_rows)[:n_rows])
+        for trial, codes in enumerate(sample.T):
+            target = int(rng.choice(list(self.nodes))) if network.target is None else network.target
+            known = [at for at in self.nodes if at != target and codes[at] < columns[at].n_states]
+            known = [at for at in known if trial % 2 == 0 or rng.random() > 1 / 3]
+            if len(known) > _MOST_EVIDENCE:
+                skip(f"Evidence on more than {_MOST_EVIDENCE} nodes at once: pgmpy underflows.")
+                known = rng.permutation(known)[:_MOST_EVIDENCE].tolist()
+            given = {columns[at].name: columns[at].states[codes[at]] for at in known}
+            if network.probability(given, log=True) == -np.inf:
+                skip("Rows of probability zero, which have no posterior.")
+                continue
+            evidence = {self.nodes[at]: int(codes[at]) for at in known}
+            try:
+                theirs = inference.query([self.nodes[target]], evidence, show_progress=False).values
+            except (ValueError, MemoryError) as error:
+                skip(f"Queries that pgmpy could not answer ({type(error).__name__}).")
+                continue
+            ours = network.query([columns[target].name], given).to_numpy()
+            self.report._record("posteriors", np.abs(ours - theirs).max())

@@ -22,6 +22,11 @@ def to_pgmpy(network: Any) -> Any:
     -------
     pgmpy.models.DiscreteBayesianNetwork
 
+    Raises
+    ------
+    PgmBayesError
+        If the model is a mixture or has Gaussian leaves.
+
     Examples
     --------
     >>> pb.to_pgmpy(pb.examples.asia()).check_model()
@@ -57,6 +62,11 @@ def from_pgmpy(model: Any) -> Network:
     -------
     Network
 
+    Raises
+    ------
+    PgmBayesError
+        If a node has no table, or two tables disagree on a node's states.
+
     Examples
     --------
     >>> pb.from_pgmpy(pb.to_pgmpy(pb.examples.asia()))
@@ -71,7 +81,8 @@ def from_pgmpy(model: Any) -> Network:
     states = {node: list(cpds[node].state_names[node]) for node in model}
     tables = {}
     for node in model:
-        cpd, table = cpds[node], np.asarray(cpds[node].values, float)
+        cpd = cpds[node]
+        table = np.asarray(cpd.values, float)
         for axis, name in enumerate(cpd.variables):
             own = list(cpd.state_names[name])
             if set(own) != set(states[name]):
