@@ -3,28 +3,35 @@
 import gzip
 import importlib
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.sources import MAX_MODEL_BYTES, read_bytes, reading, suffix_of
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
-_XMLBIF = ("formats.xmlbif_xdsl", "read_xml", "write_xmlbif")
-# Suffix: the module of pgm_bayes.io, its reader and its writer. Each loads only when used.
+
+class Format(NamedTuple):
+    """A module of pgm_bayes.io, which loads only when used, and the names of its two functions."""
+
+    module: str
+    read: str | None
+    write: str
+
+
 FORMATS = {
-    "json": ("saved.document", "read_json", "write_json"),
-    "bif": ("formats.bif", "read_bif", "write_bif"),
-    "xml": _XMLBIF,
-    "xmlbif": _XMLBIF,
-    "bifxml": _XMLBIF,
-    "net": ("formats.hugin", "read_net", "write_net"),
-    "xdsl": ("formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
-    "graphml": ("formats.graphml", "read_graphml", "write_graphml"),
-    "dot": ("formats.dot", None, "write_dot"),
-    "gv": ("formats.dot", None, "write_dot"),
+    "json": Format("saved.document", "read_json", "write_json"),
+    "bif": Format("formats.bif", "read_bif", "write_bif"),
+    "xml": Format("formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
+    "xmlbif": Format("formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
+    "bifxml": Format("formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
+    "net": Format("formats.hugin", "read_net", "write_net"),
+    "xdsl": Format("formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
+    "graphml": Format("formats.graphml", "read_graphml", "write_graphml"),
+    "dot": Format("formats.dot", None, "write_dot"),
+    "gv": Format("formats.dot", None, "write_dot"),
 }
-_READ, _WRITE = 1, 2  # Positions in an entry of FORMATS.
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -50,7 +57,7 @@ def save(model: Any, path: PathLike) -> None:
     """
     if isinstance(model, str | os.PathLike):
         raise PgmBayesError("save takes the model first, and then the path.")
-    content = handler(path, _WRITE)(model).encode("utf-8", "backslashreplace")
+    content = handler(path, "write")(model).encode("utf-8", "backslashreplace")
     is_gzipped = Path(path).suffix.lower() == ".gz"
     write_whole(path, gzip.compress(content, 6, mtime=0) if is_gzipped else content)
 
@@ -79,24 +86,23 @@ def load(path: PathLike) -> Any:
     >>> list(pb.load("star.graphml").edges)
     [('flu', 1), ('flu', 2)]
     """
-    reader = handler(path, _READ)
+    reader = handler(path, "read")
     with reading(path):
         return reader(read_bytes(path, MAX_MODEL_BYTES))
 
 
 def check_writable_format(path: PathLike) -> None:
     """Refuse a suffix before long work is done for it."""
-    handler(path, _WRITE)
+    handler(path, "write")
 
 
-def handler(path: PathLike, direction: int) -> Any:
+def handler(path: PathLike, action: Literal["read", "write"]) -> Callable[[Any], Any]:
     """The function that reads or writes a path's format."""
-    known = {suffix: entry for suffix, entry in FORMATS.items() if entry[direction]}
-    if suffix_of(path) not in known:
+    known = {suffix: entry for suffix, entry in FORMATS.items() if getattr(entry, action)}
+    if (entry := known.get(suffix_of(path))) is None:
         hint = " For a picture, use draw." if suffix_of(path) in ("png", "svg", "pdf") else ""
         raise PgmBayesError(
-            f"Cannot {'read' if direction == _READ else 'write'} {Path(path).name!r}: the name "
-            f"must end in one of {', '.join(f'.{suffix}' for suffix in known)}.{hint}"
+            f"Cannot {action} {Path(path).name!r}: the name must end in one of "
+            f"{', '.join(f'.{suffix}' for suffix in known)}.{hint}"
         )
-    entry = known[suffix_of(path)]
-    return getattr(importlib.import_module(f"pgm_bayes.io.{entry[0]}"), str(entry[direction]))
+    return getattr(importlib.import_module(f"pgm_bayes.io.{entry.module}"), getattr(entry, action))

@@ -39,15 +39,11 @@ def to_pgmpy(network: Any) -> Any:
     model.add_edges_from(list(network.graph.edges))
     for column, family, table in zip(network.columns, network.parents, network.tables):
         parents = [network.columns[at] for at in family]
-        cpd = tabular(
-            column.name,
-            column.n_states,
-            table.reshape(-1, column.n_states).T.copy(),
-            evidence=[parent.name for parent in parents] or None,
-            evidence_card=[parent.n_states for parent in parents] or None,
-            state_names={each.name: list(each.states) for each in (column, *parents)},
-        )
-        model.add_cpds(cpd)
+        values = table.reshape(-1, column.n_states).T.copy()
+        names = [parent.name for parent in parents] or None
+        sizes = [parent.n_states for parent in parents] or None
+        states = {each.name: list(each.states) for each in (column, *parents)}
+        model.add_cpds(tabular(column.name, column.n_states, values, names, sizes, states))
     return model
 
 

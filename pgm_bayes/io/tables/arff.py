@@ -37,7 +37,7 @@ def parse_arff(text: str) -> pd.DataFrame:
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")
     attributes = _header(lines)
     rows: list[list[str]] = []
-    numbers = []
+    line_numbers = []
     weighted = False
     for number, line in lines:
         tokens = line.split(",") if _PLAIN_ROW.fullmatch(line) else _tokens(line, number)
@@ -55,11 +55,11 @@ def parse_arff(text: str) -> pd.DataFrame:
                 f"Line {number} has {len(tokens)} values for {len(attributes)} attributes."
             )
         rows.append(tokens)
-        numbers.append(number)
+        line_numbers.append(number)
     if weighted:
         warn("The file gives rows weights, which are not read. Pass them as sample_weight.")
     cells = np.array(rows, object).reshape(len(rows), len(attributes))
-    columns = {a.name: _column(a, column, numbers) for a, column in zip(attributes, cells.T)}
+    columns = {a.name: _column(a, column, line_numbers) for a, column in zip(attributes, cells.T)}
     return pd.DataFrame(columns)
 
 
@@ -125,7 +125,7 @@ def _dense(tokens: list[str], attributes: list[Attribute], number: int) -> list[
     return row
 
 
-def _column(attribute: Attribute, cells: Array, numbers: list[int]) -> Array | ExtensionArray:
+def _column(attribute: Attribute, cells: Array, line_numbers: list[int]) -> Array | ExtensionArray:
     name, kind, states, date_pattern = attribute
     codes, tokens = pd.factorize(cells)
     texts = pd.Series([None if t in ("?", "") else _unquoted(t) for t in tokens], dtype=object)
@@ -145,7 +145,7 @@ def _column(attribute: Attribute, cells: Array, numbers: list[int]) -> Array | E
     if bad.any():
         row = int(bad.argmax())
         raise PgmBayesError(
-            f"Line {numbers[row]}: {shown(name)} should be {wanted}, not {shown(cells[row])}."
+            f"Line {line_numbers[row]}: {shown(name)} should be {wanted}, not {shown(cells[row])}."
         )
     if kind == "integer" and ((values % 1 == 0) & (values.abs() < 2**53)).all():
         values = values.astype(np.int64)

@@ -43,11 +43,10 @@ class ColumnTyper:
         self.known = {str(name): column for name, column in (schema or {}).items()}
         self.verbatim = set(_texts(text))
         # The columns that stay text, whatever they hold.
-        self.labels = self.verbatim | {
-            name
-            for name, column in self.known.items()
-            if column.kind == "categorical" and any(isinstance(s, str) for s in column.states)
-        }
+        self.labels = set(self.verbatim)
+        for name, column in self.known.items():
+            if column.kind == "categorical" and any(isinstance(s, str) for s in column.states):
+                self.labels.add(name)
         self._proven: dict[Hashable, str] = {}
         self._used: dict[Hashable, str] = {}
 
@@ -92,9 +91,8 @@ class ColumnTyper:
 
     def only_markers(self, series: pd.Series) -> bool:
         """Whether all of some text would be missing in a column of numbers."""
-        return self.missing_values is None and all(
-            str(label).lower() in MISSING_NUMBERS for label in series.dropna().unique()
-        )
+        labels = (str(label).lower() for label in series.dropna().unique())
+        return self.missing_values is None and all(label in MISSING_NUMBERS for label in labels)
 
     def finished(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table of any format, in the model's own names and states if there is a model."""
@@ -176,7 +174,9 @@ def _likely_mark(
 
 def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> None:
     """Point out labels that are probably typing errors, or missing values by another name."""
-    alike, strays, markers = [], [], []
+    alike = []
+    strays = []
+    with_na = []
     for name, cells in labelled.items():
         values = cells.unique
         few = values.to_pylist() if len(values) < 10_000 else []
@@ -189,7 +189,7 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
         if 0 < len(words) <= 3 and len(first) >= 5 * len(words) + 5:
             strays.append(f"{listed(words)} in {shown(name)}")
         if "NA" in first and "na" in cells.markers:
-            markers.append(name)
+            with_na.append(name)
     if alike:
         warn(
             f"Labels that differ only in case, or in the form of their letters, are kept apart: "
@@ -201,9 +201,9 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             f"missing, name them in missing_values=."
         )
     texts = (cells.text for cells in numeric if not is_parsed(cells.text))
-    if markers and any(pc.any(pc.equal(text, "NA")).as_py() for text in texts):
+    if with_na and any(pc.any(pc.equal(text, "NA")).as_py() for text in texts):
         warn(
-            f"NA is missing among numbers, but a label in {listed(markers)}. If it is missing "
+            f"NA is missing among numbers, but a label in {listed(with_na)}. If it is missing "
             f"there too, name it in missing_values=."
         )
 

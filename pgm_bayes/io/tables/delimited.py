@@ -82,7 +82,7 @@ def read_delimited(
 def _rows(text: str, separator: str, is_head: bool = False) -> Iterator[Row]:
     """Split text into rows. A file's head may end within quotes; a whole file may not."""
     # Arrow cannot pad a short row, skip spaces before a quote or report an unclosed quote, and
-    # pandas pads short rows silently and gives no line numbers, so this uses the csv module.
+    # pandas pads short rows without a warning, so this uses the csv module.
     lines: Iterable[str] = io.StringIO(text, newline="")
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -259,17 +259,13 @@ def _read_with_arrow(
     ]
     if pa.int64() in likely and _has_padded_code(content, separator):
         likely = [TEXT if kind == pa.int64() else kind for kind in likely]
+    read = pyarrow.csv.ReadOptions(column_names=keys, block_size=2**21)
+    parse = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted)
     for kinds in (likely, [TEXT] * len(keys)):
         with contextlib.suppress(pa.ArrowInvalid):
-            table = pyarrow.csv.read_csv(
-                body,
-                pyarrow.csv.ReadOptions(column_names=keys, block_size=2**21),
-                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict(zip(keys, kinds)), null_values=[""]
-                ),
-            )
-            return Grid(names, table.columns, separator)
+            convert = pyarrow.csv.ConvertOptions(check_utf8=False, null_values=[""])
+            convert.column_types = dict(zip(keys, kinds))
+            return Grid(names, pyarrow.csv.read_csv(body, read, parse, convert).columns, separator)
     return None
 
 
