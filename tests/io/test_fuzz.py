@@ -69,14 +69,14 @@ def test_only_our_errors_come_out(suffix):
             random_network(3, 3, least_states=2),
             pb.Network.from_cpts({1: {"a b": 0.5, 2: 0.5}}),
         ]
-        seeds = [save_load.handler(f"a.{suffix}", save_load._WRITE)(net).encode() for net in nets]
+        seeds = [save_load.handler(f"a.{suffix}", "write")(net).encode() for net in nets]
     rows, refused = pb.read_table(FIXTURES / "rows.csv"), TRIALS
     for content in damaged(seeds, suffix):
         with contextlib.suppress(pb.PgmBayesError):
             found = (
                 pb.read_table(io.BytesIO(content))
                 if suffix in ("csv", "arff")
-                else save_load.handler(f"a.{suffix}", save_load._READ)(content)
+                else save_load.handler(f"a.{suffix}", "read")(content)
             )
             if isinstance(found, pb.Network):
                 found.marginals()

@@ -57,6 +57,7 @@ def test_graphml_keeps_names_types_and_history(tmp_path, asia):
     pb.save(graph, tmp_path / "a.graphml.gz")
     back = pb.load(tmp_path / "a.graphml.gz")
     assert list(back) == names and back.graph == graph.graph
+    assert nx.get_edge_attributes(graph, "strength")
     assert nx.get_edge_attributes(back, "strength") == nx.get_edge_attributes(graph, "strength")
     assert pb.search_history(back).equals(pb.search_history(graph))
 

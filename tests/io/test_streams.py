@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import pgm_bayes as pb
 from pgm_bayes.cli import main
 from pgm_bayes.data import partitioned_rows
-from pgm_bayes.io.tables import chunks
+from pgm_bayes.io.tables import chunks, delimited
 from tests.support import assert_same_model, mixed_table, random_network, split, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
@@ -48,9 +48,12 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_fit_and_predict(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize("with_arrow", [False, True])
+def test_fit_and_predict(name, with_arrow, tmp_path, monkeypatch):
     WRITERS[name](table(), name)
     whole = pb.read_table(name)
+    if with_arrow:  # Arrow splits only the chunks that are longer than this.
+        monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
     assert len(list(chunks.read_chunks(name))) > 3
     assert main(["fit", name, "-t", "y", "-o", "a.json"]) == 0
     assert_same_model(pb.load("a.json"), pb.TAN().fit(*split(whole)), whole)
@@ -112,6 +115,7 @@ def test_chunks_end_only_between_records(cells, size):
     blocks = (content[at : at + size] for at in range(0, len(content), size))
     pieces = list(chunks._whole_records(blocks))
     assert b"".join(pieces) == content and set(np.cumsum([len(p) for p in pieces])) <= set(ends)
+    assert max(map(len, pieces)) < size + max(map(len, records))  # No record is held back.
 
 
 def test_a_quote_within_a_cell_opens_nothing():
