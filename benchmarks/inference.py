@@ -92,7 +92,6 @@ def single_queries():
         def ask(questions, forget, net=net):
             if forget:
                 net.engine._prepared.clear()
-                net.engine._jobs.clear()
             return [net.query(target, evidence) for target, evidence in questions]
 
         def race(questions, forget, peer=peer):

@@ -1,10 +1,14 @@
-"""The one variable-elimination engine: plan once from shapes, then run the plan on rows."""
+"""The one variable-elimination engine: plan once from shapes, then run the plan on rows.
+
+A run has one of four modes: SUM gives marginals, EXPECTED_COUNTS the posterior count of each table
+entry, DRAW a completion drawn from the posterior, and MAX the most probable completion.
+"""
 
 import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +16,7 @@ from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination_kernels import (
     DRAW,
     EXPECTED_COUNTS,
+    MAX,
     SUM,
     TILE,
     Job,
@@ -26,11 +31,12 @@ MAX_BYTES = 3 * 2**30
 MAX_WORK = 2e10
 # A row whose messages pass this under the shared order is planned again by itself.
 SHARED_ENTRIES = 2**20
-_KEPT_PLANS, _KEPT_POOL = 256, 2**16
+_KEPT_PLANS = 256
+_KEPT_POOL = 2**16
 _HUGE = 10**300  # More would not convert to a float.
-_NOTHING = np.empty(0)
+_UNUSED = np.empty(0)
 
-# Soft evidence: for a scope, one table of log-likelihoods a row, with the rows on the first axis.
+# Soft evidence: for a scope, one table of log-likelihoods per row, with the rows on the first axis.
 Soft = dict[Scope, Array]
 
 
@@ -42,15 +48,31 @@ class Answer:
     codes: Array  # MAX and DRAW: the rows, completed
     mass: Array  # EXPECTED_COUNTS: the expected count of each table entry, flat
     soft_mass: list[Array]  # EXPECTED_COUNTS: each row's weighted posterior over each soft scope
-    job: Job | None  # Kept if it is small, so that it can be run again.
 
 
 class _Prepared(NamedTuple):
+    """A cached plan. Idle items are taken out while in use, so that threads never share one."""
+
     plan: Plan
     rank: Array
     targets: Array
     n_cells: int
     idle_spaces: list[Workspace]
+    idle_queries: list[tuple[Job, Workspace]]
+
+    def job(
+        self,
+        mode: int,
+        codes: Array,
+        pool: Array,
+        weights: Array = _UNUSED,
+        uniforms: Array = _UNUSED,
+    ) -> Job:
+        factors, order = self.plan.factors, self.plan.order
+        out = np.zeros((self.n_cells, codes.shape[1]))
+        return Job(
+            mode, factors, order, self.rank, self.targets, codes, pool, weights, uniforms, out
+        )
 
 
 class Engine:
@@ -62,19 +84,19 @@ class Engine:
     def __init__(
         self, cards: Sequence[int], families: Sequence[Scope], tables: Sequence[Array]
     ) -> None:
-        self.cards, self.families = np.array(cards, np.int64), families
+        self.cards = np.array(cards, np.int64)
+        self.families = families
         self.unobserved = np.full((len(cards), 1), MISSING, np.uint16)
         self.layout = lay_out(self.cards, families)
         self.values = log(np.concatenate([np.empty(0), *(table.ravel("F") for table in tables)]))
-        self._prepared: dict[Any, _Prepared] = {}
-        self._jobs: dict[Any, Any] = {}
+        self._prepared: dict[tuple[object, ...], _Prepared] = {}
 
     def cells(self, scope: Scope) -> int:
         """The number of joint states of some variables."""
         return math.prod([int(self.cards[variable]) for variable in scope])
 
     def tables(self, flat: Array) -> list[Array]:
-        """Cut a flat array, such as an answer's mass, into one array a family."""
+        """Cut a flat array, such as an answer's mass, into one array per family."""
         base, cards = self.layout.base.tolist(), self.cards.tolist()
         return [
             flat[start:stop].reshape([cards[variable] for variable in family], order="F")
@@ -83,30 +105,27 @@ class Engine:
 
     def plan(self, codes: Array, soft: Soft, targets: Scope = (), mode: int = SUM) -> Plan:
         """The plan that `run` would follow."""
-        return self._prepare(
-            self._layout(soft, 1), roles_in(codes, targets), soft, targets, mode
-        ).plan
+        roles = roles_in(codes, targets)
+        return self._prepare(self._layout(soft, 1), roles, soft, targets, mode).plan
 
     def run_one(self, codes: Array, soft: Soft, targets: Scope) -> Array:
-        """The logs of `run` for one row. When only the values change, the same job is run again."""
-        key = (codes == self.unobserved).tobytes(), targets
-        # Taken out while in use, so that two threads never share it.
-        job, space = self._jobs.pop(key, (None, None)) if not soft else (None, None)
-        if job is None:
-            answer = self.run(codes, soft, targets)
-            if soft or answer.job is None:
-                return answer.logs[:, 0]
-            prepared = self._prepare(self.layout, roles_in(codes, targets), soft, targets, SUM)
-            job = answer.job._replace(codes=codes.copy())
+        """The logs of `run` for one row. A small job is kept with its plan, and run again."""
+        if soft:
+            return self.run(codes, soft, targets).logs[:, 0]
+        prepared = self._prepare(self.layout, roles_in(codes, targets), soft, targets, SUM)
+        try:
+            job, space = prepared.idle_queries.pop()
+        except IndexError:
+            if len(self.values) + prepared.plan.entries > _KEPT_POOL:
+                return self.run(codes, soft, targets).logs[:, 0]
+            _check_size(prepared.plan, SUM, prepared.n_cells)
+            job = prepared.job(SUM, codes.copy(), self._pool(soft, prepared.plan))
             space = _take_space(self.layout, prepared)
-            if len(self._jobs) >= _KEPT_PLANS:
-                self._jobs.clear()
-        else:
-            job.codes[...] = codes
-            job.out.fill(0.0)
-            eliminate(self.layout, job, space, None)
+        job.codes[...] = codes
+        job.out.fill(0.0)
+        eliminate(self.layout, job, space, None)
         logs = job.out.flatten()
-        self._jobs[key] = job, space
+        prepared.idle_queries.append((job, space))
         return logs
 
     def run(
@@ -119,50 +138,48 @@ class Engine:
         rng: np.random.Generator | None = None,
     ) -> Answer:
         """Eliminate all but the targets, for (variable, row) codes in which they are missing."""
-        n_rows, n_shared = codes.shape[1], len(self.values)
-        layout, roles = self._layout(soft, n_rows), roles_in(codes, targets)
+        n_rows = codes.shape[1]
+        layout = self._layout(soft, n_rows)
+        roles = roles_in(codes, targets)
         prepared = self._prepare(layout, roles, soft, targets, mode)
-        plan, rank, target_array, n_cells, idle = prepared
+        plan = prepared.plan
         if n_rows > 1 and SOMETIMES in roles:
             plan = plan._replace(entries=min(plan.entries, SHARED_ENTRIES), work=0.0)
-        _check_size(plan, mode, n_cells * n_rows)
+        _check_size(plan, mode, prepared.n_cells * n_rows)
 
-        rows_of_soft = [flat_rows(tables).ravel() for tables in soft.values()]
-        pool = np.empty(n_shared + sum(map(len, rows_of_soft)) + int(plan.entries))
-        pool[:n_shared] = self.values
-        spans, start = [], n_shared
-        for values in rows_of_soft:
-            spans.append(slice(start, start := start + len(values)))
-            pool[spans[-1]] = values
-        numbers, mass, filled, out = _NOTHING, _NOTHING, codes, np.zeros((n_cells, n_rows))
-        if mode == EXPECTED_COUNTS:
-            numbers, mass = (
-                np.ones(n_rows) if weights is None else np.array(weights),
-                np.zeros(len(pool)),
-            )
-        elif mode != SUM:
-            numbers, filled = (
-                _NOTHING if rng is None else rng.random(n_rows * len(plan.order)),
-                codes.copy(),
-            )
-        job = Job(mode, plan.factors, plan.order, rank, target_array, filled, pool, numbers, out)
+        pool = self._pool(soft, plan)
+        mass = _UNUSED
+        if mode == SUM:
+            job = prepared.job(mode, codes, pool)
+        elif mode == EXPECTED_COUNTS:
+            mass = np.zeros(len(pool))
+            row_weights = np.ones(n_rows) if weights is None else np.array(weights)
+            job = prepared.job(mode, codes, pool, row_weights)
+        else:
+            uniforms = _UNUSED if rng is None else rng.random(n_rows * len(plan.order))
+            job = prepared.job(mode, codes.copy(), pool, uniforms=uniforms)
         space = _take_space(layout, prepared)
         eliminate(layout, job, space, None if mode == SUM else mass)
-        idle.append(space)
+        prepared.idle_spaces.append(space)
 
-        answer = Answer(
-            out, filled, mass[:n_shared].copy(), [], job if len(pool) <= _KEPT_POOL else None
-        )
+        answer = Answer(job.out, job.codes, mass[: len(self.values)].copy(), [])
         if mode == EXPECTED_COUNTS:
-            for span, tables in zip(spans, soft.values()):
-                answer.soft_mass.append(
-                    mass[span].reshape(n_rows, -1).reshape(tables.shape, order="F").copy()
-                )
-        elif mode >= DRAW:
-            filled[self.cards == 1] = 0
+            for factor, tables in enumerate(soft.values(), len(self.families)):
+                by_row = mass[layout.base[factor] : layout.base[factor + 1]].reshape(n_rows, -1)
+                answer.soft_mass.append(by_row.reshape(tables.shape, order="F").copy())
+        elif mode in (DRAW, MAX):
+            answer.codes[self.cards == 1] = 0
         if plan.entries == SHARED_ENTRIES:
             self._redo_wide_rows(answer, codes, soft, targets, mode, weights, rng)
         return answer
+
+    def _pool(self, soft: Soft, plan: Plan) -> Array:
+        """The tables' values, then those of the soft evidence, then room for the messages."""
+        parts = [self.values, *(flat_rows(tables).ravel() for tables in soft.values())]
+        n_values = sum(map(len, parts))
+        pool = np.empty(n_values + int(plan.entries))
+        np.concatenate(parts, out=pool[:n_values])
+        return pool
 
     def _redo_wide_rows(
         self,
@@ -174,7 +191,7 @@ class Engine:
         weights: Array | None,
         rng: np.random.Generator | None,
     ) -> None:
-        """Give the rows that did not fit a plan for their own pattern of holes."""
+        """Run the rows whose messages did not fit again, with a plan per pattern of missing cells."""
         patterns: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(np.isnan(answer.logs[0])).tolist():
             patterns.setdefault((codes[:, row] == MISSING).tobytes(), []).append(row)
@@ -182,7 +199,8 @@ class Engine:
             some_soft = {scope: tables[rows] for scope, tables in soft.items()}
             some_weights = None if weights is None else weights[rows]
             part = self.run(codes.take(rows, axis=1), some_soft, targets, mode, some_weights, rng)
-            answer.logs[:, rows], answer.codes[:, rows] = part.logs, part.codes
+            answer.logs[:, rows] = part.logs
+            answer.codes[:, rows] = part.codes
             answer.mass += part.mass
             for whole, some in zip(answer.soft_mass, part.soft_mass):
                 whole[rows] = some
@@ -201,9 +219,10 @@ class Engine:
             rank[plan.order] = np.arange(len(plan.order))
             if len(self._prepared) >= _KEPT_PLANS:
                 self._prepared.clear()
-            prepared = self._prepared[key] = _Prepared(
-                plan, rank, np.array(targets, np.int64), self.cells(targets), []
+            prepared = _Prepared(
+                plan, rank, np.array(targets, np.int64), self.cells(targets), [], []
             )
+            self._prepared[key] = prepared
         return prepared
 
 
@@ -227,10 +246,11 @@ def _take_space(layout: FactorLayout, prepared: _Prepared) -> Workspace:
     """Working arrays that no other thread is using."""
     with contextlib.suppress(IndexError):
         return prepared.idle_spaces.pop()
-    plan, n_targets = prepared.plan, len(prepared.targets)
+    plan = prepared.plan
     n_factors, n_steps = len(plan.factors), len(plan.order)
-    n_axes = max(min(plan.width, MAX_AXES), n_targets, 1)
-    n_terms, n_links = n_factors + n_steps + 1, len(layout.variables) + n_steps * n_axes
+    n_axes = max(min(plan.width, MAX_AXES), len(prepared.targets), 1)
+    n_terms = n_factors + n_steps + 1
+    n_links = len(layout.variables) + n_steps * n_axes
     return Workspace(
         offset=np.empty((n_factors, TILE), np.uint32),
         is_open=np.empty((n_factors, TILE), np.uint8),

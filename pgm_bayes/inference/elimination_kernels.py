@@ -14,7 +14,7 @@ from pgm_bayes.inference.factors import FactorLayout
 from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 
-# SUM and MAX run forward. EXPECTED_COUNTS follows SUM with the backward run, and DRAW with a sampled walk.
+# SUM runs forward only. The others then run backward, to share out counts or to choose states.
 SUM, EXPECTED_COUNTS, DRAW, MAX = range(4)
 TILE = 128
 
@@ -29,7 +29,8 @@ class Job(NamedTuple):
     targets: Array
     codes: Array  # (variable, row). MAX and DRAW fill in the missing ones.
     pool: Array  # The factors' values, then room for messages.
-    weights: Array  # For EXPECTED_COUNTS, one a row; for DRAW, a uniform number a row and step.
+    weights: Array  # (row,), for EXPECTED_COUNTS
+    uniforms: Array  # One per row and step, for DRAW.
     out: Array  # (cell of the targets, row). NaN where the row's messages did not fit.
 
 
@@ -59,7 +60,8 @@ class Workspace(NamedTuple):
 @helper
 def _fill(offset: Array, is_open: Array, n: int, first: int, row_stride: int) -> None:
     for i in range(n):
-        offset[i], is_open[i] = first + i * row_stride, 0
+        offset[i] = first + i * row_stride
+        is_open[i] = 0
 
 
 @vectorised
@@ -81,8 +83,10 @@ def _look_up(layout: FactorLayout, job: Job, space: Workspace, start: int, n: in
     for i in range(n):
         space.any_open[i] = 0
     for index in range(len(job.factors)):
-        factor, offset, is_open = job.factors[index], space.offset[index], space.is_open[index]
-        row_stride, target_stride = layout.row_stride[factor], 0
+        factor = job.factors[index]
+        offset, is_open = space.offset[index], space.is_open[index]
+        row_stride = layout.row_stride[factor]
+        target_stride = 0
         first = layout.base[factor] + start * row_stride
         _fill(offset, is_open, n, first, row_stride)
         for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
@@ -105,8 +109,10 @@ def _file_term(job: Job, space: Workspace, term: int, base: int, end: int) -> No
     bucket = len(job.order)
     for at in range(space.term_bounds[term], end):
         bucket = min(bucket, job.rank[space.term_variables[at]])
-    space.term_base[term], space.term_bounds[term + 1] = base, end
-    space.next_term[term], space.head[bucket] = space.head[bucket], term
+    space.term_base[term] = base
+    space.term_bounds[term + 1] = end
+    space.next_term[term] = space.head[bucket]
+    space.head[bucket] = term
 
 
 @helper
@@ -235,7 +241,8 @@ def _forward(layout: FactorLayout, job: Job, space: Workspace, row: int, n_terms
             stride *= layout.cards[space.axes[axis]]
         _file_term(job, space, n_terms, top, end + n_axes)
         space.message[bucket] = top
-        n_terms, top = n_terms + 1, top + stride
+        n_terms += 1
+        top += stride
     space.message[len(job.order)] = top
     n_members, n_axes, _ = _gather(layout, job, space, len(job.order))
     for cell in range(len(job.out)):
@@ -285,7 +292,7 @@ def choose(sums: Array, card: int, best: int, uniform: float) -> int:
 
 @helper
 def _walk_back(layout: FactorLayout, job: Job, space: Workspace, row: int) -> None:
-    """Settle the variables, last eliminated first: the best state, or one from the posterior."""
+    """Assign the variables, last eliminated first: the best state, or one from the posterior."""
     for bucket in range(len(job.order) - 1, -1, -1):
         if space.head[bucket] < 0:
             continue
@@ -296,7 +303,7 @@ def _walk_back(layout: FactorLayout, job: Job, space: Workspace, row: int) -> No
         card = layout.cards[job.order[bucket]]
         state = _multiply(job.pool, space, n_members, card)
         if job.mode == DRAW:
-            state = choose(space.sums, card, state, job.weights[row * len(job.order) + bucket])
+            state = choose(space.sums, card, state, job.uniforms[row * len(job.order) + bucket])
         job.codes[job.order[bucket], row] = state
 
 

@@ -25,7 +25,7 @@ class FactorLayout(NamedTuple):
 def lay_out(
     cards: Array, families: Sequence[Scope], soft_scopes: Sequence[Scope] = (), n_rows: int = 0
 ) -> FactorLayout:
-    """Lay out the families' tables, then one table a row for each soft scope."""
+    """Lay out the families' tables, then one table per row for each soft scope."""
     bounds, variables = flatten([*families, *soft_scopes])
     n_factors = len(bounds) - 1
     layout = FactorLayout(
@@ -57,5 +57,5 @@ def _fill(layout: FactorLayout, n_families: int, n_rows: int) -> None:
 
 
 def flat_rows(tables: Array) -> Array:
-    """One table a row, as (row, entry) in the layout's order."""
+    """One table per row, as (row, entry) in the layout's order."""
     return tables.reshape(len(tables), math.prod(tables.shape[1:]), order="F")

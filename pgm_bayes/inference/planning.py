@@ -1,6 +1,6 @@
 """Choosing an elimination order from shapes alone, by weighted min-fill."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -59,7 +59,9 @@ def make_plan(layout: FactorLayout, roles: Array, prune: bool) -> Plan:
         seed = 1
         while seed < 48 and best.work > _WORTH_RETRYING * seed * max(1, len(best.order) / 200):
             other = Plan(*_greedy_plan(layout, roles, prune, seed))
-            best, seed = (other if other.work < best.work else best), seed + 1
+            if other.work < best.work:
+                best = other
+            seed += 1
     return best
 
 
@@ -118,7 +120,10 @@ def _mark_needed(
 
 
 @allocating_kernel
-def _greedy_plan(layout: FactorLayout, roles: Array, prune: bool, seed: int) -> Any:
+def _greedy_plan(
+    layout: FactorLayout, roles: Array, prune: bool, seed: int
+) -> tuple[Array, Array, int, float, float]:
+    """The fields of a `Plan`. Each seed gives another order."""
     needed, factors = np.zeros(len(roles), np.int64), np.zeros(len(layout.child), np.int64)
     factors = factors[: _mark_needed(layout, roles, prune, needed, factors)]
     node_of, free = np.zeros(len(roles), np.int64), np.zeros(len(roles), np.int64)
@@ -144,17 +149,18 @@ def _greedy_plan(layout: FactorLayout, roles: Array, prune: bool, seed: int) -> 
         sizes[node] = 2.0 if seed % 2 else layout.cards[free[node]]
         noise[node] = 1.0 + (seed > 1) * ((node + 1) * (seed * 0.7548776662 + 0.569840291) % 1.0)
     for node in range(n):
-        weight[node] = (
-            np.inf if roles[free[node]] == TARGET else _fill_weight(links, sizes, node, near)
-        )
+        is_target = roles[free[node]] == TARGET
+        weight[node] = np.inf if is_target else _fill_weight(links, sizes, node, near)
     width, entries, work = 0, 0.0, 0.0
     for step in range(n_steps):
         chosen, least = int64(0), np.inf
         for node in range(n):
             if weight[node] * noise[node] < least:
                 chosen, least = node, weight[node] * noise[node]
-        order[step], weight[chosen] = free[chosen], np.inf
-        degree, size = _common_neighbours(links, chosen, chosen, clique), 1.0
+        order[step] = free[chosen]
+        weight[chosen] = np.inf
+        degree = _common_neighbours(links, chosen, chosen, clique)
+        size = 1.0
         for i in range(degree):
             size = min(size * layout.cards[free[clique[i]]], 1e300)
             _flip(links, chosen, clique[i])
@@ -166,6 +172,7 @@ def _greedy_plan(layout: FactorLayout, roles: Array, prune: bool, seed: int) -> 
         for i in range(degree):
             if weight[clique[i]] < np.inf:
                 weight[clique[i]] = _fill_weight(links, sizes, clique[i], near)
-        width, entries = max(width, degree), entries + size
+        width = max(width, degree)
+        entries += size
         work += size * layout.cards[free[chosen]]
     return factors, order, width, entries, work

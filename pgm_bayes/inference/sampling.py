@@ -41,7 +41,9 @@ class Sampler:
     """Samples under one row of evidence. With targets, variables barren for them are left out."""
 
     def __init__(self, engine: Engine, codes: Array, soft: Soft, targets: Scope | None) -> None:
-        self.engine, self.given, self.targets = engine, codes[:, 0].copy(), targets or ()
+        self.engine = engine
+        self.given = codes[:, 0].copy()
+        self.targets = targets or ()
         self.n_cells = engine.cells(self.targets)
         if self.n_cells > MAX_JOINT_CELLS:
             raise TooLargeError(
@@ -61,7 +63,8 @@ class Sampler:
     def weighted(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draw (sample, variable) states with the evidence held fixed, and their log weights."""
         states, weights = np.tile(self.given, (n, 1)), np.zeros(n)
-        uniforms, sums = rng.random((n, len(self.factors))), np.empty(self.layout.cards.max())
+        uniforms = rng.random((n, len(self.factors)))
+        sums = np.empty(self.layout.cards.max())
         _forward(self.layout, self.pool, self.factors, states, weights, uniforms, sums)
         return states, weights
 
@@ -83,13 +86,15 @@ class Sampler:
         for block in progress(self.blocks(n_samples), "Sampling"):
             states, logs = self.weighted(block.stop - block.start, rng)
             if logs.max() > -np.inf:
-                rescale, top = math.exp(min(0.0, top - logs.max())), max(top, logs.max())
+                rescale = math.exp(min(0.0, top - logs.max()))
+                top = max(top, logs.max())
                 cells, weights = self._cells(states), np.exp(logs - top)
                 sums = sums * rescale + np.bincount(cells, weights, self.n_cells)
                 squares = squares * rescale**2 + np.bincount(cells, weights**2, self.n_cells)
         if top == -np.inf:
             raise _nothing_fits(n_samples)
-        p, size = sums / sums.sum(), float(sums.sum() ** 2 / squares.sum())
+        p = sums / sums.sum()
+        size = float(sums.sum() ** 2 / squares.sum())  # Kish's effective sample size.
         variance = (squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2) / sums.sum() ** 2
         return Estimate(p, _errors(variance, size), size)
 
@@ -101,32 +106,24 @@ class Sampler:
                 touching[variable].append(factor)
         bounds, neighbours = flatten([tuple(factors) for factors in touching])
         length = -(-n_samples // GIBBS_CHAINS)
-        burn_in, sums = max(200, length // 4), np.empty(self.layout.cards.max())
+        burn_in = max(200, length // 4)
+        layout, pool = self.layout, self.pool
+        sums = np.empty(layout.cards.max())
         means = np.zeros((GIBBS_CHAINS, self.n_cells))
         for state, counts in progress(zip(self._starts(rng), means), "Sampling", GIBBS_CHAINS):
             for block in self.blocks(burn_in + length):
                 uniforms = rng.random((block.stop - block.start, len(self.free)))
                 states = np.empty((len(uniforms), len(state)), np.uint16)
-                _sweeps(
-                    self.layout,
-                    self.pool,
-                    bounds,
-                    neighbours,
-                    self.free,
-                    state,
-                    states,
-                    uniforms,
-                    sums,
-                )
+                _sweeps(layout, pool, bounds, neighbours, self.free, state, states, uniforms, sums)
                 kept = states[max(0, burn_in - block.start) :]
                 counts += np.bincount(self._cells(kept), minlength=self.n_cells) / length
         p, variance = means.mean(axis=0), means.var(axis=0, ddof=1) / GIBBS_CHAINS
-        worth = (p * (1 - p))[variance > 0] / variance[variance > 0]
-        size = float(worth.min(initial=length * GIBBS_CHAINS))
+        sizes = (p * (1 - p))[variance > 0] / variance[variance > 0]
+        size = float(sizes.min(initial=length * GIBBS_CHAINS))
         return Estimate(p, _errors(variance, size), size)
 
     def _starts(self, rng: np.random.Generator) -> Array:
-        """A possible state for each chain, the weightiest of its own batch but for some chance."""
+        """A possible state per chain, drawn from its own batch in proportion to the weights."""
         batch = max(1, min(256, _BLOCK_CELLS // len(self.given)))
         starts = []
         for _ in range(20 * GIBBS_CHAINS):
@@ -205,9 +202,8 @@ def _forward(
         for at, factor in enumerate(factors):
             child = layout.child[factor]
             if child >= 0 and states[row, child] == MISSING:
-                _redraw(
-                    layout, pool, factors[at : at + 1], states[row], child, uniforms[row, at], sums
-                )
+                own = factors[at : at + 1]
+                _redraw(layout, pool, own, states[row], child, uniforms[row, at], sums)
             else:
                 _add_factor(layout, pool, factor, states[row], int64(-1), weights[row:])
 

@@ -14,7 +14,7 @@ from pytest import approx
 import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
 from pgm_bayes.inference import elimination
-from pgm_bayes.inference.elimination_kernels import DRAW
+from pgm_bayes.inference.elimination import DRAW
 from pgm_bayes.learning.parameters.em import expected_statistics
 from tests.support import (
     NETWORKS,
