@@ -84,9 +84,12 @@ def not_found(what: str, value: Any, known: Iterable[Any], where: str = "") -> P
     known = list(known)
     by_text = {str(label).casefold(): label for label in reversed(known)}
     nearest = difflib.get_close_matches(str(value).casefold()[:200], by_text, n=1)
-    hint = f"Did you mean {shown(by_text[nearest[0]])}?" if nearest else ""
-    hint = hint or (f"The choices are {listed(known)}." if known else "")
-    return PgmBayesError(f"There is no {what} {shown(value)}{where}. {hint}".strip())
+    message = f"There is no {what} {shown(value)}{where}."
+    if nearest:
+        message += f" Did you mean {shown(by_text[nearest[0]])}?"
+    elif known:
+        message += f" The choices are {listed(known)}."
+    return PgmBayesError(message)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -56,7 +56,8 @@ def pack(rows: PackedRows, word: Array) -> None:
             for column in range(n_columns):
                 lane = rows.first_lane[column]
                 if lane >= 0 and lane // LANES == at:
-                    codes, shift = rows.codes[column, start : start + n], np.uint64(lane % LANES)
+                    codes = rows.codes[column, start : start + n]
+                    shift = np.uint64(lane % LANES)
                     for i in range(n):
                         word[i] |= ((np.uint64(1) << np.uint64(codes[i])) >> np.uint64(1)) << shift
             for i in range(n):
@@ -108,8 +109,11 @@ def _empty_bucket(rows: PackedRows, out: Tally, cell: int) -> None:
         codes, slots = rows.codes[column], counts[rows.first_slot[column] :]
         for at in range(n):
             slots[codes[bucket[at]]] += rows.weights[bucket[at]] if weighted else 1.0
-    for at in range(n if weighted else 1):
-        out.sizes[cell] += rows.weights[bucket[at]] if weighted else n
+    if weighted:
+        for at in range(n):
+            out.sizes[cell] += rows.weights[bucket[at]]
+    else:
+        out.sizes[cell] += n
     out.pending[cell] = 0
 
 
@@ -154,13 +158,9 @@ def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
     The rows of the commonest cell are skipped: its counts are what the others leave of the totals.
     """
     n_rows, n_slots = rows.codes.shape[1], len(rows.totals)
-    keys, picked, buckets, sizes, pending = (
-        out.keys,
-        out.picked,
-        out.buckets,
-        out.sizes,
-        out.pending,
-    )
+    keys, picked = out.keys, out.picked
+    buckets, pending = out.buckets, out.pending
+    sizes = out.sizes
     for cell in range(n_cells):
         sizes[cell] = 0.0
     skipped = _NO_CELL
@@ -178,7 +178,8 @@ def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
         for j in range(n_picked):
             key = keys[picked[j]]
             held = pending[key]
-            buckets[key, held], pending[key] = np.uint32(start) + picked[j], held + np.uint32(1)
+            buckets[key, held] = np.uint32(start) + picked[j]
+            pending[key] = held + np.uint32(1)
             if held == BUCKET - 1:
                 _empty_bucket(rows, out, int64(key))
     if skipped != _NO_CELL:

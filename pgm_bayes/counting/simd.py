@@ -29,27 +29,26 @@ def pick(typer: Any, keys: Any, value: Any, first: Any, out: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         keys, out = (_data(context, builder, signature, arguments, at) for at in (0, 3))
-        table = builder.bitcast(
-            context.insert_const_bytes(builder.module, _PLACES), _OCTET.as_pointer()
-        )
-        zeros, word = ir.Constant(_EIGHT, None), ir.IntType(64)
+
+        def vector_at(array: Any, index: Any) -> Any:
+            return builder.bitcast(builder.gep(array, [index]), _EIGHT.as_pointer())
+
+        table = context.insert_const_bytes(builder.module, _PLACES)
+        table = builder.bitcast(table, _OCTET.as_pointer())
+        zeros = ir.Constant(_EIGHT, None)
+        word = ir.IntType(64)
         value, first = (
             builder.shuffle_vector(builder.insert_element(zeros, each, word(0)), zeros, zeros)
             for each in arguments[1:3]
         )
         n = word(0)
         for start in range(0, LANES, 8):
-            eight = builder.load(
-                builder.bitcast(builder.gep(keys, [word(start)]), _EIGHT.as_pointer()), align=4
-            )
-            mask = builder.zext(
-                builder.bitcast(builder.icmp_unsigned("!=", eight, value), ir.IntType(8)), word
-            )
+            eight = builder.load(vector_at(keys, word(start)), align=4)
+            differs = builder.icmp_unsigned("!=", eight, value)
+            mask = builder.zext(builder.bitcast(differs, ir.IntType(8)), word)
             places = builder.zext(builder.load(builder.gep(table, [mask]), align=1), _EIGHT)
             places = builder.add(places, builder.add(first, ir.Constant(_EIGHT, [start] * 8)))
-            builder.store(
-                places, builder.bitcast(builder.gep(out, [n]), _EIGHT.as_pointer()), align=4
-            )
+            builder.store(places, vector_at(out, n), align=4)
             n = builder.add(n, builder.ctpop(mask))
         return n
 

@@ -4,7 +4,6 @@ import heapq
 import itertools
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,18 +16,14 @@ QUANTILE_BINS = 5
 
 def binned(column: Column, values: Array, weights: Array | None, classes: Array | None) -> Column:
     """Bin a numeric column: by Fayyad and Irani's MDL rule with a class, else at quantiles."""
-    values, weights, labels = _sorted(values, weights, classes)
+    order, weights = _sorted_rows(values, weights, classes)
+    values = values[order]
     if classes is None:
-        splits, rule = quantile_splits(values, weights, QUANTILE_BINS), "quantiles"
+        splits = quantile_splits(values, weights, QUANTILE_BINS)
+        how = "cut by quantiles" if splits else "no cut"
     else:
-        splits, rule = _mdl_splits(values, weights, labels), "MDL"
-    how = (
-        f"cut by {rule}"
-        if splits
-        else "no cut tells the classes apart"
-        if rule == "MDL"
-        else "no cut"
-    )
+        splits = _mdl_splits(values, weights, classes[order].astype(np.int64))
+        how = "cut by MDL" if splits else "no cut tells the classes apart"
     return with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
 
 
@@ -42,32 +37,35 @@ def random_bins(
     rng: np.random.Generator,
 ) -> list[Column]:
     """Several ways to cut a column into at most so many bins. The first is at plain quantiles."""
-    values, weights, labels = _sorted(values, weights, classes)
+    order, weights = _sorted_rows(values, weights, classes)
+    values, labels = values[order], classes[order].astype(np.int64)
+    column = replace(column, reason="numbers; cut at random")
+    ways = [with_splits(column, values, quantile_splits(values, weights, min(4, most)))]
     changes = np.flatnonzero(values[1:] != values[:-1]) + 1
-    ways = [quantile_splits(values, weights, min(4, most))]
-    shares, runs = (
-        np.cumsum(weights)[changes - 1] / weights.sum(),
-        np.diff(np.r_[0, changes, len(values)]),
-    )
-    for way in range(1, n_ways if len(changes) else 1):
-        n_bins, splits = round(2 * (most / 2) ** (rng.random() ** 0.7)), []
+    if not len(changes):
+        return ways
+    shares = np.cumsum(weights)[changes - 1] / weights.sum()
+    runs = np.diff(np.r_[0, changes, len(values)])
+    for way in range(1, n_ways):
+        n_bins = round(2 * (most / 2) ** (rng.random() ** 0.7))
+        splits = []
         if way % 2:  # The MDL rule, loosened, on values that are weighed at random.
             jitter = np.repeat(rng.gamma(2, 0.5, len(runs)), runs)
             splits = _mdl_splits(values, weights * jitter, labels, rng.uniform(0.2, 0.8), n_bins)
         if not splits:
             wanted = (np.arange(1, n_bins) + rng.uniform(-0.5, 0.5, n_bins - 1)) / n_bins
             splits = sorted(set(changes[np.abs(shares - wanted[:, None]).argmin(axis=1)].tolist()))
-        ways.append(splits)
-    column = replace(column, reason="numbers; cut at random")
-    return [with_splits(column, values, splits) for splits in ways]
+        ways.append(with_splits(column, values, splits))
+    return ways
 
 
-def _sorted(values: Array, weights: Array | None, classes: Any) -> tuple[Array, Array, Any]:
-    """The rows that have a value and a class, by value."""
+def _sorted_rows(
+    values: Array, weights: Array | None, classes: Array | None
+) -> tuple[Array, Array]:
+    """The numbers of the rows that have a value and a class, by value; and their weights."""
     known = np.flatnonzero(~np.isnan(values) & (True if classes is None else classes >= 0))
     order = known[np.argsort(values[known])]
-    weights = np.ones(len(order)) if weights is None else weights[order]
-    return values[order], weights, None if classes is None else classes[order].astype(np.int64)
+    return order, np.ones(len(order)) if weights is None else weights[order]
 
 
 def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
@@ -109,16 +107,15 @@ def _labels(column: Column, cuts: tuple[float, ...]) -> tuple[str, ...]:
 def _mdl_splits(
     values: Array, weights: Array, classes: Array, strictness: float = 1.0, most: float = math.inf
 ) -> list[int]:
-    """Cuts in order of their gain, while they pay `strictness` times their cost."""
+    """Cuts in order of their gain, while it exceeds `strictness` times their MDL cost."""
     counts = np.empty((4, classes.max(initial=0) + 1))
     splits: list[int] = []
     offers: list[tuple[float, int, int, int]] = []
     ranges = [(0, len(values))]
     while len(splits) + 1 < most:
         for start, stop in ranges:
-            at, gain, cost = _mdl_split(
-                values[start:stop], weights[start:stop], classes[start:stop], counts
-            )
+            part = slice(start, stop)
+            at, gain, cost = _mdl_split(values[part], weights[part], classes[part], counts)
             if at and gain > strictness * cost:
                 heapq.heappush(offers, (-round(gain, 9), start, start + at, stop))
         if not offers:
@@ -169,7 +166,9 @@ def _mdl_split(
                 label = classes[earlier]
                 if stamps[label] != row:
                     new = _n_log_n(left[label]) + _n_log_n(right[label])
-                    terms, parts[label], stamps[label] = terms + new - parts[label], new, row
+                    terms = terms + new - parts[label]
+                    parts[label] = new
+                    stamps[label] = row
             run = row + 1
             cost = _n_log_n(below) + _n_log_n(total - below) - terms
             if cost < least - 1e-10 * total:

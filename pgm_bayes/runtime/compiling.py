@@ -60,7 +60,8 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     sources |= {
         value.__wrapped__.__code__.co_filename for value in names if isinstance(value, _Intrinsic)
     }
-    root, users_setting = _cache_root(), _CONFIG.CACHE_DIR
+    root = _cache_root()
+    users_setting = _CONFIG.CACHE_DIR
     # numba notices a change only in a kernel's own file, so the folder is named for all of them.
     _CONFIG.CACHE_DIR = str(root / _digest(sources)) if root else ""
     cache = bool(root) and "no_cpython_wrapper" not in options
@@ -85,12 +86,10 @@ def _cache_root() -> Path | None:
     """The first folder that is ours to write. Never the install, which may be read-only."""
     user = os.getuid() if hasattr(os, "getuid") else 0
     shared = Path(tempfile.gettempdir(), f"pgm_bayes-{user}")
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    for root in [
-        *([Path(chosen)] if chosen else []),
-        platformdirs.user_cache_path("pgm_bayes"),
-        shared,
-    ]:
+    roots = [platformdirs.user_cache_path("pgm_bayes"), shared]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        roots.insert(0, Path(chosen))
+    for root in roots:
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=root).close()

@@ -14,7 +14,7 @@ FAN_IN = 8
 
 
 class DaskParts(Parts):
-    """One delayed object a part. `store` is kept alive for as long as they may read it."""
+    """One delayed object per part. `store` is kept alive for as long as they may read it."""
 
     def __init__(self, tasks: Sequence[Any], store: DiskStore | None = None) -> None:
         self.tasks, self.store = list(tasks), store
@@ -27,7 +27,8 @@ class DaskParts(Parts):
 
     def mapped(self, work: Work, *extras: Any) -> "DaskParts":
         # As one node, the work and all that it holds travel once to each worker.
-        shared, call = dask.delayed(_Opaque(work), traverse=False), dask.delayed(_call)
+        shared = dask.delayed(_Opaque(work), traverse=False)
+        call = dask.delayed(_call)
         return DaskParts([call(shared, *each) for each in zip(self.tasks, *extras)], self.store)
 
     def kept(self) -> "DaskParts":
@@ -39,10 +40,8 @@ class DaskParts(Parts):
         return DaskParts([get(at) for at in range(len(self))], store)
 
     def reduced(self, work: Work, merge: Merge, *extras: Any) -> Any:
-        tasks, fold = (
-            self.mapped(work, *extras).tasks,
-            dask.delayed(functools.partial(_fold, merge)),
-        )
+        tasks = self.mapped(work, *extras).tasks
+        fold = dask.delayed(functools.partial(_fold, merge))
         while len(tasks) > 1:
             tasks = [fold(*tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
         return tasks[0].compute()

@@ -31,7 +31,8 @@ class Constraints:
     def with_star(self, target: int, leaves: Sequence[int]) -> "Constraints":
         """Start from as much of the naive star as the rules allow. `leaves` must keep their arc."""
         graph = graph_of(range(len(self.start)), self.start)
-        above, start, required = nx.ancestors(graph, target), list(self.start), self.required.copy()
+        above = nx.ancestors(graph, target)
+        start, required = list(self.start), self.required.copy()
         for node, family in enumerate(self.start):
             free = target not in family and len(family) < self.max_parents and node not in above
             if free and self.allowed[node, target]:
@@ -75,12 +76,13 @@ class NamedConstraints:
         known = dict.fromkeys(columns)
         for option in ("required", "forbidden", "tiers", "start"):
             groups = [self.start] if option == "start" else getattr(self, option)
-            for name in (name for group in groups for name in group if name not in known):
-                raise not_found("column", name, known, f", named in {option}=")
+            if unknown := [name for group in groups for name in group if name not in known]:
+                raise not_found("column", unknown[0], known, f", named in {option}=")
 
     def numbered(self, names: Sequence[Hashable]) -> Constraints:
         """The rules among these nodes, or an error that names their contradiction."""
-        n, at = len(names), {name: position for position, name in enumerate(names)}
+        n = len(names)
+        at = {name: position for position, name in enumerate(names)}
         most = n if self.max_parents is None else int(self.max_parents)
         allowed, required = ~np.eye(n, dtype=bool), np.zeros((n, n), bool)
         for parent, child in self.forbidden:
@@ -105,11 +107,8 @@ class NamedConstraints:
                 if parent not in at or child not in at:
                     raise PgmBayesError(f"{arc}, but one of its ends takes no part in the search.")
                 if not allowed[at[child], at[parent]]:
-                    why = (
-                        "also forbidden"
-                        if (parent, child) in self.forbidden
-                        else "against the tiers"
-                    )
+                    is_forbidden = (parent, child) in self.forbidden
+                    why = "also forbidden" if is_forbidden else "against the tiers"
                     raise PgmBayesError(f"{arc}, but {why}.")
                 if graph.in_degree(child) > most:
                     raise PgmBayesError(

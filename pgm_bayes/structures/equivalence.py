@@ -23,6 +23,11 @@ def cpdag(graph: Any) -> nx.DiGraph:
     networkx.DiGraph
         An arc that could run either way is there in both directions, with ``directed=False``.
 
+    Raises
+    ------
+    PgmBayesError
+        If the graph has a cycle.
+
     References
     ----------
     Chickering (1995), A transformational characterization of equivalent Bayesian network
@@ -44,9 +49,8 @@ def cpdag(graph: Any) -> nx.DiGraph:
         if parents:
             latest = max(parents, key=place.__getitem__)
             collider = any(other != latest and not dag.has_edge(other, latest) for other in parents)
-            compelled[node] = (
-                parents if collider or compelled[latest] - parents else compelled[latest]
-            )
+            all_compelled = collider or compelled[latest] - parents
+            compelled[node] = parents if all_compelled else compelled[latest]
     result = nx.DiGraph()
     result.add_nodes_from(dag.nodes(data=True))
     for parent, child, attributes in dag.edges(data=True):
@@ -67,13 +71,13 @@ def orient(graph: nx.DiGraph, links: Sequence[Arc]) -> None:
     def adjacent(a: Hashable, b: Hashable) -> bool:
         return bool(left.has_edge(a, b) or left.has_edge(b, a) or loose.has_edge(a, b))
 
-    def harmless(sink: Hashable) -> bool:
+    def adds_no_collider(sink: Hashable) -> bool:
         pairs = itertools.product(loose[sink], [*loose[sink], *left.pred[sink]])
         return all(a == b or adjacent(a, b) for a, b in pairs)
 
     while loose.number_of_edges():
         sinks = [node for node in reversed(list(left)) if not left.succ[node]]
-        sink = next(filter(harmless, sinks), sinks[0])
+        sink = next(filter(adds_no_collider, sinks), sinks[0])
         graph.add_edges_from((other, sink) for other in loose[sink])
         left.remove_node(sink)
         loose.remove_node(sink)
@@ -92,6 +96,11 @@ def shd(graph: Any, other: Any, *, equivalence: bool = True) -> int:
     Returns
     -------
     int
+
+    References
+    ----------
+    Tsamardinos, Brown and Aliferis (2006), The max-min hill-climbing Bayesian network structure
+    learning algorithm.
 
     Examples
     --------

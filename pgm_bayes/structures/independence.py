@@ -22,6 +22,11 @@ def d_separated(graph: Any, first: Any, second: Any, given: Any = ()) -> bool:
     -------
     bool
 
+    Raises
+    ------
+    PgmBayesError
+        If a node is unknown, the sets overlap, or the graph has a cycle.
+
     Examples
     --------
     >>> asia = pb.examples.asia()
@@ -48,6 +53,11 @@ def markov_blanket(graph: Any, node: Hashable) -> set[Hashable]:
     set
         The nodes that, once known, make all others irrelevant to `node`.
 
+    Raises
+    ------
+    PgmBayesError
+        If the node is unknown, or the graph has a cycle.
+
     Examples
     --------
     >>> sorted(pb.markov_blanket(pb.examples.asia(), "lung"))
@@ -69,6 +79,11 @@ def moral_graph(graph: Any) -> nx.Graph:
     Returns
     -------
     networkx.Graph
+
+    Raises
+    ------
+    PgmBayesError
+        If the graph has a cycle.
 
     Examples
     --------

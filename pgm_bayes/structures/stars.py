@@ -22,6 +22,11 @@ def naive_star(target: Hashable, features: Iterable[Hashable]) -> nx.DiGraph:
     -------
     networkx.DiGraph
 
+    Raises
+    ------
+    PgmBayesError
+        If the class is among the attributes.
+
     Examples
     --------
     >>> list(pb.naive_star("flu", ["fever", "cough"]).edges)
@@ -47,6 +52,11 @@ def spode(target: Hashable, features: Iterable[Hashable], parent: Hashable) -> n
     -------
     networkx.DiGraph
 
+    Raises
+    ------
+    PgmBayesError
+        If the class is among the attributes, or the super-parent is not.
+
     Examples
     --------
     >>> list(pb.spode("flu", ["fever", "cough"], "fever").edges)
@@ -62,10 +72,9 @@ def spode(target: Hashable, features: Iterable[Hashable], parent: Hashable) -> n
 def star_parents(n_nodes: int, super_parent: int = 0, below: Iterable[int] = ()) -> Parents:
     """A star around node 0, in which the nodes `below` also have the super-parent."""
     parents: Parents = [(), *[(0,)] * (n_nodes - 1)]
-    both = (0, super_parent)
     for node in below:
         if node != super_parent:
-            parents[node] = both
+            parents[node] = (0, super_parent)
     return parents
 
 

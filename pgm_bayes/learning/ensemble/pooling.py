@@ -10,15 +10,17 @@ from pgm_bayes.learning.leave_one_out.kernels import FLOOR
 from pgm_bayes.model.mixture import CONTRAST_FLOOR, Pooling
 from pgm_bayes.runtime.arrays import Array, softmax
 
-_POWERS, _SHARPNESSES = 2.0 ** np.arange(-3, 0.1, 0.5), 2.0 ** np.arange(-0.5, 2, 0.125)
-# Held-out rows also chose the structures, which flatters them; with this many rows, by half.
-_FLATTERED_ROWS = 250
-# Ridge penalties on the contrasts, the most timid first.
+_POWERS = 2.0 ** np.arange(-3, 0.1, 0.5)
+_SHARPNESSES = 2.0 ** np.arange(-0.5, 2, 0.125)
+# The held-out rows also chose the structures, so a power fitted to n of them is optimistic.
+# Its logarithm is shrunk by n / (n + this).
+_SHRINKAGE_ROWS = 250
+# Ridge penalties on the contrasts, the strongest first.
 PENALTIES = (100.0, 10.0, 1.0)
 
 
 class HeldOutLabels(NamedTuple):
-    """Rows that judge (class, row) posteriors: their true classes, and their weights."""
+    """The true classes and the weights of the rows on which (class, row) posteriors are scored."""
 
     classes: Array
     weights: Array
@@ -40,13 +42,17 @@ class HeldOutLabels(NamedTuple):
 def mean_pool(
     powers: list[float], held_out: Array, labels: HeldOutLabels, n_rows: float
 ) -> Pooling:
-    """Weigh (member, class, row) posteriors by a few steps of EM, then undo the mean's timidity."""
-    own, shares = labels.own(held_out) + FLOOR, labels.weights / labels.weights.sum()
+    """Weigh (member, class, row) posteriors by a few steps of EM.
+
+    Averaging flattens posteriors, so the mean is then raised to a fitted power.
+    """
+    own = labels.own(held_out) + FLOOR
+    shares = labels.weights / labels.weights.sum()
     weights = np.full(len(own), 1 / len(own))
     for _ in range(5):
         weights *= own / (weights @ own) @ shares
     sharpness = labels.best_power(_log_mean(weights, held_out), _SHARPNESSES)
-    return Pooling(powers, weights.tolist(), sharpness ** (n_rows / (n_rows + _FLATTERED_ROWS)))
+    return Pooling(powers, weights.tolist(), sharpness ** (n_rows / (n_rows + _SHRINKAGE_ROWS)))
 
 
 def with_contrasts(
@@ -59,8 +65,9 @@ def with_contrasts(
     base = plain.sharpness * _log_mean(np.array(plain.weights), held_out)
     features = np.log(held_out + CONTRAST_FLOOR)
     features -= features.mean(axis=0)
-    flat, contrasts = features.reshape(len(features), -1), np.zeros(len(features))
-    wanted = labels.own(features) @ labels.weights
+    flat = features.reshape(len(features), -1)
+    contrasts = np.zeros(len(features))
+    observed = labels.own(features) @ labels.weights
 
     def objective(point: Array, penalty: float) -> float:
         logs = log_softmax(base + np.tensordot(point, features, 1), axis=0)
@@ -69,18 +76,17 @@ def with_contrasts(
     plain_loss = max(objective(contrasts, 0), 1e-300)
     for penalty in PENALTIES:
         for _ in range(8):
-            found = softmax(base + np.tensordot(contrasts, features, 1))
-            means = np.einsum("mcr,cr->mr", features, found)
-            curvature = (
-                flat * (found * labels.weights).ravel() @ flat.T - means * labels.weights @ means.T
-            )
-            slope = means @ labels.weights - wanted + penalty * contrasts
-            step = np.linalg.solve(curvature + penalty * np.eye(len(flat)), slope)
+            posteriors = softmax(base + np.tensordot(contrasts, features, 1))
+            means = np.einsum("mcr,cr->mr", features, posteriors)
+            second_moments = flat * (posteriors * labels.weights).ravel() @ flat.T
+            hessian = second_moments - means * labels.weights @ means.T
+            gradient = means @ labels.weights - observed + penalty * contrasts
+            step = np.linalg.solve(hessian + penalty * np.eye(len(flat)), gradient)
             before = objective(contrasts, penalty)
             while objective(contrasts - step, penalty) > before + 1e-9:
                 step /= 2
             contrasts = contrasts - step
-            if step @ slope < 0.5:
+            if step @ gradient < 0.5:
                 break
         # Rounded, they do not depend on how the linear algebra was threaded.
         pooling = plain._replace(contrasts=(contrasts - contrasts.mean()).round(8).tolist())

@@ -29,12 +29,12 @@ class KdbOptions(NamedTuple):
     alpha: float
     hierarchical: bool
     shrinkage: float
-    one_by_one: bool  # Judge each attribute as it comes, or else the network at some of its sizes.
+    one_by_one: bool  # Score each attribute as it comes, or else the network at some of its sizes.
     states: Array  # (column,)
     held_codes: Array  # (column, row), the rows that are held out in turn
     held_weights: Array
     judged: Array  # (place in the order,), whether the network may end there
-    tempered: bool  # Whether posteriors may be judged at the powers 1/2 and 1/4 too.
+    tempered: bool  # Whether posteriors may be scored at the powers 1/2 and 1/4 too.
 
 
 class KdbResult(NamedTuple):
@@ -58,7 +58,8 @@ def _count(
     """Count a child under the first so many columns of `scope`. Too large a table has no settings."""
     n_settings, width, known = int64(1), int64(1), int64(1)
     for column in out.scope[:n_parents]:
-        width, known = rows.first_slot[column + 1] - rows.first_slot[column], options.states[column]
+        width = rows.first_slot[column + 1] - rows.first_slot[column]
+        known = options.states[column]
         n_settings *= width
     n_slots = rows.first_slot[child + 1] - rows.first_slot[child]
     if n_parents > 1 and n_settings * n_slots > options.max_cells:
@@ -76,7 +77,8 @@ def _next_parent(
     rows: PackedRows, options: KdbOptions, out: KdbResult, place: int, depth: int, weight: float
 ) -> int:
     """Take a candidate off the list, as the parent at this depth; -1 if none fits."""
-    candidates, chosen, best = options.candidates[place], -1, -math.inf
+    candidates = options.candidates[place]
+    chosen, best = -1, -math.inf
     for at in range(len(candidates)):
         if candidates[at] >= 0 and (options.as_sets or chosen < 0):
             out.scope[depth - 1] = candidates[at]
@@ -89,7 +91,8 @@ def _next_parent(
                     chosen, best = at, score
     if chosen < 0:
         return -1
-    parent, candidates[chosen] = candidates[chosen], -1
+    parent = candidates[chosen]
+    candidates[chosen] = -1
     return parent  # type: ignore[no-any-return]
 
 
@@ -98,19 +101,21 @@ def _multiply(
     options: KdbOptions, out: KdbResult, k: int, child: int, level: Level, table: Array
 ) -> None:
     """Bring one attribute into the posteriors for one k. A row's own class uses the held-out table."""
-    source, products = out.best if options.one_by_one else out.products[k], out.products[k]
+    products = out.products[k]
+    source = out.best if options.one_by_one else products
     class_stride = level.n_settings * level.n_slots // out.scope[-1]
     for row in range(len(out.settings)):
-        truth, top = options.held_codes[0, row], 1e-300
+        truth = options.held_codes[0, row]
+        top = 1e-300
         cell = out.settings[row] * level.n_slots + options.held_codes[child, row]
         for label in range(products.shape[1]):
-            value = (
-                source[row, label]
-                * table[np.uint64(label == truth), np.uint64(cell + label * class_stride)]
-            )
-            products[row, label], top = value, max(top, value)
-        for label in range(products.shape[1] if top < 1e-20 else 0):
-            products[row, label] = max(products[row, label] / top, 1e-200)
+            entry = table[np.uint64(label == truth), np.uint64(cell + label * class_stride)]
+            value = source[row, label] * entry
+            products[row, label] = value
+            top = max(top, value)
+        if top < 1e-20:  # Rescale before the products underflow.
+            for label in range(products.shape[1]):
+                products[row, label] = max(products[row, label] / top, 1e-200)
 
 
 @helper
@@ -118,13 +123,16 @@ def _loss(options: KdbOptions, products: Array) -> float:
     """The log loss, at the best of the powers. A floor keeps one row from deciding all."""
     first, second, third = (0.0, 1.0), (0.0, 1.0), (0.0, 1.0)
     for row in range(len(products)):
-        own, whole, half, quarter = products[row, options.held_codes[0, row]], 0.0, 0.0, 0.0
+        own = products[row, options.held_codes[0, row]]
+        whole = half = quarter = 0.0
         for label in range(products.shape[1]):
             whole += products[row, label]
             if products[row, label] > 1e-16 * own:
                 root = math.sqrt(products[row, label])
-                half, quarter = half + root, quarter + math.sqrt(root)
-        weight, root = options.held_weights[row], math.sqrt(own)
+                half += root
+                quarter += math.sqrt(root)
+        weight = options.held_weights[row]
+        root = math.sqrt(own)
         first = add_log(first[0], first[1], own / whole + FLOOR, weight)
         if options.tempered:
             second = add_log(second[0], second[1], root / half + FLOOR, weight)
@@ -138,7 +146,10 @@ def _loss(options: KdbOptions, products: Array) -> float:
 @helper
 def _add_attribute(rows: PackedRows, options: KdbOptions, out: KdbResult, place: int) -> int:
     """Give an attribute its parents, and bring it in under each k. Gives their number."""
-    child, one, weight, n_parents = options.order[place], int64(1), 0.0, -1
+    child = options.order[place]
+    weight = 0.0
+    n_parents = -1
+    one = int64(1)
     level, table = Level(one, one, one, one, one), out.tables[0]
     for row in range(len(out.settings)):
         out.settings[row] = 0
@@ -146,26 +157,21 @@ def _add_attribute(rows: PackedRows, options: KdbOptions, out: KdbResult, place:
     for depth in range(out.parents.shape[1] + 2):
         parent = int64(0 if depth == n_parents + 1 else -1)
         if depth > 1 and parent == 0:
-            parent = out.parents[place, depth - 2] = _next_parent(
-                rows, options, out, place, depth, min(2 * weight, 16.0)
-            )
+            parent = _next_parent(rows, options, out, place, depth, min(2 * weight, 16.0))
+            out.parents[place, depth - 2] = parent
         if parent >= 0:
-            out.scope[max(depth - 1, 0)], n_parents = parent, depth
-            level, table = _count(rows, options, out, depth, child), out.tables[depth % 2]
-            coarse, shrinks = out.tables[1 - depth % 2], options.hierarchical and depth > 0
+            out.scope[max(depth - 1, 0)] = parent
+            n_parents = depth
+            level = _count(rows, options, out, depth, child)
+            table, coarse = out.tables[depth % 2], out.tables[1 - depth % 2]
+            shrinks = options.hierarchical and depth > 0
             weight = best_weight(level, out.counts, coarse[1]) if shrinks else 0.0
-            shrink(
-                level,
-                out.counts,
-                coarse,
-                weight * options.shrinkage,
-                0.0 if shrinks else options.alpha,
-                table,
-            )
-            for row in range(len(out.settings) if depth > 1 else 0):
-                out.settings[row] = (
-                    out.settings[row] * level.width + options.held_codes[parent, row]
-                )
+            alpha = 0.0 if shrinks else options.alpha
+            shrink(level, out.counts, coarse, weight * options.shrinkage, alpha, table)
+            if depth > 1:
+                for row in range(len(out.settings)):
+                    code = options.held_codes[parent, row]
+                    out.settings[row] = out.settings[row] * level.width + code
         if depth and (parent >= 0 or not options.one_by_one):
             _multiply(options, out, depth - 1, child, level, table)
     return n_parents - 1
@@ -179,9 +185,11 @@ def grow(rows: PackedRows, options: KdbOptions, out: KdbResult) -> None:
     for place in range(len(options.order)):
         n_parents = _add_attribute(rows, options, out, place)
         deepest = n_parents if options.one_by_one else max(deepest, n_parents)
+        if not (options.one_by_one or options.judged[place]):
+            continue
         # By itself, an attribute is kept unless it does more harm than chance would.
         chosen, bar = -1, least + 0.5 * options.one_by_one
-        for k in range(deepest + 1 if options.one_by_one or options.judged[place] else 0):
+        for k in range(deepest + 1):
             loss = _loss(options, out.products[k])
             if loss < bar - 1e-7:
                 chosen, bar = k, loss
