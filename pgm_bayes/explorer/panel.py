@@ -4,7 +4,7 @@ An action is a list: the name of one of the widget's actions, then numbers of no
 """
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import networkx as nx
@@ -22,6 +22,7 @@ _KEYS = (
     "Arrows select a node, and 1 to 8 observe its states. Shift and arrows pan; + and − zoom; "
     "0 fits; / finds; Esc lets go; Ctrl+Z undoes."
 )
+_EDITING = "Drag from a node's name to another node to add an arc. Click an arc to change it."
 
 
 def _heading(text: Any) -> Item:
@@ -45,42 +46,38 @@ class Panel:
 
     def items(self, selected: tuple[Hashable, ...]) -> list[Item]:
         """For no selection, a node, or an arc."""
-        return list((self._overview, self._node, self._arc)[len(selected)](*selected))  # type: ignore[operator]
+        if len(selected) == 2:
+            return list(self._arc(*selected))
+        return list(self._node(*selected) if selected else self._overview())
 
     def _overview(self) -> Iterator[Item]:
         state, members = self.state, self.exploration.members
         if len(members) > 1:
-            options = [
-                (f"Member {at + 1} of {len(members)}", ["member", at]) for at in range(len(members))
-            ]
-            yield {"choice": options[state.member][0], "options": options}
+            labels = [f"Member {at + 1} of {len(members)}" for at in range(len(members))]
+            options = [(label, ["member", at]) for at, label in enumerate(labels)]
+            yield {"choice": labels[state.member], "options": options}
             yield {"note": "The bars are this member's own posteriors, not the mixture's."}
         if state.network is not None:
             yield _heading("Evidence")
             for node, value in state.evidence.items():
                 yield _row(f"{node} = {value}", Clear=["clear", self.number[node]])
             if state.evidence:
-                probability = (
-                    state.network.probability(state.evidence) if state.marginals else math.nan
-                )
-                yield _row("Probability", f"{probability:.4g}", **{"Clear all": ["clear"]})
+                p = state.network.probability(state.evidence) if state.marginals else math.nan
+                yield _row("Probability", f"{p:.4g}", **{"Clear all": ["clear"]})
             else:
                 yield {"note": "Click a state to observe it, and again to clear it."}
-        if state.verdict is not None:
+        if state.scores is not None:
             yield _heading("Best moves")
-            for move, parent, child, gain in state.verdict.offers:
+            for move, parent, child, gain in state.scores.offers:
                 action = ["change", move, self.number[parent], self.number[child]]
                 yield _row(f"{parent} → {child}", _gain(gain), **{move.title(): action})
-            yield {
-                "note": "Drag from a node's name to another node to add an arc. Click an arc to change it."
-            }
+            yield {"note": _EDITING}
             if state.pinned or state.forbidden:
                 yield _heading("Rules")
             for rule, undo in (("pinned", "Unpin"), ("forbidden", "Allow")):
                 for arc in sorted(getattr(state, rule), key=self._ends):
-                    yield _row(
-                        f"{arc[0]} → {arc[1]}", rule, **{undo: ["rule", rule, *self._ends(arc)]}
-                    )
+                    action = ["rule", rule, *self._ends(arc)]
+                    yield _row(f"{arc[0]} → {arc[1]}", rule, **{undo: action})
         yield _heading("Keys")
         yield {"note": _KEYS}
 
@@ -91,15 +88,14 @@ class Panel:
             yield from self._posterior(node)
         blanket = markov_blanket(state.graph, node)
         yield _heading("Markov blanket")
-        links = [
-            (printable(name), ["select", k]) for name, k in self.number.items() if name in blanket
-        ]
+        links = self._links(name for name in self.number if name in blanket)
         yield {"links": links} if links else {"note": "It is empty."}
-        if state.verdict is not None and node in state.verdict.gains:
+        if state.scores is not None and node in state.scores.gains:
             yield _heading("Arcs")
             for arc in (*state.graph.in_edges(node), *state.graph.out_edges(node)):
                 yield _row(f"{arc[0]} → {arc[1]}", Edit=["select", *self._ends(arc)])
-            gains, below = state.verdict.gains[node], nx.descendants(state.graph, node)
+            gains = state.scores.gains[node]
+            below = nx.descendants(state.graph, node)
             others = [name for name in gains if name != node and name not in state.graph.pred[node]]
             others.sort(key=lambda name: (name in below, -gains[name]))
             labels = [
@@ -142,25 +138,24 @@ class Panel:
             yield {"note": "This is a part; widget.network.cpt(node) gives all of it."}
 
     def _arc(self, parent: Hashable, child: Hashable) -> Iterator[Item]:
-        verdict, ends = self.state.verdict, self._ends((parent, child))
+        scores = self.state.scores
+        ends = self._ends((parent, child))
         yield _heading(f"{parent} → {child}")
-        if verdict is not None:
-            removing = verdict.gains[child][parent]
+        if scores is not None:
+            removing = scores.gains[child][parent]
             yield _row("Without it", _gain(removing), Remove=["change", "remove", *ends])
-            reversing = removing + verdict.gains[parent][child]
+            reversing = removing + scores.gains[parent][child]
             yield _row("The other way", _gain(reversing), Reverse=["change", "reverse", *ends])
             pin = "Unpin" if (parent, child) in self.state.pinned else "Pin"
-            yield _row(
-                "In a search",
-                **{pin: ["rule", "pinned", *ends], "Forbid": ["rule", "forbidden", *ends]},
-            )
+            buttons = {pin: ["rule", "pinned", *ends], "Forbid": ["rule", "forbidden", *ends]}
+            yield _row("In a search", **buttons)
         elif (strength := self.state.graph.edges[parent, child].get("strength")) is not None:
-            yield _row(
-                "Strength", f"{strength:,.2f}" if isinstance(strength, float) else str(strength)
-            )
-        yield {
-            "links": [(printable(name), ["select", at]) for name, at in zip((parent, child), ends)]
-        }
+            figure = f"{strength:,.2f}" if isinstance(strength, float) else str(strength)
+            yield _row("Strength", figure)
+        yield {"links": self._links((parent, child))}
+
+    def _links(self, nodes: Iterable[Hashable]) -> list[tuple[str, list[Any]]]:
+        return [(printable(node), ["select", self.number[node]]) for node in nodes]
 
     def _ends(self, arc: Arc) -> list[int]:
         return [self.number[end] for end in arc]

@@ -4,8 +4,6 @@ import copy
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
 from pgm_bayes.explorer.state import State
 from pgm_bayes.plotting import scene as sizes
 from pgm_bayes.plotting import views
@@ -14,15 +12,17 @@ from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.plotting.layout import check_size, lay_out
 from pgm_bayes.plotting.routing import route
 from pgm_bayes.plotting.scene import Arc, Node, Scene
+from pgm_bayes.runtime.arrays import Array
 
 _WINDOW_ASPECT = 2.0
 
 
-class Stage:
+class PlacedScene:
     """A laid-out scene, on which other graphs over the same nodes can be shown."""
 
     def __init__(self, state: State) -> None:
-        self.laid_out_for, self.scene = state.laid_out_for, views.structure(state.laid_out_for)
+        self.laid_out_for = state.laid_out_for
+        self.scene = views.structure(state.laid_out_for)
         self.columns = {} if state.network is None or not state.marginals else state.network.schema
         self.shown = {name: views.likeliest(state.marginals[name]) for name in self.columns}
         self._fill(self.scene, state, {})
@@ -35,7 +35,8 @@ class Stage:
 
     def scene_of(self, state: State) -> Scene:
         """The state's arcs, evidence and posteriors, on these places."""
-        scene, current = copy.copy(self.scene), views.structure(state.graph)
+        scene = copy.copy(self.scene)
+        current = views.structure(state.graph)
         scene.nodes = {name: copy.copy(node) for name, node in scene.nodes.items()}
         scene.arcs, scene.key = current.arcs, current.key
         if new := [arc for arc in scene.arcs if (arc.parent, arc.child) not in self._curves]:
@@ -47,15 +48,19 @@ class Stage:
         self._fill(scene, state, state.evidence)
         for name, node in scene.nodes.items():
             for bar, measured in zip(node.bars, self.scene.nodes[name].bars):
-                bar.label = bar.label if bar.share is None else measured.label
+                if bar.share is not None:
+                    bar.label = measured.label
         if state.evidence:
-            scene.key.append(("node", "evidence", "evidence"))
+            scene.key.append(views.EVIDENCE_KEY)
         return scene
 
     def _fill(self, scene: Scene, state: State, evidence: dict[Hashable, Any]) -> None:
-        for name in self.columns if state.marginals else ():
-            marginal, discrete = state.marginals[name], self.columns[name].discrete
-            views.fill(scene.nodes[name], marginal, discrete, name in evidence, self.shown[name])
+        if state.marginals:
+            for name, shown in self.shown.items():
+                discrete = self.columns[name].discrete
+                views.fill(
+                    scene.nodes[name], state.marginals[name], discrete, name in evidence, shown
+                )
 
     def _boxes(self) -> dict[str, Any]:
         """What never moves, for the browser, whose y runs downward."""
@@ -68,7 +73,7 @@ class Stage:
         }
 
     def _box(self, node: Node) -> dict[str, Any]:
-        left, top = node.x - node.width / 2, node.y + node.height / 2
+        left, top = node.left, node.top
         box = {
             "name": str(node.name),
             "at": [left, self.scene.height - top, node.width, node.height],
@@ -84,8 +89,8 @@ class Stage:
     def curve(self, arc: Arc) -> dict[str, Any]:
         """An arc as SVG path data."""
 
-        def text(points: Any) -> list[str]:
-            return [f"{x:.1f},{self.scene.height - y:.1f}" for x, y in np.asarray(points).tolist()]
+        def text(points: Array) -> list[str]:
+            return [f"{x:.1f},{self.scene.height - y:.1f}" for x, y in points.tolist()]
 
         first, *rest = text(arc.points)
         return {

@@ -10,14 +10,14 @@ import traitlets
 
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.explorer.panel import Panel
-from pgm_bayes.explorer.scene import Stage
+from pgm_bayes.explorer.scene import PlacedScene
 from pgm_bayes.explorer.state import Exploration
 from pgm_bayes.io.formats.graphml import write_graphml
 from pgm_bayes.learning.search.local import START
 from pgm_bayes.model.evidence import Given
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.draw import paint_panels
-from pgm_bayes.plotting.figures import FORMATS, house_style, render
+from pgm_bayes.plotting.figures import FORMATS, finish, house_style, render
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 from pgm_bayes.structures.independence import markov_blanket
 
@@ -36,8 +36,10 @@ class Explorer(anywidget.AnyWidget):
 
     def __init__(self, exploration: Exploration, height: int) -> None:
         super().__init__()
-        self._exploration, self._height, self._turn = exploration, height, 0
-        self._stage: Any = None
+        self._exploration = exploration
+        self._height = height
+        self._turn = 0
+        self._placed = PlacedScene(exploration.state)
         self._selected: tuple[Hashable, ...] = ()
         self._show()
         self.on_msg(lambda _widget, action, _buffers: self._act(*action))
@@ -59,8 +61,8 @@ class Explorer(anywidget.AnyWidget):
     @property
     def score(self) -> float | None:
         """The graph's score; None with no data."""
-        verdict = self._exploration.state.verdict
-        return None if verdict is None else verdict.score
+        scores = self._exploration.state.scores
+        return None if scores is None else scores.score
 
     @property
     def evidence(self) -> dict[Hashable, Any]:
@@ -78,7 +80,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _file(self, form: str) -> bytes:
         state = self._exploration.state
-        scene = self._stage.scene_of(state)
+        scene = self._placed.scene_of(state)
         if form == "graphml":
             current = state.network and set(state.network.graph.edges) == set(state.graph.edges)
             source = state.network if current else state.graph
@@ -86,7 +88,7 @@ class Explorer(anywidget.AnyWidget):
         if form not in FORMATS:
             raise PgmBayesError("A view is saved as .svg, .png, .pdf or .graphml.")
         with house_style():
-            return render(paint_panels([scene], None).figure, form)
+            return render(finish(paint_panels([scene], None), None), form)
 
     def _act(self, *action: Any) -> None:
         """Do what the user asked, or show why not."""
@@ -104,24 +106,24 @@ class Explorer(anywidget.AnyWidget):
             case "select", *numbers:
                 self._selected = tuple(names[at] for at in numbers)
             case "bar", at, row if state.marginals:
-                shown = self._stage.shown[names[at]]
-                if self._stage.columns[names[at]].discrete and row < len(shown):
+                shown = self._placed.shown[names[at]]
+                if self._placed.columns[names[at]].discrete and row < len(shown):
                     self._do("observe", at, int(shown[row]))
                 else:
                     self._do("select", at)
             case "observe", at, code:
-                column, old = self._stage.columns[names[at]], state.evidence.get(names[at])
+                column, old = self._placed.columns[names[at]], state.evidence.get(names[at])
                 again = old is not None and column.code(old) == code
                 exploration.observe(names[at], None if again else column.states[code])
             case "enter", at, text:
-                column = self._stage.columns[names[at]]
+                column = self._placed.columns[names[at]]
                 value = column.label_for(text.strip())
-                number = (
-                    None if column.kind == "categorical" or column.unit else column.number(value)
-                )
-                exploration.observe(
-                    names[at], None if value == "" else value if number is None else number
-                )
+                if value == "":
+                    value = None
+                elif column.kind != "categorical" and not column.unit:
+                    number = column.number(value)
+                    value = value if number is None else number
+                exploration.observe(names[at], value)
             case "clear", at:
                 exploration.observe(names[at], None)
             case ("clear",):
@@ -144,18 +146,17 @@ class Explorer(anywidget.AnyWidget):
                 self.send({"name": f"network.{form}", "text": self._file(form).decode()})
 
     def _show(self, refusal: PgmBayesError | None = None) -> None:
-        state, selected = self._exploration.state, self._selected
-        if self._stage is None or self._stage.laid_out_for is not state.laid_out_for:
-            self._stage = Stage(state)
-        if not (
-            state.graph.has_edge(*selected)
-            if len(selected) == 2
-            else set(selected) <= set(state.graph)
-        ):
+        state = self._exploration.state
+        if self._placed.laid_out_for is not state.laid_out_for:
+            self._placed = PlacedScene(state)
+        selected = self._selected
+        arc_is_gone = len(selected) == 2 and not state.graph.has_edge(*selected)
+        if arc_is_gone or not set(selected) <= set(state.graph):
             self._selected = selected = ()
-        scene, panel = self._stage.scene_of(state), Panel(self._exploration)
+        scene = self._placed.scene_of(state)
+        panel = Panel(self._exploration)
         blanket = markov_blanket(state.graph, *selected) if len(selected) == 1 else None
-        nodes, arcs = [], []
+        nodes, arcs, curves = [], [], []
         for name, node in scene.nodes.items():
             marks = {
                 "selected": (name,) == selected,
@@ -163,9 +164,8 @@ class Explorer(anywidget.AnyWidget):
                 "faded": blanket is not None and name not in (*blanket, *selected),
                 "fault": name in getattr(refusal, "nodes", ()),
             }
-            nodes.append(
-                [_classes(node.style, marks), [[b.label, b.text, b.share] for b in node.bars]]
-            )
+            bars = [[bar.label, bar.text, bar.share] for bar in node.bars]
+            nodes.append([_classes(node.style, marks), bars])
         for arc in scene.arcs:
             ends = arc.parent, arc.child
             marks = {
@@ -177,22 +177,16 @@ class Explorer(anywidget.AnyWidget):
                 "fault": ends in getattr(refusal, "arcs", ()),
             }
             arcs.append(_classes(arc.style, marks))
+            curves.append(self._placed.curve(arc) | {"ends": [panel.number[end] for end in ends]})
         self._turn += 1
+        view = {"nodes": nodes, "arcs": arcs, "panel": panel.items(selected)}
         with self.hold_sync():
-            self._boxes = self._stage.boxes
-            self._curves = [
-                self._stage.curve(arc)
-                | {"ends": [panel.number[arc.parent], panel.number[arc.child]]}
-                for arc in scene.arcs
-            ]
-            self._view = {
-                "nodes": nodes,
-                "arcs": arcs,
-                "panel": panel.items(selected),
-            } | self._status(refusal)
+            self._boxes = self._placed.boxes
+            self._curves = curves
+            self._view = view | self._status(refusal)
 
     def _status(self, refusal: PgmBayesError | None) -> dict[str, Any]:
-        state, judge = self._exploration.state, self._exploration.judge
+        state, scorer = self._exploration.state, self._exploration.scorer
         first = sum(row.move == START for row in state.history)
         step = "the start"
         if state.step > first:
@@ -203,11 +197,11 @@ class Explorer(anywidget.AnyWidget):
             "height": self._height,
             "remark": state.remark if refusal is None else str(refusal),
             "refused": refusal is not None,
-            "score": judge and f"{judge.scoring.criterion} {self.score:,.2f}",
+            "score": scorer and f"{scorer.scoring.criterion} {self.score:,.2f}",
             "can_undo": bool(self._exploration.undone),
             "history": [first, len(state.history), state.step, step],
             # With no data, the tables are those of the last graph alone.
-            "stale": judge is None and state.step < len(state.history),
+            "stale": scorer is None and state.step < len(state.history),
         }
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -14,19 +16,21 @@ from pgm_bayes.learning.search.chow_liu import mutual_information
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import palette
-from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
+from pgm_bayes.plotting.figures import axes_for, finish, house_style, label_cell, short
 from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.runtime.atomic_write import PathLike
 
 _MOST_BARS, _MOST_TICKS = 20, 250
+_MOVE_MARKERS = {"add": "o", "remove": "x", "reverse": "^"}
+_MOVE_COLOURS = {"add": palette.BLUE, "remove": palette.RED, "reverse": palette.GREEN}
 
 
 def draw_information(
-    data: Any,
+    data: pd.DataFrame,
     path: PathLike | None = None,
     *,
     given: Hashable | None = None,
-    ax: Any = None,
+    ax: Axes | None = None,
     **options: Any,
 ) -> Figure:
     """Draw a heat map of the mutual information between columns.
@@ -51,38 +55,28 @@ def draw_information(
     2
     """
     table = mutual_information(data, given, **options)
-    values, n = np.ma.masked_array(table.to_numpy(), np.eye(len(table), dtype=bool)), len(table)
+    n = len(table)
+    is_small = n <= 10
+    values = np.ma.masked_array(table.to_numpy(), np.eye(n, dtype=bool))
     ticks = range(0, n, -(-n // _MOST_TICKS))
     names = [short(table.index[at]) for at in ticks]
     caption = "mutual information" + ("" if given is None else f" given {short(given)}") + " (nats)"
     with house_style():
-        side = max(3.2, len(ticks) * (0.45 if n <= 10 else 0.17)) + 0.085 * max(map(len, names))
+        side = max(3.2, len(ticks) * (0.45 if is_small else 0.17)) + 0.085 * max(map(len, names))
         ax = axes_for(ax, side + 1.3, side + 0.2)
-        image = ax.imshow(
-            values, cmap="Blues", vmin=0, vmax=values.filled(0).max() or 1, interpolation="nearest"
-        )
+        top = values.filled(0).max() or 1
+        image = ax.imshow(values, cmap="Blues", vmin=0, vmax=top, interpolation="nearest")
+        rotation, anchor = (40, "top") if is_small else (90, "center")
         ax.set_xticks(
-            ticks,
-            names,
-            rotation=90 if n > 10 else 40,
-            ha="right",
-            va="center" if n > 10 else "top",
-            rotation_mode="anchor",
+            ticks, names, rotation=rotation, ha="right", va=anchor, rotation_mode="anchor"
         )
         ax.set_yticks(ticks, names)
-        ax.tick_params(length=0, labelsize=10 if n <= 10 else 9)
+        ax.tick_params(length=0, labelsize=10 if is_small else 9)
         ax.spines[:].set_visible(False)
-        for row, column in np.argwhere(~np.eye(n, dtype=bool)) if n <= 10 else ():
-            colour = "white" if image.norm(values[row, column]) > 0.6 else palette.INK
-            ax.text(
-                column,
-                row,
-                f"{values[row, column]:.2f}",
-                ha="center",
-                va="center",
-                color=colour,
-                fontsize=9,
-            )
+        if is_small:
+            for row, column in np.argwhere(~np.eye(n, dtype=bool)):
+                value = values[row, column]
+                label_cell(ax, row, column, f"{value:.2f}", value / top)
         bar = ax.figure.colorbar(image, ax=ax, shrink=0.75, label=caption)
         families = families_for([*names, caption])
         finish(bar.ax, None, families)
@@ -90,7 +84,7 @@ def draw_information(
 
 
 def draw_trace(
-    source: Any, path: PathLike | None = None, *, of: str = "auto", ax: Any = None
+    source: Any, path: PathLike | None = None, *, of: str = "auto", ax: Axes | None = None
 ) -> Figure:
     """Draw how a search's score, or EM's objective, rose.
 
@@ -105,6 +99,11 @@ def draw_trace(
     Returns
     -------
     matplotlib.figure.Figure
+
+    Raises
+    ------
+    PgmBayesError
+        If the source has no such trace.
 
     Examples
     --------
@@ -123,9 +122,8 @@ def draw_trace(
         ax = axes_for(ax, 6.0, 3.6)
         if traces and of != "search":
             for trace in traces:
-                ax.plot(
-                    trace, color=palette.BLUE, marker="o" if len(trace) < 40 else "", markersize=3.5
-                )
+                marker = "o" if len(trace) < 40 else ""
+                ax.plot(trace, color=palette.BLUE, marker=marker, markersize=3.5)
             ax.set(xlabel="iteration of EM", ylabel="log-likelihood plus log prior")
         else:
             _search_trace(networks[0] if isinstance(source, nx.Graph) else networks[0].graph, ax)
@@ -134,33 +132,26 @@ def draw_trace(
         return finish(ax, path)
 
 
-def _search_trace(graph: nx.DiGraph, ax: Any) -> None:
+def _search_trace(graph: nx.DiGraph, ax: Axes) -> None:
     history = search_history(graph)
     moves = history[history["move"] != "start"]
     first = moves["score"].iloc[0] - moves["gain"].iloc[0] if len(moves) else graph.graph["score"]
     scores = np.append(first, moves["score"])
     ax.plot(scores, color=palette.GREY, linewidth=0.9)
     ax.plot(np.maximum.accumulate(scores), color=palette.INK, linewidth=1.6, label="best so far")
-    for move, marker, colour in (
-        ("add", "o", palette.BLUE),
-        ("remove", "x", palette.RED),
-        ("reverse", "^", palette.GREEN),
-    ):
+    size = 4 if len(moves) < 150 else 2
+    for move, marker in _MOVE_MARKERS.items():
         steps = np.flatnonzero(moves["move"] == move) + 1
         if len(steps):
-            ax.plot(
-                steps,
-                scores[steps],
-                marker,
-                color=colour,
-                markersize=4 if len(moves) < 150 else 2,
-                label=move,
-            )
+            colour = _MOVE_COLOURS[move]
+            ax.plot(steps, scores[steps], marker, color=colour, markersize=size, label=move)
     ax.set(xlabel="move", ylabel=f"score ({graph.graph.get('criterion', '')})")
     ax.legend(loc="lower right")
 
 
-def draw_explanation(why: Explanation, path: PathLike | None, ax: Any, title: str) -> Figure:
+def draw_explanation(
+    why: Explanation, path: PathLike | None, ax: Axes | None, title: str
+) -> Figure:
     """Bars that add up to the log-odds: the prior, each attribute, and their interaction."""
     parts = [
         (f"{short(name)} = {short(_rounded(value))}", size)
@@ -169,46 +160,29 @@ def draw_explanation(why: Explanation, path: PathLike | None, ax: Any, title: st
     if len(parts) > _MOST_BARS:
         rest = parts[_MOST_BARS - 1 :]
         parts[_MOST_BARS - 1 :] = [(f"({len(rest):,} others)", sum(size for _, size in rest))]
-    n_attributes = len(parts)
-    parts += [
-        ("(prior)", why.prior_log_odds),
-        *[("(interaction)", why.interaction)] * (abs(why.interaction) > 1e-9),
-    ]
-    labels, sizes = [label for label, _ in parts], np.array([size for _, size in parts])
+    colours = [palette.BLUE if size > 0 else palette.ORANGE for _, size in parts]
+    parts.append(("(prior)", why.prior_log_odds))
+    if abs(why.interaction) > 1e-9:
+        parts.append(("(interaction)", why.interaction))
+    colours += [palette.GREY] * (len(parts) - len(colours))
+    labels = [label for label, _ in parts]
+    sizes = np.array([size for _, size in parts])
     reach = np.abs(sizes[np.isfinite(sizes)]).max(initial=0.1)
-    colours = [
-        palette.GREY if at >= n_attributes else palette.BLUE if size > 0 else palette.ORANGE
-        for at, size in enumerate(sizes)
-    ]
-    heading = (
-        printable(title)
-        or f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}: "
-        f"log-odds {why.log_odds:+.2f}"
+    lengths = np.nan_to_num(sizes, posinf=1.1 * reach, neginf=-1.1 * reach)
+    figures = [f"{size:+.3g}" if abs(size) >= 10 else f"{size:+z.2f}" for size in sizes]
+    question = (
+        f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}"
     )
+    heading = printable(title) or f"{question}: log-odds {why.log_odds:+.2f}"
     caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
     with house_style():
-        ax = axes_for(
-            ax, max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels)), 1.2 + 0.3 * len(parts)
-        )
-        bars = ax.barh(
-            range(len(parts)),
-            np.nan_to_num(sizes, posinf=1.1 * reach, neginf=-1.1 * reach),
-            0.65,
-            color=colours,
-        )
-        ax.bar_label(
-            bars,
-            [f"{size:+.3g}" if abs(size) >= 10 else f"{size:+z.2f}" for size in sizes],
-            padding=3,
-            fontsize=9,
-        )
+        width = max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels))
+        ax = axes_for(ax, width, 1.2 + 0.3 * len(parts))
+        bars = ax.barh(range(len(parts)), lengths, 0.65, color=colours)
+        ax.bar_label(bars, figures, padding=3, fontsize=9)
         ax.set_yticks(range(len(parts)), labels)
-        ax.set(
-            xlim=(-1.35 * reach, 1.35 * reach),
-            ylim=(len(parts) - 0.4, -0.6),
-            xlabel=caption,
-            title=heading,
-        )
+        ax.set(xlim=(-1.35 * reach, 1.35 * reach), ylim=(len(parts) - 0.4, -0.6))
+        ax.set(xlabel=caption, title=heading)
         ax.axvline(0, color=palette.INK, linewidth=0.8)
         ax.spines["left"].set_visible(False)
         ax.tick_params(axis="y", length=0)

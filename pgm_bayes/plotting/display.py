@@ -48,9 +48,8 @@ def _picture(source: Any, networks: list[Network]) -> str:
         graph = first.graph
         busiest = sorted(graph, key=graph.degree, reverse=True)[:8]
         rows = [(node, graph.in_degree(node), graph.out_degree(node)) for node in busiest]
-        table = pd.DataFrame(rows, columns=["node", "parents", "children"]).to_html(
-            index=False, border=0
-        )
+        frame = pd.DataFrame(rows, columns=["node", "parents", "children"])
+        table = frame.to_html(index=False, border=0)
         return f"<p>Too large to show here; <code>pb.draw</code> draws it. The busiest nodes:</p>{table}"
     image = base64.b64encode(render(draw(source), "svg")).decode()
     style = "max-width:100%;max-height:720px;background:#fff;border-radius:6px"

@@ -22,6 +22,7 @@ from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.ink import page, paint
 from pgm_bayes.plotting.layout import check_size, lay_out
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.runtime.atomic_write import PathLike
 from pgm_bayes.structures.dags import arc_frequencies, as_graph
 from pgm_bayes.structures.independence import markov_blanket
 
@@ -31,9 +32,9 @@ _MOST_FADED = 60
 
 def draw(
     source: Any,
-    path: Any = None,
+    path: PathLike | Axes | None = None,
     *,
-    ax: Any = None,
+    ax: Axes | None = None,
     given: Given = None,
     against: Any = None,
     blanket: Hashable | None = None,
@@ -66,6 +67,13 @@ def draw(
     -------
     matplotlib.figure.Figure
 
+    Raises
+    ------
+    TooLargeError
+        If the graph has over 5,000 nodes or 20,000 arcs.
+    ImpossibleEvidenceError
+        If `given` has probability zero.
+
     Examples
     --------
     >>> figure = pb.draw(pb.examples.asia(), "asia.svg", given={"smoke": "yes"})
@@ -92,7 +100,7 @@ def draw(
 
 
 def _scenes(
-    source: Any, given: Given, against: Any, blanket: Hashable | None, members: Any
+    source: Any, given: Given, against: Any, blanket: Hashable | None, members: str | Sequence[int]
 ) -> list[Scene]:
     detailed = given is not None or against is not None or blanket is not None
     if isinstance(source, pd.DataFrame):
@@ -109,9 +117,8 @@ def _scenes(
         check_choice("members", members, ("auto", "each", "frequency"))
         if members == "frequency" and detailed:
             raise PgmBayesError("given=, against= and blanket= need members='each'.")
-        if members == "frequency" or (
-            members == "auto" and not detailed and networks[0].super_parent is None
-        ):
+        is_ensemble = networks[0].super_parent is None
+        if members == "frequency" or (members == "auto" and is_ensemble and not detailed):
             return [views.frequencies(arc_frequencies([network.graph for network in networks]))]
         most = max(2, min(MOST_PANELS, _NODES_IN_PANELS // len(networks[0].columns)))
         members = range(min(most, len(networks)))
@@ -119,17 +126,16 @@ def _scenes(
         raise PgmBayesError(f"members must list numbers from 0 to {len(networks) - 1}.")
     scenes = []
     for member in members:
+        network = networks[member]
         own = given
         if given is not None:  # A member may have left an attribute out.
-            own = {
-                n: v
-                for n, v in given.items()
-                if n in networks[member].nodes or n not in source.schema_
-            }
-        scenes.append(_scene(networks[member], own, against, blanket))
+            left_out = set(source.schema_) - set(network.nodes)
+            own = {node: value for node, value in given.items() if node not in left_out}
+        scenes.append(_scene(network, own, against, blanket))
         scenes[-1].title = f"member {member + 1} of {len(networks)}"
-    for scene in scenes[:-1] if against is None else ():
-        scene.key = []
+    if against is None:  # The panels then share one key.
+        for scene in scenes[:-1]:
+            scene.key = []
     return scenes
 
 
@@ -152,10 +158,10 @@ def _scene(source: Any, given: Given, against: Any, blanket: Hashable | None) ->
     return scene
 
 
-def paint_panels(scenes: list[Scene], ax: Any) -> Any:
+def paint_panels(scenes: list[Scene], ax: Axes | None) -> Axes:
     """Paint scenes in a grid, all to one scale. Gives the axes that hold them."""
-    sizes = [page(scene)[2:] for scene in scenes]
-    width, height = max(w for w, _ in sizes), max(h for _, h in sizes)
+    pages = [page(scene) for scene in scenes]
+    width, height = max(each.width for each in pages), max(each.height for each in pages)
     n_columns = max(1, min(len(scenes), round((1.5 * len(scenes) * height / width) ** 0.5)))
     n_rows = -(-len(scenes) // n_columns)
     if ax is None:
@@ -164,8 +170,9 @@ def paint_panels(scenes: list[Scene], ax: Any) -> Any:
         paint(scenes[0], ax)
         return ax
     ax.set_axis_off()
-    for at, (scene, (w, h)) in enumerate(zip(scenes, sizes)):
+    for at, (scene, own) in enumerate(zip(scenes, pages)):
         row, column = divmod(at, n_columns)
-        left, bottom = (column + (1 - w / width) / 2) / n_columns, 1 - (row + h / height) / n_rows
-        paint(scene, ax.inset_axes((left, bottom, w / width / n_columns, h / height / n_rows)))
+        w, h = own.width / width, own.height / height
+        left, bottom = (column + (1 - w) / 2) / n_columns, 1 - (row + h) / n_rows
+        paint(scene, ax.inset_axes((left, bottom, w / n_columns, h / n_rows)))
     return ax

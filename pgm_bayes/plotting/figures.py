@@ -5,13 +5,15 @@ import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
@@ -55,7 +57,7 @@ def format_of(path: PathLike) -> str:
 
 
 def render(figure: Figure, form: str, dpi: float = 200) -> bytes:
-    """A figure's bytes. A very large one gets fewer dots an inch."""
+    """A figure's bytes. A very large one gets fewer dots per inch."""
     width, height = figure.get_size_inches()
     dpi = min(dpi, (_MOST_PIXELS / (width * height)) ** 0.5, _LONGEST_SIDE / max(width, height))
     options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if form == "png" else {}
@@ -71,16 +73,23 @@ def short(label: Any, most: int = 40) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def axes_for(ax: Any, width: float, height: float) -> Any:
+def label_cell(ax: Axes, row: int, column: int, text: str, shade: float) -> None:
+    """Write in a heat map's cell, in a colour that shows against its shade, from 0 to 1."""
+    colour = "white" if shade > 0.6 else palette.INK
+    ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+
+
+def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
     """The caller's axes, or those of a new figure of this many inches."""
     return Picture((width, height), layout="constrained").add_subplot() if ax is None else ax
 
 
-def finish(ax: Any, path: PathLike | None, families: tuple[str, ...] | None = None) -> Figure:
+def finish(ax: Axes, path: PathLike | None, families: tuple[str, ...] = ()) -> Figure:
     """Set the fonts of a chart's text, and save its figure if there is a path."""
-    for text in ax.findobj(Text) if families else ():
-        text.set(fontfamily=list(families or ()), parse_math=False, usetex=False)
-    figure = ax.figure.figure
+    if families:
+        for text in ax.findobj(Text):
+            text.set(fontfamily=list(families), parse_math=False, usetex=False)
+    figure = cast(Figure, ax.figure.figure)  # The axes may be in a subfigure.
     if path is not None:
         write_whole(path, render(figure, format_of(path)))
-    return figure  # type: ignore[no-any-return]
+    return figure

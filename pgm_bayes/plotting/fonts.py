@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import logging
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -34,9 +35,8 @@ def printable(label: Any) -> str:
 
 def families_for(texts: Iterable[str], quiet: bool = False) -> tuple[str, ...]:
     """The font families that together cover the texts. Warns once about what none covers."""
-    families, lacking = _cover(
-        frozenset(char for text in texts for char in text if ord(char) > 126)
-    )
+    beyond_ascii = frozenset(char for text in texts for char in text if ord(char) > 126)
+    families, lacking = _cover(beyond_ascii)
     if lacking and not quiet:
         warn(
             f"No installed font has {listed(sorted(lacking), 5)}. For Chinese, Japanese and Korean, "
@@ -63,33 +63,29 @@ def _candidates() -> Iterator[str]:
     yield BASE_FAMILY
     _add_extra_fonts()
     # Last Resort claims every character, and draws a box for each.
-    names = {
-        font.name
-        for font in fontManager.ttflist
-        if "last resort" not in font.name.lower().replace("lastr", "last r")
-    }
-    yield from sorted(
-        names - {BASE_FAMILY},
-        key=lambda name: (
-            [not name.startswith(each) for each in _PREFERRED],
-            "Sans" not in name,
-            name,
-        ),
-    )
+    names = {font.name for font in fontManager.ttflist} - {BASE_FAMILY}
+    usable = [name for name in names if not re.search("last ?resort", name.lower())]
+    yield from sorted(usable, key=_preference)
+
+
+def _preference(name: str) -> tuple[list[bool], bool, str]:
+    return [not name.startswith(each) for each in _PREFERRED], "Sans" not in name, name
 
 
 @functools.cache
 def _add_extra_fonts() -> None:
     spec = importlib.util.find_spec("noto_cjk_sans_otc")
-    for folder in (spec.submodule_search_locations or ()) if spec else ():
-        for path in sorted(Path(folder).rglob("*.[ot]t[cf]")):
-            fontManager.addfont(path)
+    if spec is not None:
+        for folder in spec.submodule_search_locations or ():
+            for path in sorted(Path(folder).rglob("*.[ot]t[cf]")):
+                fontManager.addfont(path)
 
 
 @functools.cache
 def _characters(family: str) -> frozenset[int]:
     log = logging.getLogger(font_manager.__name__)
-    log.disabled, was_disabled = True, log.disabled  # It remarks on each font that is merely tried.
+    was_disabled = log.disabled
+    log.disabled = True  # It remarks on each font that is merely tried.
     try:
         path = fontManager.findfont(FontProperties(family=[family]), fallback_to_default=False)
         return frozenset(font_manager.get_font(path).get_charmap())
@@ -102,12 +98,10 @@ def _characters(family: str) -> frozenset[int]:
 @functools.lru_cache(maxsize=8192)
 def text_width(text: str, families: tuple[str, ...], size: float) -> float:
     """The width of one line, in points."""
+    if not text:
+        return 0.0
     font = FontProperties(family=list(families), style="normal", weight="normal", size=size)
-    return (
-        float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
-        if text
-        else 0.0
-    )
+    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
 
 
 def wrapped(text: str, families: tuple[str, ...], size: float, width: float) -> list[str]:

@@ -3,22 +3,17 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PatchCollection, PathCollection, PolyCollection
-from matplotlib.patches import FancyBboxPatch, Rectangle
+from matplotlib.patches import FancyBboxPatch, Patch, Rectangle
 from matplotlib.path import Path
 from matplotlib.text import Text
 
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.fonts import text_width
 from pgm_bayes.plotting.layout import MARGIN
-from pgm_bayes.plotting.scene import (
-    NAME_SIZE,
-    PADDING,
-    SMALL_SIZE,
-    Arc,
-    Node,
-    Scene,
-)
+from pgm_bayes.plotting.scene import NAME_SIZE, PADDING, SMALL_SIZE, Arc, Box, Node, Scene
 
 _TITLE_SIZE, _TITLE_ROOM, _KEY_ROOM, _SWATCH = 14.0, 26.0, 22.0, 30.0
 
@@ -28,61 +23,66 @@ class _ScaledText(Text):
 
     scene_size = NAME_SIZE
 
-    def draw(self, renderer: Any) -> None:
+    def draw(self, renderer: RendererBase) -> None:
         (left, _), (right, _) = self.get_transform().transform([(0, 0), (1, 0)])
-        self.set_fontsize(max(1.0, self.scene_size * (right - left) * 72 / self.figure.dpi))
-        if (
-            self.scene_size * (right - left) * 72 / self.figure.dpi >= 1
-        ):  # FreeType goes no smaller.
+        size = self.scene_size * (right - left) * 72 / self.figure.dpi
+        self.set_fontsize(max(1.0, size))
+        if size >= 1:  # FreeType goes no smaller.
             super().draw(renderer)
 
 
-def page(scene: Scene) -> tuple[float, float, float, float]:
-    """The left, bottom, width and height of a scene with its title and key."""
+def page(scene: Scene) -> Box:
+    """The room that a scene takes with its title and key."""
     title_width = text_width(scene.title, scene.families, _TITLE_SIZE) * 1.04
     width = max(scene.width, title_width + 2 * MARGIN, sum(_key_widths(scene)) + 2 * MARGIN)
-    below, above = _KEY_ROOM * bool(scene.key), _TITLE_ROOM * bool(scene.title)
-    return (scene.width - width) / 2, -below, width, scene.height + below + above
+    below = _KEY_ROOM if scene.key else 0.0
+    above = _TITLE_ROOM if scene.title else 0.0
+    return Box((scene.width - width) / 2, -below, width, scene.height + below + above)
 
 
-def paint(scene: Scene, ax: Any) -> None:
+def paint(scene: Scene, ax: Axes) -> None:
     """Draw a scene to fill the axes."""
     left, bottom, width, height = page(scene)
     ax.set(xlim=(left, left + width), ylim=(bottom, bottom + height), aspect="equal")
     ax.set_axis_off()
-    room = ax.get_position(original=True).size * ax.figure.bbox.size * 72 / ax.figure.dpi
-    pen = _Pen(scene, ax, float(min(room / (width, height))))
+    room = (
+        np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size) * 72 / ax.figure.dpi
+    )
+    painter = _Painter(scene, ax, float(min(room / (width, height))))
     arcs = list(scene.arcs)
     for node in scene.nodes.values():
-        pen.node(node)
+        painter.node(node)
     if scene.title:
-        pen.text(scene.width / 2, scene.height + _TITLE_ROOM / 2 - 4, scene.title, _TITLE_SIZE)
+        painter.text(scene.width / 2, scene.height + _TITLE_ROOM / 2 - 4, scene.title, _TITLE_SIZE)
     x, y = (scene.width - sum(_key_widths(scene))) / 2 + 6, 3 - _KEY_ROOM / 2
-    for (kind, style, meaning), room in zip(scene.key, _key_widths(scene)):
+    for (kind, style, meaning), entry_width in zip(scene.key, _key_widths(scene)):
         if kind == "node":
-            pen.box(x + 4, y - 5.5, _SWATCH - 14, 11, palette.NODES[style], 2.5)
+            painter.box(Box(x + 4, y - 5.5, _SWATCH - 14, 11), palette.NODES[style], 2.5)
         elif kind:
             sample = Arc(None, None, style, 1.6, kind == "arc", tip=np.array([x + _SWATCH - 6, y]))
             end = sample.tip[0] - sample.head_length * sample.directed
             sample.points = np.column_stack([np.linspace(x, end, 4), np.full(4, y)])
             arcs.append(sample)
-        pen.text(x + _SWATCH * bool(kind), y, meaning, SMALL_SIZE, palette.GREY, "left")
-        x += room
-    pen.arcs(arcs)
-    ax.add_collection(PatchCollection(pen.patches, match_original=True, zorder=5), autolim=False)
+        painter.text(x + _SWATCH if kind else x, y, meaning, SMALL_SIZE, palette.GREY, "left")
+        x += entry_width
+    painter.arcs(arcs)
+    patches = PatchCollection(painter.patches, match_original=True, zorder=5)
+    ax.add_collection(patches, autolim=False)
 
 
 def _key_widths(scene: Scene) -> list[float]:
     return [
-        _SWATCH * bool(kind) + text_width(meaning, scene.families, SMALL_SIZE) * 1.04 + 14
+        (_SWATCH if kind else 0) + text_width(meaning, scene.families, SMALL_SIZE) * 1.04 + 14
         for kind, _, meaning in scene.key
     ]
 
 
-class _Pen:
-    def __init__(self, scene: Scene, ax: Any, scale: float) -> None:
-        self.scene, self.ax, self.scale = scene, ax, scale
-        self.patches: list[Any] = []
+class _Painter:
+    def __init__(self, scene: Scene, ax: Axes, scale: float) -> None:
+        self.scene = scene
+        self.ax = ax
+        self.scale = scale
+        self.patches: list[Patch] = []
 
     def text(
         self,
@@ -110,75 +110,48 @@ class _Pen:
         artist.scene_size = size
         self.ax.add_artist(artist)
 
-    def box(
-        self,
-        x: float,
-        y: float,
-        width: float,
-        height: float,
-        style: palette.NodeStyle,
-        radius: float = 5.0,
-    ) -> None:
-        self.patches.append(
-            FancyBboxPatch(
-                (x, y),
-                width,
-                height,
-                f"round,pad=0,rounding_size={radius}",
-                facecolor=style.fill,
-                edgecolor=style.border,
-                linewidth=style.border_width * self.scale,
-            )
-        )
+    def box(self, box: Box, style: palette.NodeStyle, radius: float) -> None:
+        shape = f"round,pad=0,rounding_size={radius}"
+        patch = FancyBboxPatch((box.left, box.bottom), box.width, box.height, shape)
+        patch.set(facecolor=style.fill, edgecolor=style.border)
+        patch.set_linewidth(style.border_width * self.scale)
+        self.patches.append(patch)
 
     def node(self, node: Node) -> None:
         style = palette.NODES[node.style]
-        left, top = node.x - node.width / 2, node.y + node.height / 2
-        self.box(left, top - node.height, node.width, node.height, style)
+        left, bottom = node.left, node.top - node.height
+        self.box(Box(left, bottom, node.width, node.height), style, 5.0)
         for line, y in zip(node.lines, node.line_heights()):
             self.text(node.x, y, line, NAME_SIZE, style.text)
         if not node.bars:
             return
-        body = node.height - node.header_height
-        self.box(
-            left + 1.5,
-            top - node.height + 1.5,
-            node.width - 3,
-            body - 1.5,
-            style._replace(fill="white", border="none"),
-            3.5,
-        )
+        body = Box(left + 1.5, bottom + 1.5, node.width - 3, node.height - node.header_height - 1.5)
+        self.box(body, style._replace(fill="white", border="none"), 3.5)
         start, length = self.scene.track(node)
         for bar, y in zip(node.bars, node.bar_heights()):
             self.text(start - 5, y, bar.label, SMALL_SIZE, align="right")
             self.text(left + node.width - PADDING, y, bar.text, SMALL_SIZE, align="right")
             if bar.share is not None:
                 for share, colour in ((1.0, "#e6eaee"), (bar.share, style.bar)):
-                    self.patches.append(
-                        Rectangle(
-                            (start, y - 4.5), length * share, 9, facecolor=colour, linewidth=0
-                        )
-                    )
+                    patch = Rectangle((start, y - 4.5), length * share, 9, fc=colour, linewidth=0)
+                    self.patches.append(patch)
 
     def arcs(self, arcs: list[Arc]) -> None:
         for name in dict.fromkeys(arc.style for arc in arcs):
-            style, group = palette.ARCS[name], [arc for arc in arcs if arc.style == name]
-            curves = [
-                Path(a.points, [Path.MOVETO, *[Path.CURVE4] * (len(a.points) - 1)]) for a in group
-            ]
+            style = palette.ARCS[name]
+            group = [arc for arc in arcs if arc.style == name]
             lines = PathCollection(
-                curves,
+                [
+                    Path(a.points, [Path.MOVETO, *[Path.CURVE4] * (len(a.points) - 1)])
+                    for a in group
+                ],
                 facecolors="none",
                 edgecolors=style.colour,
                 linestyles=[style.dashes],
                 linewidths=[arc.width * self.scale for arc in group],
-                zorder=1 + style.layer,
             )
-            heads = PolyCollection(
-                [arc.head() for arc in group if arc.directed],
-                facecolors=style.colour,
-                linewidths=0,
-                zorder=1 + style.layer,
-            )
-            self.ax.add_collection(lines, autolim=False)
-            self.ax.add_collection(heads, autolim=False)
+            corners = [arc.head() for arc in group if arc.directed]
+            heads = PolyCollection(corners, facecolors=style.colour, linewidths=0)
+            for collection in (lines, heads):
+                collection.set_zorder(1 + style.layer)
+                self.ax.add_collection(collection, autolim=False)

@@ -3,7 +3,6 @@
 import math
 import threading
 import warnings
-from typing import Any
 
 import numpy as np
 import pygraphviz
@@ -53,11 +52,8 @@ def _place(nodes: list[Node], arcs: list[Arc], aspect: float) -> bool:
     sideways = False
     if boxes:
         graphs = [_ranked(boxes, arcs, "TB")]
-        if (
-            len(boxes) > 4
-            and _misfit(graphs[0], aspect) > (0.35 if len(boxes) > 8 else 0.9)
-            and len(arcs) < 600
-        ):
+        tolerance = 0.35 if len(boxes) > 8 else 0.9
+        if len(boxes) > 4 and len(arcs) < 600 and _misfit(graphs[0], aspect) > tolerance:
             graphs.append(_ranked(boxes, arcs, "LR"))
         best = min(graphs, key=lambda graph: _misfit(graph, aspect))
         sideways = best is not graphs[0]
@@ -70,40 +66,31 @@ def _place(nodes: list[Node], arcs: list[Arc], aspect: float) -> bool:
         left, bottom, right, _ = _extent(boxes, arcs)
         area = sum((node.width + GAP) * (node.height + GAP) for node in loose)
         width = max(right - left, math.sqrt(area * 2), 520.0)
-        _shelve(loose, (left + right) / 2, bottom - 1.5 * GAP, width)
+        _place_in_rows(loose, (left + right) / 2, bottom - 1.5 * GAP, width)
     return sideways
 
 
-def _misfit(graph: Any, aspect: float) -> float:
+def _misfit(graph: pygraphviz.AGraph, aspect: float) -> float:
     _, _, width, height = map(float, graph.graph_attr["bb"].split(","))
     return abs(math.log(width / height / aspect))
 
 
-def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> Any:
+def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> pygraphviz.AGraph:
     graph = pygraphviz.AGraph(
         directed=True, strict=False, rankdir=direction, nodesep=GAP / 72, ranksep=0.5
     )
     if len(arcs) > 400:  # Bounded effort, and straight pieces where curves would take minutes.
-        graph.graph_attr.update(
-            nslimit=2, nslimit1=2, mclimit=0.3, splines="spline" if len(arcs) < 2500 else "line"
-        )
+        splines = "spline" if len(arcs) < 2500 else "line"
+        graph.graph_attr.update(nslimit=2, nslimit1=2, mclimit=0.3, splines=splines)
     graph.node_attr.update(shape="box", fixedsize="true", label="")
     number = {node.name: at for at, node in enumerate(nodes)}
     for at, node in enumerate(nodes):
         graph.add_node(at, width=node.width / 72, height=node.height / 72)
     for at, arc in enumerate(arcs):
         head = {"arrowsize": arc.head_length / 10} if arc.directed else {"dir": "none"}
-        graph.add_edge(
-            number[arc.parent],
-            number[arc.child],
-            key=str(at),
-            id=at,
-            **head,
-        )
+        graph.add_edge(number[arc.parent], number[arc.child], key=str(at), id=at, **head)
     with _GRAPHVIZ, warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", RuntimeWarning
-        )  # Graphviz's remarks about fonts it won't use.
+        warnings.simplefilter("ignore", RuntimeWarning)  # Graphviz warns of fonts it won't use.
         graph.layout("dot")
     return graph
 
@@ -119,7 +106,7 @@ def _read_curve(arc: Arc, text: str) -> None:
     arc.tip = np.array(_point(parts[0])) if parts[0][0] == "e" else arc.points[-1].copy()
 
 
-def _shelve(nodes: list[Node], middle: float, top: float, width: float) -> None:
+def _place_in_rows(nodes: list[Node], middle: float, top: float, width: float) -> None:
     """Set nodes that have no arc in centred rows."""
     rows: list[list[Node]] = [[]]
     for node in nodes:
@@ -136,7 +123,8 @@ def _shelve(nodes: list[Node], middle: float, top: float, width: float) -> None:
 
 def _flank(hubs: list[Node], nodes: list[Node]) -> None:
     """A star: the hubs in the middle, and the rest in columns on both sides."""
-    pitch, breadth = max(n.height for n in nodes) + 11, max(n.width for n in nodes) + 44
+    pitch = max(node.height for node in nodes) + 11
+    breadth = max(node.width for node in nodes) + 44
     n_pairs = max(1, int(math.sqrt(len(nodes) * pitch / breadth) / 2 + 0.2))
     n_rows = -(-len(nodes) // (2 * n_pairs))
     clear = max(hub.width for hub in hubs) / 2 + 50 + 0.12 * n_rows * pitch
@@ -156,17 +144,14 @@ def _set_apart(hubs: list[Node], nodes: list[Node], arcs: list[Arc], sideways: b
     for hub in reversed(hubs):
         if sideways:
             hub.x, hub.y = left - 40 - 0.05 * (top - bottom) - hub.width / 2, (bottom + top) / 2
-            left = hub.x - hub.width / 2
+            left = hub.left
         else:
             hub.x, hub.y = (left + right) / 2, top + 36 + 0.05 * (right - left) + hub.height / 2
-            top = hub.y + hub.height / 2
+            top = hub.top
 
 
 def _extent(nodes: list[Node], arcs: list[Arc]) -> tuple[float, float, float, float]:
-    corners = [
-        [(n.x - n.width / 2, n.y - n.height / 2), (n.x + n.width / 2, n.y + n.height / 2)]
-        for n in nodes
-    ]
+    corners = [[(n.left, n.y - n.height / 2), (n.x + n.width / 2, n.top)] for n in nodes]
     points = np.vstack([*corners, *(arc.points for arc in arcs)] or [np.zeros((1, 2))])
     return (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())  # type: ignore[return-value]
 

@@ -3,14 +3,12 @@
 from typing import Any, NamedTuple
 
 INK, GREY, PALE = "#1f262e", "#6b7580", "#d5dae0"
-BLUE, SKY, ORANGE, RED, GREEN, PURPLE = (
-    "#0072b2",
-    "#56b4e9",
-    "#e69f00",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-)
+BLUE = "#0072b2"
+SKY = "#56b4e9"
+ORANGE = "#e69f00"
+RED = "#d55e00"
+GREEN = "#009e73"
+PURPLE = "#cc79a7"
 SERIES = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 
 

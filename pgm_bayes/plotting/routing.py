@@ -30,26 +30,24 @@ def route(scene: Scene, arcs: list[Arc]) -> None:
     first_dock = 4 * len(nodes)
     near = KDTree(points).query(points, min(_NEIGHBOURS, len(points)))[1]
     pairs = np.column_stack([np.repeat(np.arange(len(points)), near.shape[1]), near.ravel()])
-    pairs = pairs[
-        (pairs[:, 0] != pairs[:, 1])
-        & _clear(points[pairs[:, 0]], points[pairs[:, 1]], centres, halves + 2)
-    ]
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    pairs = pairs[_clear(points[pairs[:, 0]], points[pairs[:, 1]], centres, halves + 2)]
     lengths = np.hypot(*(points[pairs[:, 0]] - points[pairs[:, 1]]).T) + 1.0
 
     degree = np.bincount([number[end] for arc in arcs for end in (arc.parent, arc.child)])
-    trails: dict[int, tuple[Array, Array]] = {}
+    searches: dict[int, tuple[Array, Array]] = {}
     for arc in arcs:
         parent, child = number[arc.parent], number[arc.child]
         hub, far = (parent, child) if degree[parent] >= degree[child] else (child, parent)
         others = np.arange(len(nodes)) != hub
-        if hub not in trails:
+        if hub not in searches:
             origin = np.broadcast_to(centres[hub], points.shape)
             seen = np.flatnonzero(_clear(origin, points, centres[others], halves[others] + 2))
             weights = np.r_[lengths, np.hypot(*(points[seen] - centres[hub]).T)]
             ends = np.r_[pairs[:, 0], np.full(len(seen), len(points))], np.r_[pairs[:, 1], seen]
             graph = sparse.csr_matrix((weights, ends), (len(points) + 1,) * 2)
-            trails[hub] = dijkstra(graph, False, len(points), return_predecessors=True)
-        distance, before = trails[hub]
+            searches[hub] = dijkstra(graph, False, len(points), return_predecessors=True)
+        distance, before = searches[hub]
         own = first_dock + 4 * far + np.arange(4)
         # A dock that can only be reached from behind would give the arc a hook.
         back = np.vstack([points, centres[hub]])[np.maximum(before[own], 0)] - points[own]
@@ -59,8 +57,8 @@ def route(scene: Scene, arcs: list[Arc]) -> None:
         while 0 <= at < len(points):
             path.append(points[at])
             at = before[at]
-        taut = _pulled_taut(np.array([*path, centres[hub]]), centres[others], halves[others] + 2)
-        _finish(arc, taut[::-1] if hub == parent else taut, nodes[parent], nodes[child])
+        short = _shortened(np.array([*path, centres[hub]]), centres[others], halves[others] + 2)
+        _finish(arc, short[::-1] if hub == parent else short, nodes[parent], nodes[child])
 
 
 def _clear(starts: Array, ends: Array, centres: Array, halves: Array) -> Array:
@@ -69,10 +67,8 @@ def _clear(starts: Array, ends: Array, centres: Array, halves: Array) -> Array:
     step = max(1, 2**19 // max(1, len(centres)))
     for at in range(0, len(starts), step):
         part = slice(at, at + step)
-        (mx, my), (hx, hy) = (
-            ((starts[part] + ends[part]) / 2).T[..., None],
-            ((ends[part] - starts[part]) / 2).T[..., None],
-        )
+        mx, my = ((starts[part] + ends[part]) / 2).T[..., None]
+        hx, hy = ((ends[part] - starts[part]) / 2).T[..., None]
         dx, dy = mx - centres[:, 0], my - centres[:, 1]
         hit = (np.abs(dx) < halves[:, 0] + np.abs(hx)) & (np.abs(dy) < halves[:, 1] + np.abs(hy))
         rows, boxes = np.nonzero(hit)
@@ -82,14 +78,13 @@ def _clear(starts: Array, ends: Array, centres: Array, halves: Array) -> Array:
     return clear
 
 
-def _pulled_taut(path: Array, centres: Array, halves: Array) -> Array:
+def _shortened(path: Array, centres: Array, halves: Array) -> Array:
     """Drop the waypoints that a straight line can skip. The dock, which comes second, stays."""
     kept = [0, 1]
     while kept[-1] < len(path) - 1:
         ahead = path[kept[-1] + 1 :]
-        seen = np.flatnonzero(
-            _clear(np.broadcast_to(path[kept[-1]], ahead.shape), ahead, centres, halves)
-        )
+        origin = np.broadcast_to(path[kept[-1]], ahead.shape)
+        seen = np.flatnonzero(_clear(origin, ahead, centres, halves))
         kept.append(kept[-1] + 1 + int(seen.max(initial=0)))
     return path[kept]
 
@@ -114,12 +109,6 @@ def _finish(arc: Arc, path: Array, parent: Node, child: Node) -> None:
             corner + (other - corner) * min(0.5, 7 / max(np.hypot(*(other - corner)), 1e-9))
             for other in (before, after)
         )
-        points += [
-            points[-1],
-            enter,
-            enter,
-            (enter + 2 * corner) / 3,
-            (leave + 2 * corner) / 3,
-            leave,
-        ]
+        points += [points[-1], enter, enter]  # A straight piece.
+        points += [(enter + 2 * corner) / 3, (leave + 2 * corner) / 3, leave]
     arc.points = np.array([*points, points[-1], path[-1], path[-1]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from pgm_bayes.runtime.arrays import Array
 NAME_SIZE, SMALL_SIZE = 12.0, 10.5
 LINE_HEIGHT, BAR_PITCH, BAR_LENGTH, PADDING = 15.5, 15.0, 52.0, 8.0
 _WRAP_WIDTH, _STATE_WIDTH = 170.0, 130.0
+
+
+class Box(NamedTuple):
+    """A rectangle."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
 
 
 @dataclass
@@ -36,20 +46,29 @@ class Node:
     y: float = 0.0
 
     @property
+    def left(self) -> float:
+        """The x of the left side."""
+        return self.x - self.width / 2
+
+    @property
+    def top(self) -> float:
+        """The y of the upper side."""
+        return self.y + self.height / 2
+
+    @property
     def header_height(self) -> float:
         """The height of the part that holds the name."""
         return len(self.lines) * LINE_HEIGHT + PADDING * (0.75 if self.bars else 1.5)
 
     def line_heights(self) -> list[float]:
         """The y of the middle of each line of the name."""
-        first = (
-            self.y + (self.height - self.header_height + (len(self.lines) - 1) * LINE_HEIGHT) / 2
-        )
+        rise = (self.height - self.header_height + (len(self.lines) - 1) * LINE_HEIGHT) / 2
+        first = self.y + rise
         return [first - at * LINE_HEIGHT for at in range(len(self.lines))]
 
     def bar_heights(self) -> list[float]:
         """The y of the middle of each bar."""
-        top = self.y + self.height / 2 - self.header_height - 2.5
+        top = self.top - self.header_height - 2.5
         return [top - (at + 0.5) * BAR_PITCH for at in range(len(self.bars))]
 
 
@@ -73,11 +92,8 @@ class Arc:
     def head(self) -> Array:
         """The arrowhead's corners."""
         along = self.tip - self.points[-1]
-        across = (
-            np.array([-along[1], along[0]])
-            / max(np.hypot(*along), 1e-9)
-            * (2.0 + 0.85 * self.width)
-        )
+        normal = np.array([-along[1], along[0]]) / max(np.hypot(*along), 1e-9)
+        across = normal * (2.0 + 0.85 * self.width)
         return np.array([self.tip, self.points[-1] + across, self.points[-1] - across])
 
 
@@ -96,14 +112,9 @@ class Scene:
 
     def texts(self) -> list[str]:
         """All the text that needs a font."""
-        nodes = self.nodes.values()
-        labels = [bar.label for node in nodes for bar in node.bars]
-        return [
-            self.title,
-            *(printable(node.name) for node in nodes),
-            *labels,
-            *(k[2] for k in self.key),
-        ]
+        names = [printable(name) for name in self.nodes]
+        labels = [bar.label for node in self.nodes.values() for bar in node.bars]
+        return [self.title, *names, *labels, *(meaning for _, _, meaning in self.key)]
 
     def measure(self, families: tuple[str, ...]) -> None:
         """Size each node to its text."""
@@ -114,16 +125,15 @@ class Scene:
             if node.bars:
                 for bar in node.bars:
                     lines = wrapped(bar.label, families, SMALL_SIZE, _STATE_WIDTH)
-                    bar.label = lines[0] + "…" * (len(lines) > 1)
-                inner = max(
-                    inner, self.label_width(node) + BAR_LENGTH + self.value_width(node) + 10
-                )
+                    bar.label = lines[0] + "…" if len(lines) > 1 else lines[0]
+                bars_width = self.label_width(node) + BAR_LENGTH + self.value_width(node) + 10
+                inner = max(inner, bars_width)
             node.width = max(34.0, inner * 1.04 + 2 * PADDING)
             node.height = node.header_height + (len(node.bars) * BAR_PITCH + 6 if node.bars else 0)
 
     def track(self, node: Node) -> tuple[float, float]:
         """The x at which a node's bars start, and their full length."""
-        start = node.x - node.width / 2 + PADDING + self.label_width(node) * 1.04 + 5
+        start = node.left + PADDING + self.label_width(node) * 1.04 + 5
         return start, node.x + node.width / 2 - PADDING - self.value_width(node) - 4 - start
 
     def label_width(self, node: Node) -> float:

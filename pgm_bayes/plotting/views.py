@@ -1,7 +1,7 @@
 """What a picture shows: from graphs and models to scenes that are not yet laid out."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 
 import networkx as nx
@@ -18,14 +18,13 @@ from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_BARS = 8
+EVIDENCE_KEY = ("node", "evidence", "evidence")
 
 
 def hubs_of(graph: nx.DiGraph) -> list[Hashable]:
     """The class and the super-parent, where their arcs are so many as to hide the rest."""
     special = [node_with_role(graph, role) for role in (CLASS, SUPER_PARENT)]
-    return [
-        node for node in special if node is not None and graph.out_degree(node) >= len(graph) / 2
-    ]
+    return [n for n in special if n is not None and graph.out_degree(n) >= len(graph) / 2]
 
 
 def structure(graph: nx.DiGraph) -> Scene:
@@ -35,7 +34,8 @@ def structure(graph: nx.DiGraph) -> Scene:
         name: Node(name, role if role in (CLASS, SUPER_PARENT) else ATTRIBUTE)
         for name, role in roles.items()
     }
-    hubs, order = hubs_of(graph), {name: at for at, name in enumerate(graph)}
+    hubs = hubs_of(graph)
+    order = {name: at for at, name in enumerate(graph)}
     faint = [name for name in hubs if roles[name] == CLASS]
     only_star = all(parent in faint for parent, _ in graph.edges)
     arcs, weighed = [], []
@@ -64,9 +64,8 @@ def structure(graph: nx.DiGraph) -> Scene:
     return scene
 
 
-def set_widths(weighed: Iterable[tuple[Arc, float]], largest: float | None = None) -> None:
+def set_widths(weighed: list[tuple[Arc, float]], largest: float | None = None) -> None:
     """Widths grow with the root of strength, so that weak arcs can still be told apart."""
-    weighed = list(weighed)
     largest = largest or max(strength for _, strength in weighed)
     for arc, strength in weighed:
         arc.width = 0.7 + 2.9 * (strength / largest) ** 0.5 if strength > 0 else 0.7
@@ -74,12 +73,15 @@ def set_widths(weighed: Iterable[tuple[Arc, float]], largest: float | None = Non
 
 def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     """Put each node's posterior inside it, and mark the evidence."""
-    marginals, evidence = network.marginals(given), dict({} if given is None else given.items())
-    for column in (column for column in network.columns if column.name in scene.nodes):
-        marginal, observed = marginals[column.name], not is_absent(evidence.get(column.name))
-        fill(scene.nodes[column.name], marginal, column.discrete, observed, likeliest(marginal))
+    marginals = network.marginals(given)
+    evidence = {} if given is None else dict(given.items())
+    for column in network.columns:
+        if column.name in scene.nodes:
+            marginal = marginals[column.name]
+            observed = not is_absent(evidence.get(column.name))
+            fill(scene.nodes[column.name], marginal, column.discrete, observed, likeliest(marginal))
     if any(node.style == "evidence" for node in scene.nodes.values()):
-        scene.key.append(("node", "evidence", "evidence"))
+        scene.key.append(EVIDENCE_KEY)
 
 
 def likeliest(marginal: pd.Series) -> Array:
@@ -106,7 +108,9 @@ def percentage(share: float) -> str:
     """Only what is certain reads as 0% or 100%."""
     if share in (0, 1):
         return f"{share:.0%}"
-    return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
+    if share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if share >= 0.9995 else f"{share:.1%}"
 
 
 def mark_blanket(scene: Scene, graph: nx.DiGraph, node: Hashable) -> None:
@@ -114,15 +118,14 @@ def mark_blanket(scene: Scene, graph: nx.DiGraph, node: Hashable) -> None:
     blanket = markov_blanket(graph, node)
     for name, box in scene.nodes.items():
         if box.style != "evidence":
-            box.style = CLASS if name == node else "blanket" if name in blanket else "faded"
+            box.style = "blanket" if name in blanket else "faded"
+            if name == node:
+                box.style = CLASS
     for arc in scene.arcs:
         arc.style = ATTRIBUTE if arc.child == node or graph.has_edge(node, arc.child) else "faded"
-    evidence = [entry for entry in scene.key if entry[1] == "evidence"]
-    scene.key = [
-        ("node", CLASS, printable(node)),
-        ("node", "blanket", "its Markov blanket"),
-        *evidence,
-    ]
+    evidence = [entry for entry in scene.key if entry == EVIDENCE_KEY]
+    scene.key = [("node", CLASS, printable(node)), ("node", "blanket", "its Markov blanket")]
+    scene.key += evidence
 
 
 def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
@@ -132,22 +135,19 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
     before = {frozenset((arc.parent, arc.child)): arc for arc in theirs.arcs}
     for arc in ours.arcs:
         old = before.pop(frozenset((arc.parent, arc.child)), None)
-        same = (
-            old is not None
-            and old.directed == arc.directed
-            and (old.parent == arc.parent or not arc.directed)
-        )
-        scene.arcs.append(
-            replace(arc, style="added" if old is None else "same" if same else "reversed")
-        )
+        if old is None:
+            style = "added"
+        elif old.directed == arc.directed and (old.parent == arc.parent or not arc.directed):
+            style = "same"
+        else:
+            style = "reversed"
+        scene.arcs.append(replace(arc, style=style))
     scene.arcs += [replace(arc, style="missing") for arc in before.values()]
     for arc in scene.arcs:
         arc.width = 1.1 if arc.style == "same" else 2.0
     counts = Counter(arc.style for arc in scene.arcs)
-    scene.key = [
-        ("arc", style, f"{style} ({counts[style]})")
-        for style in ("same", "added", "missing", "reversed")
-    ]
+    styles = ("same", "added", "missing", "reversed")
+    scene.key = [("arc", style, f"{style} ({counts[style]})") for style in styles]
     return scene
 
 
@@ -159,15 +159,14 @@ def shares(
     for (parent, child), share in votes.items():
         total = share + votes.get((child, parent), 0.0)
         if share >= total / 2 and frozenset((parent, child)) not in links:
-            arc = Arc(
-                parent, child, ATTRIBUTE if total >= 0.5 else "weak", directed=share >= 0.6 * total
-            )
+            style = ATTRIBUTE if total >= 0.5 else "weak"
+            arc = Arc(parent, child, style, directed=share >= 0.6 * total)
             links[frozenset((parent, child))] = arc, total
     spokes = [arc for arc, _ in links.values() if nodes[arc.parent].style == CLASS]
     for arc in spokes:
         arc.style, arc.width = CLASS, 0.9
     rest = [link for link in links.values() if link[0].style != CLASS]
-    # Beyond a few links a node, a picture says nothing.
+    # Beyond a few links per node, a picture is unreadable.
     kept = sorted(rest, key=lambda link: -link[1])[: max(30, 2 * len(nodes))]
     set_widths([(arc, total**2) for arc, total in kept], 1.0)
     key = [
@@ -177,23 +176,16 @@ def shares(
     ]
     note = f"; the top {len(kept)} of {len(rest):,}" if len(kept) < len(rest) else ""
     key.append(("", "", f"width: share{note}"))
-    return Scene(
-        nodes,
-        [*spokes, *(arc for arc, _ in kept)],
-        key=key,
-        hubs=[arc.parent for arc in spokes[:1]],
-    )
+    arcs = [*spokes, *(arc for arc, _ in kept)]
+    return Scene(nodes, arcs, key=key, hubs=[arc.parent for arc in spokes[:1]])
 
 
 def frequencies(graph: nx.DiGraph) -> Scene:
     """The graph of a mixture's arc frequencies."""
-    nodes = {
-        name: Node(name, CLASS if role == CLASS else ATTRIBUTE)
-        for name, role in graph.nodes(data="role")
-    }
-    return shares(
-        nodes, {(a, b): share for a, b, share in graph.edges(data="frequency")}, "members"
-    )
+    roles = graph.nodes(data="role")
+    nodes = {name: Node(name, CLASS if role == CLASS else ATTRIBUTE) for name, role in roles}
+    votes = {(parent, child): share for parent, child, share in graph.edges(data="frequency")}
+    return shares(nodes, votes, "members")
 
 
 def bootstrap(edges: pd.DataFrame, least: float = 0.1) -> Scene:

@@ -58,7 +58,7 @@ def test_offers_are_the_best_moves_and_gain_what_they_say(asia):
     data = asia.sample(3000, 0)
     widget = pb.explore(nx.DiGraph(), data)
     first = pb.search_history(pb.hill_climb(data)).iloc[0]
-    offers = widget._exploration.state.verdict.offers
+    offers = widget._exploration.state.scores.offers
     assert offers[0] == (first["move"], first["parent"], first["child"], approx(first["gain"]))
     for *move, gain in offers:
         before = widget.score
