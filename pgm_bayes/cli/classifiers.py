@@ -18,18 +18,14 @@ def fit(
     fitting: dict[str, Any],
     reading: dict[str, Any],
     target: o.Target,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A .json file keeps all of the model.")
-    ],
+    output: Annotated[Path, o.output("A .json file keeps all of the model.")],
     model: o.Model = "tan",
     parent: Annotated[str | None, Option(metavar="COLUMN", help="A SPODE's super-parent.")] = None,
     root: Annotated[str | None, Option(metavar="COLUMN", help="The top of a TAN's tree.")] = None,
-    criterion: Annotated[str | None, Option(help="For tan and network.")] = None,
+    criterion: o.Criterion = None,
     search: Annotated[str | None, Option(help="For network: a --method of learn.")] = None,
     max_parents: Annotated[int | None, Option(help="For network.")] = None,
-    graph: Annotated[
-        str | None, Option(metavar="FILE", help="For network: your own graph.")
-    ] = None,
+    graph: Annotated[str | None, o.file("For network: your own graph.")] = None,
     random_state: Annotated[int | None, Option(help="For models that draw lots.")] = None,
     k: Annotated[
         int | None, Option("--k", help="For kdb and ensemble: the most attribute parents.")
@@ -65,21 +61,15 @@ def predict(
     model: o.ModelFile,
     file: o.TableFile,
     reading: dict[str, Any],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="The default is standard output."),
-    ] = None,
+    output: Annotated[Path | None, o.output("The default is standard output.")] = None,
     keep: Annotated[
         list[str] | None,
         Option("--id", metavar="COLUMN", help="Carry this column along. May be repeated."),
     ] = None,
     target: Annotated[
-        str | None,
-        Option("--target", "-t", metavar="NODE", help="For a plain network: the node to predict."),
+        str | None, o.target("For a plain network: the node to predict.", "NODE")
     ] = None,
-    on_unknown: Annotated[
-        str | None, Option(metavar="HOW", help="For unseen values: warn, error or ignore.")
-    ] = None,
+    on_unknown: Annotated[str | None, o.how("For unseen values: warn, error or ignore.")] = None,
     n_jobs: o.Jobs = None,
 ) -> None:
     """Write each row's class and probabilities as CSV, in the rows' order.
@@ -97,20 +87,19 @@ def predict(
     loaded = o.load(model)
     networks_of(loaded)  # Refuses a bare graph.
     is_network = isinstance(loaded, pb.Network)
-    if is_network != (target is not None) and (is_network or target != str(loaded.target_)):
+    if is_network and target is None:
+        raise pb.PgmBayesError("Name the node to predict with --target.")
+    if not is_network and target not in (None, str(loaded.target_)):
         raise pb.PgmBayesError(
-            "Name the node to predict with --target."
-            if is_network
-            else f"This classifier predicts {loaded.target_!r}, and takes no --target."
+            f"This classifier predicts {loaded.target_!r}, and takes no --target."
         )
-    schema = loaded.schema if is_network else loaded.schema_
-    unread = [
-        name for name in keep or () if name not in {str(column.name) for column in schema.used}
-    ]
+    schema = o.schema_of(loaded)
+    used = {str(column.name) for column in schema.used}
+    unread = [name for name in keep or () if name not in used]
     if not is_network:
         loaded.set_params(on_unknown=on_unknown or loaded.on_unknown, n_jobs=n_jobs)
 
-    def predicted(data: Any) -> Any:
+    def predicted(data: pd.DataFrame) -> pd.DataFrame:
         if is_network:
             node = o.named("node", str(target), schema)
             found = loaded.predict_proba(data, node, on_unknown=on_unknown or "warn", n_jobs=n_jobs)
@@ -136,9 +125,7 @@ def check(
     file: o.TableFile,
     fitting: dict[str, Any],
     reading: dict[str, Any],
-    target: Annotated[
-        str | None, Option("--target", "-t", metavar="COLUMN", help="The class column.")
-    ] = None,
+    target: Annotated[str | None, o.target("The class column.")] = None,
     model: Annotated[
         str, Option("--model", "-m", help=f"A saved model, or one of {', '.join(o.MODELS)}.")
     ] = "tan",
@@ -152,9 +139,7 @@ def check(
     """
     if "." in model:
         fitted = o.load(model)
-        data = o.read(
-            file, reading, schema=getattr(fitted, "schema_", getattr(fitted, "schema", None))
-        )
+        data = o.read(file, reading, schema=o.schema_of(fitted))
     elif target is None:
         raise pb.PgmBayesError("Name the class with --target, or a saved model with --model.")
     else:
@@ -169,10 +154,7 @@ def check(
 def explain(
     model: o.ModelFile,
     given: o.Given = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Draw the bars: .png, .svg or .pdf."),
-    ] = None,
+    output: Annotated[Path | None, o.output("Draw the bars: .png, .svg or .pdf.")] = None,
 ) -> None:
     """Give a classifier's posterior for one case, and each attribute's part in it.
 

@@ -1,13 +1,16 @@
 """The command that compares classifiers."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli.printing import print_schema, print_table, remark
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DEFAULT_MODELS = "naive,spode,tan,aode,network"
 
@@ -19,20 +22,9 @@ def compare(
     ],
     fitting: dict[str, Any],
     reading: dict[str, Any],
-    target: Annotated[
-        str | None,
-        Option(
-            "--target", "-t", metavar="COLUMN", help="The class. The default is the last column."
-        ),
-    ] = None,
+    target: Annotated[str | None, o.target("The class. The default is the last column.")] = None,
     output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="DIR",
-            help="For graphs and results. A stopped run resumes from it.",
-        ),
+        Path | None, o.output("For graphs and results. A stopped run resumes from it.", "DIR")
     ] = None,
     models: Annotated[
         list[str] | None,
@@ -44,7 +36,7 @@ def compare(
             help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble and forest.",
         ),
     ] = None,
-    criterion: Annotated[str | None, Option(help="For tan and network.")] = None,
+    criterion: o.Criterion = None,
     folds: Annotated[int, Option(help="Stratified folds.")] = 5,
     repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
     random_state: o.Seed = 0,
@@ -61,11 +53,8 @@ def compare(
     """
     from pgm_bayes.experiments.baseline import forest
 
-    names = [
-        o.model_name(name, [*o.MODELS, "forest"])
-        for text in models or [DEFAULT_MODELS]
-        for name in text.split(",")
-    ]
+    texts = ",".join(models or [DEFAULT_MODELS]).split(",")
+    names = [o.model_name(text, [*o.MODELS, "forest"]) for text in texts]
     datasets = {}
     for file, label in zip(files, _labels(files)):
         data = o.read(file, reading)
@@ -80,8 +69,9 @@ def compare(
     searching = [model for model in chosen.values() if "criterion" in model.get_params()]
     if criterion is not None and not searching:
         raise pb.PgmBayesError("None of these models takes --criterion.")
-    for model in searching if criterion else ():
-        model.set_params(criterion=criterion)
+    if criterion:
+        for model in searching:
+            model.set_params(criterion=criterion)
     if len(datasets) == 1:
         _describe(chosen, X, y, output)
     result = pb.compare(
@@ -102,10 +92,8 @@ def compare(
         means = summary.groupby("model", sort=False).agg(lambda scores: scores.mean(skipna=False))
         print_table(means, "\nMeans over the data sets")
         if len(chosen) > 1 and len(result.table().dropna()) > 1:
-            print_table(
-                result.wilcoxon(),
-                f"\nAccuracy, pair by pair (Friedman's p = {result.friedman()['p']:.2g})",
-            )
+            title = f"\nAccuracy, pair by pair (Friedman's p = {result.friedman()['p']:.2g})"
+            print_table(result.wilcoxon(), title)
             if output is not None:
                 pb.draw_critical_difference(result, output / "critical_difference.png")
 
@@ -115,7 +103,9 @@ def _labels(files: list[str]) -> list[str]:
     return stems if len(set(stems)) == len(stems) else files
 
 
-def _describe(models: dict[str, Any], X: Any, y: Any, output: Path | None) -> None:
+def _describe(
+    models: dict[str, Any], X: "pd.DataFrame", y: "pd.Series", output: Path | None
+) -> None:
     """Fit on all the rows, to show the columns and draw the graphs. This also warms the kernels."""
     from sklearn.base import clone
 
@@ -133,24 +123,19 @@ def _describe(models: dict[str, Any], X: Any, y: Any, output: Path | None) -> No
         model.predict_proba(X.head(2))
     if len(errors) == len(models):
         raise errors[0]
-    schemas = {name: model.schema_ for name, model in fitted.items()}
+    schemas = [model.schema_ for model in fitted.values()]
+    binned = [schema for schema in schemas if any(c.kind == "bins" for c in schema.used)]
     if schemas:
-        binned = [
-            schema for schema in schemas.values() if any(c.kind == "bins" for c in schema.used)
-        ]
-        print_schema((binned or list(schemas.values()))[0])
-        if (
-            binned
-            and "naive" in schemas
-            and any(not column.discrete for column in schemas["naive"].used)
-        ):
-            print("Bins are learned afresh in each fold; naive takes those columns as Gaussian.")
-    for name, model in fitted.items() if output else ():
-        pb.save(model, Path(str(output), f"{name}.graphml"))
-        try:
-            pb.draw(model, Path(str(output), f"{name}.png"))
-        except pb.TooLargeError as error:
-            remark("warning", error)
+        print_schema((binned or schemas)[0])
+    if binned and "naive" in fitted and not all(c.discrete for c in fitted["naive"].schema_.used):
+        print("Bins are learned afresh in each fold; naive takes those columns as Gaussian.")
+    if output is not None:
+        for name, model in fitted.items():
+            pb.save(model, output / f"{name}.graphml")
+            try:
+                pb.draw(model, output / f"{name}.png")
+            except pb.TooLargeError as error:
+                remark("warning", error)
 
 
 COMMANDS = (compare,)

@@ -10,6 +10,9 @@ from pgm_bayes.cli import options as o
 from pgm_bayes.cli.printing import print_table
 
 _PICTURES = ("png", "svg", "pdf")
+_LEARNED = (
+    "A graph (.graphml, .dot), a picture (.png, .svg, .pdf) or a fitted network (.json, .bif, ...)."
+)
 
 
 def query(
@@ -17,9 +20,7 @@ def query(
     nodes: Annotated[
         list[str] | None, Argument(metavar="NODE", help="The default is each node in turn.")
     ] = None,
-    target: Annotated[
-        list[str] | None, Option("--target", "-t", metavar="NODE", help="The same as NODE.")
-    ] = None,
+    target: Annotated[list[str] | None, o.target("The same as NODE.", "NODE")] = None,
     given: o.Given = None,
     most_probable: Annotated[
         bool, Option("--most-probable", help="Print the jointly most probable states.")
@@ -40,12 +41,11 @@ def query(
 
     from pgm_bayes.io.formats.exportable import networks_of
 
-    loaded = o.load(model)
-    if len(networks_of(loaded)) > 1:
+    network, *others = networks_of(o.load(model))
+    if others:
         raise pb.PgmBayesError(
             "A mixture is no single network. pgm-bayes explain gives its class's posterior."
         )
-    (network,) = networks_of(loaded)
     evidence = o.evidence(given, network.schema)
     targets = [o.named("node", text, network.nodes) for text in [*(nodes or ()), *(target or ())]]
     method = method.replace("-", "_")
@@ -55,10 +55,8 @@ def query(
         cost = network.plan(targets or None, evidence)
         print(f"width {cost['width']}, {cost['memory']:,} bytes, {cost['products']:,} products")
     elif most_probable:
-        states = network.most_probable(evidence)
-        rows = [
-            (node, str(state)) for node, state in states.items() if node in targets or not targets
-        ]
+        states = network.most_probable(evidence).items()
+        rows = [(node, str(state)) for node, state in states if node in targets or not targets]
         print_table(pd.DataFrame(rows, columns=["node", "state"]).set_index("node"))
     elif targets:
         answer = network.query(
@@ -71,15 +69,10 @@ def query(
         if answer.attrs:
             print(f"Effective sample size: {answer.attrs['effective_sample_size']:,.0f}")
     else:
-        cells = [
-            (node, *pair)
-            for node, each in network.marginals(evidence).items()
-            for pair in each.items()
-        ]
-        table = pd.DataFrame(cells, columns=["node", "state", "probability"], dtype=object).astype(
-            {"probability": float}
-        )
-        print_table(table.set_index("node").astype({"state": str}), digits=6)
+        marginals = network.marginals(evidence)
+        cells = [(node, *pair) for node, each in marginals.items() for pair in each.items()]
+        table = pd.DataFrame(cells, columns=["node", "state", "probability"], dtype=object)
+        print_table(table.set_index("node").astype({"state": str, "probability": float}), digits=6)
         print(f"P(evidence) = {network.probability(evidence):.6g}")
 
 
@@ -87,35 +80,18 @@ def query(
 def learn(
     file: o.TableFile,
     reading: dict[str, Any],
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help=(
-                "A graph (.graphml, .dot), a picture (.png, .svg, .pdf) or a fitted network "
-                "(.json, .bif, ...)."
-            ),
-        ),
-    ] = None,
+    output: Annotated[Path | None, o.output(_LEARNED)] = None,
     method: Annotated[str, Option(help="auto, hill_climb, tabu, order or exact.")] = "auto",
     criterion: Annotated[str, Option(help="bic, aic, loglik, bdeu or k2.")] = "bic",
     ess: Annotated[float, Option(help="BDeu's equivalent sample size.")] = 1.0,
-    required: Annotated[
-        list[str] | None, Option(metavar="A->B", help="An arc to keep. May be repeated.")
-    ] = None,
-    forbidden: Annotated[
-        list[str] | None, Option(metavar="A->B", help="An arc to bar. May be repeated.")
-    ] = None,
+    required: Annotated[list[str] | None, o.repeated("An arc to keep.", "A->B")] = None,
+    forbidden: Annotated[list[str] | None, o.repeated("An arc to bar.", "A->B")] = None,
     tiers: Annotated[
         list[str] | None, Option(metavar="A,B", help="A tier; repeat it, earliest first.")
     ] = None,
     max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
-    start: Annotated[
-        str | None, Option(metavar="FILE", help="A graph or network to start from.")
-    ] = None,
-    missing: Annotated[str, Option(metavar="HOW", help="em, state or drop.")] = "em",
+    start: Annotated[str | None, o.file("A graph or network to start from.")] = None,
+    missing: Annotated[str, o.how("em, state or drop.")] = "em",
     n_restarts: Annotated[int, Option(help="Further hill climbs.")] = 0,
     effort: Annotated[float, Option(help="Multiplies the steps of tabu and order search.")] = 1.0,
     time_limit: Annotated[
@@ -171,25 +147,20 @@ def learn(
             )
     arcs = pd.DataFrame(list(graph.edges(data="strength")), columns=["parent", "child", "strength"])
     title = f"{len(graph):,} nodes, {len(arcs):,} arcs, {criterion} {graph.graph['score']:.3f}"
-    print_table(
-        arcs.sort_values("strength", ascending=False).set_index(["parent", "child"]), title, 2
-    )
+    strongest = arcs.sort_values("strength", ascending=False)
+    print_table(strongest.set_index(["parent", "child"]), title, 2)
     if output is not None:
         (pb.draw if suffix_of(output) in _PICTURES else pb.save)(result, output)
 
 
 def draw(
     model: o.ModelFile,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")
-    ],
+    output: Annotated[Path, o.output("A .png, .svg or .pdf file.")],
     given: o.Given = None,
     bars: Annotated[
         bool, Option("--bars", help="Show probabilities even with no evidence.")
     ] = False,
-    against: Annotated[
-        str | None, Option(metavar="FILE", help="Mark differences from this graph.")
-    ] = None,
+    against: Annotated[str | None, o.file("Mark differences from this graph.")] = None,
     blanket: Annotated[
         str | None, Option(metavar="NODE", help="Pick out its Markov blanket.")
     ] = None,
@@ -203,14 +174,16 @@ def draw(
     Example:
       pgm-bayes draw example:asia --given smoke=yes -o asia.png
     """
-    source, other = o.load(model), None if against is None else o.load(against)
-    schema = getattr(source, "schema_", getattr(source, "schema", None))
+    source = o.load(model)
+    other = None if against is None else o.load(against)
+    schema = o.schema_of(source)
     if schema is None and (given or bars):
         raise pb.PgmBayesError("A graph has no probabilities to show. Draw a network or a model.")
     evidence = o.evidence(given, schema) if given or bars else None
     node = None if blanket is None else o.named("node", blanket, schema or source)
     if cpdag:
-        source, other = pb.cpdag(source), None if other is None else pb.cpdag(other)
+        source = pb.cpdag(source)
+        other = None if other is None else pb.cpdag(other)
     pb.draw(
         source, output, given=evidence, against=other, blanket=node, members=members, title=title
     )
@@ -221,9 +194,7 @@ def convert(
     destination: Annotated[
         Path | None, Argument(metavar="[FILE]", help="Its suffix chooses the format.")
     ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The same as FILE.")
-    ] = None,
+    output: Annotated[Path | None, o.output("The same as FILE.")] = None,
 ) -> None:
     """Rewrite a model as .json, .bif, .xml, .net, .xdsl, .graphml or .dot.
 

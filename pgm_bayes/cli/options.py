@@ -24,6 +24,32 @@ MODELS = {
 }
 _ALIASES = {"nb": "naive", "naive_bayes": "naive", "naivebayes": "naive", "learned": "network"}
 
+
+def output(text: str, metavar: str = "FILE") -> Any:
+    """The option that says where to write."""
+    return Option("--output", "-o", metavar=metavar, help=text)
+
+
+def target(text: str, metavar: str = "COLUMN") -> Any:
+    """The option that names what to predict."""
+    return Option("--target", "-t", metavar=metavar, help=text)
+
+
+def file(text: str) -> Any:
+    """An option that names a file to read."""
+    return Option(metavar="FILE", help=text)
+
+
+def how(text: str) -> Any:
+    """An option that chooses a method."""
+    return Option(metavar="HOW", help=text)
+
+
+def repeated(text: str, metavar: str) -> Any:
+    """An option that may be given several times."""
+    return Option(metavar=metavar, help=f"{text} May be repeated.")
+
+
 TableFile = Annotated[
     str,
     Argument(metavar="FILE", help="A table, - for standard input, or example:wine and the like."),
@@ -31,12 +57,11 @@ TableFile = Annotated[
 ModelFile = Annotated[
     str, Argument(metavar="MODEL", help="A model or network file, or example:asia.")
 ]
-Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The class column.")]
+Target = Annotated[str, target("The class column.")]
+Criterion = Annotated[str | None, Option(help="For tan and network.")]
 Model = Annotated[str, Option("--model", "-m", metavar="NAME", help=f"One of {', '.join(MODELS)}.")]
-Categorical = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="Read as labels. May be repeated.")
-]
-Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. May be repeated.")]
+Categorical = Annotated[list[str] | None, repeated("Read as labels.", "COLUMN")]
+Ignore = Annotated[list[str] | None, repeated("Leave out.", "COLUMN")]
 Seed = Annotated[int, Option(help="The seed.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "-j", help="Threads. The default is every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Count on this Dask cluster.")]
@@ -57,14 +82,10 @@ def shared(**groups: Callable[..., None]) -> Callable[[Any], Any]:
 
         @functools.wraps(command)
         def run(**options: Any) -> Any:
-            grouped = {
-                name: {key: options.pop(key) for key in keys} for name, keys in extra.items()
-            }
-            given = {
-                name: {k: v for k, v in group.items() if v is not None}
-                for name, group in grouped.items()
-            }
-            return command(**options, **given)
+            for name, keys in extra.items():
+                values = {key: options.pop(key) for key in keys}
+                options[name] = {key: value for key, value in values.items() if value is not None}
+            return command(**options)
 
         parameters = [*own, *(p for group in extra.values() for p in group.values())]
         run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
@@ -83,9 +104,7 @@ def reading(
         str | None, Option(metavar="ROW", help="The row of names, from 0, or none.")
     ] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
-    missing_values: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Means missing. May be repeated.")
-    ] = None,
+    missing_values: Annotated[list[str] | None, repeated("Means missing.", "TEXT")] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet.")] = None,
 ) -> None:
     """The options of `read_table`."""
@@ -93,13 +112,9 @@ def reading(
 
 def fitting(
     alpha: Annotated[float | None, Option(help="Added to every count. The default is 1.")] = None,
-    numeric: Annotated[
-        str | None, Option(metavar="HOW", help="Read numbers as bins or gaussian.")
-    ] = None,
-    missing: Annotated[
-        str | None, Option(metavar="HOW", help="In training: available, em or state.")
-    ] = None,
-    smoothing: Annotated[str | None, Option(metavar="HOW", help="laplace or hierarchical.")] = None,
+    numeric: Annotated[str | None, how("Read numbers as bins or gaussian.")] = None,
+    missing: Annotated[str | None, how("In training: available, em or state.")] = None,
+    smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
     categorical: Categorical = None,
     ignore: Ignore = None,
 ) -> None:
@@ -112,7 +127,10 @@ def read(file: str, options: dict[str, Any], reader: Any = None, **more: Any) ->
         name = named("example table", file.removeprefix(EXAMPLE), pb.examples.TABLES)
         return pb.examples.TABLES[name]()
     header = options.get("header", "auto")
-    header = int(header) if header.isdecimal() else None if header.lower() == "none" else header
+    if header.isdecimal():
+        header = int(header)
+    elif header.lower() == "none":
+        header = None
     more |= options | {"header": header}
     return (reader or pb.read_table)(file, **more)
 
@@ -142,6 +160,11 @@ def load(file: str) -> Any:
     return pb.examples.asia() if file == f"{EXAMPLE}asia" else pb.load(file)
 
 
+def schema_of(source: Any) -> Any:
+    """The schema of a classifier or a network; None for a graph."""
+    return getattr(source, "schema_", getattr(source, "schema", None))
+
+
 def named(what: str, text: str, labels: Iterable[Hashable], where: str = "") -> Any:
     """The label that some typed text stands for."""
     labels = list(labels)
@@ -154,9 +177,9 @@ def named(what: str, text: str, labels: Iterable[Hashable], where: str = "") -> 
 def columns(texts: list[str] | None, known: Collection[Hashable]) -> list[Hashable]:
     """The columns that a repeated or comma-separated option names."""
     whole = set(map(str, known))
-    parts = [
-        part for text in texts or () for part in ([text] if text in whole else text.split(","))
-    ]
+    parts = []
+    for text in texts or ():
+        parts += [text] if text in whole else text.split(",")
     return [named("column", part if part in whole else part.strip(), known) for part in parts]
 
 
@@ -187,32 +210,34 @@ def model_name(text: str, known: Collection[str] = MODELS) -> str:
 
 def classifier(name: str, X: Any, options: dict[str, Any], **own: Any) -> Any:
     """A classifier with the options that were given. `own` are those that only some models take."""
-    options = options | {
+    lists = {
         key: columns(options[key], X.columns) for key in ("categorical", "ignore") if key in options
     }
-    model = getattr(pb, MODELS[model_name(name)])(**options)
-    for key, value in own.items():
-        if value is not None and key not in model.get_params():
+    model = getattr(pb, MODELS[model_name(name)])(**options | lists)
+    given = {key: value for key, value in own.items() if value is not None}
+    for key in given:
+        if key not in model.get_params():
             raise pb.PgmBayesError(f"The model {name!r} takes no --{key.replace('_', '-')}.")
-    return model.set_params(**{key: value for key, value in own.items() if value is not None})
+    return model.set_params(**given)
 
 
-def evidence(texts: list[str] | None, schema: Any) -> dict[Hashable, Any]:
+def evidence(texts: list[str] | None, schema: "pb.Schema") -> dict[Hashable, Any]:
     """Evidence from NODE=VALUE texts. Either side may itself hold an equals sign."""
-    given, nodes = {}, set(map(str, schema))
+    given: dict[Hashable, Any] = {}
+    nodes = set(map(str, schema))
     for text in texts or ():
         cuts = [at for at, char in enumerate(text) if char == "="]
         if not cuts:
             raise pb.PgmBayesError(f"Evidence is written NODE=VALUE, unlike {text!r}.")
         cut = next((at for at in cuts if text[:at] in nodes), cuts[0])
-        column, value = schema[named("node", text[:cut], schema)], text[cut + 1 :]
+        column = schema[named("node", text[:cut], schema)]
+        value = text[cut + 1 :]
         if column.name in given:
             raise pb.PgmBayesError(
                 f"{column.name!r} is given twice. For either of two states, write A=x,y."
             )
-        state = column.label_for(value)
-        several = "," in value and column.discrete and column.code(state) is None
-        given[column.name] = (
-            {column.label_for(part.strip()) for part in value.split(",")} if several else state
-        )
+        state: Any = column.label_for(value)
+        if "," in value and column.discrete and column.code(state) is None:
+            state = {column.label_for(part.strip()) for part in value.split(",")}
+        given[column.name] = state
     return given

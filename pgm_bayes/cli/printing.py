@@ -2,7 +2,12 @@
 
 import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pgm_bayes.data.schema import Schema
 
 # Options that messages name in their Python form.
 _OPTIONS = (
@@ -11,7 +16,7 @@ _OPTIONS = (
 )
 
 
-def remark(kind: str, message: Any) -> None:
+def remark(kind: str, message: object) -> None:
     """One line on standard error, with Python's options spelled as flags."""
     text = re.sub(r"query\((method='\w+')\)", r"\1", " ".join(str(message).split()))
     text = re.sub(
@@ -22,11 +27,11 @@ def remark(kind: str, message: Any) -> None:
     print(f"{kind}: {harmless(text)}", file=sys.stderr)
 
 
-def print_table(frame: Any, title: str = "", digits: int = 4) -> None:
+def print_table(frame: "pd.DataFrame", title: str = "", digits: int = 4) -> None:
     """A DataFrame with its index, in columns that line up in any script."""
     from rich.cells import cell_len
 
-    def text(value: Any) -> str:
+    def text(value: object) -> str:
         return harmless(f"{value:.{digits}f}" if isinstance(value, float) else str(value))
 
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
@@ -44,14 +49,16 @@ def print_table(frame: Any, title: str = "", digits: int = 4) -> None:
         for at, cell in enumerate(cells):
             gap = " " * (width - cell_len(cell))
             lines[at] += f"{gap}{cell}  " if right else f"{cell}{gap}  "
-    print("\n".join([*([title] if title else []), *map(str.rstrip, lines)]))
+    if title:
+        print(title)
+    print("\n".join(map(str.rstrip, lines)))
 
 
-def print_schema(schema: Any) -> None:
+def print_schema(schema: "Schema") -> None:
     """How each column was read."""
     print_table(schema.summary(), "How each column was read")
 
 
 def harmless(text: str) -> str:
-    """A label may not steer the terminal."""
+    """Escape control characters, so that a label cannot control the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

@@ -13,6 +13,5 @@ def forest(random_state: int = 0, n_jobs: int = -1) -> Pipeline:
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=256), labels),
         ("passthrough", make_column_selector(dtype_include="number", dtype_exclude="timedelta")),
     )
-    return make_pipeline(
-        encode, RandomForestClassifier(100, random_state=random_state, n_jobs=n_jobs)
-    )
+    trees = RandomForestClassifier(100, random_state=random_state, n_jobs=n_jobs)
+    return make_pipeline(encode, trees)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pgm_bayes.errors import check_choice, check_number
@@ -13,7 +14,7 @@ from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.curves import learning_curve
 from pgm_bayes.experiments.folds import METRICS
 from pgm_bayes.plotting import palette
-from pgm_bayes.plotting.figures import axes_for, finish, house_style, short
+from pgm_bayes.plotting.figures import axes_for, finish, house_style, label_cell, short
 from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.runtime.atomic_write import PathLike
 
@@ -26,7 +27,7 @@ def draw_critical_difference(
     *,
     metric: str = "accuracy",
     level: float = 0.05,
-    ax: Any = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw the models by mean rank. A bar joins those that Wilcoxon-Holm cannot tell apart.
 
@@ -44,58 +45,54 @@ def draw_critical_difference(
     -------
     matplotlib.figure.Figure
 
+    References
+    ----------
+    Demšar (2006), Statistical comparisons of classifiers over multiple data sets.
+
     Examples
     --------
     >>> tables = {"iris": pb.examples.iris(), "wine": pb.examples.wine()}
     >>> pairs = {name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in tables.items()}
     >>> figure = pb.draw_critical_difference(pb.compare([pb.TAN(), pb.AODE()], pairs), "cd.svg")
     """
-    ranks, tests = result.ranks(metric), result.wilcoxon(metric)["p_holm"]
-    apart, names, n = set(map(frozenset, tests.index[tests < level])), list(ranks.index), len(ranks)
-    groups: list[tuple[int, int]] = []
-    for first in range(n):
-        last = first
-        while last + 1 < n and not any(
-            {name, names[last + 1]} in apart for name in names[first : last + 1]
-        ):
-            last += 1
-        if last > max([first, *(end for _, end in groups)]):
-            groups.append((first, last))
-    labels, half = [f"{short(name)} ({rank:.2f})" for name, rank in ranks.items()], (n + 1) // 2
+    ranks = result.ranks(metric)
+    n = len(ranks)
+    tests = result.wilcoxon(metric)["p_holm"]
+    groups = _tied_runs(list(ranks.index), set(map(frozenset, tests.index[tests < level])))
+    labels = [f"{short(name)} ({rank:.2f})" for name, rank in ranks.items()]
+    half = (n + 1) // 2
     depth = 0.5 * len(groups) + 1
     with house_style():
         ax = axes_for(ax, 4.5 + 0.17 * max(map(len, labels)), 0.9 + 0.27 * (depth + half))
         for at, (rank, label) in enumerate(zip(ranks, labels)):
             y, end = (depth + at, 0.8) if at < half else (depth + n - 1 - at, n + 0.2)
+            gap, align = (-4, "right") if at < half else (4, "left")
             ax.plot([rank, rank, end], [0, y, y], color=palette.GREY, linewidth=1, clip_on=False)
-            ax.annotate(
-                label,
-                (end, y),
-                (-4 if at < half else 4, 0),
-                textcoords="offset points",
-                ha="right" if at < half else "left",
-                va="center",
-                annotation_clip=False,
-            )
+            text = ax.annotate(label, (end, y), (gap, 0), textcoords="offset points")
+            text.set(ha=align, va="center", annotation_clip=False)
         for row, (first, last) in enumerate(groups):
-            ax.plot(
-                ranks.iloc[[first, last]] + [-0.03, 0.03],
-                [0.5 * (row + 1)] * 2,
-                color=palette.BLUE,
-                linewidth=4,
-                clip_on=False,
-            )
-        ax.set(
-            xlim=(1, n),
-            ylim=(depth + half - 0.5, 0),
-            xticks=range(1, n + 1),
-            yticks=[],
-            title=f"mean rank by {metric}",
-        )
+            ends = ranks.iloc[[first, last]] + [-0.03, 0.03]
+            ax.plot(ends, [0.5 * (row + 1)] * 2, color=palette.BLUE, linewidth=4, clip_on=False)
+        ax.set(xlim=(1, n), ylim=(depth + half - 0.5, 0))
+        ax.set(xticks=range(1, n + 1), yticks=[], title=f"mean rank by {metric}")
         ax.xaxis.tick_top()
         ax.spines[:].set_visible(False)
         ax.spines["top"].set_visible(True)
         return finish(ax, path, families_for(labels))
+
+
+def _tied_runs(names: list[Hashable], apart: set[frozenset[Hashable]]) -> list[tuple[int, int]]:
+    """The first and last place of each longest run of names in which no pair is apart."""
+    runs: list[tuple[int, int]] = []
+    for first in range(len(names)):
+        last = first
+        for other in names[first + 1 :]:
+            if any({name, other} in apart for name in names[first : last + 1]):
+                break
+            last += 1
+        if last > max([first, *(end for _, end in runs)]):
+            runs.append((first, last))
+    return runs
 
 
 def draw_calibration(
@@ -104,7 +101,7 @@ def draw_calibration(
     *,
     dataset: Hashable | None = None,
     n_bins: int = 10,
-    ax: Any = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw how often a class turns out true, against the probability that it was given.
 
@@ -130,17 +127,15 @@ def draw_calibration(
     >>> figure = pb.draw_calibration(result, "calibration.svg")
     """
     check_number("n_bins", n_bins, 1, whole=True)
-    dataset, curves = result.pick("dataset", dataset), {}
+    dataset = result.pick("dataset", dataset)
+    curves = {}
     for (name, model), table in result.probabilities.items():
         if name == dataset and not table.isna().any(axis=None):
             truth = table.columns.get_indexer(result.predictions[name, model]["true"])
-            forecasts = pd.DataFrame(
-                {"said": table.to_numpy().ravel(), "true": np.eye(table.shape[1])[truth].ravel()}
-            )
-            means = forecasts.groupby(
-                np.minimum(forecasts["said"] * n_bins // 1, n_bins - 1)
-            ).mean()
-            curves[model] = means["said"], means["true"]
+            forecasts = pd.Series(table.to_numpy().ravel())
+            outcomes = pd.Series(np.eye(table.shape[1])[truth].ravel())
+            bins = np.minimum(forecasts * n_bins // 1, n_bins - 1)
+            curves[model] = forecasts.groupby(bins).mean(), outcomes.groupby(bins).mean()
     with house_style():
         ax = axes_for(ax, 4.8, 4.6)
         ax.plot([0, 1], [0, 1], color=palette.PALE)
@@ -154,7 +149,7 @@ def draw_confusion(
     *,
     dataset: Hashable | None = None,
     model: Hashable | None = None,
-    ax: Any = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw one model's out-of-fold predictions against the true classes.
 
@@ -178,30 +173,20 @@ def draw_confusion(
     50
     """
     key = result.pick("dataset", dataset), result.pick("model", model)
-    classes, rows = result.probabilities[key].columns, result.predictions[key].dropna()
+    classes = result.probabilities[key].columns
+    rows = result.predictions[key].dropna()
     counts = np.zeros((len(classes),) * 2, int)
-    np.add.at(
-        counts, (classes.get_indexer(rows["true"]), classes.get_indexer(rows["predicted"])), 1
-    )
-    shares, names = (
-        counts / np.maximum(counts.sum(axis=1, keepdims=True), 1),
-        [short(c, 24) for c in classes],
-    )
+    cells = classes.get_indexer(rows["true"]), classes.get_indexer(rows["predicted"])
+    np.add.at(counts, cells, 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    names = [short(label, 24) for label in classes]
     title = f"{short(key[1])} on {short(key[0])}"
     with house_style():
         side = min(30, max(3.0, 0.42 * len(names))) + 0.085 * max(map(len, names))
         ax = axes_for(ax, side + 0.5, side + 0.6)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         for row, column in np.argwhere(counts):
-            ax.text(
-                column,
-                row,
-                counts[row, column],
-                ha="center",
-                va="center",
-                fontsize=9,
-                color="white" if shares[row, column] > 0.6 else palette.INK,
-            )
+            label_cell(ax, row, column, str(counts[row, column]), shares[row, column])
         ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 4 else 0)
         ax.set_yticks(range(len(names)), names)
         ax.set(xlabel="predicted", ylabel="true", title=title)
@@ -215,7 +200,7 @@ def draw_learning_curve(
     path: PathLike | None = None,
     *,
     metric: str = "accuracy",
-    ax: Any = None,
+    ax: Axes | None = None,
     **options: Any,
 ) -> Figure:
     """Draw each model's `learning_curve`.
@@ -239,10 +224,8 @@ def draw_learning_curve(
     """
     check_choice("metric", metric, METRICS)
     table = learning_curve(models, X, y, **options)[metric]
-    curves = {
-        name: (part.index.get_level_values(1), part)
-        for name, part in table.groupby(level=0, sort=False)
-    }
+    by_model = table.groupby(level=0, sort=False)
+    curves = {name: (part.index.get_level_values(1), part) for name, part in by_model}
     with house_style():
         ax = axes_for(ax, 6.0, 3.8)
         sizes = table.index.unique(1).tolist()
@@ -252,7 +235,7 @@ def draw_learning_curve(
         return _finish_curves(ax, curves, path)
 
 
-def _finish_curves(ax: Any, curves: dict[Hashable, Any], path: PathLike | None) -> Figure:
+def _finish_curves(ax: Axes, curves: dict[Hashable, Any], path: PathLike | None) -> Figure:
     looks = zip(itertools.cycle(palette.SERIES), itertools.cycle(_MARKERS))
     lines = [
         ax.plot(*curve, color=colour, marker=marker, markersize=4)[0]

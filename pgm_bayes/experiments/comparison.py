@@ -68,16 +68,14 @@ class Comparison(pd.DataFrame):
             )
             repeats = np.split(np.arange(len(truth)), len(self.settings["seeds"]))
             values = probabilities.to_numpy()
-            pooled = pd.DataFrame(
-                [measures(truth[at], predicted[at], values[at]) for at in repeats]
-            )
+            pooled = pd.DataFrame(measures(truth[at], predicted[at], values[at]) for at in repeats)
             times = self._folds_of(*key)[list(TIMES)].sum(skipna=False) / len(repeats)
             rows.append([*pooled.mean(skipna=False), *times])
         index = pd.MultiIndex.from_tuples(list(self.probabilities), names=["dataset", "model"])
         return pd.DataFrame(rows, index, [*METRICS, *TIMES])
 
     def table(self, metric: str = "accuracy") -> pd.DataFrame:
-        """Give one measure of `summary`, with a row a data set and a column a model.
+        """Give one measure of `summary`, with a row per data set and a column per model.
 
         Examples
         --------
@@ -88,12 +86,10 @@ class Comparison(pd.DataFrame):
         (2, 2)
         """
         check_choice("metric", metric, (*METRICS, *TIMES))
-        datasets, models = (
-            label_index(self[key].unique().tolist(), key) for key in ("dataset", "model")
-        )
-        return pd.DataFrame(
-            self.summary()[metric].to_numpy().reshape(len(datasets), -1), datasets, models
-        )
+        datasets = label_index(self["dataset"].unique().tolist(), "dataset")
+        models = label_index(self["model"].unique().tolist(), "model")
+        values = self.summary()[metric].to_numpy().reshape(len(datasets), -1)
+        return pd.DataFrame(values, datasets, models)
 
     def format_table(
         self, metric: str = "accuracy", form: str = "markdown", *, digits: int = 4
@@ -110,15 +106,23 @@ class Comparison(pd.DataFrame):
         """
         table = self.table(metric)
         if len(table) > 1:
-            table = pd.concat([table, table.mean(skipna=False).to_frame("mean").T]).rename_axis(
-                "dataset"
-            )
+            means = table.mean(skipna=False).to_frame("mean").T
+            table = pd.concat([table, means]).rename_axis("dataset")
         return format_scores(table, form, metric in _HIGHER_IS_BETTER, digits)
 
     def t_test(self, metric: str = "accuracy", dataset: Hashable | None = None) -> pd.DataFrame:
         """Test each pair of models on one data set, by the corrected resampled t-test.
 
         Gives each (model, other) its mean "difference", "t", "p", and "p_holm".
+
+        Raises
+        ------
+        PgmBayesError
+            With fewer than two models, or with several data sets and no `dataset`.
+
+        References
+        ----------
+        Nadeau and Bengio (2003), Inference for the generalization error.
 
         Examples
         --------
@@ -133,9 +137,8 @@ class Comparison(pd.DataFrame):
         folds = {model: self._folds_of(dataset, model) for model in self["model"].unique()}
         scores = pd.DataFrame({model: rows[metric].to_numpy() for model, rows in folds.items()})
         first = next(iter(folds.values()))
-        return significance.corrected_t_tests(
-            _complete(scores.T).T, first["n_test"].sum() / first["n_train"].sum()
-        )
+        test_share = first["n_test"].sum() / first["n_train"].sum()
+        return significance.corrected_t_tests(_complete(scores.T).T, test_share)
 
     def ranks(self, metric: str = "accuracy") -> pd.Series:
         """Give each model's mean rank over the data sets, best first.
@@ -148,15 +151,20 @@ class Comparison(pd.DataFrame):
         >>> float(result.ranks().sum())
         3.0
         """
-        return (
-            significance.ranks(self._merits(metric))
-            .mean()
-            .sort_values(kind="stable")
-            .rename("rank")
-        )
+        ranks = significance.ranks(self._higher_is_better(metric))
+        return ranks.mean().sort_values(kind="stable").rename("rank")
 
     def friedman(self, metric: str = "accuracy") -> pd.Series:
         """Test whether the models' ranks differ at all: Friedman's "statistic", and its "p".
+
+        Raises
+        ------
+        PgmBayesError
+            With fewer than two models or two data sets.
+
+        References
+        ----------
+        Demšar (2006), Statistical comparisons of classifiers over multiple data sets.
 
         Examples
         --------
@@ -166,12 +174,21 @@ class Comparison(pd.DataFrame):
         >>> bool(result.friedman()["p"] > 0.05)
         True
         """
-        return significance.friedman(self._merits(metric))
+        return significance.friedman(self._higher_is_better(metric))
 
     def wilcoxon(self, metric: str = "accuracy") -> pd.DataFrame:
         """Test each pair of models across the data sets, by Wilcoxon's signed ranks.
 
         Gives each (model, other) its "wins", "draws" and "losses", "p", and "p_holm".
+
+        Raises
+        ------
+        PgmBayesError
+            With fewer than two models or two data sets.
+
+        References
+        ----------
+        Demšar (2006), Statistical comparisons of classifiers over multiple data sets.
 
         Examples
         --------
@@ -181,7 +198,7 @@ class Comparison(pd.DataFrame):
         >>> int(result.wilcoxon()[["wins", "draws", "losses"]].sum(axis=1).item())
         2
         """
-        return significance.wilcoxon_tests(self._merits(metric))
+        return significance.wilcoxon_tests(self._higher_is_better(metric))
 
     def pick(self, column: str, name: Hashable | None) -> Hashable:
         """The "dataset" or "model" of this name; with None, the only one."""
@@ -192,7 +209,7 @@ class Comparison(pd.DataFrame):
             raise not_found(column, name, names)
         return names[0] if name is None else name  # type: ignore[no-any-return]
 
-    def _merits(self, metric: str) -> pd.DataFrame:
+    def _higher_is_better(self, metric: str) -> pd.DataFrame:
         return _complete(self.table(metric)) * (1 if metric in _HIGHER_IS_BETTER else -1)
 
     def _folds_of(self, dataset: Hashable, model: Hashable) -> pd.DataFrame:

@@ -38,40 +38,25 @@ def learning_curve(
     """
     check_number("folds", folds, 2, whole=True)
     check_number("n_sizes", n_sizes, 2, whole=True)
-    data, models = as_dataset("data", (X, y)), named_models(models)
-    cuts, rng = splits(data.truth, folds, random_state), np.random.default_rng(random_state)
+    data = as_dataset("data", (X, y))
+    models = named_models(models)
+    cuts = splits(data.truth, folds, random_state)
     # Ordered by their place within their class, every prefix of the rows is stratified.
-    place = (
-        pd.Series(rng.random(len(data.truth)))
-        .groupby(data.truth)
-        .transform(lambda v: (v.rank() - 1) / len(v))
-        .to_numpy()
-    )
+    draws = pd.Series(np.random.default_rng(random_state).random(len(data.truth)))
+    place = draws.groupby(data.truth).transform(lambda v: (v.rank() - 1) / len(v)).to_numpy()
     most = min(len(train) for train, _ in cuts)
-    sizes = (
-        np.unique(np.geomspace(min(most, max(most / 20, len(data.classes))), most, n_sizes).round())
-        .astype(int)
-        .tolist()
-    )
+    least = min(most, max(most / 20, len(data.classes)))
+    sizes = np.unique(np.geomspace(least, most, n_sizes).round()).astype(int).tolist()
+    runs = list(itertools.product(models, sizes, cuts))
     rows, errors = [], []
-    for name, size, (train, test) in progress(
-        list(itertools.product(models, sizes, cuts)), "Folds"
-    ):
-        outcome = run_fold(
-            models[name],
-            data.X,
-            data.y,
-            data.classes,
-            train[np.argsort(place[train], kind="stable")[:size]],
-            test,
-        )
+    for name, size, (train, test) in progress(runs, "Folds"):
+        prefix = train[np.argsort(place[train], kind="stable")[:size]]
+        outcome = run_fold(models[name], data.X, data.y, data.classes, prefix, test)
         rows.append(measures(data.truth[test], outcome.predicted, outcome.probabilities))
-        errors += [f"{name!r} failed on {size} rows: {outcome.error}"] * bool(outcome.error)
+        if outcome.error:
+            errors.append(f"{name!r} failed on {size} rows: {outcome.error}")
     if errors:
         warn(errors[0])
     index = pd.MultiIndex.from_product([label_index(models), sizes], names=["model", "n_train"])
-    return pd.DataFrame(
-        pd.DataFrame(rows).to_numpy().reshape(len(index), folds, -1).mean(axis=1),
-        index,
-        list(METRICS),
-    )
+    means = pd.DataFrame(rows).to_numpy().reshape(len(index), folds, -1).mean(axis=1)
+    return pd.DataFrame(means, index, list(METRICS))

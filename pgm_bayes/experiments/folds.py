@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -20,7 +21,7 @@ SMALLEST_PROBABILITY = 1e-6
 
 @dataclass
 class Outcome:
-    """What a model said about a fold's rows, by class number; or why it could not."""
+    """A model's predictions for a fold's rows, by class number; or why it failed."""
 
     predicted: Array
     probabilities: Array
@@ -41,7 +42,7 @@ def splits(truth: Array, n_folds: int, seed: int) -> list[tuple[Array, Array]]:
 
 
 def run_fold(
-    model: Any, X: Any, y: Any, classes: Sequence[Hashable], train: Array, test: Array
+    model: Any, X: Any, y: pd.Series, classes: Sequence[Hashable], train: Array, test: Array
 ) -> Outcome:
     """Fit a fresh copy of the model and predict. A failure is recorded, not raised."""
     outcome = Outcome(np.full(len(test), -1), np.full((len(test), len(classes)), np.nan))
@@ -49,16 +50,17 @@ def run_fold(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            model, seen, held_out = clone(model), _rows(X, train), _rows(X, test)
+            model = clone(model)
+            seen, held_out = _rows(X, train), _rows(X, test)
             started = time.perf_counter()
             model.fit(seen, y.iloc[train])
             fitted = time.perf_counter()
-            graded = hasattr(model, "predict_proba")
-            answers = model.predict_proba(held_out) if graded else model.predict(held_out)
+            has_proba = hasattr(model, "predict_proba")
+            answers = model.predict_proba(held_out) if has_proba else model.predict(held_out)
             seconds = fitted - started, time.perf_counter() - fitted
-            labels = model.predict(held_out) if graded else answers
+            labels = model.predict(held_out) if has_proba else answers
             predicted = np.array([code[label] for label in np.ravel(labels).tolist()])
-            if graded:
+            if has_proba:
                 probabilities = np.zeros_like(outcome.probabilities)
                 probabilities[:, [code[label] for label in model.classes_.tolist()]] = answers
                 outcome.probabilities = probabilities

@@ -80,6 +80,11 @@ def compare(
     -------
     Comparison
 
+    Raises
+    ------
+    PgmBayesError
+        If a model is not an estimator, or a data set is not a pair or has fewer rows than folds.
+
     Examples
     --------
     >>> data = pb.examples.wine()
@@ -90,31 +95,30 @@ def compare(
     """
     check_number("folds", folds, 2, whole=True)
     check_number("repeats", repeats, 1, whole=True)
-    rng, models = generator(random_state), named_models(models)
+    rng = generator(random_state)
+    models = named_models(models)
     first = int(random_state if isinstance(random_state, int | np.integer) else rng.integers(2**31))
-    seeds, store = [(first + repeat) % 2**32 for repeat in range(repeats)], Store(output)
+    seeds = [(first + repeat) % 2**32 for repeat in range(repeats)]
+    store = Store(output)
     if not datasets:
         raise PgmBayesError("There is no data set to compare on.")
     pairs = datasets if isinstance(datasets, Mapping) else {"data": datasets}
     data = {name: as_dataset(name, pair) for name, pair in pairs.items()}
-    digests = {
-        name: None if output is None else model_digest(model) for name, model in models.items()
-    }
-    for name in (name for name in models if output is not None and digests[name] is None):
-        warn(
-            f"The settings of {shown(name)} cannot be hashed, so its folds are not kept for resuming."
-        )
+    digests: dict[Hashable, str | None] = {}
+    if output is not None:
+        for name, model in models.items():
+            digests[name] = model_digest(model)
+            if digests[name] is None:
+                problem = f"The settings of {shown(name)} cannot be hashed"
+                warn(f"{problem}, so its folds are not kept for resuming.")
     tasks = []
     for name, dataset in data.items():
         digest = "" if output is None else data_digest(dataset.X, dataset.y)
         by_repeat = [splits(dataset.truth, folds, seed) for seed in seeds]
         for model, repeat, fold in itertools.product(models, range(repeats), range(folds)):
             train, test = by_repeat[repeat][fold]
-            tasks.append(
-                _Task(
-                    name, model, repeat, fold, train, test, store.path(digest, digests[model], test)
-                )
-            )
+            path = store.path(digest, digests.get(model), test)
+            tasks.append(_Task(name, model, repeat, fold, train, test, path))
     outcomes = dict(progress(_outcomes(tasks, models, data, store, n_jobs), "Folds", len(tasks)))
     result = _assemble([(task, outcomes[at]) for at, task in enumerate(tasks)], data)
     described = {str(name): " ".join(repr(model).split()) for name, model in models.items()}
@@ -134,9 +138,8 @@ def _write_results(result: Comparison, folder: Path) -> None:
     write_csv([result], folder / "folds.csv")
     write_csv([result.summary().reset_index()], folder / "summary.csv")
     for form in ("markdown", "latex"):
-        write_whole(
-            folder / f"accuracy.{SUFFIXES[form]}", result.format_table("accuracy", form).encode()
-        )
+        text = result.format_table("accuracy", form)
+        write_whole(folder / f"accuracy.{SUFFIXES[form]}", text.encode())
 
 
 def named_models(models: Any) -> dict[Hashable, Any]:
@@ -187,12 +190,7 @@ def _outcomes(
             yield at, kept
     workers = min(thread_count(n_jobs), max(1, len(waiting)))
     if workers > 1:  # The cores are taken already.
-        models = {
-            name: clone(model).set_params(n_jobs=model.n_jobs or 1)
-            if isinstance(model, BayesClassifier)
-            else model
-            for name, model in models.items()
-        }
+        models = {name: _single_threaded(model) for name, model in models.items()}
     jobs = (
         delayed(_run)(at, tasks[at], models[tasks[at].model], data[tasks[at].dataset])
         for at in waiting
@@ -200,6 +198,12 @@ def _outcomes(
     for at, outcome in Parallel(workers, return_as="generator_unordered", batch_size=1)(jobs):
         store.put(tasks[at].path, outcome)
         yield at, outcome
+
+
+def _single_threaded(model: Any) -> Any:
+    if isinstance(model, BayesClassifier):
+        return clone(model).set_params(n_jobs=model.n_jobs or 1)
+    return model
 
 
 def _run(at: int, task: _Task, model: Any, data: Dataset) -> tuple[int, Outcome]:
@@ -210,24 +214,19 @@ def _assemble(done: list[tuple[_Task, Outcome]], data: dict[Hashable, Dataset]) 
     remarks: dict[str, str] = {}
     rows, probabilities, predictions = [], {}, {}
     for key, group in itertools.groupby(done, lambda pair: (pair[0].dataset, pair[0].model)):
-        parts, dataset = list(group), data[key[0]]
+        parts = list(group)
+        dataset = data[key[0]]
         n_repeats, n_rows = parts[-1][0].repeat + 1, len(dataset.truth)
         values = np.empty((n_repeats * n_rows, len(dataset.classes)))
         predicted, fold = np.empty((2, len(values)), int)
         for task, outcome in parts:
             at = task.repeat * n_rows + task.test
-            values[at], predicted[at], fold[at] = (
-                outcome.probabilities,
-                outcome.predicted,
-                task.fold,
-            )
+            values[at] = outcome.probabilities
+            predicted[at] = outcome.predicted
+            fold[at] = task.fold
             rows.append(
-                {
-                    "dataset": task.dataset,
-                    "model": task.model,
-                    "repeat": task.repeat,
-                    "fold": task.fold,
-                }
+                {"dataset": task.dataset, "model": task.model}
+                | {"repeat": task.repeat, "fold": task.fold}
                 | {"n_train": len(task.train), "n_test": len(task.test)}
                 | measures(dataset.truth[task.test], outcome.predicted, outcome.probabilities)
                 | {"fit_seconds": outcome.fit_seconds, "predict_seconds": outcome.predict_seconds}
@@ -239,19 +238,16 @@ def _assemble(done: list[tuple[_Task, Outcome]], data: dict[Hashable, Dataset]) 
         if errors := [outcome.error for _, outcome in parts if outcome.error]:
             warn(f"{shown(key[1])} failed on {len(errors)} fold(s) of {shown(key[0])}: {errors[0]}")
         row_labels = dataset.y.index.to_flat_index()[np.tile(np.arange(n_rows), n_repeats)]
-        index = pd.MultiIndex.from_arrays(
-            [np.repeat(range(n_repeats), n_rows), row_labels], names=["repeat", "row"]
-        )
+        repeats = np.repeat(range(n_repeats), n_rows)
+        index = pd.MultiIndex.from_arrays([repeats, row_labels], names=["repeat", "row"])
         labels = label_index([*dataset.classes, None]).to_numpy(object)
         probabilities[key] = pd.DataFrame(values, index, label_index(dataset.classes))
-        columns = {
-            "fold": fold,
-            "true": np.tile(labels[dataset.truth], n_repeats),
-            "predicted": labels[predicted],
-        }
+        true = np.tile(labels[dataset.truth], n_repeats)
+        columns = {"fold": fold, "true": true, "predicted": labels[predicted]}
         predictions[key] = pd.DataFrame(columns, index).infer_objects()
     for message in remarks.values():
         warn(message)
     result = Comparison(rows)
-    result.probabilities, result.predictions = probabilities, predictions
+    result.probabilities = probabilities
+    result.predictions = predictions
     return result

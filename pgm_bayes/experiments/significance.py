@@ -1,6 +1,7 @@
 """Tests of whether classifiers really differ (Nadeau and Bengio, 2003; Demšar, 2006)."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,15 @@ _DECIMALS = 10
 
 def corrected_t_tests(scores: pd.DataFrame, test_share: float) -> pd.DataFrame:
     """Test each pair of columns over the same folds. `test_share` is test rows over training rows."""
-    rows, n = [], len(scores)
+    n = len(scores)
+    rows = []
     for first, second in _pairs(scores):
         gaps = (scores[first] - scores[second]).to_numpy()
         error = np.sqrt((1 / n + test_share) * gaps.var(ddof=1))
-        t = gaps.mean() / error if error else np.copysign(np.inf, gaps[0]) if gaps[0] else 0.0
+        without_spread = np.copysign(np.inf, gaps[0]) if gaps[0] else 0.0
+        t = gaps.mean() / error if error else without_spread
         rows.append((first, second, gaps.mean(), t, 2 * stats.t.sf(abs(t), n - 1)))
-    return _with_holm(pd.DataFrame(rows, columns=["model", "other", "difference", "t", "p"]))
+    return _with_holm(rows, ["difference", "t", "p"])
 
 
 def ranks(scores: pd.DataFrame) -> pd.DataFrame:
@@ -32,12 +35,12 @@ def ranks(scores: pd.DataFrame) -> pd.DataFrame:
 def friedman(scores: pd.DataFrame) -> pd.Series:
     """Friedman's χ², corrected for ties, over a row for each data set."""
     _pairs(scores)
-    table, (n, k) = ranks(scores).to_numpy() - (scores.shape[1] + 1) / 2, scores.shape
-    spread = (table**2).sum()
-    statistic = (k - 1) * (table.sum(axis=0) ** 2).sum() / spread if spread else 0.0
-    return pd.Series(
-        {"statistic": statistic, "p": stats.chi2.sf(statistic, k - 1), "n_datasets": n}
-    )
+    n, k = scores.shape
+    centred = ranks(scores).to_numpy() - (k + 1) / 2
+    spread = (centred**2).sum()
+    statistic = (k - 1) * (centred.sum(axis=0) ** 2).sum() / spread if spread else 0.0
+    p = stats.chi2.sf(statistic, k - 1)
+    return pd.Series({"statistic": statistic, "p": p, "n_datasets": n})
 
 
 def wilcoxon_tests(scores: pd.DataFrame) -> pd.DataFrame:
@@ -47,19 +50,19 @@ def wilcoxon_tests(scores: pd.DataFrame) -> pd.DataFrame:
         gaps = (scores[first] - scores[second]).to_numpy().round(_DECIMALS)
         p = float(stats.wilcoxon(gaps).pvalue) if gaps.any() else 1.0
         rows.append((first, second, (gaps > 0).sum(), (gaps == 0).sum(), (gaps < 0).sum(), p))
-    return _with_holm(
-        pd.DataFrame(rows, columns=["model", "other", "wins", "draws", "losses", "p"])
-    )
+    return _with_holm(rows, ["wins", "draws", "losses", "p"])
 
 
 def holm(p: Array) -> Array:
     """Holm's adjustment for making several tests."""
-    order, adjusted = np.argsort(p), np.empty(len(p))
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
     adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
     return adjusted
 
 
-def _with_holm(tests: pd.DataFrame) -> pd.DataFrame:
+def _with_holm(rows: Sequence[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:
+    tests = pd.DataFrame(rows, columns=["model", "other", *columns])
     return tests.assign(p_holm=holm(tests["p"].to_numpy())).set_index(["model", "other"])
 
 

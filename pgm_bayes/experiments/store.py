@@ -19,6 +19,7 @@ from sklearn.base import clone
 
 import pgm_bayes
 from pgm_bayes.experiments.folds import Outcome
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
 
@@ -60,9 +61,10 @@ class Store:
     """A folder of folds. Without a folder, nothing is kept."""
 
     def __init__(self, folder: PathLike | None) -> None:
-        self.folder, self.versions = None if folder is None else Path(folder, "folds"), versions()
+        self.folder = None if folder is None else Path(folder, "folds")
+        self.versions = versions()
 
-    def path(self, data: str, model: str | None, test: Any) -> Path | None:
+    def path(self, data: str, model: str | None, test: Array) -> Path | None:
         """Where this model's outcome on these test rows belongs."""
         if self.folder is None or model is None:
             return None
@@ -77,10 +79,10 @@ class Store:
                 open(path, "rb") as file,
                 np.load(file, allow_pickle=False) as saved,
             ):
-                seconds, warned = saved["seconds"].tolist(), saved["warnings"].tolist()
-                return Outcome(
-                    saved["predicted"], saved["probabilities"], *seconds, warnings=warned
-                )  # type: ignore[misc]
+                outcome = Outcome(saved["predicted"], saved["probabilities"])
+                outcome.fit_seconds, outcome.predict_seconds = saved["seconds"].tolist()
+                outcome.warnings = saved["warnings"].tolist()
+                return outcome
         return None
 
     def put(self, path: Path | None, outcome: Outcome) -> None:

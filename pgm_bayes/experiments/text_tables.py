@@ -15,9 +15,8 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    **{
-        char: f"{{{char}}}" for char in "[*"
-    },  # After a line's end, these would be read as its options.
+    # After a line's end, these would be read as its options.
+    **{char: f"{{{char}}}" for char in "[*"},
     **{char: f"\\{char}" for char in "&%$#_{}"},
 }
 
@@ -31,10 +30,8 @@ def format_scores(scores: pd.DataFrame, form: str, higher_is_better: bool, digit
     lines = [[escape(name) for name in (scores.index.name, *scores.columns)]]
     for name, row in scores.round(digits).iterrows():
         best = row.max() if higher_is_better else row.min()
-        texts = [
-            "--" if pd.isna(v) else (bold if v == best else "{}").format(f"{v:.{digits}f}")
-            for v in row
-        ]
+        texts = ["--" if pd.isna(value) else f"{value:.{digits}f}" for value in row]
+        texts = [bold.format(text) if value == best else text for text, value in zip(texts, row)]
         lines.append([escape(name), *texts])
     if form == "markdown":
         lines.insert(1, ["---", *["---:"] * scores.shape[1]])
