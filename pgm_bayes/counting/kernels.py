@@ -98,15 +98,19 @@ def count_cells(
 
 @helper
 def _empty_bucket(rows: PackedRows, out: Tally, cell: int) -> None:
-    counts, bucket, n = out.counts[cell], out.buckets[cell], int64(out.pending[cell])
-    weighted, n_words = len(rows.weights) > 0, rows.bits.shape[1]
+    counts = out.counts[cell]
+    bucket = out.buckets[cell]
+    n = int64(out.pending[cell])
+    weighted = len(rows.weights) > 0
+    n_words = rows.bits.shape[1]
     if out.sizes[cell] == 0.0:
         for slot in range(len(counts)):
             counts[slot] = 0.0
     for word in range(n_words):
         add_bits(out.lanes[cell, word * LANES :], rows.bits[0, word:], n_words, bucket, n)
     for column in rows.unpacked:
-        codes, slots = rows.codes[column], counts[rows.first_slot[column] :]
+        codes = rows.codes[column]
+        slots = counts[rows.first_slot[column] :]
         for at in range(n):
             slots[codes[bucket[at]]] += rows.weights[bucket[at]] if weighted else 1.0
     if weighted:
@@ -121,7 +125,9 @@ def _empty_bucket(rows: PackedRows, out: Tally, cell: int) -> None:
 def _lanes_to_counts(rows: PackedRows, out: Tally, cell: int) -> None:
     counts, lanes = out.counts[cell], out.lanes[cell]
     for column in range(len(rows.first_lane)):
-        lane, first, rest = rows.first_lane[column], rows.first_slot[column], out.sizes[cell]
+        lane = rows.first_lane[column]
+        first = rows.first_slot[column]
+        rest = out.sizes[cell]
         if lane >= 0:
             for state in range(1, rows.first_slot[column + 1] - first):
                 seen = np.float64(lanes[np.uint64(lane + state - 1)])
@@ -214,7 +220,8 @@ def refine(
 
     `table` is working space, and all zero between calls.
     """
-    n_rows, width = len(groups), np.uint32(n_slots)
+    n_rows = len(groups)
+    width = np.uint32(n_slots)
     if n_groups * n_slots <= n_rows:
         n_groups *= n_slots
         for row in range(n_rows):

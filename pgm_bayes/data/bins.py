@@ -153,9 +153,12 @@ def _mdl_split(
     for row in range(len(values)):
         right[classes[row]] += weights[row]
     total, entropy, present = _entropy(right)
-    best, least, terms, below, run = 0, math.inf, 0.0, 0.0, 0
+    best, least = 0, math.inf
+    terms = below = 0.0
+    run = 0
     for label in range(len(left)):
-        parts[label], stamps[label] = _n_log_n(right[label]), -1
+        parts[label] = _n_log_n(right[label])
+        stamps[label] = -1
     for row in range(len(values) - 1):
         label, weight = classes[row], weights[row]
         left[label] += weight

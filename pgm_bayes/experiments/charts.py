@@ -14,7 +14,7 @@ from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.curves import learning_curve
 from pgm_bayes.experiments.folds import METRICS
 from pgm_bayes.plotting import palette
-from pgm_bayes.plotting.figures import axes_for, finish, house_style, label_cell, short
+from pgm_bayes.plotting.figures import chart, finish, label_cell, short
 from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.runtime.atomic_write import PathLike
 
@@ -62,8 +62,7 @@ def draw_critical_difference(
     labels = [f"{short(name)} ({rank:.2f})" for name, rank in ranks.items()]
     half = (n + 1) // 2
     depth = 0.5 * len(groups) + 1
-    with house_style():
-        ax = axes_for(ax, 4.5 + 0.17 * max(map(len, labels)), 0.9 + 0.27 * (depth + half))
+    with chart(ax, 4.5 + 0.17 * max(map(len, labels)), 0.9 + 0.27 * (depth + half)) as ax:
         for at, (rank, label) in enumerate(zip(ranks, labels)):
             y, end = (depth + at, 0.8) if at < half else (depth + n - 1 - at, n + 0.2)
             gap, align = (-4, "right") if at < half else (4, "left")
@@ -136,8 +135,7 @@ def draw_calibration(
             outcomes = pd.Series(np.eye(table.shape[1])[truth].ravel())
             bins = np.minimum(forecasts * n_bins // 1, n_bins - 1)
             curves[model] = forecasts.groupby(bins).mean(), outcomes.groupby(bins).mean()
-    with house_style():
-        ax = axes_for(ax, 4.8, 4.6)
+    with chart(ax, 4.8, 4.6) as ax:
         ax.plot([0, 1], [0, 1], color=palette.PALE)
         ax.set(xlabel="predicted probability", ylabel="share that were true", title=short(dataset))
         return _finish_curves(ax, curves, path)
@@ -181,9 +179,8 @@ def draw_confusion(
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     names = [short(label, 24) for label in classes]
     title = f"{short(key[1])} on {short(key[0])}"
-    with house_style():
-        side = min(30, max(3.0, 0.42 * len(names))) + 0.085 * max(map(len, names))
-        ax = axes_for(ax, side + 0.5, side + 0.6)
+    side = min(30, max(3.0, 0.42 * len(names))) + 0.085 * max(map(len, names))
+    with chart(ax, side + 0.5, side + 0.6) as ax:
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         for row, column in np.argwhere(counts):
             label_cell(ax, row, column, str(counts[row, column]), shares[row, column])
@@ -226,8 +223,7 @@ def draw_learning_curve(
     table = learning_curve(models, X, y, **options)[metric]
     by_model = table.groupby(level=0, sort=False)
     curves = {name: (part.index.get_level_values(1), part) for name, part in by_model}
-    with house_style():
-        ax = axes_for(ax, 6.0, 3.8)
+    with chart(ax, 6.0, 3.8) as ax:
         sizes = table.index.unique(1).tolist()
         ax.set(xscale="log", xlabel="training rows", ylabel=metric)
         ax.set_xticks(sizes, [f"{size:,}" for size in sizes])

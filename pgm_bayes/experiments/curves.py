@@ -51,7 +51,7 @@ def learning_curve(
     rows, errors = [], []
     for name, size, (train, test) in progress(runs, "Folds"):
         prefix = train[np.argsort(place[train], kind="stable")[:size]]
-        outcome = run_fold(models[name], data.X, data.y, data.classes, prefix, test)
+        outcome = run_fold(models[name], data, prefix, test)
         rows.append(measures(data.truth[test], outcome.predicted, outcome.probabilities))
         if outcome.error:
             errors.append(f"{name!r} failed on {size} rows: {outcome.error}")

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,16 @@ from pgm_bayes.runtime.arrays import Array
 
 METRICS = ("accuracy", "log_loss", "brier", "auc")
 SMALLEST_PROBABILITY = 1e-6
+
+
+@dataclass
+class Dataset:
+    """Rows that have a class, and that class by number."""
+
+    X: Any
+    y: pd.Series
+    classes: list[Hashable]
+    truth: Array
 
 
 @dataclass
@@ -41,19 +51,17 @@ def splits(truth: Array, n_folds: int, seed: int) -> list[tuple[Array, Array]]:
         return list(splitter(n_folds, shuffle=True, random_state=seed).split(truth, truth))
 
 
-def run_fold(
-    model: Any, X: Any, y: pd.Series, classes: Sequence[Hashable], train: Array, test: Array
-) -> Outcome:
+def run_fold(model: Any, data: Dataset, train: Array, test: Array) -> Outcome:
     """Fit a fresh copy of the model and predict. A failure is recorded, not raised."""
-    outcome = Outcome(np.full(len(test), -1), np.full((len(test), len(classes)), np.nan))
-    code = {label: at for at, label in enumerate(classes)}
+    outcome = Outcome(np.full(len(test), -1), np.full((len(test), len(data.classes)), np.nan))
+    code = {label: at for at, label in enumerate(data.classes)}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             model = clone(model)
-            seen, held_out = _rows(X, train), _rows(X, test)
+            seen, held_out = _rows(data.X, train), _rows(data.X, test)
             started = time.perf_counter()
-            model.fit(seen, y.iloc[train])
+            model.fit(seen, data.y.iloc[train])
             fitted = time.perf_counter()
             has_proba = hasattr(model, "predict_proba")
             answers = model.predict_proba(held_out) if has_proba else model.predict(held_out)

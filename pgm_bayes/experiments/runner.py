@@ -18,7 +18,7 @@ from pgm_bayes.data.column import factorize, label_index, sorted_labels
 from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_number, shown, warn
 from pgm_bayes.experiments.comparison import Comparison
-from pgm_bayes.experiments.folds import Outcome, measures, run_fold, splits
+from pgm_bayes.experiments.folds import Dataset, Outcome, measures, run_fold, splits
 from pgm_bayes.experiments.store import Store, data_digest, model_digest
 from pgm_bayes.experiments.text_tables import SUFFIXES
 from pgm_bayes.io.tables.write_csv import write_csv
@@ -29,16 +29,6 @@ from pgm_bayes.runtime.threads import thread_count
 
 
 @dataclass
-class Dataset:
-    """Rows that have a class, and that class by number."""
-
-    X: Any
-    y: pd.Series
-    classes: list[Hashable]
-    truth: Array
-
-
-@dataclass
 class _Task:
     dataset: Hashable
     model: Hashable
@@ -46,6 +36,7 @@ class _Task:
     fold: int
     train: Array
     test: Array
+    data: Dataset
     path: Path | None
 
 
@@ -118,9 +109,9 @@ def compare(
         for model, repeat, fold in itertools.product(models, range(repeats), range(folds)):
             train, test = by_repeat[repeat][fold]
             path = store.path(digest, digests.get(model), test)
-            tasks.append(_Task(name, model, repeat, fold, train, test, path))
-    outcomes = dict(progress(_outcomes(tasks, models, data, store, n_jobs), "Folds", len(tasks)))
-    result = _assemble([(task, outcomes[at]) for at, task in enumerate(tasks)], data)
+            tasks.append(_Task(name, model, repeat, fold, train, test, dataset, path))
+    outcomes = dict(progress(_outcomes(tasks, models, store, n_jobs), "Folds", len(tasks)))
+    result = _assemble([(task, outcomes[at]) for at, task in enumerate(tasks)])
     described = {str(name): " ".join(repr(model).split()) for name, model in models.items()}
     result.settings = {
         "folds": int(folds),
@@ -176,11 +167,7 @@ def as_dataset(name: Hashable, pair: Any) -> Dataset:
 
 
 def _outcomes(
-    tasks: list[_Task],
-    models: dict[Hashable, Any],
-    data: dict[Hashable, Dataset],
-    store: Store,
-    n_jobs: int | None,
+    tasks: list[_Task], models: dict[Hashable, Any], store: Store, n_jobs: int | None
 ) -> Iterator[tuple[int, Outcome]]:
     waiting = []
     for at, task in enumerate(tasks):
@@ -191,10 +178,7 @@ def _outcomes(
     workers = min(thread_count(n_jobs), max(1, len(waiting)))
     if workers > 1:  # The cores are taken already.
         models = {name: _single_threaded(model) for name, model in models.items()}
-    jobs = (
-        delayed(_run)(at, tasks[at], models[tasks[at].model], data[tasks[at].dataset])
-        for at in waiting
-    )
+    jobs = (delayed(_run)(at, tasks[at], models[tasks[at].model]) for at in waiting)
     for at, outcome in Parallel(workers, return_as="generator_unordered", batch_size=1)(jobs):
         store.put(tasks[at].path, outcome)
         yield at, outcome
@@ -206,17 +190,18 @@ def _single_threaded(model: Any) -> Any:
     return model
 
 
-def _run(at: int, task: _Task, model: Any, data: Dataset) -> tuple[int, Outcome]:
-    return at, run_fold(model, data.X, data.y, data.classes, task.train, task.test)
+def _run(at: int, task: _Task, model: Any) -> tuple[int, Outcome]:
+    return at, run_fold(model, task.data, task.train, task.test)
 
 
-def _assemble(done: list[tuple[_Task, Outcome]], data: dict[Hashable, Dataset]) -> Comparison:
+def _assemble(done: list[tuple[_Task, Outcome]]) -> Comparison:
     remarks: dict[str, str] = {}
     rows, probabilities, predictions = [], {}, {}
     for key, group in itertools.groupby(done, lambda pair: (pair[0].dataset, pair[0].model)):
         parts = list(group)
-        dataset = data[key[0]]
-        n_repeats, n_rows = parts[-1][0].repeat + 1, len(dataset.truth)
+        dataset = parts[0][0].data
+        n_repeats = parts[-1][0].repeat + 1
+        n_rows = len(dataset.truth)
         values = np.empty((n_repeats * n_rows, len(dataset.classes)))
         predicted, fold = np.empty((2, len(values)), int)
         for task, outcome in parts:

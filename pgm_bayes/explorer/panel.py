@@ -41,7 +41,8 @@ class Panel:
     """The items for an exploration's present state."""
 
     def __init__(self, exploration: Exploration) -> None:
-        self.exploration, self.state = exploration, exploration.state
+        self.exploration = exploration
+        self.state = exploration.state
         self.number = {name: at for at, name in enumerate(self.state.graph)}
 
     def items(self, selected: tuple[Hashable, ...]) -> list[Item]:
@@ -51,7 +52,8 @@ class Panel:
         return list(self._node(*selected) if selected else self._overview())
 
     def _overview(self) -> Iterator[Item]:
-        state, members = self.state, self.exploration.members
+        state = self.state
+        members = self.exploration.members
         if len(members) > 1:
             labels = [f"Member {at + 1} of {len(members)}" for at in range(len(members))]
             options = [(label, ["member", at]) for at, label in enumerate(labels)]
@@ -82,7 +84,8 @@ class Panel:
         yield {"note": _KEYS}
 
     def _node(self, node: Hashable) -> Iterator[Item]:
-        state, at = self.state, self.number[node]
+        state = self.state
+        at = self.number[node]
         yield _heading(node)
         if node in state.marginals:
             yield from self._posterior(node)
@@ -110,7 +113,8 @@ class Panel:
 
     def _posterior(self, node: Hashable) -> Iterator[Item]:
         assert self.state.network is not None
-        at, column = self.number[node], self.state.network.schema[node]
+        at = self.number[node]
+        column = self.state.network.schema[node]
         observed = column.code(self.state.evidence[node]) if node in self.state.evidence else None
         for code, (label, value) in enumerate(self.state.marginals[node].head(MOST_ROWS).items()):
             if column.discrete:
@@ -125,7 +129,8 @@ class Panel:
         network = self.state.network
         assert network is not None
         at = network.number_of(node)
-        column, table = network.columns[at], network.tables[at]
+        column = network.columns[at]
+        table = network.tables[at]
         parents = [network.columns[parent] for parent in network.parents[at]]
         labels = column.states[:MOST_COLUMNS] if column.discrete else ("mean", "std")
         rows = [[*(printable(parent.name) for parent in parents), *map(printable, labels)]]

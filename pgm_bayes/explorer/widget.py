@@ -100,7 +100,8 @@ class Explorer(anywidget.AnyWidget):
             self._show()
 
     def _do(self, *action: Any) -> None:
-        exploration, state = self._exploration, self._exploration.state
+        exploration = self._exploration
+        state = self._exploration.state
         names = list(state.graph)
         match action:
             case "select", *numbers:
@@ -112,7 +113,8 @@ class Explorer(anywidget.AnyWidget):
                 else:
                     self._do("select", at)
             case "observe", at, code:
-                column, old = self._placed.columns[names[at]], state.evidence.get(names[at])
+                column = self._placed.columns[names[at]]
+                old = state.evidence.get(names[at])
                 again = old is not None and column.code(old) == code
                 exploration.observe(names[at], None if again else column.states[code])
             case "enter", at, text:

@@ -49,6 +49,14 @@ class Answer:
     mass: Array  # EXPECTED_COUNTS: the expected count of each table entry, flat
     soft_mass: list[Array]  # EXPECTED_COUNTS: each row's weighted posterior over each soft scope
 
+    def update(self, rows: list[int], part: "Answer") -> None:
+        """Take in the answer for some rows that this one left out."""
+        self.logs[:, rows] = part.logs
+        self.codes[:, rows] = part.codes
+        self.mass += part.mass
+        for whole, some in zip(self.soft_mass, part.soft_mass):
+            whole[rows] = some
+
 
 class _Prepared(NamedTuple):
     """A cached plan. Idle items are taken out while in use, so that threads never share one."""
@@ -170,7 +178,13 @@ class Engine:
         elif mode in (DRAW, MAX):
             answer.codes[self.cards == 1] = 0
         if plan.entries == SHARED_ENTRIES:
-            self._redo_wide_rows(answer, codes, soft, targets, mode, weights, rng)
+            for rows in _unanswered_rows(answer, codes):  # Each pattern gets a plan of its own.
+                some_soft = {scope: tables[rows] for scope, tables in soft.items()}
+                some_weights = None if weights is None else weights[rows]
+                some_codes = codes.take(rows, axis=1)
+                answer.update(
+                    rows, self.run(some_codes, some_soft, targets, mode, some_weights, rng)
+                )
         return answer
 
     def _pool(self, soft: Soft, plan: Plan) -> Array:
@@ -180,30 +194,6 @@ class Engine:
         pool = np.empty(n_values + int(plan.entries))
         np.concatenate(parts, out=pool[:n_values])
         return pool
-
-    def _redo_wide_rows(
-        self,
-        answer: Answer,
-        codes: Array,
-        soft: Soft,
-        targets: Scope,
-        mode: int,
-        weights: Array | None,
-        rng: np.random.Generator | None,
-    ) -> None:
-        """Run the rows whose messages did not fit again, with a plan per pattern of missing cells."""
-        patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(np.isnan(answer.logs[0])).tolist():
-            patterns.setdefault((codes[:, row] == MISSING).tobytes(), []).append(row)
-        for rows in patterns.values():
-            some_soft = {scope: tables[rows] for scope, tables in soft.items()}
-            some_weights = None if weights is None else weights[rows]
-            part = self.run(codes.take(rows, axis=1), some_soft, targets, mode, some_weights, rng)
-            answer.logs[:, rows] = part.logs
-            answer.codes[:, rows] = part.codes
-            answer.mass += part.mass
-            for whole, some in zip(answer.soft_mass, part.soft_mass):
-                whole[rows] = some
 
     def _layout(self, soft: Soft, n_rows: int) -> FactorLayout:
         return lay_out(self.cards, self.families, list(soft), n_rows) if soft else self.layout
@@ -229,6 +219,14 @@ class Engine:
 def plan_bytes(plan: Plan, mode: int, n_cells: int = 1) -> float:
     """The memory that a plan's messages and answers take. The backward run doubles the former."""
     return 8 * (plan.entries * (2 if mode == EXPECTED_COUNTS else 1) + min(n_cells, _HUGE))
+
+
+def _unanswered_rows(answer: Answer, codes: Array) -> list[list[int]]:
+    """The rows whose messages did not fit, grouped by their pattern of missing cells."""
+    patterns: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero(np.isnan(answer.logs[0])).tolist():
+        patterns.setdefault((codes[:, row] == MISSING).tobytes(), []).append(row)
+    return list(patterns.values())
 
 
 def _check_size(plan: Plan, mode: int, n_cells: int) -> None:

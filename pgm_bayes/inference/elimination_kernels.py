@@ -97,7 +97,8 @@ def _look_up(layout: FactorLayout, job: Job, space: Workspace, start: int, n: in
                 codes = job.codes[variable, start : start + n]
                 _add_strides(codes, np.uint32(layout.strides[at]), offset, is_open, space.any_open)
         for cell in range(len(job.out)):
-            values, out = job.pool[cell * target_stride :], job.out[cell, start : start + n]
+            values = job.pool[cell * target_stride :]
+            out = job.out[cell, start : start + n]
             for i in range(n):
                 if not is_open[i]:
                     out[i] += values[offset[i]]
@@ -132,7 +133,8 @@ def _open_terms(layout: FactorLayout, job: Job, space: Workspace, row: int, i: i
         for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
             variable = layout.variables[at]
             if job.codes[variable, row] == MISSING and layout.cards[variable] > 1:
-                space.term_variables[end], space.term_strides[end] = variable, layout.strides[at]
+                space.term_variables[end] = variable
+                space.term_strides[end] = layout.strides[at]
                 space.mark[variable] = 0
                 end += 1
         _file_term(job, space, n_terms, int64(space.offset[index, i]), end)
@@ -148,17 +150,20 @@ def _gather(
 ) -> tuple[int, int, float]:
     """Line up a bucket's terms. Gives their number, and the message's axes and size."""
     n_members = n_axes = int64(0)
-    variable, size = -1, 1.0
+    variable = -1
+    size = 1.0
     if bucket < len(job.order):
         variable = job.order[bucket]
     else:
         for place in range(len(job.targets)):
             target = job.targets[-1 - place]
-            space.axes[n_axes], space.mark[target] = target, n_axes
+            space.axes[n_axes] = target
+            space.mark[target] = n_axes
             n_axes += 1
     term = space.head[bucket]
     while term >= 0:
-        space.at[n_members], space.inner[n_members] = space.term_base[term], 0
+        space.at[n_members] = space.term_base[term]
+        space.inner[n_members] = 0
         for axis in range(n_axes):
             space.outer[axis, n_members] = 0
         for at in range(space.term_bounds[term], space.term_bounds[term + 1]):
@@ -170,7 +175,8 @@ def _gather(
                 if n_axes == len(space.axes):
                     size = math.inf
                     continue
-                space.axes[n_axes], space.mark[other] = other, n_axes
+                space.axes[n_axes] = other
+                space.mark[other] = n_axes
                 for member in range(n_members):
                     space.outer[n_axes, member] = 0
                 n_axes += 1
@@ -179,7 +185,8 @@ def _gather(
         term = space.next_term[term]
     for axis in range(n_axes):
         size *= layout.cards[space.axes[axis]]
-        space.mark[space.axes[axis]], space.digits[axis] = -1, 0
+        space.mark[space.axes[axis]] = -1
+        space.digits[axis] = 0
     return n_members, n_axes, size
 
 
@@ -213,7 +220,8 @@ def _multiply(pool: Array, space: Workspace, n_members: int, card: int) -> int:
 
 @helper
 def _forward(layout: FactorLayout, job: Job, space: Workspace, row: int, n_terms: int) -> None:
-    pool, top = job.pool, layout.base[-1]
+    pool = job.pool
+    top = layout.base[-1]
     for bucket in range(len(job.order)):
         if space.head[bucket] < 0:
             continue
@@ -234,7 +242,8 @@ def _forward(layout: FactorLayout, job: Job, space: Workspace, row: int, n_terms
                     value += math.log(total)
             pool[entry] = value
             _advance(layout.cards, space, n_members, n_axes)
-        end, stride = space.term_bounds[n_terms], 1
+        end = space.term_bounds[n_terms]
+        stride = 1
         for axis in range(n_axes):
             space.term_variables[end + axis] = space.axes[axis]
             space.term_strides[end + axis] = stride
@@ -256,7 +265,8 @@ def _spread_mass(
     layout: FactorLayout, job: Job, space: Workspace, mass: Array, weight: float
 ) -> None:
     """The backward run: share each message entry's mass among the products that made it."""
-    pool, last = job.pool, len(job.order)
+    pool = job.pool
+    last = len(job.order)
     for entry in range(layout.base[-1], space.message[last]):
         mass[entry] = 0.0
     for member in range(_gather(layout, job, space, last)[0]):
@@ -280,7 +290,8 @@ def _spread_mass(
 @helper
 def choose(sums: Array, card: int, best: int, uniform: float) -> int:
     """Draw a state in proportion to the exponentials of `sums`, which are overwritten."""
-    top, total = sums[best], 0.0
+    top = sums[best]
+    total = 0.0
     for state in range(card):
         total += math.exp(sums[state] - top)
         sums[state] = total

@@ -45,7 +45,8 @@ def roles_in(codes: Array, targets: Scope) -> Array:
 
 def needed_factors(layout: FactorLayout, codes: Array, targets: Scope | None) -> Array:
     """The factors that are not barren for the targets (with None, all), children first."""
-    needed, factors = np.zeros(len(codes), np.int64), np.zeros(len(layout.child), np.int64)
+    needed = np.zeros(len(codes), np.int64)
+    factors = np.zeros(len(layout.child), np.int64)
     roles = roles_in(codes, targets or ())
     return factors[: _mark_needed(layout, roles, targets is not None, needed, factors)]
 
@@ -124,14 +125,17 @@ def _greedy_plan(
     layout: FactorLayout, roles: Array, prune: bool, seed: int
 ) -> tuple[Array, Array, int, float, float]:
     """The fields of a `Plan`. Each seed gives another order."""
-    needed, factors = np.zeros(len(roles), np.int64), np.zeros(len(layout.child), np.int64)
+    needed = np.zeros(len(roles), np.int64)
+    factors = np.zeros(len(layout.child), np.int64)
     factors = factors[: _mark_needed(layout, roles, prune, needed, factors)]
-    node_of, free = np.zeros(len(roles), np.int64), np.zeros(len(roles), np.int64)
+    node_of = np.zeros(len(roles), np.int64)
+    free = np.zeros(len(roles), np.int64)
     n = n_steps = 0
     for variable in range(len(roles)):
         node_of[variable] = -1
         if needed[variable] and roles[variable] != ALWAYS and layout.cards[variable] > 1:
-            node_of[variable], free[n] = n, variable
+            node_of[variable] = n
+            free[n] = variable
             n += 1
             n_steps += roles[variable] != TARGET
     links = np.zeros((n, (n + 63) // 64), np.uint64)
@@ -142,8 +146,12 @@ def _greedy_plan(
                 if a >= 0 and b >= 0 and not _linked(links, a, b):
                     _flip(links, a, b)
 
-    sizes, weight, noise = np.zeros(n, np.float64), np.zeros(n, np.float64), np.zeros(n, np.float64)
-    clique, near, order = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n_steps, np.int64)
+    sizes = np.zeros(n, np.float64)
+    weight = np.zeros(n, np.float64)
+    noise = np.zeros(n, np.float64)
+    clique = np.zeros(n, np.int64)
+    near = np.zeros(n, np.int64)
+    order = np.zeros(n_steps, np.int64)
     for node in range(n):
         # Odd seeds count links and not their weight; later seeds also jitter the choice.
         sizes[node] = 2.0 if seed % 2 else layout.cards[free[node]]

@@ -82,7 +82,8 @@ class Sampler:
 
     def likelihood_weighting(self, n_samples: int, rng: np.random.Generator) -> Estimate:
         """Weigh forward samples by the evidence. The error is that of a ratio estimator."""
-        sums, squares, top = np.zeros(self.n_cells), np.zeros(self.n_cells), -np.inf
+        sums, squares = np.zeros(self.n_cells), np.zeros(self.n_cells)
+        top = -np.inf
         for block in progress(self.blocks(n_samples), "Sampling"):
             states, logs = self.weighted(block.stop - block.start, rng)
             if logs.max() > -np.inf:
@@ -158,7 +159,8 @@ def _add_factor(
     layout: FactorLayout, pool: Array, factor: int, state: Array, free: int, sums: Array
 ) -> None:
     """Add a factor's value for each state of the free variable (or, with -1, its one value)."""
-    entry, stride = layout.base[factor], 0
+    entry = layout.base[factor]
+    stride = 0
     for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
         if layout.variables[at] == free:
             stride = layout.strides[at]
@@ -178,7 +180,8 @@ def _redraw(
     uniform: float,
     sums: Array,
 ) -> None:
-    card, best = layout.cards[free], int64(0)
+    card = layout.cards[free]
+    best = int64(0)
     for value in range(card):
         sums[value] = 0.0
     for factor in factors:

@@ -16,7 +16,7 @@ from pgm_bayes.learning.search.chow_liu import mutual_information
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import palette
-from pgm_bayes.plotting.figures import axes_for, finish, house_style, label_cell, short
+from pgm_bayes.plotting.figures import chart, finish, label_cell, short
 from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.runtime.atomic_write import PathLike
 
@@ -61,9 +61,8 @@ def draw_information(
     ticks = range(0, n, -(-n // _MOST_TICKS))
     names = [short(table.index[at]) for at in ticks]
     caption = "mutual information" + ("" if given is None else f" given {short(given)}") + " (nats)"
-    with house_style():
-        side = max(3.2, len(ticks) * (0.45 if is_small else 0.17)) + 0.085 * max(map(len, names))
-        ax = axes_for(ax, side + 1.3, side + 0.2)
+    side = max(3.2, len(ticks) * (0.45 if is_small else 0.17)) + 0.085 * max(map(len, names))
+    with chart(ax, side + 1.3, side + 0.2) as ax:
         top = values.filled(0).max() or 1
         image = ax.imshow(values, cmap="Blues", vmin=0, vmax=top, interpolation="nearest")
         rotation, anchor = (40, "top") if is_small else (90, "center")
@@ -118,8 +117,7 @@ def draw_trace(
         raise PgmBayesError(
             "There is no trace of EM: it runs only with missing='em' and missing cells."
         )
-    with house_style():
-        ax = axes_for(ax, 6.0, 3.6)
+    with chart(ax, 6.0, 3.6) as ax:
         if traces and of != "search":
             for trace in traces:
                 marker = "o" if len(trace) < 40 else ""
@@ -175,9 +173,8 @@ def draw_explanation(
     )
     heading = printable(title) or f"{question}: log-odds {why.log_odds:+.2f}"
     caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
-    with house_style():
-        width = max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels))
-        ax = axes_for(ax, width, 1.2 + 0.3 * len(parts))
+    width = max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels))
+    with chart(ax, width, 1.2 + 0.3 * len(parts)) as ax:
         bars = ax.barh(range(len(parts)), lengths, 0.65, color=colours)
         ax.bar_label(bars, figures, padding=3, fontsize=9)
         ax.set_yticks(range(len(parts)), labels)

@@ -79,9 +79,11 @@ def label_cell(ax: Axes, row: int, column: int, text: str, shade: float) -> None
     ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
 
 
-def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
-    """The caller's axes, or those of a new figure of this many inches."""
-    return Picture((width, height), layout="constrained").add_subplot() if ax is None else ax
+@contextlib.contextmanager
+def chart(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
+    """Draw in the house style, on the caller's axes or on a new figure of this many inches."""
+    with house_style():
+        yield Picture((width, height), layout="constrained").add_subplot() if ax is None else ax
 
 
 def finish(ax: Axes, path: PathLike | None, families: tuple[str, ...] = ()) -> Figure:

@@ -15,7 +15,10 @@ from pgm_bayes.plotting.fonts import text_width
 from pgm_bayes.plotting.layout import MARGIN
 from pgm_bayes.plotting.scene import NAME_SIZE, PADDING, SMALL_SIZE, Arc, Box, Node, Scene
 
-_TITLE_SIZE, _TITLE_ROOM, _KEY_ROOM, _SWATCH = 14.0, 26.0, 22.0, 30.0
+_TITLE_SIZE = 14.0
+_TITLE_ROOM = 26.0
+_KEY_ROOM = 22.0
+_SWATCH = 30.0
 
 
 class _ScaledText(Text):

@@ -12,7 +12,8 @@ from pgm_bayes.plotting.routing import route
 from pgm_bayes.plotting.scene import Arc, Node, Scene
 
 MAX_NODES, MAX_ARCS = 5000, 20_000
-MARGIN, GAP = 12.0, 16.0
+MARGIN = 12.0
+GAP = 16.0
 _PAGE_ASPECT = 1.45
 _GRAPHVIZ = threading.Lock()  # The library keeps global state.
 

@@ -10,7 +10,10 @@ from pgm_bayes.plotting.fonts import printable, text_width, wrapped
 from pgm_bayes.runtime.arrays import Array
 
 NAME_SIZE, SMALL_SIZE = 12.0, 10.5
-LINE_HEIGHT, BAR_PITCH, BAR_LENGTH, PADDING = 15.5, 15.0, 52.0, 8.0
+LINE_HEIGHT = 15.5
+BAR_PITCH = 15.0
+BAR_LENGTH = 52.0
+PADDING = 8.0
 _WRAP_WIDTH, _STATE_WIDTH = 170.0, 130.0
 
 

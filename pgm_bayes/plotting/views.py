@@ -44,7 +44,8 @@ def structure(graph: nx.DiGraph) -> Scene:
         if parent != child and graph.has_edge(child, parent):
             if order[parent] > order[child]:
                 continue
-            arc.style, arc.directed = "undirected", False
+            arc.style = "undirected"
+            arc.directed = False
         elif parent in faint:
             arc.style, arc.width = ("star", 1.3) if only_star else (CLASS, 0.9)
         elif CLASS in (roles[parent], roles[child]):
@@ -97,7 +98,8 @@ def fill(node: Node, marginal: pd.Series, discrete: bool, observed: bool, shown:
         figures = {"value": marginal["mean"]} if observed else marginal
         node.bars = [Bar(label, f"{number:.4g}") for label, number in figures.items()]
         return
-    shares, states = marginal.to_numpy(), marginal.index.tolist()
+    shares = marginal.to_numpy()
+    states = marginal.index.tolist()
     rows = [(printable(states[at]), shares[at]) for at in shown]
     if len(shown) < len(shares):
         rows.append((f"({len(shares) - len(shown)} others)", np.delete(shares, shown).sum()))
@@ -164,7 +166,8 @@ def shares(
             links[frozenset((parent, child))] = arc, total
     spokes = [arc for arc, _ in links.values() if nodes[arc.parent].style == CLASS]
     for arc in spokes:
-        arc.style, arc.width = CLASS, 0.9
+        arc.style = CLASS
+        arc.width = 0.9
     rest = [link for link in links.values() if link[0].style != CLASS]
     # Beyond a few links per node, a picture is unreadable.
     kept = sorted(rest, key=lambda link: -link[1])[: max(30, 2 * len(nodes))]

@@ -17,7 +17,8 @@ class DaskParts(Parts):
     """One delayed object per part. `store` is kept alive for as long as they may read it."""
 
     def __init__(self, tasks: Sequence[Any], store: DiskStore | None = None) -> None:
-        self.tasks, self.store = list(tasks), store
+        self.tasks = list(tasks)
+        self.store = store
 
     def __len__(self) -> int:
         return len(self.tasks)

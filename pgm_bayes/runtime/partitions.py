@@ -83,13 +83,15 @@ class LocalParts(Parts):
     is_local = True
 
     def __init__(self, get: Callable[[int], Any], n_parts: int, n_jobs: int | None) -> None:
-        self.get, self.n_parts = get, n_parts
+        self.get = get
+        self.n_parts = n_parts
         self.n_jobs = min(thread_count(n_jobs), _MOST_THREADS)
 
     @classmethod
     def stored(cls, parts: Iterable[Any], n_jobs: int | None) -> "LocalParts":
         """Put parts on disk as they come."""
-        store, n_parts = DiskStore(), 0
+        store = DiskStore()
+        n_parts = 0
         for part in parts:
             store.put(part, n_parts)
             n_parts += 1

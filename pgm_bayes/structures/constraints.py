@@ -32,7 +32,8 @@ class Constraints:
         """Start from as much of the naive star as the rules allow. `leaves` must keep their arc."""
         graph = graph_of(range(len(self.start)), self.start)
         above = nx.ancestors(graph, target)
-        start, required = list(self.start), self.required.copy()
+        start = list(self.start)
+        required = self.required.copy()
         for node, family in enumerate(self.start):
             free = target not in family and len(family) < self.max_parents and node not in above
             if free and self.allowed[node, target]:
@@ -84,7 +85,8 @@ class NamedConstraints:
         n = len(names)
         at = {name: position for position, name in enumerate(names)}
         most = n if self.max_parents is None else int(self.max_parents)
-        allowed, required = ~np.eye(n, dtype=bool), np.zeros((n, n), bool)
+        allowed = ~np.eye(n, dtype=bool)
+        required = np.zeros((n, n), bool)
         for parent, child in self.forbidden:
             if parent in at and child in at:
                 allowed[at[child], at[parent]] = False

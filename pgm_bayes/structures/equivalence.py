@@ -65,7 +65,8 @@ def orient(graph: nx.DiGraph, links: Sequence[Arc]) -> None:
 
     This is Dor and Tarsi's method: take away one sink at a time, pointing its links at it.
     """
-    left, loose = graph.copy(), nx.Graph(links)
+    left = graph.copy()
+    loose = nx.Graph(links)
     loose.add_nodes_from(graph)
 
     def adjacent(a: Hashable, b: Hashable) -> bool:

@@ -150,7 +150,8 @@ def _add_attribute(rows: PackedRows, options: KdbOptions, out: KdbResult, place:
     weight = 0.0
     n_parents = -1
     one = int64(1)
-    level, table = Level(one, one, one, one, one), out.tables[0]
+    level = Level(one, one, one, one, one)
+    table = out.tables[0]
     for row in range(len(out.settings)):
         out.settings[row] = 0
     # Depth 0 is the child alone, depth 1 has the class, and each further one an attribute.
@@ -180,7 +181,8 @@ def _add_attribute(rows: PackedRows, options: KdbOptions, out: KdbResult, place:
 @kernel
 def grow(rows: PackedRows, options: KdbOptions, out: KdbResult) -> None:
     """Bring in the attributes in turn, and leave in `depths` the network of least held-out loss."""
-    least, deepest = math.inf, 0
+    least = math.inf
+    deepest = 0
     out.scope[-1] = rows.first_slot[1]
     for place in range(len(options.order)):
         n_parents = _add_attribute(rows, options, out, place)
