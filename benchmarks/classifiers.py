@@ -9,7 +9,8 @@ from sklearn.naive_bayes import CategoricalNB
 
 import pgm_bayes as pb
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema_learning import learn_schema
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
 from pgm_bayes.runtime.threads import in_threads
 
 TARGET = "INTUBATION"
@@ -96,7 +97,7 @@ def growth():
 def beside_memory():
     """Counting's speed in bytes of codes, beside plain passes over as many bytes."""
     data, X, _ = table(10_000_000)
-    rows, n = learn_schema(data[[TARGET, *X.columns]])[1], data.shape[1]
+    rows, n = as_table(data[[TARGET, *X.columns]]).read(SchemaOptions())[1], data.shape[1]
     halves = np.ones((2, data.size // 16), np.uint64)
     works = {
         "Reading memory (a sum, on two threads)": lambda: list(in_threads(np.sum, halves, 2)),

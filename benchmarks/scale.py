@@ -73,7 +73,7 @@ def streaming(folder):
             (*measured(fit), measured(READERS[path.suffix].format(str(path)))[0]) for _ in range(3)
         ]
         ours, peak, reading = np.median(runs, axis=0)
-        assert sorted(pb.load(model).network_.statistics[0]) == counts
+        assert sorted(pb.load(model).network_.fit_record.statistics[0]) == counts
         rows.append(
             {"File": name, "Rows": f"{n_rows:,}", "Fit, s": ours, "Just reading, s": reading}
             | {"Ratio": ours / reading, "Peak of the process, MB": peak}

@@ -72,8 +72,7 @@ def entries(name, thing):
     yield f"### {name}\n\n{call}{markdown(inspect.getdoc(thing))}"
     if not inspect.isclass(thing) or pb.BayesClassifier in thing.__mro__[1:]:
         return
-    owner = pb.NaiveBayes if thing is pb.BayesClassifier else thing
-    for key, method in inspect.getmembers(owner, inspect.isroutine):
+    for key, method in inspect.getmembers(thing, inspect.isroutine):
         if (
             key[0] != "_"
             and str(getattr(method, "__module__", "")).startswith("pgm_bayes")

@@ -1,6 +1,7 @@
 from . import examples as examples
 from .classifiers.aode import AODE as AODE
-from .classifiers.contract.fitting import BayesClassifier as BayesClassifier
+from .classifiers.contract.classifier import BayesClassifier as BayesClassifier
+from .classifiers.contract.training_data import TrainingData as TrainingData
 from .classifiers.ensemble import NetworkEnsemble as NetworkEnsemble
 from .classifiers.explanation import Explanation as Explanation
 from .classifiers.kdb import KDB as KDB
@@ -28,10 +29,10 @@ from .interop.pgmpy_bridge import to_pgmpy as to_pgmpy
 from .io.tables.read_table import read_table as read_table
 from .learning.fit_network import fit_network as fit_network
 from .learning.score import score as score
+from .learning.scoring.information import mutual_information as mutual_information
 from .learning.search.bootstrap import bootstrap_edges as bootstrap_edges
 from .learning.search.bootstrap import consensus as consensus
 from .learning.search.chow_liu import chow_liu as chow_liu
-from .learning.search.chow_liu import mutual_information as mutual_information
 from .learning.search.history import search_history as search_history
 from .learning.search.learn_structure import hill_climb as hill_climb
 from .learning.search.learn_structure import learn_structure as learn_structure

@@ -92,6 +92,13 @@ def not_found(what: str, value: Any, known: Iterable[Any], where: str = "") -> P
     return PgmBayesError(message)
 
 
+def check_known(what: str, values: Iterable[Any], known: Collection[Any], where: str = "") -> None:
+    """Refuse the first of some names that is not known."""
+    for value in values:
+        if value not in known:
+            raise not_found(what, value, known, where)
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse an option that is not one of its choices."""
     if not isinstance(value, str) or value not in choices:

@@ -7,12 +7,15 @@ from types import ModuleType
 
 # Each old module, with the present module and the names that have changed.
 MOVED = {
-    "classifiers.incremental": ("classifiers.contract.partial_fit", {}),
+    "classifiers.incremental": (
+        "classifiers.contract.classifier",
+        {"IncrementalClassifier": "BayesClassifier"},
+    ),
     "io.cross_check": ("interop.cross_check", {}),
     "io.draft": ("io.formats.builder", {"Draft": "NetworkBuilder"}),
-    "learning.fitter": ("learning.parameters.tables", {"Dag": "Structure"}),
+    "learning.fitter": ("learning.parameters.structure", {"Dag": "Structure"}),
     "learning.score_kernels": ("learning.scoring.kernels", {}),
-    "learning.scorer": ("learning.scoring.scorer", {}),
+    "learning.scorer": ("learning.scoring.criteria", {}),
 }
 
 

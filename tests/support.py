@@ -16,10 +16,11 @@ NETWORKS = ["asia", "child", "alarm", "insurance", "hepar2", "win95pts", "andes"
 
 
 def outside(relative):
-    """A file under PGM_BAYES_DATA. The test is skipped where there is none."""
+    """A file under PGM_BAYES_DATA. The test is skipped only where that is not set."""
     folder = os.environ.get("PGM_BAYES_DATA")
-    if not folder or not Path(folder, relative).exists():
-        pytest.skip(f"PGM_BAYES_DATA does not name a folder with {relative}")
+    if not folder:
+        pytest.skip("PGM_BAYES_DATA is not set")
+    assert Path(folder, relative).exists(), f"PGM_BAYES_DATA names a folder that lacks {relative}"
     return Path(folder, relative)
 
 

@@ -11,7 +11,6 @@ from nbclient import NotebookClient
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.learning.scoring.scorer import CRITERIA
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,7 +19,6 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(CRITERIA, "hq", None)  # One page adds this, and it must go again.
     text, names = page.read_text("utf-8"), {"__name__": "__main__"}
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names)

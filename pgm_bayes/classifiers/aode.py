@@ -1,21 +1,19 @@
 """AODE: the mean of all SPODEs."""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from typing import Any
 
-from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.leave_one_out.super_parent import discrete_attributes
-from pgm_bayes.learning.parameters.em import fit_dags
-from pgm_bayes.learning.parameters.tables import Structure
+from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.stars import star_parents
 
 
 @dataclass(repr=False, eq=False)
-class AODE(IncrementalClassifier):
+class AODE(BayesClassifier):
     """Averaged one-dependence estimators: each attribute is the super-parent of one member.
 
     Parameters
@@ -25,6 +23,10 @@ class AODE(IncrementalClassifier):
         this. Naive Bayes answers a row that all members skip.
     **options
         Those of `BayesClassifier`, by keyword.
+
+    References
+    ----------
+    Webb, Boughton and Wang (2005), Not so naive Bayes: aggregating one-dependence estimators.
 
     Examples
     --------
@@ -38,23 +40,25 @@ class AODE(IncrementalClassifier):
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_number("min_support", self.min_support)
-        n, attributes = len(counter.columns), discrete_attributes(counter)
+        n = len(counter.columns)
+        attributes = counter.discrete_attributes
         members = [
             Structure(star_parents(n, at, attributes), 0, at, joint_root=True) for at in attributes
         ]
         return members or [Structure(star_parents(n), 0)]
 
-    def _later_dags(self, counter: Counter) -> list[Structure]:
+    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
         return self._choose_dags(counter)
 
-    def _possible_leaves(self) -> list[Any]:
-        return self._inputs
+    def _possible_leaves(self) -> Collection[Hashable]:
+        return super()._possible_leaves() if self._has_own_graphs() else self._inputs
 
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
-        attributes = discrete_attributes(counter)
+        attributes = counter.discrete_attributes
         if not attributes:
             return Mixture(networks)
         support = zip(attributes, counter.count([(at,) for at in attributes]))
         gates = [seen[: counter.columns[at].n_states] >= self.min_support for at, seen in support]
         star = Structure(star_parents(len(counter.columns)), 0)
-        return Mixture(networks, gates, fit_dags(counter, [star], self._prior(), self._em())[0])
+        (fallback,) = self._estimator().fit(counter, [star], quiet=True)
+        return Mixture(networks, gates, fallback)

@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from pgm_bayes.classifiers.contract.fitting import BayesClassifier
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import needs_memory
-from pgm_bayes.data.partitioned_table import Table
+from pgm_bayes.data.encoded import Rows
 from pgm_bayes.data.schema import Schema
-from pgm_bayes.data.schema_learning import learn_schema
-from pgm_bayes.errors import check_number
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import Table
+from pgm_bayes.errors import PgmBayesError, check_number
 from pgm_bayes.learning.ensemble.members import MemberOptions, grow_ensemble
-from pgm_bayes.learning.parameters.em import warn_if_unconverged
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import generator
 
@@ -53,27 +51,30 @@ class NetworkEnsemble(BayesClassifier):
     random_state: Any = 0
     smoothing: str = "hierarchical"
 
-    def _learn_schema(self, table: Table, **options: Any) -> tuple[Schema, Encoded]:
+    _takes_chunks = False
+
+    def _read(
+        self, table: Table, options: SchemaOptions, sample_weight: Any
+    ) -> tuple[Schema, Rows]:
         """Numbers stay numbers here, for each member to bin in its own way."""
-        options["gaussian"] = set(table.columns)
-        schema, rows = learn_schema(table, **options)
-        if not rows.in_memory:
-            raise needs_memory("NetworkEnsemble")
+        schema, rows = table.read(replace(options, gaussian=set(table.columns)), sample_weight)
         if self.numeric == "bins":
             schema = Schema(
                 c if c.discrete else replace(c, reason=f"{c.reason}; each member cuts its own bins")
                 for c in schema.values()
             )
-        return schema, replace(rows, columns=schema.used)
+        return schema, replace(rows.require_memory("NetworkEnsemble"), columns=schema.used)
 
-    def _fit_mixture(self, counter: Counter, dags: Any) -> Mixture:
+    def _fit_mixture(self, counter: Counter, earlier: Mixture | None) -> Mixture:
+        if self._has_own_graphs():
+            raise PgmBayesError(
+                "An ensemble grows its own graphs. Subclass BayesClassifier instead."
+            )
         usual = np.clip(48 * (_SMALL_CELLS / (counter.total * len(counter.columns))) ** 0.5, 28, 48)
         n_members = round(usual) if self.n_members is None else self.n_members
         check_number("n_members", n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
         options = MemberOptions(
-            self.k, self.numeric == "bins", self.missing == "state", self._prior(), self._em()
+            self.k, self.numeric == "bins", self.missing == "state", self._estimator()
         )
-        mixture = grow_ensemble(counter, n_members, options, generator(self.random_state))
-        warn_if_unconverged(mixture.networks)
-        return mixture
+        return grow_ensemble(counter, n_members, options, generator(self.random_state))

@@ -2,26 +2,17 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-import numpy as np
-
-from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.leave_one_out.k_dependence import (
-    best_earlier,
-    grow_dependence,
-    held_out_rows,
-    information_gains,
+    kdb_parents,
 )
-from pgm_bayes.learning.leave_one_out.super_parent import discrete_attributes
-from pgm_bayes.learning.parameters.tables import Structure
-from pgm_bayes.structures.dags import Parents
-
-KDB_TABLE_CELLS = 2**22
+from pgm_bayes.learning.parameters.structure import Structure
 
 
 @dataclass(repr=False, eq=False)
-class KDB(IncrementalClassifier):
+class KDB(BayesClassifier):
     """Sahami's k-dependence Bayesian classifier.
 
     Attributes are ordered by their mutual information with the class. Each takes as parents the k
@@ -43,6 +34,10 @@ class KDB(IncrementalClassifier):
         The most attributes that any one has as parents.
     attributes_ : list
         The attributes that are kept.
+
+    References
+    ----------
+    Sahami (1996), Learning limited dependence Bayesian classifiers.
 
     Examples
     --------
@@ -68,25 +63,4 @@ class KDB(IncrementalClassifier):
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_number("k", self.k, whole=True)
-        parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
-        if attributes := discrete_attributes(counter):
-            alone, pairs = information_gains(counter)
-            constant = np.array(counter.slots) == 1
-            pairs[constant], pairs[:, constant] = -np.inf, -np.inf
-            order = np.array(sorted(attributes, key=lambda at: -alone[at]))
-            if not counter.data.in_memory:
-                counter = Counter(counter.data.sample(), counter.n_jobs, counter.has_holes)
-            grown = grow_dependence(
-                counter,
-                order,
-                best_earlier(order, pairs[np.ix_(order, order)], self.k + 4),
-                held_out_rows(counter, 2e7 if self.select else 0),
-                self._prior(),
-                k=self.k,
-                max_cells=min(
-                    KDB_TABLE_CELLS, counter.slots[0] * max(counter.slots) ** min(self.k + 1, 22)
-                ),
-                sizes=range(1, len(order) + 1) if self.select else (),
-            )
-            parents = [grown.families.get(at, family) for at, family in enumerate(parents)]
-        return [Structure(parents, target=0)]
+        return [Structure(kdb_parents(counter, self.k, self.select, self._estimator().prior), 0)]

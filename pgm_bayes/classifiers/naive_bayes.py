@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.learning.parameters.tables import Structure
+from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.structures.stars import star_parents
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NaiveBayes(IncrementalClassifier):
+class NaiveBayes(BayesClassifier):
     """Naive Bayes: the attributes are independent given the class.
 
     Parameters

@@ -3,16 +3,17 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.contract.partial_fit import IncrementalClassifier
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import not_found
-from pgm_bayes.learning.leave_one_out.super_parent import best_super_parent, discrete_attributes
-from pgm_bayes.learning.parameters.tables import Structure
+from pgm_bayes.learning.leave_one_out.super_parent import best_super_parent
+from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.structures.stars import star_parents
 
 
 @dataclass(repr=False, eq=False)
-class SPODE(IncrementalClassifier):
+class SPODE(BayesClassifier):
     """A super-parent one-dependence estimator: one attribute is a parent of all the others.
 
     Parameters
@@ -26,6 +27,10 @@ class SPODE(IncrementalClassifier):
     ----------
     parent_ : hashable
         The super-parent in use; None if no attribute is discrete.
+
+    References
+    ----------
+    Keogh and Pazzani (1999), Learning augmented Bayesian classifiers.
 
     Examples
     --------
@@ -44,17 +49,17 @@ class SPODE(IncrementalClassifier):
         return None if at is None else self.network_.columns[at].name
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
-        attributes = discrete_attributes(counter)
+        attributes = counter.discrete_attributes
         by_name = {counter.columns[at].name: at for at in attributes}
         if self.parent is not None and self.parent not in list(by_name):
             raise not_found("discrete attribute", self.parent, by_name, " to be the super-parent")
         at = best_super_parent(counter, self.alpha) if self.parent is None else by_name[self.parent]
         return _under(at, counter)
 
-    def _later_dags(self, counter: Counter) -> list[Structure]:
-        return _under(self.network_.super_parent, counter)
+    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
+        return _under(earlier.networks[0].super_parent, counter)
 
 
 def _under(super_parent: int | None, counter: Counter) -> list[Structure]:
-    parents = star_parents(len(counter.columns), super_parent or 0, discrete_attributes(counter))
+    parents = star_parents(len(counter.columns), super_parent or 0, counter.discrete_attributes)
     return [Structure(parents, 0, super_parent)]

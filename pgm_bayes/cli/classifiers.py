@@ -80,6 +80,7 @@ def predict(
     """
     import pandas as pd
 
+    from pgm_bayes.classifiers.contract.predicting import state_of
     from pgm_bayes.io.formats.exportable import networks_of
     from pgm_bayes.io.tables.chunks import read_chunks
     from pgm_bayes.io.tables.write_csv import csv_text, write_csv
@@ -106,7 +107,7 @@ def predict(
             labels = found.idxmax(axis=1).to_numpy()
         else:
             found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)
-            labels = loaded._decide(found.to_numpy())
+            labels = state_of(loaded).decide(found.to_numpy(), loaded.costs)
         carried = data[[o.named("column", name, data.columns) for name in keep or ()]]
         prediction = pd.Series(labels, data.index, name="prediction")
         shares = found.rename(columns=lambda label: f"P({label})")

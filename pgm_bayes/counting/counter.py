@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,10 +11,9 @@ import numpy as np
 
 from pgm_bayes.counting.kernels import BUCKET, TILE, PackedRows, Tally, count_cells, pack, tally
 from pgm_bayes.counting.simd import LANES
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import needs_memory
+from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.moments import Moments, merge_statistics
-from pgm_bayes.errors import TooLargeError, listed
+from pgm_bayes.errors import TooLargeError, listed, shown
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
@@ -29,16 +28,20 @@ _THREADED_WORK = 2**22
 class Counter:
     """Counts over encoded rows. The results hold no smoothing, so they can be added.
 
-    An axis has one slot a state, and a last slot for "missing" where the column has holes. Rows
-    in partitions are counted where they lie, in one pass a call. `has_holes` is that of the whole
+    An axis has one slot per state, and a last slot for "missing" where the column has holes. Rows
+    in partitions are counted where they lie, in one pass per call. `has_holes` is that of the whole
     of which these rows are a part.
     """
 
     def __init__(
-        self, data: Encoded, n_jobs: int | None = None, has_holes: list[bool] | None = None
+        self, data: Rows, n_jobs: int | None = None, has_holes: list[bool] | None = None
     ) -> None:
-        self.data, self.columns, self.n_jobs = data, data.columns, n_jobs
-        self.has_holes, self.whole, self.total = has_holes or data.has_holes, data.whole, data.total
+        self.data = data
+        self.columns = data.columns
+        self.n_jobs = n_jobs
+        self.has_holes = has_holes or data.has_holes
+        self.unweighted = data.unweighted
+        self.total = data.total
         self.slots = [
             column.n_states + (column.discrete and holes)
             for column, holes in zip(data.columns, self.has_holes)
@@ -47,6 +50,20 @@ class Counter:
         # A fit often asks for the tables of families that a search has just counted.
         self._tallies: dict[Scope, Array] = {}
         self._room = _REMEMBERED_CELLS
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The column names, in order."""
+        return self.data.names
+
+    @property
+    def discrete_attributes(self) -> list[int]:
+        """A classifier's discrete columns but the class, which is column 0."""
+        return [at for at, column in enumerate(self.columns) if at and column.discrete]
+
+    def rows_in_memory(self, work: str = "This") -> Encoded:
+        """The rows themselves, for work that statistics cannot serve."""
+        return self.data.require_memory(work)
 
     @property
     def lacks_codes(self) -> bool:
@@ -72,21 +89,20 @@ class Counter:
             held += self._checked_cells(scope, width + BUCKET // 2)
             if held > BLOCK_CELLS:
                 yield from self._tally_batch(batch)
-                batch, held = [], 0
+                batch = []
+                held = 0
         yield from self._tally_batch(batch)
 
     def count_occupied(self, scope: Scope) -> tuple[Array, Array]:
         """The counts of the cells that hold rows, and of the same without the last column."""
-        if not self.data.in_memory:
-            raise needs_memory(
-                f"Scoring the many parents of {listed([self.columns[scope[-1]].name])}"
-            )
-        cells = np.zeros(self.data.n_rows, np.int64)
+        child = shown(self.columns[scope[-1]].name)
+        rows = self.rows_in_memory(f"Scoring the many parents of {child}")
+        cells = np.zeros(rows.n_rows, np.int64)
         counts = [np.array([self.total])]
         for column in scope:
-            codes = self.data.arrays[column].astype(np.int64) + 1
+            codes = rows.arrays[column].astype(np.int64) + 1
             cells = np.unique(cells * (self.slots[column] + 1) + codes, return_inverse=True)[1]
-            counts = [counts[-1], np.bincount(cells, self.data.weights).astype(float)]
+            counts = [counts[-1], np.bincount(cells, rows.weights).astype(float)]
         return counts[1], counts[0]
 
     def distinct_rows(self) -> tuple[Array, Array]:
@@ -94,9 +110,8 @@ class Counter:
         codes = np.ascontiguousarray(self.plain_rows.codes.T)
         keys = codes.view(f"V{codes.itemsize * codes.shape[1]}").ravel()
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-        return np.ascontiguousarray(codes[first].T), np.bincount(which, self.data.weights).astype(
-            float
-        )
+        weights = np.bincount(which, self.rows_in_memory().weights).astype(float)
+        return np.ascontiguousarray(codes[first].T), weights
 
     def moments(self, families: Sequence[Scope]) -> list[Moments]:
         """Statistics of each family's last, numeric column, in each cell of the others."""
@@ -108,9 +123,8 @@ class Counter:
             return []
         if self.data.in_memory:
             return method(self, scopes)
-        return self.data.reduced(
-            partial(_in_partition, method, scopes, self.has_holes), merge_statistics
-        )  # type: ignore[no-any-return]
+        work = partial(_in_partition, method, scopes, self.has_holes)
+        return self.data.reduced(work, merge_statistics, self.n_jobs)
 
     def _count(self, scopes: Sequence[Scope]) -> list[Array]:
         tables: dict[Scope, Array] = {}
@@ -128,14 +142,17 @@ class Counter:
         return wide[..., self.first_slot[scope[-1]] : self.first_slot[scope[-1] + 1]].copy()
 
     def _moments(self, families: Sequence[Scope]) -> list[Moments]:
-        weights, found = self.data.row_weights(), []
+        rows = self.rows_in_memory()
+        weights = rows.row_weights()
+        found = []
         for *scope, column in families:
-            values, cells = self.data.arrays[column], np.zeros(self.data.n_rows, np.int64)
+            values = rows.arrays[column]
+            cells = np.zeros(rows.n_rows, np.int64)
             known = ~np.isnan(values)
             shape = tuple(self.columns[parent].n_states for parent in scope)
             for parent, n_states in zip(scope, shape):
-                known &= self.data.arrays[parent] >= 0
-                cells = cells * n_states + self.data.arrays[parent]
+                known &= rows.arrays[parent] >= 0
+                cells = cells * n_states + rows.arrays[parent]
             found.append(Moments.of(values[known], weights[known], cells[known], shape))
         return found
 
@@ -165,17 +182,19 @@ class Counter:
         return codes
 
     def _plain(self, block: slice) -> PackedRows:
-        codes = self.slots_of(self.data, block)
-        weights = np.empty(0) if self.data.weights is None else self.data.weights[block].copy()
-        no_lanes, no_bits = np.full(len(codes), -1), np.empty((codes.shape[1], 0), np.uint64)
-        return PackedRows(
-            codes, weights, self.first_slot, no_lanes, np.arange(len(codes)), no_bits, np.empty(0)
-        )
+        rows = self.rows_in_memory()
+        codes = self.slots_of(rows, block)
+        weights = np.empty(0) if rows.weights is None else rows.weights[block].copy()
+        no_lanes = np.full(len(codes), -1)
+        no_bits = np.empty((codes.shape[1], 0), np.uint64)
+        unpacked = np.arange(len(codes))
+        return PackedRows(codes, weights, self.first_slot, no_lanes, unpacked, no_bits, np.empty(0))
 
     def _packed(self, block: slice) -> PackedRows:
-        rows, lane = self._plain(block), 0
+        rows = self._plain(block)
+        lane = 0
         for column, slots in enumerate(self.slots):
-            if self.data.weights is None and slots <= LANES:
+            if self.unweighted and slots <= LANES:
                 if lane % LANES + slots - 1 > LANES:  # A column stays within one word.
                     lane += -lane % LANES
                 rows.first_lane[column] = lane
@@ -188,11 +207,12 @@ class Counter:
         tally(rows, np.empty(0, np.int64), 1, out)
         return rows._replace(totals=out.counts[0])
 
-    def _cells(self, scope: Scope) -> int:
+    def cells(self, scope: Scope) -> int:
+        """The size of a scope's table of counts."""
         return math.prod(self.slots[column] for column in scope)
 
     def _checked_cells(self, scope: Scope, times: int = 1) -> int:
-        cells = self._cells(scope) * times
+        cells = self.cells(scope) * times
         if cells > MAX_CELLS:
             names = listed(self.columns[column].name for column in scope)
             raise TooLargeError(
@@ -203,13 +223,13 @@ class Counter:
 
     def _worth_tally(self, prefix: Scope, group: list[Scope]) -> bool:
         """Whether one pass beside all columns beats a pass for each scope of the group."""
-        if len(group) < max(6, len(self.slots) // 8) or self.data.weights is not None:
+        if len(group) < max(6, len(self.slots) // 8) or not self.unweighted:
             return False
-        cells = self._cells(prefix) * int(self.first_slot[-1])
+        cells = self.cells(prefix) * int(self.first_slot[-1])
         return cells < min(BLOCK_CELLS, self.data.n_rows * len(group))
 
     def _shares(self, n_scopes: int, work_each: int) -> list[slice]:
-        """Deal scopes out to threads. One thread adds up each table, always in row order."""
+        """Share scopes among threads. One thread adds up each table, always in row order."""
         threads = thread_count(self.n_jobs) if n_scopes * work_each > _THREADED_WORK else 1
         return row_blocks(n_scopes, -(-n_scopes // threads))
 
@@ -218,13 +238,14 @@ class Counter:
         found = dict(zip(new, self._everywhere(Counter._tally, new)))
         for scope, total in found.items():
             if total.size <= self._room:
-                self._tallies[scope], self._room = total, self._room - total.size
+                self._tallies[scope] = total
+                self._room -= total.size
             if () not in self._tallies:
                 self._tallies[()] = total.reshape(-1, total.shape[-1]).sum(axis=0)
         return [found[scope] if scope in found else self._tallies[scope] for scope in scopes]
 
     def _tally(self, scopes: Sequence[Scope]) -> list[Array]:
-        totals = [np.zeros((self._cells(scope), self.first_slot[-1])) for scope in scopes]
+        totals = [np.zeros((self.cells(scope), self.first_slot[-1])) for scope in scopes]
         for rows in self._blocks(packed=True):
 
             def add(share: slice, rows: PackedRows = rows) -> None:
@@ -256,9 +277,13 @@ class Counter:
 
 
 def _in_partition(
-    method: Callable[..., list[Any]], scopes: Sequence[Scope], has_holes: list[bool], part: Encoded
+    method: Callable[..., list[Any]],
+    scopes: Sequence[Scope],
+    has_holes: list[bool],
+    part: Encoded,
+    n_jobs: int | None,
 ) -> list[Any]:
-    return method(Counter(part, 1, has_holes), scopes)
+    return method(Counter(part, n_jobs, has_holes), scopes)
 
 
 def new_tally(rows: PackedRows, n_cells: int) -> Tally:

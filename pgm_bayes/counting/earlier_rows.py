@@ -9,37 +9,35 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.moments import Moments, merge_statistics
+from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.arrays import Array, Scope
 
 
 class KeptStatistics:
-    """What is left of earlier rows: statistics by family, and perhaps tallies by scope."""
+    """What is left of earlier rows: statistics by family, and perhaps TAN's tallies."""
 
     def __init__(
         self,
         columns: Sequence[Column],
         statistics: dict[Scope, Any],
-        tallies: dict[Scope, Array],
-        whole: bool,
+        tallies: Sequence[Array],
+        unweighted: bool,
     ) -> None:
-        self.columns, self.statistics, self.tallies, self.whole = (
-            columns,
-            statistics,
-            tallies,
-            whole,
-        )
+        self.columns = columns
+        self.statistics = statistics
+        self.tallies = tallies
+        self.unweighted = unweighted
         self.family_of = {family[-1]: family for family in statistics}
-        self.slots = [
-            statistics[self.family_of[at]].shape[-1] if column.discrete else 1
-            for at, column in enumerate(columns)
-        ]
+        self.slots = kept_slots(
+            columns, [statistics[self.family_of[at]] for at in range(len(columns))]
+        )
         self._first_slot = np.cumsum([0, *self.slots])
 
     def tally(self, scope: Scope) -> Array:
-        """The counts of nothing, the class, or the class and an attribute, beside every column."""
-        if scope in self.tallies:
-            return self.tallies[scope]
-        return self.tallies[0, 1].sum(axis=(0, 1)[len(scope) :])  # type: ignore[no-any-return]
+        """The counts of the class, one attribute, both or neither, jointly with every column."""
+        attribute = max(scope, default=0)
+        absent = tuple(axis for axis, present in enumerate((0 in scope, attribute)) if not present)
+        return self.tallies[max(attribute, 1) - 1].sum(axis=absent, dtype=float)
 
     def count(self, scope: Scope) -> Array:
         """A scope's counts: a part of a tally, a kept table, or a table summed down."""
@@ -60,22 +58,30 @@ class KeptStatistics:
         return numbers[states], counts[cells, states], cells
 
 
+def kept_slots(columns: Sequence[Column], statistics: Sequence[Any]) -> list[int]:
+    """The slots that each column had in the counter from which its family's statistics came."""
+    return [each.shape[-1] if column.discrete else 1 for column, each in zip(columns, statistics)]
+
+
 class ContinuedCounter(Counter):
     """Answers for the earlier rows and the new together, though the columns may have grown."""
 
     def __init__(self, past: KeptStatistics, data: Encoded, n_jobs: int | None) -> None:
-        self.past, codes = past, list(map(_new_codes, past.columns, past.slots, data.columns))
+        self.past = past
+        codes = list(map(_new_codes, past.columns, past.slots, data.columns))
         holes = [now or bool(each.min() < 0) for now, each in zip(data.has_holes, codes)]
         super().__init__(data, n_jobs, holes)
         self._new = Counter(data, n_jobs, holes)
         self._moves = [each % n_slots for each, n_slots in zip(codes, self.slots)]
         self.total += float(past.count((0,)).sum())
-        self.whole = self.whole and past.whole
+        self.unweighted = self.unweighted and past.unweighted
+
+    def rows_in_memory(self, work: str = "This") -> Encoded:
+        raise PgmBayesError(f"{work} needs the earlier rows, of which only counts are kept.")
 
     def count(self, scopes: Sequence[Scope]) -> list[Array]:
-        return merge_statistics(
-            self._new.count(scopes), [self._moved(self.past.count(s), s) for s in scopes]
-        )
+        earlier = [self._moved(self.past.count(scope), scope) for scope in scopes]
+        return merge_statistics(self._new.count(scopes), earlier)
 
     def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Array]:
         every_move = np.concatenate([m + first for m, first in zip(self._moves, self.first_slot)])

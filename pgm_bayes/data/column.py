@@ -51,6 +51,11 @@ class Column:
         return self.kind != "gaussian"
 
     @property
+    def hole(self) -> np.generic:
+        """What stands for a missing cell in this column's array."""
+        return np.int8(-1) if self.discrete else np.float64(np.nan)
+
+    @property
     def n_states(self) -> int:
         """The length of this column's axis in a table: 1 where it has no states."""
         return len(self.states) or 1
@@ -116,16 +121,16 @@ class Column:
         if self.discrete and not self.missing_state and tuple(labels) == self.states:
             return codes, []
         found = [self.code(label) if self.discrete else self.number(label) for label in labels]
-        strangers = [at for at, value in enumerate(found) if value is None]
-        if strangers:  # A category that is declared but not used is no news.
+        unseen = [at for at, value in enumerate(found) if value is None]
+        if unseen:  # A category that is declared but not used does not count.
             used = np.bincount(codes[codes >= 0], minlength=len(labels))
-            strangers = [at for at in strangers if used[at]]
+            unseen = [at for at in unseen if used[at]]
         if self.discrete:
             found = [-1 if code is None else code for code in found]
             lookup = np.array([*found, self._absent], code_type(self.n_states))
         else:
             lookup = np.array([*found, None], float)
-        return lookup.take(codes), [labels[at] for at in strangers]
+        return lookup.take(codes), [labels[at] for at in unseen]
 
     def raw(self, values: Array) -> Any:
         """Numbers in the column's own type: dates and durations come back from days."""
@@ -142,9 +147,9 @@ def _meaning(text: str) -> Any:
     """What the spellings of one number, truth value or date have in common."""
     if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?", text):
         return decimal.Decimal(text)
-    return (
-        (text.lower(),) if text.lower() in ("true", "false") else (text.removesuffix(" 00:00:00"),)
-    )
+    if text.lower() in ("true", "false"):
+        return (text.lower(),)
+    return (text.removesuffix(" 00:00:00"),)
 
 
 def code_type(n_states: int) -> type[np.signedinteger[Any]]:

@@ -1,5 +1,6 @@
 """A table after encoding: the form that both engines read."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.partitions import Merge
 
@@ -16,9 +17,73 @@ from pgm_bayes.runtime.partitions import Merge
 SAMPLE_ROWS = 100_000
 
 
+class Rows(ABC):
+    """Encoded rows, in memory or in partitions. Learners reach both kinds in the same way."""
+
+    in_memory: ClassVar[bool]
+    columns: tuple[Column, ...]
+    n_rows: int
+
+    @property
+    @abstractmethod
+    def has_holes(self) -> list[bool]:
+        """Whether each column has a missing cell."""
+
+    @property
+    @abstractmethod
+    def unweighted(self) -> bool:
+        """Whether every row counts once."""
+
+    @property
+    @abstractmethod
+    def total(self) -> float:
+        """The weight of all the rows."""
+
+    @abstractmethod
+    def mapped(self, work: Callable[["Encoded", int], "Encoded"]) -> "Rows":
+        """New rows, made from each partition and its number."""
+
+    @abstractmethod
+    def reduced(
+        self, work: Callable[["Encoded", int | None], Any], merge: Merge, n_jobs: int | None
+    ) -> Any:
+        """The merged results of work on each partition. Work is told how many threads it may use."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> "Encoded":
+        """Some rows, by rising numbers, in memory."""
+
+    @abstractmethod
+    def select(self, columns: Sequence[Column]) -> "Rows":
+        """These columns by name: all missing where absent, and binned where asked for as bins."""
+
+    @abstractmethod
+    def require_memory(self, work: str) -> "Encoded":
+        """The rows, for work that cannot go partition by partition; or an error that names it."""
+
+    @cached_property
+    def position(self) -> dict[Hashable, int]:
+        """Each column's number, by name."""
+        return {column.name: at for at, column in enumerate(self.columns)}
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The column names, in order."""
+        return [column.name for column in self.columns]
+
+    def complete(self, columns: Sequence[int]) -> "Rows":
+        """The rows that have a value in all these columns."""
+        holed = [at for at in columns if self.has_holes[at]]
+        return self.mapped(partial(_complete, holed)) if holed else self
+
+    def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
+        """All the rows, or a fixed sample of so many, in memory."""
+        return self.take(sample_positions(self.n_rows, most))
+
+
 @dataclass(frozen=True)
-class Encoded:
-    """One array a column: state numbers with -1 for missing, or floats with NaN.
+class Encoded(Rows):
+    """Rows in memory. A column's array has state numbers with -1 for missing, or floats with NaN.
 
     The arrays may be views of the caller's DataFrame, and are never written to.
     """
@@ -30,87 +95,71 @@ class Encoded:
     weights: Array | None = None
 
     @cached_property
-    def position(self) -> dict[Hashable, int]:
-        """Each column's number, by name."""
-        return {column.name: at for at, column in enumerate(self.columns)}
-
-    @cached_property
     def _binned(self) -> dict[Column, Array]:
         return {}
 
-    @property
-    def names(self) -> list[Hashable]:
-        """The column names, in order."""
-        return [column.name for column in self.columns]
-
     @cached_property
     def has_holes(self) -> list[bool]:
-        """Whether each column has a missing cell."""
-        return [not np.minimum.reduce(array, initial=0) >= -_floor(array) for array in self.arrays]
+        return [not np.minimum.reduce(array, initial=0) >= _least(array) for array in self.arrays]
 
     @property
-    def whole(self) -> bool:
-        """Whether every row counts once."""
+    def unweighted(self) -> bool:
         return self.weights is None
 
     @property
     def total(self) -> float:
-        """The weight of all the rows."""
         return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    def mapped(self, work: Callable[["Encoded", int], "Encoded"]) -> "Encoded":
+        return work(self, 0)
+
+    def reduced(
+        self, work: Callable[["Encoded", int | None], Any], merge: Merge, n_jobs: int | None
+    ) -> Any:
+        return work(self, n_jobs)
+
+    def require_memory(self, work: str) -> "Encoded":
+        return self
+
+    def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
+        return self if self.n_rows <= most else super().sample(most)
 
     def row_weights(self) -> Array:
         """How much each row counts."""
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
-    def mapped(self, work: Callable[["Encoded", int], "Encoded"]) -> "Encoded":
-        """New rows, made from each partition and its number. In memory there is just one."""
-        return work(self, 0)
-
-    def reduced(self, work: Callable[["Encoded"], Any], merge: Merge) -> Any:
-        """The results of work on each partition, merged."""
-        return work(self)
-
-    def complete(self, columns: Sequence[int]) -> "Encoded":
-        """The rows that have a value in all these columns."""
-        holed = [at for at in columns if self.has_holes[at]]
-        return self.mapped(partial(_complete, holed)) if holed else self
-
-    def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
-        """All the rows, or a fixed sample of so many, in memory."""
-        if self.in_memory and self.n_rows <= most:
-            return self
-        return self.take(sample_positions(self.n_rows, most))
-
     def known(self, at: int) -> Array:
         """Which rows have a value in one column."""
-        return self.arrays[at] >= -_floor(self.arrays[at])
+        return self.arrays[at] >= _least(self.arrays[at])
 
     def codes(self, rows: slice | Array) -> Array:
-        """Some rows as a (column, row) matrix for the kernels. Gaussian columns read as missing."""
-        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
-        codes = np.empty((len(self.arrays), n_rows), np.uint16)
+        """Some rows as a (column, row) matrix for the kernels. Continuous columns read as missing."""
+        codes = np.empty((len(self.arrays), self._length(rows)), np.uint16)
         for into, array in zip(codes, self.arrays):
             into[:] = MISSING if array.dtype.kind == "f" else array[rows]
         return codes
 
+    def values(self, columns: Scope, rows: slice | Array) -> Array:
+        """Some rows of some continuous columns, as a (row, column) matrix."""
+        return np.column_stack([self.arrays[at][rows] for at in columns])
+
     def take(self, rows: slice | Array) -> "Encoded":
-        """Some rows, by slice or by number."""
+        """Some rows, by slice or by numbers in any order."""
         arrays = tuple(array[rows] for array in self.arrays)
         weights = None if self.weights is None else self.weights[rows]
-        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
-        return Encoded(self.columns, arrays, n_rows, weights)
+        return Encoded(self.columns, arrays, self._length(rows), weights)
+
+    def _length(self, rows: slice | Array) -> int:
+        return len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
 
     def select(self, columns: Sequence[Column]) -> "Encoded":
-        """These columns by name: all missing where absent, and binned where asked for as bins."""
         if columns is self.columns:
             return self
         arrays = []
         for column in columns:
             at = self.position.get(column.name)
             if at is None:
-                arrays.append(
-                    np.broadcast_to(np.int8(-1) if column.discrete else np.nan, self.n_rows)
-                )
+                arrays.append(np.broadcast_to(column.hole, self.n_rows))
             elif column.discrete and not self.columns[at].discrete:
                 if column not in self._binned:  # Members of an ensemble share binnings.
                     self._binned[column] = column.bin_numbers(self.arrays[at])
@@ -131,6 +180,6 @@ def _complete(columns: list[int], rows: Encoded, _number: int) -> Encoded:
     return rows.take(np.flatnonzero(np.logical_and.reduce([rows.known(at) for at in columns])))
 
 
-def _floor(array: Array) -> float:
-    """Codes are known from 0 up. Numbers are all known but NaN, which fails any comparison."""
-    return np.inf if array.dtype.kind == "f" else 0
+def _least(array: Array) -> float:
+    """The least known value. NaN fails even a comparison with minus infinity."""
+    return -np.inf if array.dtype.kind == "f" else 0

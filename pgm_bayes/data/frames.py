@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.errors import PgmBayesError, listed, not_found
+from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -68,7 +68,7 @@ def _convert(data: Any) -> pd.DataFrame:
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    """One finite, non-negative weight a row, or None where each row counts once."""
+    """One finite, non-negative weight per row, or None where each row counts once."""
     if sample_weight is None:
         return None
     try:
@@ -93,7 +93,5 @@ def chosen_columns(names: Any, known: Iterable[Hashable], option: str) -> set[Ha
     known = known.tolist() if isinstance(known, pd.Index) else list(known)
     single = isinstance(names, str) or not isinstance(names, Iterable)
     names = [names] if single or (isinstance(names, tuple) and names in known) else list(names)
-    for name in names:
-        if name not in known:
-            raise not_found("column", name, known, f", named in {option}=")
+    check_known("column", names, known, f", named in {option}=")
     return set(names)

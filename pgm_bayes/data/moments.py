@@ -1,7 +1,8 @@
 """Gaussian statistics that merge without loss."""
 
 import math
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class Moments(NamedTuple):
         return Moments.pooled(Moments(*map(np.stack, zip(self, other))))
 
 
-def merge_statistics(first: list[Any], second: list[Any]) -> list[Any]:
-    """Two lists of statistics, counts or moments, put together one by one."""
-    return [a.merged(b) if isinstance(a, Moments) else a + b for a, b in zip(first, second)]
+Statistics: TypeAlias = Array | Moments
+
+
+def merge_statistics(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    """Two lists of statistics, put together one by one. Counts and plain numbers are added."""
+    return [a.merged(b) if hasattr(a, "merged") else a + b for a, b in zip(first, second)]

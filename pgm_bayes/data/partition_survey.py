@@ -1,5 +1,6 @@
 """What a partitioned table holds: enough to agree one schema without bringing its rows together."""
 
+import enum
 from collections.abc import Collection, Hashable
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,11 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import factorize, label_index, sorted_labels
-from pgm_bayes.data.detection import MAX_STATES, MOST_WHOLE_STATES, detect
+from pgm_bayes.data.column import Column, factorize, label_index, sorted_labels
+from pgm_bayes.data.detection import MAX_STATES, MOST_WHOLE_STATES, check_states, detect
 from pgm_bayes.data.encoded import SAMPLE_ROWS, sample_positions
+from pgm_bayes.data.frames import as_weights
 from pgm_bayes.data.partitioned_rows import by_part
+from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.schema_learning import ReadColumn, SchemaOptions
+from pgm_bayes.data.table import declared_in
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.partitions import Parts
+
+
+class _Extra(enum.Enum):
+    WEIGHT = "the name of a column that no table has"
+
+
+WEIGHT = _Extra.WEIGHT
 
 
 class ColumnSummary(NamedTuple):
@@ -22,10 +35,24 @@ class ColumnSummary(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """Each partition's rows, and each column's census."""
+    """The number of rows in use in each partition, and a summary of each column."""
 
     sizes: list[int]
+    n_unlabelled: int
     columns: dict[Hashable, ColumnSummary]
+
+    @staticmethod
+    def of(
+        options: SchemaOptions, names: pd.Index, declared: Collection[Hashable], part: pd.DataFrame
+    ) -> "Survey":
+        """The survey of one partition."""
+        used, n_unlabelled = options.rows_in_use(part, weights_in(part))
+        given = dict((part if used.all() else part[used]).items())
+        if not used.all():  # A label may have lost all its rows.
+            for name in declared_in(part).difference(declared):
+                given[name] = given[name].cat.remove_unused_categories()
+        columns = {name: _summarise(given[name], name in options.categorical) for name in names}
+        return Survey([int(used.sum())], n_unlabelled, columns)
 
     def merged(self, other: "Survey") -> "Survey":
         """The survey of both, this one's rows first."""
@@ -33,10 +60,41 @@ class Survey(NamedTuple):
             name: ColumnSummary(_union(a.values, b.values), a.has_holes or b.has_holes)
             for (name, a), b in zip(self.columns.items(), other.columns.values())
         }
-        return Survey(self.sizes + other.sizes, columns)
+        return Survey(self.sizes + other.sizes, self.n_unlabelled + other.n_unlabelled, columns)
+
+    def schema(
+        self, parts: Parts, names: pd.Index, declared: Collection[Hashable], options: SchemaOptions
+    ) -> Schema:
+        """Agree one schema, by the ordinary steps on a representative series for each column."""
+        guides = [name for name in self.columns if name is WEIGHT or name == options.target]
+        series, n_sampled = _representative_series(parts, self, declared, guides)
+        weights = series[WEIGHT].to_numpy(float)[:n_sampled] if WEIGHT in series else None
+        detected = {name: options.detect(name, series.get(name)) for name in names}
+        for name, (column, _) in detected.items():
+            if column.kind == "categorical" and self.columns[name].values is None:
+                if name in options.categorical or name in options.keep:
+                    check_states(name, MAX_STATES + 1)
+                left_out = Column(name, "ignored", reason=f"over {MAX_STATES:,} values")
+                detected[name] = ReadColumn(left_out, None)
+        holed = [name for name, summary in self.columns.items() if summary.has_holes]
+        return Schema(column for column, _ in options.settle(detected, weights, n_sampled, holed))
 
 
-def summarise_column(series: pd.Series, forced: bool) -> ColumnSummary:
+def weights_in(part: pd.DataFrame) -> Array | None:
+    """A partition's weights. Unlike a whole table's, they may all be zero."""
+    if WEIGHT not in part.columns:
+        return None
+    weights = np.asarray(part[WEIGHT])
+    return as_weights(weights, len(part)) if weights.any() else weights.astype(float)
+
+
+def rows_in_use(options: SchemaOptions, part: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a partition that take part in a fit."""
+    used, _ = options.rows_in_use(part, weights_in(part))
+    return part if used.all() else part[used]
+
+
+def _summarise(series: pd.Series, forced: bool) -> ColumnSummary:
     """Look over one partition's column. If `forced`, it is labels whatever it holds."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, labels = factorize(series)
@@ -60,15 +118,16 @@ def _union(first: list[Any] | None, second: list[Any] | None) -> list[Any] | Non
     return sorted_labels(labels) if len(labels) <= MAX_STATES else None
 
 
-def representative_series(
-    parts: Parts, found: Survey, declared: Collection[Hashable], helpers: Collection[Hashable]
+def _representative_series(
+    parts: Parts, found: Survey, declared: Collection[Hashable], guides: Collection[Hashable]
 ) -> tuple[dict[Hashable, pd.Series], int]:
     """For each column, a short series that `detect` will read as it would the whole.
 
     A column of a few labels is just those. Any other is a seeded sample of rows, whose number is
-    given too, and then the values that the sample lacks. `helpers` guide bins, and go with it.
+    given too, and then the values that the sample lacks. `guides` guide bins, and go with it.
     """
-    series, open_names = {}, []
+    series = {}
+    open_names = []
     listed = {
         name: None if values is None else label_index(values).infer_objects()
         for name, (values, _) in found.columns.items()
@@ -79,9 +138,9 @@ def representative_series(
             if detect(series[name], categorical=False, keep=False)[0].kind == "categorical":
                 continue
         open_names.append(name)
-    needs_rows = any(name not in helpers or listed[name] is None for name in open_names)
+    needs_rows = any(name not in guides or listed[name] is None for name in open_names)
     rows = sample_positions(sum(found.sizes), SAMPLE_ROWS if needs_rows else 0)
-    names = list(dict.fromkeys([*open_names, *helpers]))
+    names = list(dict.fromkeys([*open_names, *guides]))
     samples = (
         parts.listed(partial(_sampled, names), by_part(rows, found.sizes)) if len(rows) else []
     )
@@ -101,7 +160,8 @@ def _series(name: Hashable, values: pd.Index, categories: pd.Index | None) -> pd
 
 
 def _sampled(names: list[Hashable], part: pd.DataFrame, rows: Any) -> list[pd.Index]:
-    given, pieces = dict(part.items()), []
+    given = dict(part.items())
+    pieces = []
     for values in (given[name].array.take(rows) for name in names):
         plain = np.asarray(values) if isinstance(values, pd.Categorical) else values
         pieces.append(pd.Index(plain, tupleize_cols=False))

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import needs_memory
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.partitions import Merge, Parts
@@ -17,68 +17,67 @@ from pgm_bayes.runtime.partitions import Merge, Parts
 GATHERED_BYTES = 2**27
 
 
-@dataclass(frozen=True, kw_only=True)
-class PartitionedRows(Encoded):
-    """Each part is an `Encoded` with these columns. The whole has no `arrays` or `weights`."""
+class _Summary(NamedTuple):
+    n_rows: int
+    has_holes: list[bool]
+    total: float
+    unweighted: bool
+    n_bytes: int
+
+
+@dataclass(frozen=True)
+class PartitionedRows(Rows):
+    """Each partition is an `Encoded` with these columns. `weight` is None for unweighted rows."""
 
     in_memory: ClassVar[bool] = False
+    columns: tuple[Column, ...]
+    n_rows: int
     parts: Parts
-    sizes: list[int]
+    sizes: Sequence[int]
     holes: list[bool]
     weight: float | None
 
     @staticmethod
-    def of(columns: tuple[Column, ...], parts: Parts) -> Encoded:
-        """Take the measure of encoded parts."""
-        sizes, holes, totals, whole, n_bytes = zip(*parts.listed(_measure))
+    def of(columns: tuple[Column, ...], parts: Parts) -> Rows:
+        """Find each partition's size and missing columns; load them all if they fit in 128 MB."""
+        sizes, holes, totals, unweighted, n_bytes = zip(*parts.listed(_summarise))
         if parts.is_local and sum(n_bytes) <= GATHERED_BYTES:
             return _stacked(parts.listed(lambda part: part))
-        return PartitionedRows(
-            columns,
-            (),
-            sum(sizes),
-            parts=parts,
-            sizes=list(sizes),
-            holes=np.any(holes, axis=0).tolist(),
-            weight=None if all(whole) else sum(totals),
-        )
+        weight = None if all(unweighted) else sum(totals)
+        return PartitionedRows(columns, sum(sizes), parts, sizes, np.any(holes, 0).tolist(), weight)
 
     @property
-    def has_holes(self) -> list[bool]:  # type: ignore[override]
+    def has_holes(self) -> list[bool]:
         return self.holes
 
     @property
-    def whole(self) -> bool:
+    def unweighted(self) -> bool:
         return self.weight is None
 
     @property
     def total(self) -> float:
         return float(self.n_rows if self.weight is None else self.weight)
 
-    def codes(self, rows: slice | Array) -> Array:
-        raise needs_memory("This")
-
-    def take(self, rows: slice | Array) -> Encoded:
-        """Bring some rows into memory. Their numbers must rise."""
-        assert not isinstance(rows, slice)
+    def take(self, rows: Array) -> Encoded:
         return _stacked(self.parts.listed(Encoded.take, by_part(rows, self.sizes)))
 
     def select(self, columns: Sequence[Column]) -> "PartitionedRows":
-        holes = dict(zip(self.names, self.holes))
-        return replace(
-            self,
-            columns=tuple(columns),
-            parts=self.parts.mapped(partial(Encoded.select, columns=tuple(columns))),
-            holes=[holes.get(column.name, True) for column in columns],
-        )
+        holes_by_name = dict(zip(self.names, self.holes))
+        holes = [holes_by_name.get(column.name, True) for column in columns]
+        parts = self.parts.mapped(partial(Encoded.select, columns=tuple(columns)))
+        return replace(self, columns=tuple(columns), parts=parts, holes=holes)
 
-    def mapped(self, work: Callable[[Encoded, int], Encoded]) -> Encoded:
-        return PartitionedRows.of(
-            self.columns, self.parts.mapped(work, range(len(self.parts))).kept()
-        )
+    def mapped(self, work: Callable[[Encoded, int], Encoded]) -> Rows:
+        return self.of(self.columns, self.parts.mapped(work, range(len(self.parts))).kept())
 
-    def reduced(self, work: Callable[[Encoded], Any], merge: Merge) -> Any:
-        return self.parts.reduced(work, merge)
+    def reduced(
+        self, work: Callable[[Encoded, int | None], Any], merge: Merge, n_jobs: int | None
+    ) -> Any:
+        # Partitions run side by side already, so each gets one thread.
+        return self.parts.reduced(work, merge, [1] * len(self.parts))
+
+    def require_memory(self, work: str) -> Encoded:
+        raise needs_memory(work)
 
 
 def by_part(rows: Array, sizes: Sequence[int]) -> list[Array]:
@@ -88,14 +87,14 @@ def by_part(rows: Array, sizes: Sequence[int]) -> list[Array]:
     return [group - start for group, start in zip(groups, starts)]
 
 
-def _measure(part: Encoded) -> tuple[int, list[bool], float, bool, int]:
+def _summarise(part: Encoded) -> _Summary:
     n_bytes = sum(array.nbytes for array in part.arrays)
-    return part.n_rows, part.has_holes, part.total, part.whole, n_bytes
+    return _Summary(part.n_rows, part.has_holes, part.total, part.unweighted, n_bytes)
 
 
 def _stacked(parts: list[Encoded]) -> Encoded:
     arrays = tuple(map(np.concatenate, zip(*(part.arrays for part in parts))))
     weights = None
-    if not all(part.whole for part in parts):
+    if not all(part.unweighted for part in parts):
         weights = np.concatenate([part.row_weights() for part in parts])
     return Encoded(parts[0].columns, arrays, sum(part.n_rows for part in parts), weights)

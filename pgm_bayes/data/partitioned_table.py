@@ -1,16 +1,22 @@
 """A raw table in partitions: a Dask DataFrame, or a file that was read a chunk at a time."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import label_index
+from pgm_bayes.data.column import Column, label_index
 from pgm_bayes.data.detection import MOST_WHOLE_STATES
+from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import as_frame, is_dask
+from pgm_bayes.data.partition_survey import WEIGHT, Survey, rows_in_use, weights_in
+from pgm_bayes.data.partitioned_rows import PartitionedRows
+from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
+from pgm_bayes.data.table import Table, as_table, declared_in
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.partitions import Parts
 from pgm_bayes.runtime.threads import in_threads
@@ -19,10 +25,10 @@ _HEAD = 1000
 
 
 @dataclass(frozen=True)
-class PartitionedTable:
-    """Each part is a DataFrame with at least these columns.
+class PartitionedTable(Table):
+    """Each partition is a DataFrame with at least these columns.
 
-    Parts hold labels as categoricals to save room; `declared` are those that came that way.
+    Stored partitions hold all repeated labels as categoricals, to save room.
     """
 
     parts: Parts
@@ -30,85 +36,89 @@ class PartitionedTable:
     declared: frozenset[Hashable]
     is_stored: bool = False
 
-    def drop(self, *, columns: list[Hashable]) -> "PartitionedTable":
-        """The table without some columns."""
-        return replace(self, columns=label_index(c for c in self.columns if c not in columns))
+    @classmethod
+    def from_dask(cls, data: Any) -> Self:
+        """The partitions of a Dask DataFrame or Series."""
+        from pgm_bayes.runtime.dask_partitions import DaskParts
 
-    def __getitem__(self, name: Hashable) -> "PartitionedTable":
-        return replace(self, columns=label_index([name]))
+        if data.ndim == 1:
+            data = data.to_frame("class" if data.name is None else data.name)
+        # Full optimising merges the partitions of a narrow read, and y's would no longer match X's.
+        tasks = data.simplify().to_delayed(optimize_graph=False)
+        meta = as_frame(data._meta)
+        return cls(DaskParts(tasks).mapped(as_frame), meta.columns, declared_in(meta))
 
-    def equals(self, other: "PartitionedTable") -> bool:
-        """Whether two tables of one column hold the same values. This takes a pass."""
-        return all(
-            self.parts.listed(partial(_same, self.columns[0], other.columns[0]), other.parts)
+    def only(self, names: Iterable[Hashable]) -> Self:
+        return replace(self, columns=label_index(names))
+
+    def drop(self, *, columns: Collection[Hashable]) -> Self:
+        """As a DataFrame's, so that the command line splits X from y in one way."""
+        return self.without(columns)
+
+    def __getitem__(self, name: Hashable) -> Self:
+        return self.only([name])
+
+    def class_column(self, y: Any, owner: str) -> "PartitionedTable":
+        return self.aligned(y, "y")
+
+    def aligned(self, values: Any, what: str) -> "PartitionedTable":
+        """One more column, such as the class. It must be partitioned alike."""
+        column = as_table(values) if is_dask(values) else values
+        if isinstance(column, PartitionedTable) and (len(column.columns), len(column.parts)) == (
+            1,
+            len(self.parts),
+        ):
+            return column
+        raise PgmBayesError(
+            f"With a Dask DataFrame, {what} must be a Dask Series with the same partitions, "
+            "such as one of its columns."
         )
 
-    def with_first(self, name: Hashable, column: "PartitionedTable") -> "PartitionedTable":
-        """The table with the one column of another put before its own, under this name."""
-        (own_name,), parts = column.columns, self.parts
+    def holds(self, name: Hashable, column: "PartitionedTable") -> bool:
+        return all(self.parts.listed(partial(_same, name, column.columns[0]), column.parts))
+
+    def with_first(self, name: Hashable, column: "PartitionedTable") -> Self:
+        (own_name,) = column.columns
+        parts = self.parts
         if column.parts is not parts:
             parts = parts.mapped(partial(_joined, name), column.parts)
         elif own_name != name:
             parts = parts.mapped(lambda part: _joined(name, part, part[[own_name]]))
         declared = self.declared | ({name} if own_name in column.declared else set())
-        columns = label_index([name, *self.columns])
-        return replace(self, parts=parts, columns=columns, declared=declared)
+        return replace(
+            self, parts=parts, columns=label_index([name, *self.columns]), declared=declared
+        )
 
-    def stored(self) -> Parts:
-        """The parts, made small and kept, so that the source is read once."""
-        if self.is_stored:
-            return self.parts
-        return self.parts.mapped(partial(compact, names=self.columns.tolist())).kept()
-
-
-Table: TypeAlias = pd.DataFrame | PartitionedTable
-
-
-def as_table(data: Any) -> Table:
-    """`as_frame`, but a Dask DataFrame or Series stays where it is."""
-    if isinstance(data, PartitionedTable):
-        return data
-    if not is_dask(data) or not hasattr(data, "npartitions") or hasattr(data, "chunks"):
-        return as_frame(data)
-    from pgm_bayes.runtime.dask_partitions import DaskParts
-
-    if data.ndim == 1:
-        data = data.to_frame("class" if data.name is None else data.name)
-    # Full optimising merges the partitions of a narrow read, so that y's would no longer match X's.
-    meta, tasks = as_frame(data._meta), data.simplify().to_delayed(optimize_graph=False)
-    return PartitionedTable(DaskParts(tasks).mapped(as_frame), meta.columns, declared_in(meta))
+    def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]:
+        table = self.without(options.ignore)
+        if sample_weight is not None:
+            table = table.with_first(WEIGHT, table.aligned(sample_weight, "sample_weight"))
+        parts = table.parts
+        if not table.is_stored:  # The source is then read only once.
+            parts = parts.mapped(partial(compact, names=table.columns.tolist())).kept()
+        survey = parts.reduced(
+            partial(Survey.of, options, table.columns, table.declared), Survey.merged
+        )
+        check_rows(sum(survey.sizes), survey.n_unlabelled)
+        parts = parts.mapped(partial(rows_in_use, options))
+        schema = survey.schema(parts, self.columns, table.declared, options)
+        parts = parts.mapped(partial(_encoded, schema.used))
+        # Declared categories are codes already, and a second copy on disk would only cost time.
+        is_coded = parts.is_local and all(column.name in table.declared for column in schema.used)
+        return schema, PartitionedRows.of(schema.used, parts if is_coded else parts.kept())
 
 
-def declared_in(frame: pd.DataFrame) -> frozenset[Hashable]:
-    """The columns that are pandas categoricals."""
-    return frozenset(n for n, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype))
-
-
-def as_column_of(table: PartitionedTable, values: Any, what: str) -> PartitionedTable:
-    """One more column for a table, such as the class. It must be partitioned alike."""
-    if is_dask(values) or isinstance(values, PartitionedTable):
-        column = as_table(values)
-        if len(column.columns) == 1 and len(column.parts) == len(table.parts):
-            return column
-    raise PgmBayesError(
-        f"With a Dask DataFrame, {what} must be a Dask Series with the same partitions, "
-        "such as one of its columns."
-    )
-
-
-def only(table: Table, names: Iterable[Hashable]) -> Table:
-    """These columns of a table, in this order."""
-    if isinstance(table, PartitionedTable):
-        return replace(table, columns=label_index(names))
-    return table.iloc[:, [table.columns.get_loc(name) for name in names]]
+def _encoded(columns: tuple[Column, ...], part: pd.DataFrame) -> Encoded:
+    return replace(encode(columns, part), weights=weights_in(part))
 
 
 def compact(frame: pd.DataFrame, names: Iterable[Hashable], n_jobs: int | None = 1) -> pd.DataFrame:
     """These columns, as categoricals where their values repeat."""
-    given, names = dict(frame.items()), list(names)
-    columns = dict(zip(names, in_threads(_compacted, [given[name] for name in names], n_jobs)))
-    small = pd.DataFrame(dict(enumerate(columns.values())), pd.RangeIndex(len(frame)), copy=False)
-    return small.set_axis(label_index(columns), axis=1)
+    given = dict(frame.items())
+    names = list(names)
+    arrays = in_threads(_compacted, [given[name] for name in names], n_jobs)
+    small = pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(frame)), copy=False)
+    return small.set_axis(label_index(names), axis=1)
 
 
 def _compacted(series: pd.Series) -> Any:

@@ -8,9 +8,8 @@ import pandas as pd
 from pgm_bayes.data.column import MISSING_STATE, Column, label_index
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, shown, warn
+from pgm_bayes.runtime.html import NO_MATH
 
-# These keep a notebook from reading a name between dollar signs as a formula.
-NO_MATH = "tex2jax_ignore mathjax_ignore"
 ON_UNKNOWN = ("warn", "error", "ignore")
 
 
@@ -67,18 +66,15 @@ class Schema(Mapping[Hashable, Column]):
             return str(self.summary().to_string(max_rows=200, index_names=False))
 
     def _repr_html_(self) -> str:
-        return str(
-            self.summary().to_html(max_rows=200, index_names=False, border=0, classes=NO_MATH)
-        )
+        summary = self.summary()
+        return str(summary.to_html(max_rows=200, index_names=False, border=0, classes=NO_MATH))
 
 
 def _brief(states: tuple[Hashable, ...]) -> str:
     text = ", ".join(map(str, states[:40]))
-    return (
-        text
-        if len(text) <= 40
-        else f"{text[:28].rpartition(', ')[0]}, … ({len(states)})".lstrip(", ")
-    )
+    if len(text) <= 40:
+        return text
+    return f"{text[:28].rpartition(', ')[0]}, … ({len(states)})".lstrip(", ")
 
 
 def with_missing_state(column: Column) -> Column:
@@ -106,12 +102,13 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
     given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
     columns = tuple(column for column in columns if not column.hidden or column.name in given)
     check_present([column.name for column in columns], frame)
-    arrays, unknown = [], []
+    arrays = []
+    unknown = []
     for column in columns:
-        array, strangers = column.encode(given[column.name])
+        array, unseen = column.encode(given[column.name])
         arrays.append(array)
-        if strangers:
-            unknown.append(f"{listed(strangers, 3)} in column {shown(column.name)}")
+        if unseen:
+            unknown.append(f"{listed(unseen, 3)} in column {shown(column.name)}")
     if unknown and on_unknown != "ignore":
         more = f"; and more in {len(unknown) - 5} other columns" if len(unknown) > 5 else ""
         message = f"Values never seen in training: {'; '.join(unknown[:5])}{more}."

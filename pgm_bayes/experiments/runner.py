@@ -12,8 +12,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
-from pgm_bayes.classifiers.contract.fitting import BayesClassifier
-from pgm_bayes.classifiers.contract.inputs import as_labels
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.data.classes import as_labels
 from pgm_bayes.data.column import factorize, label_index, sorted_labels
 from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_number, shown, warn

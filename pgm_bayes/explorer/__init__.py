@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.search.structural_em import Scoring
+from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.model.evidence import Given
 from pgm_bayes.runtime.extras import optional
 
@@ -16,7 +16,7 @@ def explore(
     data: Any = None,
     *,
     given: Given = None,
-    criterion: str = "bic",
+    criterion: CriterionLike = "bic",
     ess: float = 1.0,
     missing: str = "em",
     categorical: Any = None,

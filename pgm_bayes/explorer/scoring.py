@@ -1,5 +1,6 @@
 """What a table says about graphs: their scores and tables, the moves on offer, and searches."""
 
+import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -9,15 +10,20 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import MemoryTable
 from pgm_bayes.errors import PgmBayesError, shown
-from pgm_bayes.learning.fit_network import encode_nodes, fit_network
-from pgm_bayes.learning.parameters.em import EmSettings, fit_dags
-from pgm_bayes.learning.parameters.tables import Prior, Structure, check_sizes
-from pgm_bayes.learning.scoring.expected import draw_completions, expected_score
-from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.fit_network import fit_network
+from pgm_bayes.learning.nodes import encode_nodes, linked_nodes
+from pgm_bayes.learning.parameters.em import EmSettings
+from pgm_bayes.learning.parameters.fit import Estimator
+from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.scoring.expected import completed_scorer, expected_score
+from pgm_bayes.learning.scoring.options import Scoring
+from pgm_bayes.learning.scoring.scorer import families_of
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.state import MOVE_NAMES, ScoredDag
-from pgm_bayes.learning.search.structural_em import Scoring
+from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.constraints import Constraints, NamedConstraints
 from pgm_bayes.structures.dags import parents_in
@@ -39,49 +45,44 @@ class GraphScorer:
     """Scores as `score` does. Tables are fitted like those of `like`, or else as by `fit_network`."""
 
     def __init__(
-        self,
-        graph: nx.DiGraph,
-        like: Network | None,
-        data: Any,
-        scoring: Scoring,
-        categorical: Any,
-        ddof: float,
+        self, graph: nx.DiGraph, like: Network | None, data: Any, scoring: Scoring, categorical: Any
     ) -> None:
-        frame, self.scoring, self.ddof = as_frame(data), scoring, ddof
-        self.counter = scoring.counter(encode_nodes(graph, frame, [], categorical), None)
-        self.names = self.counter.data.names
+        table = MemoryTable(as_frame(data))
+        self.scoring = scoring
+        self.counter = scoring.counter(
+            encode_nodes(graph, table, SchemaOptions(categorical=categorical)), None
+        )
+        self.names = self.counter.names
         handling = "state" if scoring.missing == "state" else "available"
-        self.like = like or fit_network(graph, frame, missing=handling, categorical=categorical)
-        self._fitting = Counter(encode(self.like.columns, frame))
+        self.like = like or fit_network(graph, table, missing=handling, categorical=categorical)
+        self._fitting = Counter(encode(self.like.columns, table.frame))
 
     def fit(self, graph: nx.DiGraph) -> Network:
         """The graph with tables."""
-        like, recipe = self.like, self.like.recipe
-        for arc in graph.edges:
-            if unread := [end for end in arc if end not in self.names or end not in like.nodes]:
-                raise PgmBayesError(f"{shown(unread[0])} is an identifier, and takes no arc.")
-            if not like.columns[like.number_of(arc[0])].discrete:
-                raise PgmBayesError(f"{shown(arc[0])} is a Gaussian leaf, and can have no child.")
-        dag = Structure(parents_in(graph, like.nodes), like.target, notes=graph)
-        check_sizes(like.columns, [dag])
-        prior = Prior() if recipe is None else Prior(recipe.alpha, self.ddof, recipe.smoothing)
-        return fit_dags(
-            self._fitting, [dag], prior, None if like.em_trace is None else EmSettings()
-        )[0]
+        like = self.like
+        if unread := linked_nodes(graph) - set(self.names).intersection(like.nodes):
+            raise PgmBayesError(f"{shown(unread.pop())} is an identifier, and takes no arc.")
+        prior = Prior() if like.fit_record is None else like.fit_record.prior
+        estimator = Estimator(prior, None if like.em_trace is None else EmSettings())
+        structure = Structure(parents_in(graph, like.nodes), like.target, notes=graph)
+        return estimator.fit(self._fitting, [structure], quiet=True)[0]
 
-    def judge(
+    def score(
         self, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
     ) -> GraphScore:
         """Score a graph, and every move from it that the rules allow."""
-        names, name, ess = self.names, self.scoring.criterion, self.scoring.ess
-        constraints, parents = self._rules(graph, pinned, forbidden), parents_in(graph, names)
+        names = self.names
+        constraints = self._rules(graph, pinned, forbidden)
+        parents = parents_in(graph, names)
         if self.scoring.needs_em(self.counter):
-            network, score, _ = expected_score(self.counter, parents, name, ess)
-            filled, copies = draw_completions(self.counter, network, np.random.default_rng(0))
-            scorer = Scorer(filled, name, ess, 1 / copies)
+            expected = expected_score(self.counter, parents, self.scoring)
+            scorer = completed_scorer(
+                self.counter, expected.network, self.scoring, np.random.default_rng(0)
+            )
+            score = expected.score
         else:
-            scorer = Scorer(self.counter, name, ess)
-            score = scorer.total(parents)
+            scorer = self.scoring.scorer(self.counter)
+            score = math.fsum(scorer.scores(families_of(parents)))
         scored = ScoredDag(scorer, constraints, constraints.start)
         offers: list[tuple[str, Hashable, Hashable, float]] = []
         taboo = np.zeros_like(scored.no_taboo)
@@ -102,9 +103,8 @@ class GraphScorer:
         self, method: str, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
     ) -> nx.DiGraph:
         """Search on from a graph."""
-        return Strategy(method).graph(
-            self.counter, self.scoring, self._rules(graph, pinned, forbidden), 0
-        )
+        constraints = self._rules(graph, pinned, forbidden)
+        return Strategy(method).graph(self.counter, self.scoring, constraints, 0)
 
     def _rules(
         self, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
@@ -112,6 +112,6 @@ class GraphScorer:
         # A step of a history may come from before an arc was pinned or forbidden.
         kept, barred = pinned.intersection(graph.edges), forbidden.difference(graph.edges)
         constraints = NamedConstraints(kept, barred, start=graph).numbered(self.names)
-        for leaf in (self.like.columns[at].name for at in self.like.leaves):
-            constraints.allowed[:, self.names.index(leaf)] = False
+        for at in self.like.continuous:
+            constraints.allowed[:, self.names.index(self.like.columns[at].name)] = False
         return constraints

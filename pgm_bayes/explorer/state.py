@@ -11,8 +11,8 @@ import pandas as pd
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, TooLargeError
 from pgm_bayes.explorer.scoring import GraphScore, GraphScorer
+from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.search.history import search_history
-from pgm_bayes.learning.search.structural_em import Scoring
 from pgm_bayes.model.evidence import Given, is_absent, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
@@ -72,8 +72,7 @@ class Exploration:
                 )
             if not len(graph):
                 graph.add_nodes_from(as_frame(data).columns)
-            ddof = getattr(source, "ddof", 1)
-            self.scorer = GraphScorer(graph, network, data, scoring, categorical, ddof)
+            self.scorer = GraphScorer(graph, network, data, scoring, categorical)
             network = self.scorer.like
         if not len(graph):
             raise PgmBayesError("The graph has no node to explore.")
@@ -207,9 +206,9 @@ class Exploration:
     def _scored(self, state: State) -> State:
         if self.scorer is None:
             return state
-        scores = self.scorer.judge(state.graph, state.pinned, state.forbidden)
+        scores = self.scorer.score(state.graph, state.pinned, state.forbidden)
         nx.set_edge_attributes(state.graph, scores.strengths, "strength")
-        state.graph.graph.update(criterion=self.scorer.scoring.criterion, score=scores.score)
+        state.graph.graph.update(criterion=self.scorer.scoring.name, score=scores.score)
         return replace(state, scores=scores)
 
 

@@ -199,7 +199,7 @@ class Explorer(anywidget.AnyWidget):
             "height": self._height,
             "remark": state.remark if refusal is None else str(refusal),
             "refused": refusal is not None,
-            "score": scorer and f"{scorer.scoring.criterion} {self.score:,.2f}",
+            "score": scorer and f"{scorer.scoring.name} {self.score:,.2f}",
             "can_undo": bool(self._exploration.undone),
             "history": [first, len(state.history), state.step, step],
             # With no data, the tables are those of the last graph alone.

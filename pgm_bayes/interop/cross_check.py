@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.classifiers.contract.predicting import state_of
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, check_number, listed
 from pgm_bayes.io.formats.exportable import networks_of
-from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.extras import optional
@@ -108,7 +109,11 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
     check_number("n_rows", n_rows, whole=True)
     networks = networks_of(model)
     report = CrossCheck()
-    frame = as_frame(data) if isinstance(model, Network) else model._aligned(data)
+    frame = (
+        as_frame(data)
+        if isinstance(model, Network)
+        else state_of(model).align(data, type(model).__name__)
+    )
     if y is not None and not isinstance(model, Network):
         frame = frame.copy()
         frame[model.target_] = pd.Series(y).array
@@ -134,13 +139,17 @@ def _pgmpy(module: str) -> Any:
 
 def _why_no_refit(network: Network) -> str | None:
     """The reason that pgmpy cannot reproduce a network's tables, if there is one."""
-    if network.recipe is None:
+    if network.fit_record is None:
         return "they were not fitted from data"
     if network.em_trace is not None:
         return "pgmpy's EM drops partly missing rows"
-    if network.recipe.weighted:
+    if network.fit_record.weighted:
         return "they were fitted with sample weights"
-    return None if network.recipe.smoothing == "laplace" else "pgmpy has no hierarchical smoothing"
+    return (
+        None
+        if network.fit_record.prior.smoothing == "laplace"
+        else "pgmpy has no hierarchical smoothing"
+    )
 
 
 class _NetworkCheck:
@@ -158,8 +167,8 @@ class _NetworkCheck:
             self.states[name] = list(range(network.columns[at].n_states))
             series[name] = pd.Categorical.from_codes(rows.arrays[at], self.states[name])
         self.data = pd.DataFrame(series)
-        if network.leaves:
-            names = listed(network.columns[at].name for at in network.leaves)
+        if network.continuous:
+            names = listed(network.columns[at].name for at in network.continuous)
             report._skip(f"The Gaussian leaves {names}: pgmpy's network is discrete.")
         self.peer = _pgmpy("models").DiscreteBayesianNetwork()
         self.peer.add_nodes_from(self.nodes.values())
@@ -179,7 +188,7 @@ class _NetworkCheck:
             self.report._skip(f"The BIC of the {n_incomplete:,} rows that have missing cells.")
         peer = _pgmpy("structure_score").BIC(self.data.iloc[complete], state_names=self.states)
         theirs = sum(peer.local_score(name, self._parents(at)) for at, name in self.nodes.items())
-        scorer = Scorer(Counter(self.rows.take(complete)), "bic")
+        scorer = CountScorer(Counter(self.rows.take(complete)), "bic")
         ours = sum(scorer.scores([(*self.network.parents[at], at) for at in self.nodes]))
         self.report._record("bic", abs(ours - theirs))
         self.report._bic_size = max(self.report._bic_size, abs(ours))
@@ -204,13 +213,17 @@ class _NetworkCheck:
     def _refit(self, at: int, states: dict[str, list[int]]) -> Array:
         """pgmpy's estimate of one table, from the rows that have its family: the keys of `states`."""
         network = self.network
-        assert network.recipe is not None
+        assert network.fit_record is not None
         child, *parents = states
         family = _pgmpy("models").DiscreteBayesianNetwork([(p, child) for p in parents])
         family.add_node(child)
-        alpha = network.recipe.alpha
+        alpha = network.fit_record.prior.alpha
         needed = list(states)
-        if network.recipe.joint_root and at == network.target and network.super_parent is not None:
+        if (
+            network.fit_record.joint_root
+            and at == network.target
+            and network.super_parent is not None
+        ):
             alpha *= network.columns[network.super_parent].n_states
             needed.append(self.nodes[network.super_parent])
         known = self.data[needed].dropna()[list(states)]

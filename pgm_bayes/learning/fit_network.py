@@ -1,21 +1,18 @@
 """`fit_network`: a graph and a table in, a network out."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
 from typing import Any
 
-import networkx as nx
-
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import chosen_columns
-from pgm_bayes.data.partitioned_table import Table, as_table, only
-from pgm_bayes.data.schema_learning import learn_schema
-from pgm_bayes.errors import PgmBayesError, check_choice, check_number, not_found, shown
-from pgm_bayes.learning.parameters.em import EmSettings, fit_dags, warn_if_unconverged
-from pgm_bayes.learning.parameters.tables import Prior, Structure, check_sizes
-from pgm_bayes.model.from_cpts import declared_column
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
+from pgm_bayes.errors import check_choice
+from pgm_bayes.learning.nodes import encode_nodes, hidden_columns
+from pgm_bayes.learning.parameters.em import EmSettings
+from pgm_bayes.learning.parameters.fit import Estimator
+from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.scoring.graph_scores import rescored
+from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import CLASS, as_dag, node_with_role, parents_in
 
@@ -68,7 +65,7 @@ def fit_network(
     ddof : float
         A Gaussian's variance is its sum of squares over (rows - ddof).
     max_iter, tol
-        EM stops after `max_iter` iterations, or when one gains no more than `tol` a row.
+        EM stops after `max_iter` iterations, or when one gains no more than `tol` per row.
     n_restarts, random_state
         With hidden nodes, EM keeps the best of this many seeded random starts.
     n_jobs : int, optional
@@ -77,6 +74,18 @@ def fit_network(
     Returns
     -------
     Network
+        If a search scored the graph, its score and strengths are worked out again on these rows.
+
+    Raises
+    ------
+    PgmBayesError
+        If the graph has a cycle, or a node that is neither a column nor hidden.
+    TooLargeError
+        If a table would pass the limits.
+
+    References
+    ----------
+    Lauritzen (1995), The EM algorithm for graphical association models with missing data.
 
     Examples
     --------
@@ -84,73 +93,21 @@ def fit_network(
     >>> float(net.cpt("色泽").loc["是", "青绿"]) == 4 / 11
     True
     """
-    dag, prior = as_dag(graph), Prior(alpha, ddof, smoothing)
+    dag = as_dag(graph)
+    prior = Prior(alpha, ddof, smoothing)
     em = EmSettings(max_iter, tol, n_restarts, random_state)
-    missing = ("em" if hidden else "available") if missing is None else missing
+    if missing is None:
+        missing = "em" if hidden else "available"
     check_choice("missing", missing, MISSING_IN_FITS)
     check_choice("numeric", numeric, NUMERIC)
-    frame = as_table(data)
-    latent = hidden_columns(hidden, dag, frame.columns, missing)
-    if target is None and (role := node_with_role(dag, CLASS)) in frame.columns:
+    table = as_table(data)
+    latent = hidden_columns(hidden, dag, table.columns, missing)
+    if target is None and (role := node_with_role(dag, CLASS)) in table.columns:
         target = role
-    rows = encode_nodes(
-        dag,
-        frame,
-        latent,
-        categorical,
-        target=target,
-        gaussian={node for node in dag if numeric == "gaussian" and not dag.succ[node]},
-        missing_as_state=missing == "state",
-        sample_weight=sample_weight,
-    )
+    leaves = {node for node in dag if numeric == "gaussian" and not dag.succ[node]}
+    options = SchemaOptions(target, leaves, categorical, missing_as_state=missing == "state")
+    rows = encode_nodes(dag, table, options, sample_weight, latent)
+    counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
-    structure = Structure(parents_in(dag, rows.names), class_node, notes=dag.copy())
-    check_sizes(rows.columns, [structure])
-    (network,) = fit_dags(
-        Counter(rows, n_jobs), [structure], prior, em if missing == "em" else None
-    )
-    warn_if_unconverged([network])
-    return network
-
-
-def encode_nodes(
-    dag: nx.DiGraph, frame: Table, latent: list[Column], categorical: Any, **options: Any
-) -> Encoded:
-    """Encode the columns that a graph names. An identifier is left out only if it has no arc."""
-    by_name = {column.name: column for column in latent}
-    observed = [node for node in dag if node not in by_name]
-    for node in observed:
-        if node not in frame.columns:
-            raise not_found("column", node, frame.columns, " for the graph's node")
-    forced = [
-        name for name in chosen_columns(categorical, frame.columns, "categorical") if name in dag
-    ]
-    linked = {node for node in dag if dag.degree(node)}
-    schema, rows = learn_schema(only(frame, observed), categorical=forced, keep=linked, **options)
-    if not rows.columns:
-        raise PgmBayesError("The graph has no node that can be fitted.")
-    columns = {**by_name, **{column.name: column for column in schema.used}}
-    return rows.select([columns[node] for node in dag if node in columns])
-
-
-def hidden_columns(
-    hidden: Any, dag: nx.DiGraph, present: Iterable[Hashable], missing: str
-) -> list[Column]:
-    """The columns that `hidden=` declares."""
-    if not hidden:
-        return []
-    if not isinstance(hidden, Mapping):
-        raise PgmBayesError("hidden must map each hidden node to its states, as in {'z': 3}.")
-    if missing != "em":
-        raise PgmBayesError("Hidden nodes can only be learned with missing='em'.")
-    columns = []
-    for node, states in hidden.items():
-        if node not in dag:
-            raise not_found("node", node, dag, ", named in hidden=")
-        if node in list(present):
-            raise PgmBayesError(f"{shown(node)} is hidden, but the table has such a column.")
-        if not isinstance(states, list | tuple):
-            check_number(f"The number of states of {shown(node)}", states, 1, whole=True)
-            states = range(min(states, 2**17))
-        columns.append(replace(declared_column(node, states), hidden=True, reason="hidden"))
-    return columns
+    structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(dag, counter))
+    return Estimator(prior, em if missing == "em" else None).fit(counter, [structure])[0]

@@ -1,28 +1,33 @@
 """`score`: how well a graph fits a table."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
-from pgm_bayes.data.partitioned_table import as_table
-from pgm_bayes.learning.fit_network import encode_nodes
-from pgm_bayes.learning.scoring.expected import expected_score
-from pgm_bayes.learning.scoring.scorer import Scorer
-from pgm_bayes.learning.search.structural_em import Scoring
+import pandas as pd
+
+from pgm_bayes.data.column import label_index
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
+from pgm_bayes.learning.nodes import encode_nodes
+from pgm_bayes.learning.scoring.graph_scores import node_scores
+from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.structures.dags import as_dag, parents_in
 
 
 def score(
     graph: Any,
     data: Any,
-    criterion: str = "bic",
+    criterion: CriterionLike = "bic",
     ess: float = 1.0,
     *,
+    by_node: bool = False,
     missing: str = "em",
     target: Hashable | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
-) -> float:
+) -> Any:
     """Score a graph on a table, in natural logarithms. Higher is better.
 
     Parameters
@@ -30,9 +35,12 @@ def score(
     graph : networkx.DiGraph or list of (parent, child)
         Only its nodes are scored, so give the graphs that you compare the same nodes.
     data : pandas or Dask DataFrame
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
+    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
+        A function is as in `learn_structure`.
     ess : float
         BDeu's equivalent sample size.
+    by_node : bool
+        Give each node's part. The parts add up to the score.
     missing : {"em", "state", "drop"}
         Score the observed cells under tables fitted by EM, count "missing" as a state, or use
         only the rows that are complete.
@@ -44,7 +52,17 @@ def score(
 
     Returns
     -------
-    float
+    float, or with `by_node` a pandas.Series
+
+    Raises
+    ------
+    PgmBayesError
+        If the graph has a cycle, or a node that is no column.
+
+    References
+    ----------
+    Schwarz (1978) for BIC; Cooper and Herskovits (1992) for K2; Heckerman, Geiger and Chickering
+    (1995) for BDeu; Cheeseman and Stutz (1996) for missing cells.
 
     Examples
     --------
@@ -53,11 +71,12 @@ def score(
     >>> pb.score(asia.graph, data) > pb.score(nx.create_empty_copy(asia.graph), data)
     True
     """
-    dag, scoring = as_dag(graph), Scoring(criterion, ess, missing)
+    dag = as_dag(graph)
+    scoring = Scoring(criterion, ess, missing)
     rows = encode_nodes(
-        dag, as_table(data), [], categorical, target=target, sample_weight=sample_weight
+        dag, as_table(data), SchemaOptions(target, categorical=categorical), sample_weight
     )
-    counter, parents = scoring.counter(rows, n_jobs), parents_in(dag, rows.names)
-    if scoring.needs_em(counter):
-        return expected_score(counter, parents, criterion, ess).score
-    return Scorer(counter, criterion, ess).total(parents)
+    parts = node_scores(scoring.counter(rows, n_jobs), parents_in(dag, rows.names), scoring)
+    if by_node:
+        return pd.Series(parts, label_index(rows.names, "node"), name="score")
+    return math.fsum(parts)

@@ -1,7 +1,9 @@
 """What a network is made of, and how encoded rows reach the elimination engine."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+import collections
+import math
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import networkx as nx
 import numpy as np
@@ -10,34 +12,49 @@ import pandas as pd
 from pgm_bayes.data.column import Column, label_index
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import Schema
-from pgm_bayes.errors import not_found, warn
-from pgm_bayes.inference.elimination import Answer, Engine, Soft
-from pgm_bayes.inference.elimination_kernels import DRAW, SUM
-from pgm_bayes.model.conditionals.categorical import likelihood_lost
-from pgm_bayes.model.conditionals.gaussian import log_density
-from pgm_bayes.runtime.arrays import Array, Scope, softmax
+from pgm_bayes.errors import not_found
+from pgm_bayes.inference.elimination import DRAW, SUM, Answer, Engine, Soft
+from pgm_bayes.model.conditionals import CONDITIONALS
+from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Prior
+from pgm_bayes.model.fit_record import FitRecord
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, row_blocks
 from pgm_bayes.structures.dags import Parents, graph_of, topological_order
 
-_BLOCK_CELLS = 2**20
+_BATCH_CELLS = 2**20
+_STORED = ("columns", "parents", "tables", "target", "super_parent", "notes", "fit_record")
 
 
 class Recipe(NamedTuple):
-    """How tables were made from their statistics."""
+    """The settings of a `FitRecord` as format version 1 holds them, in JSON and in pickles."""
 
     alpha: float
     smoothing: str
     joint_root: bool
     weighted: bool
 
+    def record(
+        self, statistics: Sequence[Any], trace: pd.Series | None, ddof: float = 1
+    ) -> FitRecord:
+        """The whole record."""
+        prior = Prior(self.alpha, ddof, self.smoothing)
+        return FitRecord(statistics, prior, self.joint_root, self.weighted, trace)
+
+
+class Batch(NamedTuple):
+    """The engine's answer for some rows. Their log densities lack `offset`; see `LogValues`."""
+
+    rows: slice
+    answer: Answer
+    offset: Array | float
+
 
 class NetworkCore:
-    """Columns, their parents and their tables, all by node number.
+    """Columns, their parents and their tables, all by node number. They never change.
 
-    A table has an axis for each parent, then the node's own. `statistics` are the counts behind
-    the tables, where they came from data, and `notes` is a graph whose attributes carry over.
+    `notes` is a graph whose attributes carry over to `graph`.
     """
 
     def __init__(
@@ -45,34 +62,62 @@ class NetworkCore:
         columns: Sequence[Column],
         parents: Parents,
         tables: Sequence[Array],
-        *,
-        statistics: Sequence[Any] | None = None,
         target: int | None = None,
         super_parent: int | None = None,
         notes: nx.DiGraph | None = None,
+        fit_record: FitRecord | None = None,
     ) -> None:
-        self.columns, self.parents, self.tables = tuple(columns), parents, list(tables)
-        self.statistics, self.notes = statistics, notes
-        self.target, self.super_parent = target, super_parent
-        self.recipe: Recipe | None = None
-        self.em_trace: pd.Series | None = None
+        self.columns = tuple(columns)
+        self.parents = parents
+        self.tables = list(tables)
+        self.target = target
+        self.super_parent = super_parent
+        self.notes = notes
+        self.fit_record = fit_record
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("engine", "_blanks")}
+        return {name: getattr(self, name) for name in _STORED}
 
-    @cached_property
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.get("recipe"):  # Version 1 kept the parts of the record apart.
+            state["fit_record"] = state["recipe"].record(state["statistics"], state["em_trace"])
+        vars(self).update({name: state.get(name) for name in _STORED})
+
+    def with_tables(self, tables: Sequence[Array]) -> Self:
+        """The same structure with other tables. What was learned from rows no longer holds."""
+        return type(self)(self.columns, self.parents, tables, self.target, self.super_parent)
+
+    @property
+    def em_trace(self) -> pd.Series | None:
+        """EM's objective at each iteration, if EM fitted the tables."""
+        return None if self.fit_record is None else self.fit_record.em_trace
+
+    @property
     def graph(self) -> nx.DiGraph:
-        """The structure. Changing this graph does not change the network."""
+        """The structure, as a new graph each time, so that editing it changes no network."""
         graph = graph_of(self.nodes, self.parents, self.target, self.super_parent)
         if self.notes is not None:
             graph.graph.update(self.notes.graph)
             nx.set_node_attributes(graph, dict(self.notes.nodes))
             nx.set_edge_attributes(graph, dict(self.notes.edges))
-        if self.statistics is not None and not nx.get_edge_attributes(graph, "strength"):
-            for column, family, counts in zip(self.columns, self.parents, self.statistics):
-                for parent, lost in zip(family, likelihood_lost(counts) if column.discrete else ()):
-                    graph.edges[self.columns[parent].name, column.name]["strength"] = lost
+        if not nx.get_edge_attributes(graph, "strength"):
+            nx.set_edge_attributes(graph, self._strengths, "strength")
         return graph
+
+    @cached_property
+    def _strengths(self) -> dict[tuple[Hashable, Hashable], float]:
+        if self.fit_record is None:
+            return {}
+        return {
+            (parent.name, node.column.name): strength
+            for node, statistics in zip(self.conditionals, self.fit_record.statistics)
+            for parent, strength in zip(node.parents, node.strengths(statistics))
+        }
+
+    @cached_property
+    def conditionals(self) -> list[Conditional]:
+        """What each node's table means."""
+        return conditionals_of(self.columns, self.parents)
 
     @property
     def nodes(self) -> list[Hashable]:
@@ -92,10 +137,7 @@ class NetworkCore:
     @property
     def n_parameters(self) -> int:
         """The number of free parameters."""
-        return sum(
-            table.size - table.size // table.shape[-1] * column.discrete
-            for column, table in zip(self.columns, self.tables)
-        )
+        return sum(conditional.n_parameters for conditional in self.conditionals)
 
     def cpt(self, node: Hashable) -> pd.DataFrame:
         """Give a node's conditional probability table.
@@ -110,6 +152,11 @@ class NetworkCore:
             A row for each setting of the parents, and a column for each state. A Gaussian leaf
             has the columns "mean" and "std".
 
+        Raises
+        ------
+        PgmBayesError
+            If there is no such node.
+
         Examples
         --------
         >>> pb.examples.asia().cpt("lung")
@@ -119,10 +166,10 @@ class NetworkCore:
         no     0.01  0.99
         """
         at = self.number_of(node)
-        column, table = self.columns[at], self.tables[at]
-        labels = column.index if column.discrete else label_index(["mean", "std"], node)
-        rows = self.settings(self.parents[at]) if self.parents[at] else None
-        return pd.DataFrame(table.reshape(-1, table.shape[-1]), rows, labels.copy(), copy=True)
+        conditional = self.conditionals[at]
+        rows = self.settings(conditional.scope) if conditional.scope else None
+        labels = label_index(conditional.labels, self.columns[at].name)
+        return pd.DataFrame(self.tables[at].reshape(-1, len(labels)), rows, labels, copy=True)
 
     def settings(self, scope: Scope) -> pd.Index:
         """Every joint state of some nodes, the last running fastest."""
@@ -144,84 +191,76 @@ class NetworkCore:
             raise not_found("node", node, self._position) from None
 
     @cached_property
-    def leaves(self) -> list[int]:
-        """The numbers of the Gaussian nodes."""
+    def continuous(self) -> list[int]:
+        """The numbers of the nodes that have no states."""
         return [at for at, column in enumerate(self.columns) if not column.discrete]
 
     @cached_property
+    def blocks(self) -> list[Block]:
+        """The continuous nodes, in the groups whose values depend on one another."""
+        by_kind = collections.defaultdict(list)
+        for at in self.continuous:
+            by_kind[type(self.conditionals[at])].append((self.conditionals[at], self.tables[at]))
+        return [block for kind, nodes in by_kind.items() for block in kind.blocks(nodes)]
+
+    @cached_property
     def engine(self) -> Engine:
-        """The discrete nodes, as the engine takes them. Gaussian leaves enter as soft evidence."""
+        """The discrete nodes, as the engine takes them. Each block enters as soft evidence."""
         order = [at for at in topological_order(self.parents) if self.columns[at].discrete]
         families = [(*self.parents[at], at) for at in order]
         cards = [column.n_states for column in self.columns]
         return Engine(cards, families, [self.tables[at] for at in order])
 
-    def leaf_evidence(self, values: dict[int, Array]) -> tuple[Soft, Any]:
-        """The soft evidence that Gaussian leaves give their parents, and the shift of each row."""
-        soft: Soft = {}
-        total_shift: Any = 0.0
-        for leaf, numbers in values.items():
-            relative, shift = log_density(numbers, self.tables[leaf])
-            soft[self.parents[leaf]] = soft.get(self.parents[leaf], 0.0) + relative
-            total_shift = total_shift + shift
-        return soft, total_shift
-
-    def run(
+    def eliminate_rows(
         self,
         data: Encoded,
         targets: Scope = (),
         mode: int = SUM,
         n_jobs: int | None = None,
         seed: int = 0,
-    ) -> Iterator[tuple[slice, Answer, Any]]:
-        """Run the engine on rows. Yields each block of rows, its answer, and its shift."""
-        data, engine = data.select(self.columns), self.engine
-        scopes = {self.parents[leaf]: self.tables[leaf].size for leaf in self.leaves}
-        per_row = len(self.columns) + 4 * sum(scopes.values())
-        blocks = row_blocks(data.n_rows, min(_BLOCK_CELLS // per_row, max(1024, data.n_rows // 8)))
+    ) -> Iterator[Batch]:
+        """Run the engine on rows, a batch at a time."""
+        data = data.select(self.columns)
+        engine = self.engine
+        sizes = {block.scope: math.prod(block.settings) for block in self.blocks}
+        per_row = len(self.columns) + 8 * sum(sizes.values())
+        batches = row_blocks(data.n_rows, min(_BATCH_CELLS // per_row, max(1024, data.n_rows // 8)))
 
-        def answer(block: slice) -> tuple[slice, Answer, Any]:
-            codes = data.codes(block)
-            codes[list(targets)] = np.iinfo(codes.dtype).max
-            soft, shift = self.leaf_evidence({at: data.arrays[at][block] for at in self.leaves})
-            weights = None if data.weights is None else data.weights[block]
-            rng = np.random.default_rng([seed, block.start]) if mode == DRAW else None
-            return block, engine.run(codes, soft, targets, mode, weights, rng), shift
+        def answer(rows: slice) -> Batch:
+            codes = data.codes(rows)
+            codes[list(targets)] = MISSING
+            soft, offset = soft_evidence((b, data.values(b.nodes, rows)) for b in self.blocks)
+            weights = None if data.weights is None else data.weights[rows]
+            rng = np.random.default_rng([seed, rows.start]) if mode == DRAW else None
+            return Batch(rows, engine.run(codes, soft, targets, mode, weights, rng), offset)
 
-        return progress(in_threads(answer, blocks, n_jobs), "Inference", len(blocks))
+        return progress(in_threads(answer, batches, n_jobs), "Inference", len(batches))
 
-    def log_joint(self, data: Encoded, target: int, n_jobs: int | None = None) -> tuple[Array, Any]:
-        """log P(state of the target, row), as (state, row) relative values and a shift a row."""
-        logs = np.empty((self.columns[target].n_states, data.n_rows))
-        shifts = np.zeros(data.n_rows) if self.leaves else 0.0
-        for block, answer, shift in self.run(data, (target,), n_jobs=n_jobs):
-            logs[:, block] = answer.logs
-            if isinstance(shifts, np.ndarray):
-                shifts[block] = shift
-        return logs, shifts
-
-
-def em_trace(objectives: Sequence[float], converged: bool) -> pd.Series:
-    """EM's objective by iteration, with whether it converged in `attrs`."""
-    trace = pd.Series(
-        objectives, pd.RangeIndex(1, len(objectives) + 1, name="iteration"), float, "objective"
-    )
-    trace.attrs["converged"] = converged
-    return trace
+    def log_joint(self, data: Encoded, target: int, n_jobs: int | None = None) -> LogValues:
+        """ln P(state of the target, row), as (state, row)."""
+        relative = np.empty((self.columns[target].n_states, data.n_rows))
+        offset = np.zeros(data.n_rows)
+        for batch in self.eliminate_rows(data, (target,), n_jobs=n_jobs):
+            relative[:, batch.rows] = batch.answer.logs
+            if self.blocks:
+                offset[batch.rows] = batch.offset
+        return LogValues(relative, offset if self.blocks else 0.0)
 
 
-def posteriors(logs: Array, log_prior: Callable[[], Array]) -> Array:
-    """Normalise (state, row) logarithms, in place."""
-    return softmax(with_prior_where_impossible(logs, log_prior))
+def conditionals_of(columns: Sequence[Column], parents: Parents) -> list[Conditional]:
+    """Each node's kind of distribution."""
+    return [
+        CONDITIONALS[column.kind](columns, (*family, at))
+        for at, (column, family) in enumerate(zip(columns, parents))
+    ]
 
 
-def with_prior_where_impossible(logs: Array, log_prior: Callable[[], Array]) -> Array:
-    """Give the prior to rows that are impossible in every state, in place."""
-    impossible = np.flatnonzero(logs.max(axis=0) == -np.inf)
-    if len(impossible):
-        warn(
-            f"{len(impossible):,} row(s) are impossible under every class (the first is at "
-            f"position {impossible[0]}), and get the prior. Fitting with alpha > 0 avoids this."
-        )
-        logs[:, impossible] = log_prior()
-    return logs
+def soft_evidence(observed: Iterable[tuple[Block, Array]]) -> tuple[Soft, Array | float]:
+    """The likelihoods that blocks' values give their discrete parents, and each row's offset."""
+    soft: Soft = {}
+    offset: Array | float = 0.0
+    for block, values in observed:
+        likelihood = block.likelihood(values)
+        soft[block.scope] = soft.get(block.scope, 0.0) + likelihood.relative
+        offset = offset + likelihood.offset
+    return soft, offset

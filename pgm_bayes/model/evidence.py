@@ -9,7 +9,8 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import Soft
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.conditionals.base import Block
+from pgm_bayes.model.core import NetworkCore, soft_evidence
 from pgm_bayes.runtime.arrays import Array, Scope
 
 Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
@@ -20,14 +21,19 @@ class Evidence(NamedTuple):
 
     codes: Array
     soft: Soft
-    shift: Any
-    numbers: dict[int, Array]  # The observed Gaussian leaves.
+    offset: Array | float  # See `LogValues`.
+    numbers: dict[int, float]  # The observed continuous nodes.
+
+    def values(self, block: Block) -> Array:
+        """A block's values, with NaN where they are not observed."""
+        return np.array([[self.numbers.get(at, np.nan) for at in block.nodes]])
 
 
 def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
     """Check and encode evidence. Evidence on a target is soft, so that the target stays free."""
     codes = network.engine.unobserved.copy()
-    numbers, allowed = {}, {}
+    numbers = {}
+    allowed = {}
     if given is not None and not hasattr(given, "items"):
         raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")
     for node, value in () if given is None else given.items():
@@ -38,7 +44,7 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
             if number is None:
                 raise PgmBayesError(f"{shown(node)} takes a number, not {shown(value)}.")
             if not np.isnan(number):
-                numbers[at] = np.array([number])
+                numbers[at] = number
         elif (code := column.code(value)) is None:
             if is_absent(value):
                 if column.missing_state:
@@ -51,12 +57,16 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
             allowed[at] = [code]
         elif code >= 0:
             codes[at, 0] = code
-    soft, shift = network.leaf_evidence(numbers) if numbers else ({}, 0.0)
+    evidence = Evidence(codes, {}, 0.0, numbers)
+    if numbers:
+        observed = [block for block in network.blocks if numbers.keys() & block.nodes]
+        soft, offset = soft_evidence((block, evidence.values(block)) for block in observed)
+        evidence = Evidence(codes, soft, offset, numbers)
     for at, members in allowed.items():
         mask = np.full((1, network.columns[at].n_states), -np.inf)
         mask[0, members] = 0.0
-        soft[at,] = soft.get((at,), 0.0) + mask
-    return Evidence(codes, soft, shift, numbers)
+        evidence.soft[at,] = evidence.soft.get((at,), 0.0) + mask
+    return evidence
 
 
 def impossible(given: Given) -> ImpossibleEvidenceError:

@@ -1,77 +1,18 @@
-"""Tables that people type or that files hold: aligned by name, and checked."""
+"""Tables that people type, aligned by name."""
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.detection import MAX_STATES
-from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, not_found, shown
+from pgm_bayes.errors import PgmBayesError, check_known, listed, not_found, shown
+from pgm_bayes.model.checks import check_structure, check_table_size, checked_table, declared_column
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.structures.dags import Parents, check_acyclic, topological_order
-
-MAX_CPT_CELLS = 2**27
-# A row is rescaled when it is this near to summing to one, as 0.33, 0.33, 0.33 is.
-ROUNDING = 0.0101
-
-
-def check_table_size(node: Hashable, shape: Sequence[int]) -> None:
-    """Refuse a table that is too large to store, from its shape."""
-    cells = math.prod(shape)
-    if cells > MAX_CPT_CELLS or len(shape) > 60:
-        raise TooLargeError(
-            f"The table of {shown(node)}, with {len(shape) - 1} parents, would have "
-            f"{float(min(cells, 10**300)):.2g} cells; the limits are {MAX_CPT_CELLS:,} cells and "
-            "59 parents. Give it fewer parents, or merge states."
-        )
-
-
-def declared_column(node: Hashable, states: Iterable[Hashable]) -> Column:
-    """A node with these states, which must be distinct."""
-    states = tuple(states)
-    if len(states) > MAX_STATES:
-        raise TooLargeError(f"{shown(node)} has more than the limit of {MAX_STATES:,} states.")
-    if not states or len(set(states)) < len(states):
-        raise PgmBayesError(f"{shown(node)} needs one or more distinct states: [{listed(states)}].")
-    return Column(node, states=states, reason="declared states")
-
-
-def checked_table(node: Hashable, table: Array, place: Callable[[int], str]) -> Array:
-    """Refuse what is no table of probabilities, and mend rounding. `place` words a row's number."""
-    rows = table.reshape(-1, table.shape[-1])
-    valid = ((rows >= 0) & (rows <= 2)).all(axis=1)
-    if not valid.all():
-        row = int(valid.argmin())
-        raise PgmBayesError(
-            f"The table of {shown(node)}{place(row)} holds {listed(rows[row])}, "
-            "but a probability is neither negative nor above 1."
-        )
-    sums = rows.sum(axis=1)
-    gaps = np.abs(sums - 1)
-    if gaps.max() > ROUNDING:
-        row = int(gaps.argmax())
-        raise PgmBayesError(
-            f"The table of {shown(node)}{place(row)} sums to {sums[row]:.6g}, not 1."
-        )
-    # Rows that are right to the last few bits stay exactly as written.
-    return (rows / np.where(gaps > 1e-13, sums, 1.0)[:, None]).reshape(table.shape)
-
-
-def check_structure(names: Sequence[Hashable], parents: Parents) -> None:
-    """Refuse an empty network, a repeated parent and a cycle."""
-    if not names:
-        raise PgmBayesError("The network has no nodes.")
-    for name, family in zip(names, parents):
-        if len(set(family)) < len(family):
-            raise PgmBayesError(f"{shown(name)} has the same parent twice.")
-    if len(topological_order(parents)) < len(names):
-        arcs = [(names[parent], name) for name, family in zip(names, parents) for parent in family]
-        check_acyclic(nx.DiGraph(arcs), "The network has")
+from pgm_bayes.structures.dags import Parents
 
 
 def read_cpts(
@@ -83,9 +24,7 @@ def read_cpts(
     names = list(cpts)
     position = {name: at for at, name in enumerate(names)}
     named = {name: _parent_names(cpts[name], parents.get(name), position) for name in names}
-    for name in itertools.chain(parents, states, *named.values()):
-        if name not in position:
-            raise not_found("table for the node", name, names)
+    check_known("table for the node", itertools.chain(parents, states, *named.values()), position)
     numbered = [tuple(position[parent] for parent in named[name]) for name in names]
     check_structure(names, numbered)
     rows = {name: _rows(name, cpts[name], named[name]) for name in names}
@@ -109,7 +48,7 @@ def _parent_names(table: Any, given: Any, nodes: Mapping[Hashable, int]) -> list
 
 
 def _rows(node: Hashable, table: Any, parents: list[Hashable]) -> Any:
-    """A table as {tuple of parent states: row}, or as an array with one row a line."""
+    """A table as {tuple of parent states: row}, or as an array with one row per line."""
     if isinstance(table, pd.DataFrame):
         if len(parents) > 1 and set(table.index.names) == set(parents):
             table = table.reorder_levels([table.index.names.index(parent) for parent in parents])

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgm_bayes.counting.packed_tallies import PackedTallies
 from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, log
 from pgm_bayes.runtime.progress import progress
@@ -46,33 +48,47 @@ class Mixture:
     pooling: Pooling | None = None
     tallies: Sequence[Array] | None = None
 
-    def log_joint(self, data: Encoded, n_jobs: int | None = None) -> tuple[Array, Any]:
-        """log P(class, row), as (class, row) relative values and a shift a row."""
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["tallies"], PackedTallies):
+            self.tallies = state["tallies"].unpacked()
+
+    def log_joint(self, data: Encoded, n_jobs: int | None = None) -> LogValues:
+        """ln P(class, row), as (class, row)."""
         if len(self.networks) == 1 and self.gates is None and self.pooling is None:
             return self.networks[0].log_joint(data, 0, n_jobs)
+        threads = n_jobs if data.n_rows <= _FEW_ROWS else 1
+        joints = in_threads(lambda each: each.log_joint(data, 0, n_jobs), self.networks, threads)
+        joints = progress(joints, "Members", len(self.networks))
+        return (
+            self._mean(joints, data, n_jobs)
+            if self.pooling is None
+            else pooled(self.pooling, joints)
+        )
+
+    def _mean(self, joints: Iterable[LogValues], data: Encoded, n_jobs: int | None) -> LogValues:
+        """The mean over the members that take part. It keeps the first member's offset."""
         total = np.full((self.networks[0].columns[0].n_states, data.n_rows), -np.inf)
         n_members = np.zeros(data.n_rows)
-        members = range(len(self.networks))
-        answers = in_threads(
-            lambda member: self.networks[member].log_joint(data, 0, n_jobs),
-            members,
-            n_jobs if data.n_rows <= _FEW_ROWS else 1,
-        )
-        if self.pooling is not None:
-            return pooled(self.pooling, progress(answers, "Members", len(members)))
-        shift: Any = 0.0
-        for member, (logs, own_shift) in enumerate(progress(answers, "Members", len(members))):
-            shift = own_shift if member == 0 else shift
+        offset: Array | float = 0.0
+        for member, joint in enumerate(joints):
+            if member == 0:
+                offset = joint.offset
             active = self._active(member, data)
-            np.logaddexp(total, logs + (own_shift - shift), out=total, where=active)
+            np.logaddexp(total, joint.relative + (joint.offset - offset), out=total, where=active)
             n_members += active
         total -= np.log(np.maximum(n_members, 1))
         if self.fallback is not None and len(rows := np.flatnonzero(n_members == 0)):
-            logs, own_shift = self.fallback.log_joint(data.take(rows), 0, n_jobs)
-            total[:, rows] = logs + (own_shift - np.broadcast_to(shift, data.n_rows)[rows])
-        return total, shift
+            joint = self.fallback.log_joint(data.take(rows), 0, n_jobs)
+            total[:, rows] = joint.relative + (
+                joint.offset - np.broadcast_to(offset, data.n_rows)[rows]
+            )
+        return LogValues(total, offset)
 
-    def _active(self, member: int, data: Encoded) -> Any:
+    def _active(self, member: int, data: Encoded) -> Array | bool:
         network = self.networks[member]
         if self.gates is None or network.super_parent is None:
             return True
@@ -85,22 +101,25 @@ def networks_in(source: Any) -> list[Any]:
     return source.networks_ if hasattr(type(source), "networks_") else [source]  # type: ignore[no-any-return]
 
 
-def pooled(pooling: Pooling, answers: Iterable[tuple[Array, Any]]) -> tuple[Array, Any]:
-    """Log posteriors, and as the shift the weighted mean of the members' log P(row)."""
+def pooled(pooling: Pooling, joints: Iterable[LogValues]) -> LogValues:
+    """Log posteriors, with the weighted mean of the members' ln P(row) as the offset."""
     total: Any = 0.0
     evidence: Any = 0.0
-    tilt: Any = 0.0
-    for at, (logs, shift) in enumerate(answers):
+    log_contrast: Any = 0.0
+    for at, (logs, offset) in enumerate(joints):
         top = logs.max(axis=0)
-        top[top == -np.inf] = 0.0  # A member that finds a row impossible has no say in it.
-        logs, weight = logs - top, pooling.weights[at]
-        evidence = evidence + weight * (shift + top + log(np.exp(logs).sum(axis=0)).clip(0))
+        top[top == -np.inf] = 0.0  # A member that finds a row impossible adds nothing to it.
+        logs = logs - top
+        weight = pooling.weights[at]
+        evidence = evidence + weight * (offset + top + log(np.exp(logs).sum(axis=0)).clip(0))
         tempered = np.exp(pooling.powers[at] * logs)
         sums = tempered.sum(axis=0).clip(1)
         total = total + tempered * (weight / sums)
         if pooling.contrasts:
-            tilt = tilt + pooling.contrasts[at] * np.log(tempered / sums + CONTRAST_FLOOR)
+            log_contrast = log_contrast + pooling.contrasts[at] * np.log(
+                tempered / sums + CONTRAST_FLOOR
+            )
     total **= pooling.sharpness
     if pooling.contrasts:
-        total *= np.exp(tilt - tilt.max(axis=0))
-    return log(total / total.sum(axis=0).clip(1e-300)), evidence
+        total *= np.exp(log_contrast - log_contrast.max(axis=0))
+    return LogValues(log(total / total.sum(axis=0).clip(1e-300)), evidence)

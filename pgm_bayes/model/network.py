@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.column import Column, label_index
-from pgm_bayes.data.detection import NO_VALUE
-from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
-from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
+from pgm_bayes.errors import TooLargeError, check_number
 from pgm_bayes.inference.elimination import MAX_BYTES
-from pgm_bayes.inference.elimination_kernels import MAX
 from pgm_bayes.inference.sampling import forward_sample
-from pgm_bayes.model.core import posteriors
 from pgm_bayes.model.from_cpts import read_cpts
+from pgm_bayes.model.imputation import imputed
+from pgm_bayes.model.posteriors import posteriors
 from pgm_bayes.model.queries import QueryMethods
 from pgm_bayes.runtime.arrays import Array, generator, log
 
@@ -30,6 +28,7 @@ class Network(QueryMethods):
     Attributes
     ----------
     graph : networkx.DiGraph
+        A new graph each time, so editing it changes no network.
     nodes : list
     states : dict of list
     schema : Schema
@@ -70,6 +69,11 @@ class Network(QueryMethods):
         Returns
         -------
         Network
+
+        Raises
+        ------
+        PgmBayesError
+            If a row is absent or does not sum to one, or if the parents form a cycle.
 
         Examples
         --------
@@ -124,9 +128,10 @@ class Network(QueryMethods):
         if is_dask(data) and hasattr(data, "map_partitions"):
             work = partial(self.predict_proba, target=target, on_unknown=on_unknown, n_jobs=1)
             return data.map_partitions(work, meta=work(data._meta))
-        (at,), frame = self._targets([target]), as_frame(data)
+        (at,) = self._targets([target])
+        frame = as_frame(data)
         rows = encode((c for c in self.columns if c is not self.columns[at]), frame, on_unknown)
-        logs, _ = self.log_joint(rows, at, n_jobs)
+        logs = self.log_joint(rows, at, n_jobs).relative
         found = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
         return pd.DataFrame(found.T, frame.index, self.settings((at,)), copy=False)
 
@@ -154,10 +159,8 @@ class Network(QueryMethods):
         """
         frame = as_frame(data)
         logs = np.empty(len(frame))
-        for block, answer, shift in self.run(
-            encode(self.columns, frame, on_unknown), n_jobs=n_jobs
-        ):
-            logs[block] = answer.logs[0] + shift
+        for batch in self.eliminate_rows(encode(self.columns, frame, on_unknown), n_jobs=n_jobs):
+            logs[batch.rows] = batch.answer.logs[0] + batch.offset
         return pd.Series(logs, frame.index, name="log_likelihood")
 
     def impute(
@@ -179,6 +182,11 @@ class Network(QueryMethods):
         pandas.DataFrame
             A copy of `data`.
 
+        Raises
+        ------
+        PgmBayesError
+            If the network takes "missing" for a state.
+
         Examples
         --------
         >>> asia = pb.examples.asia()
@@ -186,22 +194,7 @@ class Network(QueryMethods):
         >>> asia.impute(rows.assign(either=None))["either"].tolist() == rows["either"].tolist()
         True
         """
-        frame = as_frame(data).copy()
-        rows = encode(self.columns, frame, on_unknown).select(self.columns)
-        codes, possible = self._best_completion(rows, n_jobs)
-        if not possible.all():
-            warn(
-                f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled."
-            )
-        for at, column in enumerate(self.columns):
-            if column.states == (NO_VALUE,):  # Nothing was ever seen that could fill it.
-                continue
-            if (
-                column.name in frame
-                and (holes := frame[column.name].isna().to_numpy() & possible).any()
-            ):
-                frame[column.name] = self._filled(frame[column.name], at, codes[:, holes], holes)
-        return frame
+        return imputed(self, as_frame(data), on_unknown, n_jobs)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
         """Draw rows from the network, parents first.
@@ -227,61 +220,19 @@ class Network(QueryMethods):
             raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
         rng = generator(random_state)
         codes = forward_sample(self.engine, int(n_samples), rng)
-        series = {}
-        for at, column in enumerate(self.columns):
-            if column.discrete:
-                series[at] = _categorical(column, codes[at])
-            else:
-                mean, deviation = self._leaf_rows(at, codes).T
-                series[at] = column.raw(rng.normal(mean, deviation))
+        arrays: dict[int, Array] = {}
+        for block in self.blocks:
+            arrays.update(zip(block.nodes, block.sample(codes[list(block.scope)].T, rng).T))
+        series = {
+            at: column.raw(arrays[at]) if at in arrays else _categorical(column, codes[at])
+            for at, column in enumerate(self.columns)
+        }
         return pd.DataFrame(series).set_axis(label_index(self.nodes), axis=1)
-
-    def _leaf_rows(self, at: int, codes: Array) -> Array:
-        chosen = self.tables[at][tuple(codes[list(self.parents[at])])]
-        return np.broadcast_to(chosen, (codes.shape[1], 2))
-
-    def _best_completion(self, rows: Encoded, n_jobs: int | None) -> tuple[Array, Array]:
-        if stated := [column.name for column in self.columns if column.missing_state]:
-            raise PgmBayesError(
-                f"In this network a missing {stated[0]!r} is a state of its own, so there is nothing "
-                "to fill. Fit it with missing='em' or 'available'."
-            )
-        codes = np.empty((len(self.columns), rows.n_rows), np.uint16)
-        possible = np.empty(rows.n_rows, bool)
-        for block, answer, _ in self.run(rows, mode=MAX, n_jobs=n_jobs):
-            codes[:, block], possible[block] = answer.codes, answer.logs[0] > -np.inf
-        return codes, possible
-
-    def _filled(self, series: pd.Series, at: int, codes: Array, holes: Array) -> pd.Series:
-        column = self.columns[at]
-        labelled = column.kind == "bins" and series.isin(column.states).any()
-        if column.kind == "categorical" or labelled:
-            values = column.index[codes[at]]
-        elif column.discrete:
-            values = column.raw(np.array(column.typical)[codes[at]])
-        else:
-            values = column.raw(self._leaf_rows(at, codes)[:, 0])
-        cells = series.to_numpy(object, copy=True)
-        cells[holes] = pd.Index(values).to_numpy(object)
-        filled = pd.Series(cells, series.index, object)
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            new = [
-                value for value in pd.unique(cells[holes]) if value not in series.dtype.categories
-            ]
-            return filled.astype(series.cat.add_categories(new).dtype)
-        try:  # The column keeps its type, unless that would change a value.
-            typed = filled.astype(series.dtype)
-            if (typed.to_numpy(object)[holes] == cells[holes]).all():
-                return typed
-        except (TypeError, ValueError):
-            pass
-        return filled.infer_objects()
 
 
 def _categorical(column: Column, codes: Array) -> pd.Categorical:
     states = column.index.rename(None)
     if column.missing_state:
-        return pd.Categorical.from_codes(
-            np.where(codes == len(states) - 1, -1, codes.astype(int)), states[:-1]
-        )
+        codes = np.where(codes == len(states) - 1, -1, codes.astype(int))
+        states = states[:-1]
     return pd.Categorical.from_codes(codes.astype(np.int32), states)

@@ -10,11 +10,10 @@ import pandas as pd
 from pgm_bayes.data.column import label_index
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number, listed, shown, warn
 from pgm_bayes.inference import sampling
-from pgm_bayes.inference.elimination import Answer, plan_bytes
-from pgm_bayes.inference.elimination_kernels import EXPECTED_COUNTS, MAX, SUM
-from pgm_bayes.model.conditionals.gaussian import mixed_moments
+from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, SUM, Answer, plan_bytes
 from pgm_bayes.model.core import NetworkCore
 from pgm_bayes.model.evidence import Evidence, Given, impossible, read_evidence
+from pgm_bayes.model.posteriors import mixture_moments
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator
 from pgm_bayes.runtime.caching import cached_property
 
@@ -55,6 +54,17 @@ class QueryMethods(NetworkCore):
             Probabilities by state. A sampler adds ``attrs["standard_error"]``, by state, and
             ``attrs["effective_sample_size"]``.
 
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the evidence has probability zero.
+        TooLargeError
+            If exact inference would pass its limits.
+
+        References
+        ----------
+        Zhang and Poole (1994), A simple approach to Bayesian network computations.
+
         Examples
         --------
         >>> pb.examples.asia().query("lung", given={"smoke": "yes", "xray": "yes"}).round(3)
@@ -74,11 +84,11 @@ class QueryMethods(NetworkCore):
             raise impossible(given)
         weights = np.exp(logs - top)
         # Copying a Series that wraps our own buffer takes half the time of making one.
-        buffer, series = self._take_blank(targets)
+        buffer, series = self._take_template(targets)
         np.divide(weights, math.fsum(weights.tolist()), buffer)
         answer = series.copy()
-        if len(buffer) <= 256 and len(self._blanks) < 4096:
-            self._blanks[targets] = buffer, series
+        if len(buffer) <= 256 and len(self._templates) < 4096:
+            self._templates[targets] = buffer, series
         return answer
 
     def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
@@ -93,6 +103,13 @@ class QueryMethods(NetworkCore):
         dict of pandas.Series
             Probabilities by state; for a Gaussian leaf, its "mean" and "std".
 
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the evidence has probability zero.
+        TooLargeError
+            If exact inference would pass its limits.
+
         Examples
         --------
         >>> marginals = pb.examples.asia().marginals({"dysp": "yes"})
@@ -100,21 +117,24 @@ class QueryMethods(NetworkCore):
         0.834
         """
         evidence = read_evidence(self, given)
-        for leaf in self.leaves:  # Soft evidence that says nothing still gets its posterior.
-            evidence.soft.setdefault(
-                self.parents[leaf], np.zeros((1, *self.tables[leaf].shape[:-1]))
-            )
+        # A flat factor over each block's parents makes the backward run return their joint.
+        for block in self.blocks:
+            evidence.soft.setdefault(block.scope, np.zeros((1, *block.settings)))
         answer = self._possible(evidence, EXPECTED_COUNTS, given)
         found = {}
         for family, mass in zip(self.engine.families, self.engine.tables(answer.mass)):
             weights = mass.sum(axis=tuple(range(mass.ndim - 1)))
             index = self.settings(family[-1:])
             found[family[-1]] = pd.Series(weights / weights.sum(), index, name="probability")
-        settings = dict(zip(evidence.soft, answer.soft_mass))
-        for leaf in self.leaves:
-            moments = mixed_moments(settings[self.parents[leaf]][0], self.tables[leaf])
-            moments = (evidence.numbers[leaf][0], 0.0) if leaf in evidence.numbers else moments
-            found[leaf] = pd.Series(moments, label_index(["mean", "std"], self.columns[leaf].name))
+        joints = dict(zip(evidence.soft, answer.soft_mass))
+        for block in self.blocks:
+            codes = np.array(list(np.ndindex(block.settings)), int)
+            parts = block.posterior(evidence.values(block).repeat(len(codes), axis=0), codes)
+            for at, *moments in zip(
+                block.nodes, *mixture_moments(joints[block.scope].reshape(-1, 1), parts)
+            ):
+                moments = [evidence.numbers[at], 0.0] if at in evidence.numbers else moments
+                found[at] = pd.Series(moments, label_index(["mean", "std"], self.columns[at].name))
         return {column.name: found[at] for at, column in enumerate(self.columns)}
 
     def most_probable(self, given: Given = None) -> dict[Hashable, Any]:
@@ -130,17 +150,26 @@ class QueryMethods(NetworkCore):
             A state for each such node. An unobserved Gaussian leaf is summed out, and then gets
             its mean under the states chosen.
 
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the evidence has probability zero.
+        TooLargeError
+            If exact inference would pass its limits.
+
         Examples
         --------
         >>> pb.examples.asia().most_probable({"xray": "yes", "dysp": "yes"})["lung"]
         'yes'
         """
         evidence = read_evidence(self, given)
-        codes = self._possible(evidence, MAX, given).codes[:, 0]
+        codes = self._possible(evidence, MAX, given).codes
+        means: dict[int, float] = {}
+        for block in self.blocks:
+            posterior = block.posterior(evidence.values(block), codes[list(block.scope)].T)
+            means.update(zip(block.nodes, posterior.mean[0].tolist()))
         return {
-            column.name: column.states[codes[at]]
-            if column.discrete
-            else float(self.tables[at][(*codes[list(self.parents[at])], 0)])
+            column.name: means[at] if at in means else column.states[codes[at, 0]]
             for at, column in enumerate(self.columns)
             if evidence.codes[at, 0] == MISSING and at not in evidence.numbers
         }
@@ -165,7 +194,7 @@ class QueryMethods(NetworkCore):
         0.05
         """
         evidence = read_evidence(self, given)
-        value = (self.engine.run(evidence.codes, evidence.soft).logs[0] + evidence.shift)[0]
+        value = (self.engine.run(evidence.codes, evidence.soft).logs[0] + evidence.offset)[0]
         return float(value if log else np.exp(value))
 
     def plan(self, target: Any = None, given: Given = None) -> pd.Series:
@@ -197,11 +226,11 @@ class QueryMethods(NetworkCore):
         return pd.Series({**costs, "order": order}, dtype=object)
 
     @cached_property
-    def _blanks(self) -> dict[Scope, tuple[Array, pd.Series]]:
+    def _templates(self) -> dict[Scope, tuple[Array, pd.Series]]:
         return {}
 
-    def _take_blank(self, targets: Scope) -> tuple[Array, pd.Series]:
-        if (kept := self._blanks.pop(targets, None)) is not None:  # No two threads share one.
+    def _take_template(self, targets: Scope) -> tuple[Array, pd.Series]:
+        if (kept := self._templates.pop(targets, None)) is not None:  # No two threads share one.
             return kept
         buffer = np.empty(self.engine.cells(targets))
         return buffer, pd.Series(buffer, self.settings(targets), name="probability", copy=False)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.search.chow_liu import mutual_information
+from pgm_bayes.learning.scoring.information import mutual_information
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import palette

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from pgm_bayes.data.schema import NO_MATH
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.draw import draw
 from pgm_bayes.plotting.figures import render
+from pgm_bayes.runtime.html import NO_MATH
 
 MOST_NODES, MOST_ARCS = 80, 250
 

@@ -92,15 +92,18 @@ def test_a_hierarchical_table_shrinks_toward_the_coarser_one_by_a_locally_best_w
 def test_every_classifier_takes_hierarchical_smoothing(kind, missing):
     X, y = split(mixed_table())
     model = kind(smoothing="hierarchical", missing=missing).fit(with_holes(X, 0.1), y)
+    checked = 0
     for net in model.networks_:
-        assert all(
-            np.allclose(t.sum(axis=-1), 1)
-            for t, column in zip(net.tables, net.columns)
-            if column.discrete
-        )
-    assert model.score(X, y) == approx(
-        kind(missing=missing).fit(with_holes(X, 0.1), y).score(X, y), abs=0.03
-    )
+        for node, counts, table in zip(net.conditionals, net.fit_record.statistics, net.tables):
+            if node.column.discrete and len(node.parents) == 1:
+                # The table with no parent is Laplace's, and this one shrinks toward it.
+                above = counts.sum(axis=0)[: table.shape[1]] + 1
+                counts = counts[: table.shape[0], : table.shape[1]]
+                totals = counts.sum(axis=1, keepdims=True)
+                shrunk = [(counts + m * above / above.sum()) / (totals + m) for m in WEIGHTS]
+                assert any(np.allclose(table, each, rtol=0, atol=1e-12) for each in shrunk)
+                checked += table.shape[1] > 1
+    assert checked
 
 
 def test_the_ensemble_pools_its_members_own_posteriors():

@@ -65,7 +65,7 @@ def test_a_column_of_a_few_whole_numbers_may_turn_out_numeric(kind):
     model = in_chunks(kind(numeric="gaussian"), X, y, [20, 40, 100])
     assert_same_model(model, kind(numeric="gaussian").fit(X, y), X)
     binned = in_chunks(kind(numeric="bins"), X, y, [40])
-    cuts, counts = binned.schema_["weight"].cuts, binned.networks_[0].statistics[3]
+    cuts, counts = binned.schema_["weight"].cuts, binned.networks_[0].fit_record.statistics[3]
     assert cuts and counts.sum(axis=tuple(range(counts.ndim - 1))).tolist() == (
         np.bincount(np.searchsorted(cuts, X["weight"])).tolist()
     )

@@ -6,7 +6,8 @@ from pytest import approx
 
 from pgm_bayes.counting import counter as counting
 from pgm_bayes.data.moments import Moments
-from pgm_bayes.data.schema_learning import learn_schema
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
 
 
 def table(seed, n_rows, weighted):
@@ -20,7 +21,7 @@ def table(seed, n_rows, weighted):
         {i: pd.Categorical.from_codes(c, range(k)) for i, (c, k) in enumerate(zip(codes, cards))}
     )
     weights = rng.random(n_rows) + 0.1 if weighted else None
-    return learn_schema(frame, categorical=frame.columns, sample_weight=weights)[1]
+    return as_table(frame).read(SchemaOptions(categorical=frame.columns), weights)[1]
 
 
 def by_hand(counter, scope):

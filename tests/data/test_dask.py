@@ -158,7 +158,7 @@ def test_bins_come_from_a_sample_that_partitions_do_not_change(monkeypatch):
         )
     assert_same_model(one, other, data)
     assert "late" in one.schema_["rare"].states and len(one.schema_["many"].states) == 31
-    assert one.schema_["weight"].cuts and one.network_.statistics[0].sum() == 20_000
+    assert one.schema_["weight"].cuts and one.network_.fit_record.statistics[0].sum() == 20_000
 
 
 def test_what_cannot_run_says_so():

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import pgm_bayes as pb
-from pgm_bayes.data.schema_learning import learn_schema
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
 from tests.support import outside, split
 
 RNG = np.random.default_rng(0)
@@ -33,7 +34,10 @@ RNG = np.random.default_rng(0)
     ],
 )
 def test_how_a_column_is_read(name, values, kind):
-    assert learn_schema(pd.DataFrame({name: values}))[0][name].kind == kind
+    assert (
+        as_table(pd.DataFrame({name: values}).assign(other="x")).read(SchemaOptions())[0][name].kind
+        == kind
+    )
 
 
 def test_titanic_needs_no_cleaning():
@@ -57,7 +61,7 @@ def test_mdl_cuts_iris_as_weka_does():
 
 
 def test_quantile_bins_are_even_and_a_cut_belongs_to_the_bin_below():
-    schema, rows = learn_schema(pd.DataFrame({"a": np.arange(100.0)}))
+    schema, rows = as_table({"a": np.arange(100.0)}).read(SchemaOptions())
     assert np.bincount(rows.arrays[0]).tolist() == [20] * 5
     assert [schema["a"].code(v) for v in (19.5, 19.51, -1e9, "(19.5, 39.5]")] == [0, 1, 0, 1]
 
@@ -69,4 +73,4 @@ def test_neighbouring_floats_can_be_cut_apart():
 
 def test_too_many_states_are_refused():
     with pytest.raises(pb.TooLargeError, match="limit of 65,534 states"):
-        learn_schema(pd.DataFrame({"a": range(70_000)}), categorical="a")
+        as_table({"a": range(70_000)}).read(SchemaOptions(categorical="a"))

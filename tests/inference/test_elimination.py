@@ -15,7 +15,7 @@ import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
 from pgm_bayes.inference import elimination
 from pgm_bayes.inference.elimination import DRAW
-from pgm_bayes.learning.parameters.em import expected_statistics
+from pgm_bayes.learning.parameters.em import expectation
 from tests.support import (
     NETWORKS,
     grid,
@@ -74,7 +74,7 @@ def test_every_batch_answer_agrees_with_enumeration(seed, narrow):
             net.log_likelihood(rows),
             net.impute(rows),
         )
-        statistics, likelihood = expected_statistics(net, encode(net.columns, rows))
+        statistics, likelihood = expectation(net, encode(net.columns, rows))
     counts = pd.Series(0.0, table.index)
     for label, row in rows.iterrows():
         fits, others = matching(table, row), matching(table, row.drop("n0"))
@@ -93,7 +93,7 @@ def test_every_batch_answer_agrees_with_enumeration(seed, narrow):
 def test_expected_counts_of_many_complete_weighted_rows_are_their_counts():
     net, weights = random_network(2, least_states=2), np.random.default_rng(0).random(500)
     data = net.sample(500, 0)
-    statistics, _ = expected_statistics(net, replace(encode(net.columns, data), weights=weights))
+    statistics, _ = expectation(net, replace(encode(net.columns, data), weights=weights))
     for at, family in enumerate(net.parents):
         scope = [data[net.nodes[member]] for member in (*family, at)]
         expected = pd.Series(weights).groupby(scope, observed=False).sum()
@@ -103,7 +103,7 @@ def test_expected_counts_of_many_complete_weighted_rows_are_their_counts():
 def test_missing_cells_are_drawn_from_their_joint_posterior():
     net = random_network(4, 4, least_states=2)
     rows = encode(net.columns, pd.DataFrame({"n0": ["s1"] * 40_000}).reindex(columns=net.nodes))
-    codes = np.hstack([answer.codes for _, answer, _ in net.run(rows, mode=DRAW)])
+    codes = np.hstack([answer.codes for _, answer, _ in net.eliminate_rows(rows, mode=DRAW)])
     cards, table = [column.n_states for column in net.columns], joint(net)
     drawn = np.bincount(np.ravel_multi_index(codes, cards), minlength=len(table)) / 40_000
     expected = table["p"] * (table["n0"] == "s1")

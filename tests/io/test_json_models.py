@@ -9,7 +9,7 @@ import pytest
 
 import pgm_bayes as pb
 from pgm_bayes.io.labels import labels_from_text, labels_to_text
-from pgm_bayes.io.saved.document import CLASSIFIERS
+from pgm_bayes.io.saved.classifiers import CLASSIFIERS
 from tests.support import mixed_table, split, with_holes
 
 FIXTURES = Path(__file__).parents[1] / "released/version_1"
@@ -40,7 +40,8 @@ def test_a_reloaded_model_is_the_same_bit_for_bit(tmp_path, kind, options):
     for ours, theirs in zip(back.networks_, model.networks_, strict=True):
         assert nx.utils.graphs_equal(ours.graph, theirs.graph)
         np.testing.assert_equal(
-            list(map(np.array, ours.statistics)), list(map(np.array, theirs.statistics))
+            list(map(np.array, ours.fit_record.statistics)),
+            list(map(np.array, theirs.fit_record.statistics)),
         )
 
 

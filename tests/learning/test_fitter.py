@@ -7,9 +7,11 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema_learning import learn_schema
-from pgm_bayes.learning.scoring.scorer import CRITERIA, Scorer
-from pgm_bayes.model.conditionals.smoothing_kernels import WEIGHTS, smooth
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
+from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
+from pgm_bayes.learning.scoring.scorer import families_of
+from pgm_bayes.model.conditionals.smoothing_kernels import WEIGHTS, Smoothing, smooth
 from tests.support import mixed_table
 
 
@@ -26,10 +28,12 @@ def test_a_gaussian_cell_with_too_few_rows_borrows_from_the_whole_column():
 
 @pytest.mark.parametrize("name", CRITERIA)
 def test_copies_of_the_rows_at_a_share_each_score_as_the_rows(name):
-    rows, parents = learn_schema(mixed_table())[1], [(4,), (0, 4), (4,), (), ()]
+    rows, parents = as_table(mixed_table()).read(SchemaOptions())[1], [(4,), (0, 4), (4,), (), ()]
     copies = rows.take(np.tile(np.arange(rows.n_rows), 3))
-    expected = Scorer(Counter(rows), name).total(parents)
-    assert Scorer(Counter(copies), name, unit=1 / 3).total(parents) == approx(expected)
+    expected = CountScorer(Counter(rows), name).scores(families_of(parents))
+    assert CountScorer(Counter(copies), name, unit=1 / 3).scores(families_of(parents)) == approx(
+        expected
+    )
 
 
 def test_hierarchical_smoothing_learns_nothing_from_a_parent_being_missing():
@@ -49,5 +53,12 @@ def test_hierarchical_smoothing_learns_nothing_from_a_parent_being_missing():
 
 def test_where_the_last_parent_is_missing_the_coarser_table_stands():
     counts, levels = np.array([[8.0, 1], [2, 5], [0, 30]]), np.zeros((2, 2, 6))
-    smooth(counts.ravel(), np.array([3, 2]), np.array([2, 2]), 1.0, 1.0, np.empty(6), levels)
+    smooth(
+        counts.ravel(),
+        np.array([3, 2]),
+        np.array([2, 2]),
+        Smoothing.of(1, True),
+        np.empty(6),
+        levels,
+    )
     assert levels[1, 0, 4:] == approx([11 / 48, 37 / 48])

@@ -9,7 +9,8 @@ import numpy as np
 
 from pgm_bayes.classifiers.contract.inputs import weighted_accuracy_counts
 from pgm_bayes.data.frames import as_frame, is_dask
-from pgm_bayes.data.partitioned_table import as_column_of, as_table
+from pgm_bayes.data.partitioned_table import PartitionedTable
+from pgm_bayes.data.table import as_table
 from pgm_bayes.runtime.arrays import Array
 
 Method = TypeVar("Method", bound=Callable[..., Array])
@@ -36,14 +37,16 @@ def by_partition(method: Method) -> Method:
     return predict  # type: ignore[return-value]
 
 
-def lazy_hits(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+def dask_accuracy_counts(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
     """`weighted_accuracy_counts` on a Dask DataFrame. Two numbers come back."""
-    table: Any = as_table(X)
-    columns = [as_column_of(table, y, "y")]
+    table = PartitionedTable.from_dask(X)
+    columns = [table.aligned(y, "y")]
     if sample_weight is not None:
-        columns.append(as_column_of(table, sample_weight, "sample_weight"))
+        columns.append(table.aligned(sample_weight, "sample_weight"))
     extras = [column.parts for column in columns]
-    return table.parts.reduced(functools.partial(_hits, _snapshot(model)), np.add, *extras)  # type: ignore[no-any-return]
+    return table.parts.reduced(
+        functools.partial(_accuracy_counts, _snapshot(model)), np.add, *extras
+    )  # type: ignore[no-any-return]
 
 
 def _snapshot(model: Any) -> Any:
@@ -51,6 +54,6 @@ def _snapshot(model: Any) -> Any:
     return copy.copy(model).set_params(n_jobs=1)
 
 
-def _hits(model: Any, X: Any, y: Any, weights: Any = None) -> Array:
+def _accuracy_counts(model: Any, X: Any, y: Any, weights: Any = None) -> Array:
     weights = None if weights is None else weights.to_numpy(float)[:, 0]
     return weighted_accuracy_counts(model.predict(X), y.iloc[:, 0], weights)

@@ -1,59 +1,14 @@
-"""Checking a classifier's X, y and costs, in the words that scikit-learn expects."""
+"""A classifier's classes and costs as arrays, and its accuracy."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import DataConversionWarning
 
 from pgm_bayes.data.column import label_index
-from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, listed, not_found, shown
+from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.runtime.arrays import Array
-
-
-class _FlattenedWarning(PgmBayesWarning, DataConversionWarning):
-    """Ours, and also the one that scikit-learn expects."""
-
-    def __repr__(self) -> str:
-        # Its estimator checks look for this name in the repr.
-        return f"DataConversionWarning({self.args[0]!r})"
-
-
-def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
-    """The classes as a Series, to be matched with the rows by position."""
-    if y is None:
-        raise PgmBayesError(f"{owner} requires y to be passed, but the target y is None.")
-    if isinstance(y, str):
-        raise PgmBayesError(
-            f"y must hold each row's class, as in data[{shown(y)}], not name a column."
-        )
-    if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
-        y = label_index(y)
-    elif not isinstance(y, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray):
-        y = np.asarray(y)
-    if y.ndim == 2 and y.shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected; it was flattened."
-        warnings.warn(message, _FlattenedWarning, stacklevel=4)
-        y = pd.DataFrame(y).iloc[:, 0].rename(y.columns[0] if hasattr(y, "columns") else None)
-    if y.ndim != 1:
-        raise PgmBayesError(f"y should be a 1d array of classes, but has shape {y.shape}.")
-    labels = pd.Series(y).infer_objects()
-    if len(labels) != n_rows:
-        raise PgmBayesError(f"X has {n_rows:,} rows, but y has {len(labels):,}.")
-    if n_rows and labels.isna().all():
-        raise PgmBayesError("Every class in y is missing (NaN).")
-    if labels.dtype.kind == "f":
-        values = labels.dropna().to_numpy(float)
-        if np.isinf(values).any():
-            raise PgmBayesError("y holds infinity, which is no class.")
-        if (values % 1).any():
-            raise PgmBayesError(
-                f"Unknown label type: continuous. y holds numbers such as {values[values % 1 != 0][0]}, "
-                "and a classifier needs classes. Bin it, or make it a categorical."
-            )
-    return labels
 
 
 def weighted_accuracy_counts(predicted: Array, labels: pd.Series, weights: Array | None) -> Array:
@@ -81,14 +36,11 @@ def cost_matrix(costs: Any, classes: Sequence[Hashable]) -> Array:
         for key, value in costs.items():
             if not isinstance(value, Mapping) and not (isinstance(key, tuple) and len(key) == 2):
                 raise PgmBayesError("costs must map (true, predicted) to a cost, or be a matrix.")
-            pairs = (
-                {(key, p): cost for p, cost in value.items()}
-                if isinstance(value, Mapping)
-                else {key: value}
-            )
+            pairs = {key: value}
+            if isinstance(value, Mapping):
+                pairs = {(key, predicted): cost for predicted, cost in value.items()}
             for pair, cost in pairs.items():
-                for label in (label for label in pair if label not in classes):
-                    raise not_found("class", label, classes, ", named in costs=")
+                check_known("class", pair, classes, ", named in costs=")
                 matrix[classes.index(pair[0]), classes.index(pair[1])] = cost
     try:
         matrix = np.array(matrix, float)

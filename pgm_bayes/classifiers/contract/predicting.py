@@ -4,23 +4,25 @@ from collections.abc import Hashable
 from typing import Any
 
 import networkx as nx
-import pandas as pd
+import numpy as np
 from scipy.special import logsumexp
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import estimator_html_repr
 
-from pgm_bayes.classifiers.contract.dask import by_partition, lazy_hits
-from pgm_bayes.classifiers.contract.inputs import as_labels, cost_matrix, weighted_accuracy_counts
-from pgm_bayes.classifiers.explanation import Explanation, explain_row
-from pgm_bayes.data.column import label_index
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, as_weights, has_names, is_dask
-from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.classifiers.contract.dask import by_partition, dask_accuracy_counts
+from pgm_bayes.classifiers.contract.explaining import explain_row, one_row
+from pgm_bayes.classifiers.contract.fitted_state import FittedState
+from pgm_bayes.classifiers.contract.inputs import weighted_accuracy_counts
+from pgm_bayes.classifiers.explanation import Explanation
+from pgm_bayes.data.classes import as_labels
+from pgm_bayes.data.frames import as_weights, is_dask
+from pgm_bayes.data.schema import Schema
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.model.core import posteriors, with_prior_where_impossible
+from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.posteriors import posteriors, with_prior_where_impossible
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -41,7 +43,6 @@ class Predictor(ClassifierMixin, BaseEstimator):
     n_jobs: int | None
     _inputs: list[Hashable]
     _named: bool
-    _class_codes: list[int]
 
     @by_partition
     def predict_joint_log_proba(self, X: Any) -> Array:
@@ -63,8 +64,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
         >>> np.exp(model.predict_joint_log_proba(data.head(1))).round(5).tolist()
         [[8e-05, 0.02563]]
         """
-        logs, shift = self._log_joint(self._encode(X))
-        return (logs + shift).T  # type: ignore[no-any-return]
+        joint = self._log_joint(X)
+        return (joint.relative + joint.offset).T
 
     @by_partition
     def predict_proba(self, X: Any) -> Array:
@@ -86,7 +87,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         >>> model.predict_proba(data.head(1)).round(3).tolist()
         [[0.003, 0.997]]
         """
-        return posteriors(self._log_joint(self._encode(X))[0], self._log_prior).T
+        return posteriors(self._log_joint(X).relative, state_of(self).log_prior).T
 
     @by_partition
     def predict_log_proba(self, X: Any) -> Array:
@@ -106,7 +107,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         >>> pb.NaiveBayes().fit([["a"], ["b"]], [0, 1]).predict_log_proba([["a"]]).round(2).tolist()
         [[-0.41, -1.1]]
         """
-        logs = with_prior_where_impossible(self._log_joint(self._encode(X))[0], self._log_prior)
+        logs = with_prior_where_impossible(self._log_joint(X).relative, state_of(self).log_prior)
         logs -= logs.max(axis=0)
         return (logs - logsumexp(logs, axis=0)).T  # type: ignore[no-any-return]
 
@@ -129,7 +130,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         >>> model.fit([["hot"], ["cool"]], ["ill", "well"]).predict([["cool"]]).tolist()
         ['ill']
         """
-        return self._decide(self.predict_proba(X))
+        return state_of(self).decide(self.predict_proba(X), self.costs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the share of rows that `predict` gets right, among those that have a class.
@@ -149,7 +150,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         0.5
         """
         if is_dask(X):
-            right, total = lazy_hits(self, X, y, sample_weight)
+            right, total = dask_accuracy_counts(self, X, y, sample_weight)
         else:
             predicted = self.predict(X)
             labels = as_labels(y, len(predicted), type(self).__name__)
@@ -177,6 +178,11 @@ class Predictor(ClassifierMixin, BaseEstimator):
         -------
         Explanation
 
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the row is impossible under every class, which needs ``alpha=0``.
+
         Examples
         --------
         >>> data = pb.examples.watermelon()
@@ -185,12 +191,16 @@ class Predictor(ClassifierMixin, BaseEstimator):
         >>> why.label, why.contributions.round(2).to_dict(), why.ask_next
         ('是', {'纹理': 1.07, '色泽': 0.09}, '含糖率')
         """
-        return explain_row(self, row, label, against)
+        state = state_of(self)
+        frame = one_row(state, row, type(self).__name__)
+        return explain_row(
+            state, frame, state.encode(frame, self.on_unknown), self.costs, label, against
+        )
 
     @property
     def networks_(self) -> list[Network]:
         """The fitted networks."""
-        return list(self._fitted().networks)
+        return list(state_of(self).mixture.networks)
 
     @property
     def graphs_(self) -> list[nx.DiGraph]:
@@ -200,11 +210,11 @@ class Predictor(ClassifierMixin, BaseEstimator):
     @property
     def network_(self) -> Network:
         """The fitted network."""
-        if len(self._fitted().networks) > 1:
-            raise _MixtureError(
-                f"{type(self).__name__} is a mixture: use its networks_ or graphs_."
-            )
-        return self.networks_[0]
+        network, *others = self.networks_
+        if others:
+            name = type(self).__name__
+            raise _MixtureError(f"{name} is a mixture: use its networks_ or graphs_.")
+        return network
 
     @property
     def graph_(self) -> nx.DiGraph:
@@ -221,41 +231,33 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
-    def _fitted(self) -> Mixture:
-        if not hasattr(self, "mixture_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.mixture_
+    def _log_joint(self, X: Any) -> LogValues:
+        state = state_of(self)
+        rows = state.encode(state.align(X, type(self).__name__), self.on_unknown)
+        return state.log_joint(rows, self.n_jobs)
 
-    def _aligned(self, X: Any) -> pd.DataFrame:
-        """A table under the training names. Columns go by position if either side has no names."""
-        self._fitted()
-        frame = as_frame(X)
-        if has_names(X) and (self._named or frame.columns.isin(self._inputs).any()):
-            return frame
-        if frame.shape[1] != self.n_features_in_:
-            raise PgmBayesError(
-                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return frame.set_axis(label_index(self._inputs), axis=1)
 
-    def _encode(self, X: Any) -> Encoded:
-        frame = self._aligned(X)
-        return encode(self.schema_.used[1:], frame, self.on_unknown)
+def state_of(model: Predictor) -> FittedState:
+    """A classifier's fitted state, which it holds in the attributes that scikit-learn expects."""
+    if not hasattr(model, "mixture_"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    return FittedState(model.schema_, model.mixture_, model.classes_, model._inputs, model._named)
 
-    def _log_joint(self, rows: Encoded) -> tuple[Array, Any]:
-        logs, shift = self.mixture_.log_joint(rows, self.n_jobs)
-        in_order = self._class_codes == list(range(len(logs)))
-        return (logs if in_order else logs[self._class_codes]), shift
 
-    def _log_prior(self) -> Array:
-        return self._log_joint(Encoded((), (), 1))[0]
-
-    def _decide(self, probabilities: Array) -> Array:
-        if self.costs is None:
-            return self.classes_[probabilities.argmax(axis=1)]  # type: ignore[no-any-return]
-        losses = probabilities @ cost_matrix(self.costs, self.classes_.tolist())
-        return self.classes_[losses.argmin(axis=1)]  # type: ignore[no-any-return]
+def set_state(model: Predictor, state: FittedState) -> None:
+    """The inverse of `state_of`. Nothing here can fail, so a model is never half changed."""
+    model.schema_ = state.schema
+    model.mixture_ = state.mixture
+    model.classes_ = state.classes
+    model.target_ = state.target
+    model.n_features_in_ = len(state.inputs)
+    model._inputs = state.inputs
+    model._named = state.named
+    traces = [network.em_trace for network in state.mixture.networks]
+    model.n_iter_ = max(1 if trace is None else len(trace) for trace in traces)
+    model.__dict__.pop("feature_names_in_", None)
+    if state.named and all(isinstance(name, str) for name in state.inputs):
+        model.feature_names_in_ = np.array(state.inputs, object)
 
 
 class _MixtureError(PgmBayesError, AttributeError):

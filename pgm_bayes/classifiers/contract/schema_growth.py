@@ -1,6 +1,5 @@
 """A schema that takes in a later chunk of rows."""
 
-from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from pgm_bayes.data.bins import binned
 from pgm_bayes.data.column import Column, as_number, factorize, label_index, sorted_labels
 from pgm_bayes.data.detection import FEW, LABELS, NO_VALUE, check_states, detect
 from pgm_bayes.data.schema import Schema, check_present, with_missing_state
+from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -19,32 +19,34 @@ def grown_schema(
     past: KeptStatistics,
     frame: pd.DataFrame,
     weights: Array | None,
-    *,
-    gaussian: Collection[Hashable],
-    forced: Collection[Hashable],
-    missing_as_state: bool,
+    options: SchemaOptions,
 ) -> Schema:
     """The schema with the chunk's new states. Bins, and what was left out, stay as they are.
 
     A column that had shown only a few whole numbers, or nothing, may turn out to be numeric.
     """
     weights = np.ones(len(frame)) if weights is None else weights
-    given, target = dict(frame.items()), schema.used[0].name
+    given = dict(frame.items())
+    target = options.target
     check_present([column.name for column in schema.used], frame)
     columns = dict(schema)
     columns[target] = _with_labels(schema[target], given[target])
     for at, column in enumerate(schema.used[1:], 1):
-        name, series, stated = column.name, given[column.name], column.missing_state
+        name = column.name
+        series = given[name]
+        stated = column.missing_state
         if stated:
             column = replace(column, states=column.states[:-1], missing_state=False)
         if column.kind == "categorical" and not _may_be_numeric(column):
             column = _with_labels(column, series)
         elif column.kind == "categorical":
-            column = _redetected(column, series, name in forced)
-            if not column.discrete and name not in gaussian:
+            column = _redetected(column, series, name in options.categorical)
+            if not column.discrete and name not in options.gaussian:
                 rows = column.encode(series)[0], weights, columns[target].encode(given[target])[0]
                 column = binned(column, *_with_earlier(rows, past, at, column, columns[target]))
-        if column.discrete and (stated or (missing_as_state and _lacks_values(column, series))):
+        if column.discrete and (
+            stated or (options.missing_as_state and _lacks_values(column, series))
+        ):
             column = with_missing_state(column)
         columns[name] = column
     return Schema(columns.values())

@@ -10,7 +10,7 @@ import numpy as np
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, TooLargeError, not_found, shown
 from pgm_bayes.io.labels import labels_from_text
-from pgm_bayes.model.from_cpts import (
+from pgm_bayes.model.checks import (
     MAX_CPT_CELLS,
     check_structure,
     check_table_size,

@@ -23,8 +23,8 @@ def plain_network(model: Any, destination: str) -> Network:
         raise PgmBayesError(
             f"{destination} takes one network, not a mixture. Pass one of its networks_."
         )
-    if network.leaves:
-        names = listed(network.columns[at].name for at in network.leaves)
+    if network.continuous:
+        names = listed(network.columns[at].name for at in network.continuous)
         raise PgmBayesError(
             f"{destination} cannot hold the Gaussian leaves {names}. "
             "Fit with numeric='bins', or save the model as .json."

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, shown, warn
 from pgm_bayes.io.labels import MAX_NESTING, label_from_json, label_to_json
-from pgm_bayes.model.from_cpts import MAX_CPT_CELLS
+from pgm_bayes.model.checks import MAX_CPT_CELLS
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array
 
@@ -37,19 +37,15 @@ def array_to_json(array: Any) -> dict[str, Any]:
     array = np.asarray(array, "<f8")
     if array.size <= _MOST_LISTED:
         return {"shape": list(array.shape), "values": array.ravel().tolist()}
-    return {
-        "shape": list(array.shape),
-        "packed": base64.b64encode(zlib.compress(array.tobytes(), 3)).decode(),
-    }
+    packed = base64.b64encode(zlib.compress(array.tobytes(), 3))
+    return {"shape": list(array.shape), "packed": packed.decode()}
 
 
 def array_from_json(value: Any) -> Array:
     """The inverse of `array_to_json`. Every number is finite."""
     shape = value["shape"]
-    require(
-        len(shape) <= 61 and all(type(n) is int and n >= 0 for n in shape),
-        "an array has no valid shape",
-    )
+    is_shape = len(shape) <= 61 and all(type(n) is int and n >= 0 for n in shape)
+    require(is_shape, "an array has no valid shape")
     if math.prod(shape) > 2 * MAX_CPT_CELLS:
         raise TooLargeError(f"An array passes the limit of {2 * MAX_CPT_CELLS:,} cells.")
     if "packed" in value:
@@ -75,11 +71,8 @@ def value_to_json(value: Any) -> Any:
         arcs = [[a, b, dict(attributes)] for a, b, attributes in value.in_edges(data=True)]
         return {"graph": value_to_json([dict(value.graph), nodes, arcs])}
     if isinstance(value, pd.DataFrame):
-        return {
-            "frame": value_to_json(
-                [value.index.tolist(), value.columns.tolist(), value.to_numpy().tolist()]
-            )
-        }
+        parts = [value.index.tolist(), value.columns.tolist(), value.to_numpy().tolist()]
+        return {"frame": value_to_json(parts)}
     if isinstance(value, Mapping):
         return {"dict": [value_to_json(list(pair)) for pair in value.items()]}
     if isinstance(value, np.ndarray):

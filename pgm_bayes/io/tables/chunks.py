@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pgm_bayes.data.partitioned_table import PartitionedTable, Table, compact
+from pgm_bayes.data.partitioned_table import PartitionedTable, compact
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed
 from pgm_bayes.io.encodings import utf8_blocks
 from pgm_bayes.io.sources import read_bytes, reading
@@ -46,7 +46,9 @@ def read_chunks(path: PathLike, **options: Any) -> Iterator[pd.DataFrame]:
         yield from progress(source.chunks(), "Reading")
 
 
-def read_any_size(path: PathLike, n_jobs: int | None = None, **options: Any) -> Table:
+def read_any_size(
+    path: PathLike, n_jobs: int | None = None, **options: Any
+) -> pd.DataFrame | PartitionedTable:
     """A small table as `read_table` gives it, and a large one as partitions on disk."""
     with reading(path), _Source(path, options) as source:
         kinds: dict[Hashable, str] = {}

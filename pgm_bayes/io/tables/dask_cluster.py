@@ -7,7 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pgm_bayes.data.partitioned_table import PartitionedTable, Table, as_table, declared_in
+import pandas as pd
+
+from pgm_bayes.data.partitioned_table import PartitionedTable
+from pgm_bayes.data.table import declared_in
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.sources import reading, suffix_of
 from pgm_bayes.io.tables.chunks import read_any_size
@@ -19,7 +22,7 @@ CONNECT_SECONDS = 10
 
 
 @contextlib.contextmanager
-def connected(address: str) -> Iterator[Callable[..., Table]]:
+def connected(address: str) -> Iterator[Callable[..., pd.DataFrame | PartitionedTable]]:
     """Connect to a scheduler, and give a reader like `read_any_size` whose tables lie there.
 
     Workers read Parquet themselves, so they must see its path. Other files are read here and sent.
@@ -30,10 +33,12 @@ def connected(address: str) -> Iterator[Callable[..., Table]]:
 
     from pgm_bayes.runtime.dask_partitions import DaskParts
 
-    def read(path: str, **options: Any) -> Table:
+    def read(path: str, **options: Any) -> pd.DataFrame | PartitionedTable:
         if suffix_of(path) == "parquet" or Path(path).is_dir():
             with reading(path), reading_parquet():
-                return as_table(frames.read_parquet(Path(path).expanduser().resolve(), index=False))
+                return PartitionedTable.from_dask(
+                    frames.read_parquet(Path(path).expanduser().resolve(), index=False)
+                )
         table: Any = read_any_size(path, **options)
         if not isinstance(table, PartitionedTable):
             parts = LocalParts.stored([table], 1)

@@ -10,17 +10,17 @@ from scipy.special import rel_entr
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.bins import random_bins
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.encoded import Encoded, sample_positions
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.learning.ensemble.pooling import HeldOutLabels, mean_pool, with_contrasts
 from pgm_bayes.learning.leave_one_out.k_dependence import (
     best_earlier,
     grow_dependence,
-    held_out_rows,
     information_gains,
+    n_held_out,
 )
-from pgm_bayes.learning.parameters.em import EmSettings, fit_dags
-from pgm_bayes.learning.parameters.tables import Prior, Structure
+from pgm_bayes.learning.parameters.fit import Estimator, warn_if_unconverged
+from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture, Pooling, pooled
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, softmax
@@ -28,15 +28,20 @@ from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
 # Members draw each numeric column's bins from this many ways, so that binning is paid for once.
-_BINNINGS, _MOST_BINS = 8, 10
-_MOST_ATTRIBUTES, _MEMBER_CELLS, _LOOK_UPS = 64, 400_000, 2e5
+_BINNINGS = 8
+_MOST_BINS = 10
+_MOST_ATTRIBUTES = 64
+_MEMBER_CELLS = 400_000
+_LOOK_UPS = 2e5
 # Pooling averages out the members' noise, so each smooths less than it would alone.
 _SHRINKAGE = 0.3
 # The ranges of a member's noise in its order and its parents, and of the class's pull on parents.
 _NOISE_RANGES = np.log([(0.7, 0.7, 0.3), (3.0, 2.0, 3.0)])
 # Contrasts are tried only with so many rows, and where they seem to save a third of the loss.
-_FEWEST_ROWS, _PROMISING = 400, 2 / 3
-_REHEARSAL_MEMBERS, _REHEARSAL_ROWS = 12, 6000
+_FEWEST_ROWS = 400
+_PROMISING = 2 / 3
+_VALIDATION_MEMBERS = 12
+_VALIDATION_ROWS = 6000
 
 
 class MemberOptions(NamedTuple):
@@ -45,8 +50,7 @@ class MemberOptions(NamedTuple):
     k: int
     binned: bool
     missing_as_state: bool
-    prior: Prior
-    em: EmSettings | None
+    estimator: Estimator
 
 
 class Member(NamedTuple):
@@ -57,13 +61,22 @@ class Member(NamedTuple):
     held_out: Array
 
 
+class Members(NamedTuple):
+    """Networks, and ways to pool them: the plain mean, then ever less penalised contrasts."""
+
+    networks: list[Network]
+    pools: list[Pooling]
+    loss_share: float  # The held-out loss of the last pool, as a share of the first's.
+
+
 def grow_ensemble(
     counter: Counter, n_members: int, options: MemberOptions, rng: np.random.Generator
 ) -> Mixture:
-    """Grow the members, and pool them. Contrasts come in only where a rehearsal shows their worth."""
-    networks, pools, promise = MemberFactory(counter, options, rng).fit_members(n_members, rng)
-    chosen = _validate_pooling(counter, options, rng) if promise < _PROMISING else 0
-    return Mixture(networks, pooling=pools[chosen])
+    """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
+    members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
+    chosen = _validate_pooling(counter, options, rng) if members.loss_share < _PROMISING else 0
+    warn_if_unconverged(members.networks)
+    return Mixture(members.networks, pooling=members.pools[chosen])
 
 
 def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.Generator) -> int:
@@ -71,13 +84,14 @@ def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.G
 
     Leave-one-out cannot tell, since those rows chose the bins and the structures.
     """
-    rows = rng.permutation(np.flatnonzero(counter.data.known(0)))[:_REHEARSAL_ROWS]
-    unseen, seen = map(counter.data.take, np.split(rows, [len(rows) // 3]))
+    data = counter.rows_in_memory()
+    rows = rng.permutation(np.flatnonzero(data.known(0)))[:_VALIDATION_ROWS]
+    unseen, seen = map(data.take, np.split(rows, [len(rows) // 3]))
     factory = MemberFactory(Counter(seen, counter.n_jobs), options, rng)
-    networks, pools, _ = factory.fit_members(_REHEARSAL_MEMBERS, rng)
+    networks, pools, _ = factory.fit_members(_VALIDATION_MEMBERS, rng)
     answers = [network.log_joint(unseen, 0, counter.n_jobs) for network in networks]
     labels = _held_out_labels(unseen)
-    losses = np.array([labels.losses(np.exp(pooled(pool, answers)[0])) for pool in pools])
+    losses = np.array([labels.losses(np.exp(pooled(pool, answers).relative)) for pool in pools])
     gains = losses[0] - losses
     return int(np.argmax(gains.sum(axis=1) - gains.std(axis=1) * math.sqrt(unseen.n_rows)))
 
@@ -90,8 +104,12 @@ class MemberFactory:
     """What all members of an ensemble share: the binnings, and how the columns relate."""
 
     def __init__(self, counter: Counter, options: MemberOptions, rng: np.random.Generator) -> None:
-        self.data, self.total, self.n_jobs = counter.data, counter.total, counter.n_jobs
-        self.options = options._replace(prior=replace(options.prior, shrinkage=_SHRINKAGE))
+        self.data = counter.rows_in_memory()
+        self.total = counter.total
+        self.n_jobs = counter.n_jobs
+        self.options = options
+        prior = replace(options.estimator.prior, shrinkage=_SHRINKAGE)
+        self.estimator = replace(options.estimator, prior=prior)
         self.choices = [self._binnings(at, rng) for at in range(len(counter.columns))]
         plain = Counter(self._rows([0] * len(self.choices)), counter.n_jobs)
         alone, pairs = information_gains(plain)
@@ -104,46 +122,42 @@ class MemberFactory:
             np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
-        self.labels = _held_out_labels(held_out_rows(plain, _LOOK_UPS))
+        self.held_out = self._held_out_positions()
+        self.labels = _held_out_labels(self.data.take(self.held_out))
 
-    def fit_members(
-        self, n_members: int, rng: np.random.Generator
-    ) -> tuple[list[Network], list[Pooling], float]:
-        """Members; pools from the plain to the boldest; and the share of loss left by the last."""
+    def fit_members(self, n_members: int, rng: np.random.Generator) -> Members:
+        """Fit members, and learn their pools from the held-out rows."""
         members = in_threads(self._fit_member, rng.spawn(n_members), self.n_jobs)
         networks, powers, posteriors = zip(*progress(members, "Members", n_members))
         held_out = np.array(posteriors)
-        pools, promise = [mean_pool(list(powers), held_out, self.labels, self.total)], 1.0
-        if len(self.labels.classes) > _FEWEST_ROWS:
-            bolder, shares = zip(*with_contrasts(pools[0], held_out, self.labels))
-            pools, promise = [*pools, *bolder], shares[-1]
-        return list(networks), pools, promise
+        plain = mean_pool(list(powers), held_out, self.labels, self.total)
+        if len(self.labels.classes) <= _FEWEST_ROWS:
+            return Members(list(networks), [plain], 1.0)
+        pools, shares = zip(*with_contrasts(plain, held_out, self.labels))
+        return Members(list(networks), [plain, *pools], shares[-1])
 
     def _fit_member(self, rng: np.random.Generator) -> Member:
         """Draw bins and an order, grow a network, cut it back by leave-one-out, and fit it."""
-        k, prior, em = self.options.k, self.options.prior, self.options.em
-        picks = (
-            (rng.random(len(self.choices)) * [len(each) for each in self.choices])
-            .astype(int)
-            .tolist()
-        )
+        n_choices = [len(each) for each in self.choices]
+        picks = (rng.random(len(n_choices)) * n_choices).astype(int).tolist()
         order_noise, parent_noise, pull = np.exp(rng.uniform(*_NOISE_RANGES))
-        rank = np.log(self.alone[self.attributes]) + order_noise * rng.gumbel(
-            size=len(self.attributes)
-        )
+        noise = order_noise * rng.gumbel(size=len(self.attributes))
+        rank = np.log(self.alone[self.attributes]) + noise
         order = self.attributes[np.argsort(-rank, kind="stable")][:_MOST_ATTRIBUTES]
         among = np.ix_(order, order)
         merit = np.log(self.pairs[among] + pull * self.alone[order])
         merit += np.where(self.barred[among], -np.inf, parent_noise * rng.gumbel(size=merit.shape))
-        counter, n = Counter(self._rows(picks), 1), len(order)
+        rows = self._rows(picks)
+        counter = Counter(rows, 1)
+        n = len(order)
         grown = grow_dependence(
             counter,
             order,
-            best_earlier(order, merit, k),
-            held_out_rows(counter, _LOOK_UPS),
-            prior,
-            k=k,
-            sizes=[max(1, round(n / 2 ** (third / 3))) for third in range(4 if n else 0)],
+            best_earlier(order, merit, self.options.k),
+            rows.take(self.held_out),
+            self.estimator.prior,
+            k=self.options.k,
+            sizes=[max(1, round(n / 2 ** (third / 3))) for third in range(4)] if n else [],
             max_cells=int(min(max(4 * self.total, 2048), _MEMBER_CELLS / max(n, 12))),
             as_sets=True,
             tempered=True,
@@ -152,21 +166,23 @@ class MemberFactory:
         leaves = {at: (0,) for at, column in enumerate(counter.columns) if not column.discrete}
         families = dict(sorted({0: (), **grown.families, **leaves}.items()))
         place = {node: at for at, node in enumerate(families)}
-        dag = Structure(
-            [tuple(place[parent] for parent in family) for family in families.values()], 0
-        )
+        parents = [tuple(place[parent] for parent in family) for family in families.values()]
+        kept = Counter(self._rows(picks, list(families)), 1)
+        (network,) = self.estimator.fit(kept, [Structure(parents, 0)], quiet=True)
         power = self.labels.best_power(grown.held_out)
-        (network,) = fit_dags(Counter(self._rows(picks, list(families)), 1), [dag], prior, em)
         return Member(network, power, softmax(power * grown.held_out))
+
+    def _held_out_positions(self) -> Array:
+        labelled = np.flatnonzero(self.data.known(0))
+        return labelled[sample_positions(len(labelled), n_held_out(self.data, _LOOK_UPS))]
 
     def _binnings(self, at: int, rng: np.random.Generator) -> list[tuple[Column, Array]]:
         column, values = self.data.columns[at], self.data.arrays[at]
         if column.discrete or not self.options.binned:
             return [(column, values)]
         most = max(3, min(_MOST_BINS, round(self.total ** (1 / 3))))
-        columns = random_bins(
-            column, values, self.data.weights, self.data.arrays[0], _BINNINGS, most, rng
-        )
+        classes = self.data.arrays[0]
+        columns = random_bins(column, values, self.data.weights, classes, _BINNINGS, most, rng)
         if self.options.missing_as_state and self.data.has_holes[at]:
             columns = list(map(with_missing_state, columns))
         return [(each, each.bin_numbers(values)) for each in columns]
@@ -181,7 +197,8 @@ def _reveals_missingness(counter: Counter) -> Array:
 
     Such a table is counted on rows that have the parent, and is then wrong for the others.
     """
-    n, first = len(counter.columns), counter.first_slot
+    n = len(counter.columns)
+    first = counter.first_slot
     holed = [at for at in range(1, n) if counter.slots[at] > counter.columns[at].n_states]
     told = np.zeros((n, n), bool)
     for parent, counts in zip(holed, counter.count_with_each_column([(at,) for at in holed])):

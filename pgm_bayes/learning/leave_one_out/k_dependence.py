@@ -7,28 +7,33 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.kernels import TILE
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.learning.leave_one_out.kernels import KdbOptions, KdbResult, grow
-from pgm_bayes.learning.parameters.tables import Prior, Structure, check_sizes
-from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.parameters.fit import checked_fitters
+from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.scoring.criteria import CountScorer
+from pgm_bayes.model.conditionals.base import Prior
+from pgm_bayes.model.conditionals.smoothing_kernels import Smoothing
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import Parents
 from pgm_bayes.structures.stars import star_parents
+
+KDB_TABLE_CELLS = 2**22
 
 
 class Dependence(NamedTuple):
     """The attributes kept, in order, with their parents; and the held-out rows' log posteriors."""
 
     families: dict[int, tuple[int, ...]]
-    held_out: Array  # (class, row), up to a constant a row
+    held_out: Array  # (class, row), up to a constant per row
 
 
 def information_gains(counter: Counter) -> tuple[Array, Array]:
     """Each column's gain from the class as a parent, and each pair's gain given the class."""
-    scorer, n = Scorer(counter, "loglik"), len(counter.columns)
-    alone, scores = (
-        scorer.neighbour_scores([(0,)])[0],
-        scorer.neighbour_scores([(0, at) for at in range(1, n)]),
-    )
+    scorer = CountScorer(counter, "loglik")
+    n = len(counter.columns)
+    (alone,) = scorer.neighbour_scores([(0,)])
+    scores = scorer.neighbour_scores([(0, at) for at in range(1, n)])
     pairs = np.zeros((n, n))
     pairs[1:] = scores - scores.diagonal(1)[:, None]
     # Rounded, equal gains are true ties, which then go by column order.
@@ -36,10 +41,41 @@ def information_gains(counter: Counter) -> tuple[Array, Array]:
     return np.round((alone - alone[0]) / grain) * grain, np.round(pairs / grain) * grain
 
 
+def n_held_out(rows: Rows, look_ups: float) -> int:
+    """The most rows that can be held out in turn, for so many look-ups in tables."""
+    return max(400, int(look_ups / (len(rows.columns) * rows.columns[0].n_states)))
+
+
 def held_out_rows(counter: Counter, look_ups: float) -> Encoded:
     """The labelled rows to hold out in turn: all, or a fixed sample where that would cost more."""
-    most = max(400, int(look_ups / (len(counter.columns) * counter.columns[0].n_states)))
-    return counter.data.complete([0]).sample(most)
+    return counter.data.complete([0]).sample(n_held_out(counter.data, look_ups))
+
+
+def held_out_prior(class_counts: Array, alpha: float, truth: Array) -> Array:
+    """The class prior as (row, class), up to a factor, with each row held out of its own class."""
+    is_own = truth[:, None] == np.arange(len(class_counts))
+    return class_counts + alpha - is_own * np.minimum(class_counts, 1)
+
+
+def kdb_parents(counter: Counter, k: int, select: bool, prior: Prior) -> Parents:
+    """Sahami's structure. With `select`, leave-one-out chooses k and how many attributes to keep."""
+    parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
+    if not counter.discrete_attributes:
+        return parents
+    alone, pairs = information_gains(counter)
+    constant = np.array(counter.slots) == 1
+    pairs[constant] = pairs[:, constant] = -np.inf
+    order = np.array(sorted(counter.discrete_attributes, key=lambda at: -alone[at]))
+    if not counter.data.in_memory:
+        counter = Counter(counter.data.sample(), counter.n_jobs, counter.has_holes)
+    candidates = best_earlier(order, pairs[np.ix_(order, order)], k + 4)
+    held = held_out_rows(counter, 2e7 if select else 0)
+    max_cells = min(KDB_TABLE_CELLS, counter.slots[0] * max(counter.slots) ** min(k + 1, 22))
+    sizes = range(1, len(order) + 1) if select else ()
+    grown = grow_dependence(
+        counter, order, candidates, held, prior, k=k, max_cells=max_cells, sizes=sizes
+    )
+    return [grown.families.get(at, family) for at, family in enumerate(parents)]
 
 
 def best_earlier(order: Array, merit: Array, n_choices: int) -> Array:
@@ -49,9 +85,8 @@ def best_earlier(order: Array, merit: Array, n_choices: int) -> Array:
     """
     earlier = np.where(np.tri(len(order), k=-1, dtype=bool), merit, -np.inf)
     places = np.argsort(-earlier, axis=1, kind="stable")[:, :n_choices]
-    return np.ascontiguousarray(
-        np.where(np.take_along_axis(earlier, places, 1) > -np.inf, order[places], -1)
-    )
+    possible = np.take_along_axis(earlier, places, 1) > -np.inf
+    return np.ascontiguousarray(np.where(possible, order[places], -1))
 
 
 def grow_dependence(
@@ -73,35 +108,17 @@ def grow_dependence(
     The number is one of `sizes`. With no sizes, nothing is cut back. `one_by_one` instead gives
     each attribute its own k as it comes, or leaves it out; one that is left out may still be a parent.
     """
-    check_sizes(counter.columns, [Structure(star_parents(len(counter.columns)))])
-    rows, n_classes, k = (
-        counter.plain_rows,
-        counter.columns[0].n_states,
-        min(k, candidates.shape[1]),
-    )
-    codes, weights = counter.slots_of(held), held.row_weights()
-    alpha = max(float(prior.alpha), 1e-9)
-    seen = counter.count([(0,)])[0][:n_classes]
-    start = seen + alpha - (codes[0, :, None] == np.arange(n_classes)) * np.minimum(seen, 1)
+    checked_fitters(counter.columns, [Structure(star_parents(len(counter.columns)))])
+    k = min(k, candidates.shape[1])
+    codes = counter.slots_of(held)
+    smoothing = Smoothing.of(prior.alpha, prior.smoothing == "hierarchical", prior.shrinkage)
+    class_counts = counter.count([(0,)])[0][: counter.columns[0].n_states]
+    start = held_out_prior(class_counts, smoothing.alpha, codes[0])
     judged = np.zeros(len(order), bool)
     judged[np.array(sizes, int) - 1] = True
     states = np.array([column.n_states for column in counter.columns])
-    hierarchical = prior.smoothing == "hierarchical"
-    options = KdbOptions(
-        order,
-        candidates,
-        as_sets,
-        max_cells,
-        alpha,
-        hierarchical,
-        prior.shrinkage,
-        one_by_one,
-        states,
-        codes,
-        weights,
-        judged,
-        tempered,
-    )
+    growing = order, candidates, as_sets, max_cells, *smoothing, one_by_one
+    options = KdbOptions(*growing, states, codes, held.row_weights(), judged, tempered)
     room = max(max_cells, counter.slots[0] * max(counter.slots))
     out = KdbResult(
         parents=np.full((len(order), k), -1),
@@ -114,7 +131,7 @@ def grow_dependence(
         scope=np.empty(k + 3, np.int64),
         keys=np.empty(TILE, np.uint32),
     )
-    grow(rows, options, out)
+    grow(counter.plain_rows, options, out)
     kept = zip(order.tolist(), out.parents.tolist(), out.depths.tolist())
     families = {
         child: (0, *(p for p in parents[:n] if p >= 0)) for child, parents, n in kept if n >= 0

@@ -1,13 +1,12 @@
-"""Scores from counts, and the one cache of them."""
+"""The named criteria, from counts."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.kernels import PackedRows, Tally, tally
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, int64, kernel
+from pgm_bayes.runtime.compiling import helper, kernel
 
 LIKELIHOOD, BDEU, K2 = range(3)
 
@@ -20,18 +19,6 @@ class Criterion(NamedTuple):
     ess: float
     unit: float  # What one counted row is worth.
     n_log_n: Array  # For small whole counts; empty where counts are fractions.
-
-
-class Cache(NamedTuple):
-    """Recent results of `neighbour_scores`, found by a 64-bit hash of the family."""
-
-    salts: Array  # (2, column): a random word for each column as child, and as parent
-    line_of: Array  # (power of two,), a line for each hash
-    keys: Array  # (line,)
-    lines: Array  # (line, column)
-    misses: Array  # (1,). Lines are reused in turn.
-    sums: Array  # (3, slot), working space
-    tally: Tally
 
 
 @helper
@@ -61,7 +48,8 @@ def family_score(
     criterion: Criterion, cells: Array, settings: Array, n_settings: float, n_states: int
 ) -> float:
     """A family's score, from the counts of its cells and its parent settings. Zeros may be absent."""
-    prior, terms = cell_prior(criterion, n_settings * n_states), 0.0
+    prior = cell_prior(criterion, n_settings * n_states)
+    terms = 0.0
     for count in cells:
         terms += term(criterion, count, prior)
     for count in settings:
@@ -74,7 +62,8 @@ def _score_without(
     criterion: Criterion, sizes: Array, n_cells: int, n_states: int, stride: int, width: int
 ) -> float:
     """The score of a family's table once an axis, of this stride and width, is summed out."""
-    prior, terms = cell_prior(criterion, np.float64(n_cells // width)), 0.0
+    prior = cell_prior(criterion, np.float64(n_cells // width))
+    terms = 0.0
     for outer in range(0, n_cells, stride * width):
         for setting in range(outer, outer + stride, n_states):
             total = 0.0
@@ -103,7 +92,9 @@ def neighbour_scores(
     `out[column]` is the score with that column added, or removed if it is a parent, and
     `out[child]` is the family's own. `counts` and `sizes` are the family's tally.
     """
-    child, n_cells, n_slots = family[-1], len(sizes), first_slot[-1]
+    child = family[-1]
+    n_cells = len(sizes)
+    n_slots = first_slot[-1]
     n_states = first_slot[child + 1] - first_slot[child]
     terms, totals, priors = sums[0], sums[1], sums[2]
     for column in range(len(out)):
@@ -120,9 +111,10 @@ def neighbour_scores(
                 for slot in range(n_slots):
                     terms[slot] += term(criterion, row[slot], priors[slot])
                     totals[slot] += row[slot]
-        for slot in range(n_slots if n_occupied else 0):
-            terms[slot] -= term(criterion, totals[slot], priors[slot] * n_states)
-            totals[slot] = 0.0
+        if n_occupied:
+            for slot in range(n_slots):
+                terms[slot] -= term(criterion, totals[slot], priors[slot] * n_states)
+                totals[slot] = 0.0
     for column in range(len(out)):
         total = 0.0
         for slot in range(first_slot[column], first_slot[column + 1]):
@@ -135,24 +127,3 @@ def neighbour_scores(
         width = 1 if column == child else first_slot[column + 1] - first_slot[column]
         out[column] = _score_without(criterion, sizes, n_cells, n_states, stride, width)
         stride *= width
-
-
-@helper
-def cached_scores(criterion: Criterion, rows: PackedRows, cache: Cache, family: Array) -> int:
-    """The cache's line for a family, counted and scored now if it is not there."""
-    key, n_cells = cache.salts[0, family[-1]], int64(1)
-    for column in family:
-        key ^= cache.salts[1, column]
-        n_cells *= rows.first_slot[column + 1] - rows.first_slot[column]
-    place = key & np.uint64(len(cache.line_of) - 1)
-    line = int64(cache.line_of[place])
-    if cache.keys[line] != key:
-        line = cache.misses[0] % len(cache.keys)
-        cache.misses[0] += 1
-        cache.line_of[place], cache.keys[line] = line, key
-        tally(rows, family, n_cells, cache.tally)
-        counts, sizes = cache.tally.counts, cache.tally.sizes[:n_cells]
-        neighbour_scores(
-            criterion, rows.first_slot, family, counts, sizes, cache.sums, cache.lines[line]
-        )
-    return line  # type: ignore[return-value]

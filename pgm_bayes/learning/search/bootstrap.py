@@ -8,10 +8,12 @@ import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import MemoryTable
 from pgm_bayes.errors import PgmBayesError, check_number
-from pgm_bayes.learning.search.learn_structure import read_problem
+from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.search.methods import Strategy
-from pgm_bayes.learning.search.structural_em import Scoring
+from pgm_bayes.learning.search.problem import SearchProblem
 from pgm_bayes.runtime.arrays import generator
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
@@ -27,7 +29,7 @@ def bootstrap_edges(
     n_resamples: int = 200,
     *,
     method: str = "hill_climb",
-    criterion: str = "bic",
+    criterion: CriterionLike = "bic",
     ess: float = 1.0,
     required: Any = (),
     forbidden: Any = (),
@@ -61,6 +63,10 @@ def bootstrap_edges(
         arc runs this way. An arc that the data cannot orient counts half each way, unless arcs are
         required or forbidden or there are tiers.
 
+    References
+    ----------
+    Friedman, Goldszmidt and Wyner (1999), Data analysis with Bayesian networks: a bootstrap approach.
+
     Examples
     --------
     >>> data = pb.examples.asia().sample(2000, random_state=0)
@@ -69,43 +75,42 @@ def bootstrap_edges(
     1.0
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
-    scoring, strategy = Scoring(criterion, ess, missing), Strategy(method, n_restarts, effort)
+    scoring = Scoring(criterion, ess, missing)
+    strategy = Strategy(method, n_restarts, effort)
     rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
-    task = read_problem(as_frame(data), rules, categorical, ignore, None)
-    rows, n = scoring.counter(task.rows, 1).data, len(task.rows.columns)
+    table = MemoryTable(as_frame(data))
+    rules.check_names(table.columns.tolist())
+    options = SchemaOptions(categorical=categorical, ignore=ignore, keep=rules.linked)
+    problem = SearchProblem.read(table, options, scoring, None, 1)
+    rows = problem.counter.rows_in_memory()
+    n = len(rows.columns)
 
     def search(rng: np.random.Generator) -> nx.DiGraph:
-        # Ties break by column order. Shuffling it keeps that habit from passing for evidence.
+        # Ties break by column order. Shuffling it keeps that order from passing for evidence.
         order = rng.permutation(n).tolist()
-        drawn = rows.select([rows.columns[at] for at in order]).take(
-            rng.integers(rows.n_rows, size=rows.n_rows)
-        )
+        shuffled = rows.select([rows.columns[at] for at in order])
+        drawn = shuffled.take(rng.integers(rows.n_rows, size=rows.n_rows))
         found = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
         graph = graph_of(order, found.parents)
         return graph if rules.required or rules.forbidden or rules.tiers else cpdag(graph)
 
     votes = np.zeros((n, n))
-    for graph in progress(
-        in_threads(search, generator(random_state).spawn(n_resamples), n_jobs),
-        "Resamples",
-        n_resamples,
-    ):
+    graphs = in_threads(search, generator(random_state).spawn(n_resamples), n_jobs)
+    for graph in progress(graphs, "Resamples", n_resamples):
         for parent, child in graph.edges:
             votes[parent, child] += 0.5 if graph.has_edge(child, parent) else 1.0
-    joined, names = votes + votes.T, rows.names
-    table = [
+    joined = votes + votes.T
+    names = rows.names
+    arcs = [
         (names[a], names[b], joined[a, b] / n_resamples, votes[a, b] / joined[a, b])
         for a, b in np.argwhere(joined)
     ]
-    edges = pd.DataFrame(table, columns=EDGE_COLUMNS, dtype=object).astype(
-        {"strength": float, "direction": float}
+    shares = EDGE_COLUMNS[2:]
+    edges = pd.DataFrame(arcs, columns=EDGE_COLUMNS, dtype=object).astype(
+        dict.fromkeys(shares, float)
     )
-    edges = edges.sort_values(
-        ["strength", "direction"], ascending=False, kind="stable", ignore_index=True
-    )
-    edges.attrs["nodes"] = [
-        name for name in task.frame.columns.tolist() if name not in task.unwanted
-    ]
+    edges = edges.sort_values(shares, ascending=False, kind="stable", ignore_index=True)
+    edges.attrs["nodes"] = problem.nodes
     return edges
 
 
@@ -134,11 +139,13 @@ def consensus(edges: pd.DataFrame, threshold: float = 0.5) -> nx.DiGraph:
     """
     check_number("threshold", threshold)
     check_edges(edges)
-    graph, split, strengths, directions = nx.DiGraph(), [], {}, {}
+    graph = nx.DiGraph()
+    split = []
+    strengths = {}
+    directions = {}
     graph.add_nodes_from([*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]])
-    strong = edges[edges["strength"] >= threshold].sort_values(
-        "strength", ascending=False, kind="stable"
-    )
+    strong = edges[edges["strength"] >= threshold]
+    strong = strong.sort_values("strength", ascending=False, kind="stable")
     for a, b, strength, direction in strong[EDGE_COLUMNS].itertuples(index=False):
         if (a, b) in strengths:
             continue

@@ -35,6 +35,11 @@ def search_history(graph: Any) -> pd.DataFrame:
         One row a step: the "move" ("add", "remove", "reverse", or "start" for an arc of the first
         graph), the arc's "parent" and "child" before it, its "gain", and the "score" after it.
 
+    Raises
+    ------
+    PgmBayesError
+        If no search made the graph.
+
     Examples
     --------
     >>> graph = pb.hill_climb(pb.examples.asia().sample(5000, random_state=0))
@@ -53,9 +58,8 @@ def search_history(graph: Any) -> pd.DataFrame:
             (move, node.get(a, a), node.get(b, b), gain, score)
             for move, a, b, gain, score in json.loads(graph.graph["history"])
         ]
-        frame = pd.DataFrame(
-            rows, pd.RangeIndex(1, len(rows) + 1, name="step"), list(Step._fields), object
-        )
+        steps = pd.RangeIndex(1, len(rows) + 1, name="step")
+        frame = pd.DataFrame(rows, steps, list(Step._fields), object)
         return frame.astype({"move": str, "gain": float, "score": float})
     except (TypeError, ValueError):
         raise PgmBayesError("The graph's history is damaged.") from None

@@ -1,23 +1,22 @@
 """Learning a DAG from a table."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import networkx as nx
 
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import chosen_columns
-from pgm_bayes.data.partitioned_table import Table, as_table
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
+from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.search.methods import Strategy
-from pgm_bayes.learning.search.structural_em import Scoring, encode_for_search, with_every_column
-from pgm_bayes.structures.constraints import Constraints, NamedConstraints
+from pgm_bayes.learning.search.problem import SearchProblem
+from pgm_bayes.structures.constraints import NamedConstraints
 
 
 def learn_structure(
     data: Any,
     method: str = "auto",
     *,
-    criterion: str = "bic",
+    criterion: CriterionLike = "bic",
     ess: float = 1.0,
     required: Any = (),
     forbidden: Any = (),
@@ -43,7 +42,9 @@ def learn_structure(
     method : {"auto", "hill_climb", "tabu", "order", "exact"}
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
         "exact" takes at most 24 columns.
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
+    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
+        A function takes one family's counts, with an axis for each parent and then the node's, and
+        gives its score. If it accepts ``node`` and ``parents``, it gets their names too.
     ess : float
         BDeu's equivalent sample size.
     required, forbidden : list of (parent, child)
@@ -72,6 +73,18 @@ def learn_structure(
         ``graph.graph["score"]`` is its score, and an arc's ``strength`` is the score lost by
         removing it. `search_history` gives the moves.
 
+    Raises
+    ------
+    PgmBayesError
+        If the constraints name no column, or contradict each other.
+    TooLargeError
+        If exact search gets too many columns.
+
+    References
+    ----------
+    Teyssier and Koller (2005) for order search; Silander and Myllymäki (2006) for exact search;
+    Friedman (1997) for structural EM.
+
     Examples
     --------
     >>> asia = pb.examples.asia()
@@ -80,21 +93,20 @@ def learn_structure(
     >>> graph.graph["score"] >= pb.score(asia.graph, data) - 1e-6
     True
     """
-    scoring, strategy = (
-        Scoring(criterion, ess, missing),
-        Strategy(method, n_restarts, effort, time_limit),
-    )
+    scoring = Scoring(criterion, ess, missing)
+    strategy = Strategy(method, n_restarts, effort, time_limit)
     rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
-    task = read_problem(data, rules, categorical, ignore, sample_weight)
-    graph = strategy.graph(
-        scoring.counter(task.rows, n_jobs), scoring, task.constraints, random_state
-    )
-    return with_every_column(graph, task.frame, task.unwanted)
+    table = as_table(data)
+    rules.check_names(table.columns.tolist())
+    options = SchemaOptions(categorical=categorical, ignore=ignore, keep=rules.linked)
+    problem = SearchProblem.read(table, options, scoring, sample_weight, n_jobs)
+    constraints = rules.numbered(problem.counter.names)
+    return problem.finished(strategy.graph(problem.counter, scoring, constraints, random_state))
 
 
 def hill_climb(
     data: Any,
-    criterion: str = "bic",
+    criterion: CriterionLike = "bic",
     *,
     required: Any = (),
     forbidden: Any = (),
@@ -107,7 +119,7 @@ def hill_climb(
     Parameters
     ----------
     data : pandas or Dask DataFrame
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"}
+    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
     required, forbidden, max_parents, start, **options
         As in `learn_structure`.
 
@@ -123,25 +135,3 @@ def hill_climb(
     """
     options |= {"required": required, "forbidden": forbidden, "max_parents": max_parents}
     return learn_structure(data, "hill_climb", criterion=criterion, start=start, **options)
-
-
-class SearchProblem(NamedTuple):
-    """A table and its rules, checked and numbered."""
-
-    frame: Table
-    unwanted: set[Hashable]
-    rows: Encoded
-    constraints: Constraints
-
-
-def read_problem(
-    data: Any, rules: NamedConstraints, categorical: Any, ignore: Any, sample_weight: Any
-) -> SearchProblem:
-    """Read a table for a search, refusing rules that are misspelt or contradict each other."""
-    frame = as_table(data)
-    rules.check_names(frame.columns.tolist())
-    unwanted = chosen_columns(ignore, frame.columns, "ignore")
-    rows = encode_for_search(
-        frame, rules.linked, categorical=categorical, ignore=unwanted, sample_weight=sample_weight
-    )
-    return SearchProblem(frame, unwanted, rows, rules.numbered(rows.names))

@@ -26,16 +26,17 @@ class Step(NamedTuple):
 
 
 class SearchLog:
-    """A walk with a memory: the steps taken, the best graph met, and when to stop."""
+    """A graph under search, with the steps taken, the best graph met, and when to stop."""
 
     def __init__(self, dag: ScoredDag, deadline: float = math.inf) -> None:
-        self.dag, self.deadline = dag, deadline
-        self.best, self.best_score = list(dag.parents), dag.score
+        self.dag = dag
+        self.deadline = deadline
+        self.best = list(dag.parents)
+        self.best_score = dag.score
         arcs = ((parent, child) for child, family in enumerate(self.best) for parent in family)
         self.steps = [Step(START, *arc, 0.0, self.best_score) for arc in arcs]
         self._steps_to_best = len(self.steps)
 
-    @property
     def out_of_time(self) -> bool:
         """Whether the time limit has passed."""
         return time.monotonic() > self.deadline
@@ -50,24 +51,22 @@ class SearchLog:
         before = self.steps[-1].score if self.steps else self.best_score
         self.steps.append(Step(MOVE_NAMES[kind], parent, child, score - before, score))
 
-    def travel_to(self, parents: Parents) -> None:
+    def move_to(self, parents: Parents) -> None:
         """Reach another graph. Removals come first, so that every graph on the way is a DAG."""
         pairs = list(enumerate(zip(self.dag.parents, parents)))
-        moves = [
-            Move(REMOVE, p, child, 0.0) for child, (old, new) in pairs for p in old if p not in new
-        ]
-        moves += [
-            Move(ADD, p, child, 0.0) for child, (old, new) in pairs for p in new if p not in old
-        ]
-        for move in moves:
-            self.make(move)
+        removed = [(p, child) for child, (old, new) in pairs for p in old if p not in new]
+        added = [(p, child) for child, (old, new) in pairs for p in new if p not in old]
+        for kind, arcs in ((REMOVE, removed), (ADD, added)):
+            for arc in arcs:
+                self.make(Move(kind, *arc, 0.0))
 
     def keep_if_best(self) -> bool:
         """Remember the graph if it beats all before it."""
         score = self.dag.score
         better = score > self.best_score + self.dag.scorer.tolerance
         if better:
-            self.best, self.best_score = list(self.dag.parents), score
+            self.best = list(self.dag.parents)
+            self.best_score = score
             self._steps_to_best = len(self.steps)
         return better
 
@@ -85,7 +84,7 @@ def climb(log: SearchLog) -> None:
     batch = max(1, min(100, 2**27 // (len(dag.parents) * dag.scorer.counter.data.n_rows)))
     for _ in progress(itertools.count(), "Hill climbing"):
         move = dag.best_move()
-        if move is None or move.gain <= dag.scorer.tolerance or log.out_of_time:
+        if move is None or move.gain <= dag.scorer.tolerance or log.out_of_time():
             break
         log.make(move)  # This one makes room for its family, if the last batch stopped for that.
         for made in dag.climb(batch):
@@ -94,12 +93,12 @@ def climb(log: SearchLog) -> None:
 
 
 def restart(log: SearchLog, n_restarts: int, rng: np.random.Generator) -> None:
-    """Knock the best graph off its peak by changing random arcs, and climb again."""
+    """Change random arcs of the best graph, and climb again."""
     dag = log.dag
     taboo = np.ones_like(dag.no_taboo)
     for _ in progress(range(n_restarts), "Restarts"):
         arcs = [(child, parent) for child, family in enumerate(dag.parents) for parent in family]
-        if log.out_of_time or not arcs:
+        if log.out_of_time() or not arcs:
             break
         for at in rng.permutation(len(arcs))[: rng.integers(2, 5 + len(arcs) // 2)]:
             taboo[arcs[at]] = 0  # The one pair that may change: its arc is turned or dropped.
@@ -110,14 +109,16 @@ def restart(log: SearchLog, n_restarts: int, rng: np.random.Generator) -> None:
 
 
 def tabu(log: SearchLog, patience: int, rng: np.random.Generator) -> None:
-    """Take the best move even downhill. A pair just changed stays fixed, unless for a new best."""
-    dag, n = log.dag, len(log.dag.parents)
-    taboo, last_gain = np.zeros_like(dag.no_taboo), 0
+    """Take the best move even at a loss. A pair just changed stays fixed, unless for a new best."""
+    dag = log.dag
+    n = len(dag.parents)
+    taboo = np.zeros_like(dag.no_taboo)
+    last_gain = 0
     # Long enough to use up the reversals that change nothing, and varied so as not to cycle.
     tenure = max(1, min(n, n * (n - 1) // 6))
     for step in progress(itertools.count(), "Tabu search"):
         move = dag.best_move(taboo, step, log.best_score - dag.score + dag.scorer.tolerance)
-        if move is None or step - last_gain > patience or log.out_of_time:
+        if move is None or step - last_gain > patience or log.out_of_time():
             break
         log.make(move)
         until = step + 1 + int(rng.integers(tenure // 2 + 1, tenure + 2))

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.kernels import PackedRows
-from pgm_bayes.learning.scoring.kernels import Cache, Criterion, cached_scores
+from pgm_bayes.learning.scoring.cache import Cache, cached_scores
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel
 
@@ -35,28 +34,31 @@ class MoveGains(NamedTuple):
 @kernel
 def set_family(moves: MoveGains, family: Array, scores: Array) -> None:
     """Give a child, the last of `family`, its parents, and the gains that `scores` imply."""
-    child, n_parents, cells = family[-1], len(family) - 1, 1.0
-    gains, own = moves.gains[child], scores[child]
+    child = family[-1]
+    n_parents = len(family) - 1
+    gains = moves.gains[child]
+    own = scores[child]
+    cells = 1.0
     for column in family:
         cells *= moves.slots[column]
-    grows = n_parents < moves.max_parents and moves.slots[child] > 1
     for parent in range(len(gains)):
-        fits = moves.slots[parent] > 1 and cells * moves.slots[parent] <= moves.max_cells
-        gains[parent] = (
-            scores[parent] - own if grows and fits and moves.allowed[child, parent] else -np.inf
-        )
+        fits = n_parents < moves.max_parents and cells * moves.slots[parent] <= moves.max_cells
+        gains[parent] = scores[parent] - own if fits and moves.allowed[child, parent] else -np.inf
     for at in range(n_parents):
         parent = moves.members[child, at] = family[at]
         moves.strengths[child, at] = own - scores[parent]
         gains[parent] = -np.inf if moves.required[child, parent] else scores[parent] - own
-    moves.n_parents[child], moves.own[child], moves.top[child] = n_parents, own, -np.inf
+    moves.n_parents[child] = n_parents
+    moves.own[child] = own
+    moves.top[child] = -np.inf
     for gain in gains:
         moves.top[child] = max(moves.top[child], gain)
 
 
 @helper
 def _find_ancestors(moves: MoveGains) -> None:
-    n, found = len(moves.order), 0
+    n = len(moves.order)
+    found = 0
     for node in range(n):
         moves.waiting[node] = 0
     for node in range(n):
@@ -97,10 +99,13 @@ def best_move(
 ) -> tuple[int, int, int, float]:
     """Children go last first, so that of two equal arcs the one from the earlier column wins."""
     _find_ancestors(moves)
-    n, best = len(moves.order), (-1, 0, 0, -np.inf)
+    n = len(moves.order)
+    best = (-1, 0, 0, -np.inf)
     for child in range(n - 1, -1, -1):
         members = moves.members[child, : moves.n_parents[child]]
-        for parent in range(n if moves.top[child] > best[3] + tolerance else 0):
+        for parent in range(n):
+            if moves.top[child] <= best[3] + tolerance:
+                break
             gain = moves.gains[child, parent]
             if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):
                 kind = ADD
@@ -122,15 +127,19 @@ def best_move(
 @helper
 def _toggled(moves: MoveGains, child: int, parent: int, family: Array) -> tuple[int, float]:
     """Write a child's family, with one parent added or dropped. Gives its length and its cells."""
-    n, cells, present = int64(0), np.float64(moves.slots[child]), parent < 0
+    n = int64(0)
+    cells = np.float64(moves.slots[child])
+    present = parent < 0
     for at in range(moves.n_parents[child]):
         family[n] = moves.members[child, at]
         present |= family[n] == parent
         n += family[n] != parent
     if not present:
-        at, n = n, n + 1
+        at = n
+        n += 1
         while at > 0 and family[at - 1] > parent:
-            family[at], at = family[at - 1], at - 1
+            family[at] = family[at - 1]
+            at -= 1
         family[at] = parent
     for at in range(n):
         cells *= moves.slots[family[at]]
@@ -140,47 +149,34 @@ def _toggled(moves: MoveGains, child: int, parent: int, family: Array) -> tuple[
 
 @kernel
 def advance(
-    moves: MoveGains,
-    criterion: Criterion,
-    rows: PackedRows,
-    cache: Cache,
-    stale: Array,
-    made_moves: Array,
-    taboo: Array,
-    tolerance: float,
+    moves: MoveGains, cache: Cache, stale: Array, made: Array, taboo: Array, tolerance: float
 ) -> int:
-    """Score the `stale` children, then climb until `made_moves` is full of (kind, parent, child, score).
+    """Score the `stale` children, then climb until `made` is full of (kind, parent, child, score).
 
     It stops short where no move gains, or where the best needs a larger tally. Gives its moves.
     """
-    family, n_moves, n_stale = moves.family, 0, len(stale)
+    family = moves.family
+    room = len(cache.tally.sizes)
+    n_moves = 0
+    n_stale = len(stale)
     kind = parent = child = int64(-1)
     while True:
         for at in range(n_stale):
-            node = stale[at] if kind < 0 else parent if at else child
-            n, _ = _toggled(moves, node, child if at and kind >= 0 else parent, family)
-            set_family(
-                moves, family[:n], cache.lines[cached_scores(criterion, rows, cache, family[:n])]
-            )
+            node, other = (parent, child) if at else (child, parent)
+            if kind < 0:
+                node = stale[at]
+            n, _ = _toggled(moves, node, other, family)
+            set_family(moves, family[:n], cache.lines[cached_scores(cache, family[:n])])
         if kind >= 0:
-            (
-                made_moves[n_moves, 0],
-                made_moves[n_moves, 1],
-                made_moves[n_moves, 2],
-                made_moves[n_moves, 3],
-            ) = (
-                kind,
-                parent,
-                child,
-                0.0,
-            )
+            row = made[n_moves]
+            row[0], row[1], row[2], row[3] = kind, parent, child, 0.0
             for own in moves.own:
-                made_moves[n_moves, 3] += own
+                row[3] += own
             n_moves += 1
-        if n_moves == len(made_moves):
+        if n_moves == len(made):
             return n_moves
         kind, parent, child, gain = best_move(moves, taboo, int64(0), np.inf, tolerance)
-        n_stale, room = 1 + (kind == REVERSE), len(cache.tally.sizes)
+        n_stale = 1 + (kind == REVERSE)
         if gain <= tolerance or _toggled(moves, child, parent, family)[1] > room:
             return n_moves
         if kind == REVERSE and _toggled(moves, parent, child, family)[1] > room:

@@ -1,14 +1,16 @@
 """Order search: move nodes to their best place in an order, perturb a neighbourhood, and repeat.
 
-Two chains run side by side, whatever the number of threads. Between laps they pool their gains.
+Two chains run side by side, whatever the number of threads. After each epoch their graphs are merged.
 """
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
+from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
 from pgm_bayes.learning.search.local import SearchLog
 from pgm_bayes.learning.search.order_kernels import (
     JUMP,
@@ -24,34 +26,43 @@ from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 from pgm_bayes.structures.dags import Parents, graph_of, topological_order
 
-_CHAINS, _LAPS = 2, 8
+_CHAINS, _EPOCHS = 2, 8
 # Nodes handed to the kernel at once: between calls, Ctrl-C and the time limit are noticed.
 _BATCH = 32
 
 
 def order_search(log: SearchLog, effort: float, rng: np.random.Generator) -> None:
-    """Improve on the trail's graph. The work is counted in scans and rounds, so it is repeatable."""
-    scorer, n = log.dag.scorer, len(log.best)
+    """Improve on the log's graph. The work is counted in scans and rounds, so it is repeatable."""
+    scorer = log.dag.scorer
+    n = len(log.best)
     scans = effort * min(max(1.2 * n * n, 2200), 30_000)
-    rounds = math.ceil(effort * min(n * n, max(240, 4 * n)) / _LAPS)
+    rounds = math.ceil(effort * min(n * n, max(240, 4 * n)) / _EPOCHS)
     chains = [_Chain(log, seed) for seed in rng.spawn(_CHAINS)]
     try:
-        for lap in progress(range(1, _LAPS + 1), "Order search"):
-            work = partial(_Chain.run, start=log.best, budget=scans * lap / _LAPS, rounds=rounds)
-            runs = in_threads(work, chains, scorer.counter.n_jobs)
-            log.travel_to(_recombine(*runs))
+        for epoch in progress(range(1, _EPOCHS + 1), "Order search"):
+            work = partial(
+                _Chain.run, start=log.best, budget=scans * epoch / _EPOCHS, rounds=rounds
+            )
+            # Python's lock would keep threads from scoring side by side.
+            runs = in_threads(work, chains, scorer.counter.n_jobs if is_compiled(scorer) else 1)
+            log.move_to(_recombine(*runs))
             log.return_to_best()
-            if log.out_of_time:
+            if log.out_of_time():
                 break
     finally:
         for chain in chains:
             chain.cancelled = True
 
 
-def _recombine(first: tuple[Parents, Array], second: tuple[Parents, Array]) -> Parents:
+class _Run(NamedTuple):
+    parents: Parents
+    scores: Array  # By family.
+
+
+def _recombine(first: _Run, second: _Run) -> Parents:
     """The better graph, with each connected region in which the other is better still."""
     (parents, scores), (other, other_scores) = sorted(
-        (first, second), key=lambda run: -run[1].sum()
+        (first, second), key=lambda run: -run.scores.sum()
     )
     differing = {node for node in range(len(parents)) if parents[node] != other[node]}
     regions = nx.Graph()
@@ -72,21 +83,16 @@ class _Chain:
     """Iterated local search over orders, with a cache of its own."""
 
     def __init__(self, log: SearchLog, rng: np.random.Generator) -> None:
-        scorer, moves, n = log.dag.scorer, log.dag.moves, len(log.best)
-        self.log, self.rng, self.cancelled = log, rng, False
+        self.log = log
+        self.rng = rng
+        self.cancelled = False
         self.parents: Parents | None = None
-        varied = scorer.slots > 1
-        self.problem = Problem(
-            scorer.criterion,
-            scorer.counter.rows,
-            scorer.large_cache(),
-            moves.allowed & varied & varied[:, None],
-            moves.required,
-            scorer.slots,
-            moves.max_parents,
-            scorer.max_cells,
-            scorer.tolerance,
-        )
+        scorer, moves = log.dag.scorer, log.dag.moves
+        n = len(log.best)
+        n_cells = min(scorer.max_cells, scorer.counter.cells(tuple(range(n))))
+        self.scores = ScoreCache(scorer, 2 ** min(n + 4, 18), n_cells)
+        rules = moves.allowed, moves.required, scorer.slots, moves.max_parents, scorer.max_cells
+        self.problem = Problem(self.scores.cache, *rules, scorer.tolerance)
         width = moves.members.shape[1] + 2
         self.state = Ordering(
             order=np.zeros(n, np.int64),
@@ -102,19 +108,20 @@ class _Chain:
 
     @property
     def stopped(self) -> bool:
-        return self.cancelled or self.log.out_of_time
+        return self.cancelled or self.log.out_of_time()
 
-    def run(self, start: Parents, budget: float, rounds: int) -> tuple[Parents, Array]:
-        """One lap from a graph. Gives the best graph met, and its families' scores.
+    def run(self, start: Parents, budget: float, rounds: int) -> _Run:
+        """One epoch from a graph. Gives the best graph met, and its families' scores.
 
-        The `budget` of scans counts from the first lap.
+        The `budget` of scans counts from the first epoch.
         """
-        state, n, misses = self.state, len(start), self.problem.cache.misses
+        state = self.state
+        n = len(start)
         self._load(start)
         self._settle()
         self._copy(state, self.kept)
         for _ in range(rounds):
-            if misses[0] > budget or self.stopped:
+            if self.problem.cache.misses[0] > budget or self.stopped:
                 break
             self._apply(SLIDE, self.rng.integers(n, size=min(n, 64)))
             self._perturb()
@@ -125,35 +132,36 @@ class _Chain:
                 self._copy(self.kept, state)
         families = state.families[:n].tolist()
         self.parents = [tuple(sorted(row[1 : row[0] + 1])) for row in families]
-        return self.parents, state.scores[:n].copy()
+        return _Run(self.parents, state.scores[:n].copy())
 
     def _apply(self, action: int, nodes: Array, numbers: Array | None = None) -> None:
         numbers = self.rng.random(len(nodes)) if numbers is None else numbers
         apply_to_nodes(self.problem, self.state, action, nodes, numbers)
+        self.scores.raise_error()
 
     def _load(self, parents: Parents) -> None:
-        """Take on a graph. Only the families that are news to this chain need settling."""
+        """Take on a graph. Only the families that are new to this chain need settling."""
         state = self.state
         for node, family in enumerate(parents):
             if self.parents is None or family != self.parents[node]:
                 state.families[node, : len(family) + 1] = len(family), *family
                 state.needs_visit[[*family, node]] = 1
         place = dict(enumerate(state.rank.tolist()))
-        state.order[:] = list(
-            nx.lexicographical_topological_sort(graph_of(list(place), parents), place.get)
-        )
+        graph = graph_of(list(place), parents)
+        state.order[:] = list(nx.lexicographical_topological_sort(graph, place.get))
         state.rank[state.order] = 2 * np.arange(len(parents))
         self._apply(REFIT, state.order.copy())
         state.changed[:] = 1
 
     def _settle(self) -> None:
-        """Move restless nodes to their best places, until none is left."""
+        """Move the marked nodes to their best places, until none is left."""
         while not self.stopped and len(nodes := self.state.needs_visit.nonzero()[0]):
             self._apply(SETTLE, self.rng.permutation(nodes)[:_BATCH])
 
     def _perturb(self) -> None:
-        """Deal the places of a few neighbouring nodes out again among them."""
-        families, n = self.state.families, len(self.state.order)
+        """Shuffle the places of a few neighbouring nodes."""
+        families = self.state.families
+        n = len(self.state.order)
         in_use = np.arange(1, families.shape[1]) <= families[:n, :1]
         group = [int(self.rng.integers(n))]
         for pick, choice in self.rng.random((self.rng.integers(2, 10), 2)).tolist():

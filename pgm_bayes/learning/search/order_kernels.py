@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.kernels import PackedRows
-from pgm_bayes.learning.scoring.kernels import Cache, Criterion, cached_scores
+from pgm_bayes.learning.scoring.cache import Cache, cached_scores
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel
 
@@ -13,8 +12,6 @@ from pgm_bayes.runtime.compiling import helper, int64, kernel
 class Problem(NamedTuple):
     """What is searched. Matrices are indexed by (child, parent)."""
 
-    criterion: Criterion
-    rows: PackedRows
     cache: Cache
     allowed: Array
     required: Array
@@ -31,7 +28,7 @@ class Ordering(NamedTuple):
     """
 
     order: Array
-    rank: Array  # Twice a node's place, so that a node on the move fits between two others.
+    rank: Array  # Twice a node's place, so that a moving node fits between two others.
     families: Array  # (node, k): the number of parents, then the parents
     scores: Array
     best_gain: Array  # (node, other): the gain if it could add the other, or swap a parent for it
@@ -45,31 +42,38 @@ def _scan(
     problem: Problem, state: Ordering, row: int, child: int, without: int
 ) -> tuple[int, float]:
     """The cache's line for a row's family less one parent, and the room left in its table."""
-    n, room = int64(0), problem.max_cells / problem.slots[child]
+    n = int64(0)
+    room = problem.max_cells / problem.slots[child]
     for at in range(1, state.families[row, 0] + 1):
         if at != without:
             state.scope[n] = state.families[row, at]
             room /= problem.slots[state.scope[n]]
             n += 1
     state.scope[n] = child
-    line = cached_scores(problem.criterion, problem.rows, problem.cache, state.scope[: n + 1])
+    line = cached_scores(problem.cache, state.scope[: n + 1])
     return line, room if n < problem.max_parents else 0.0
+
+
+@helper
+def _remove(family: Array, at: int) -> None:
+    family[at] = family[family[0]]
+    family[0] -= 1
 
 
 @helper
 def _choose_parents(problem: Problem, state: Ordering, row: int, child: int) -> None:
     """Improve a row's family by additions, removals and swaps among the nodes before the child."""
-    family, best_gain, rank, lines = (
-        state.families[row],
-        state.best_gain[row],
-        state.rank,
-        problem.cache.lines,
-    )
+    family = state.families[row]
+    best_gain = state.best_gain[row]
+    rank = state.rank
+    lines = problem.cache.lines
     for at in range(family[0], 0, -1):
         if rank[family[at]] > rank[child]:
-            family[at], family[0] = family[family[0]], family[0] - 1
+            _remove(family, at)
     while True:
-        own, best, add, drop = 0.0, problem.tolerance, -1, 0
+        own = 0.0
+        best = problem.tolerance
+        add, drop = -1, 0
         for other in range(len(best_gain)):
             best_gain[other] = -np.inf if problem.allowed[child, other] else np.nan
         for at in range(1, family[0] + 1):
@@ -94,7 +98,7 @@ def _choose_parents(problem: Problem, state: Ordering, row: int, child: int) -> 
             state.scores[row] = own
             return
         if drop:
-            family[drop], family[0] = family[family[0]], family[0] - 1
+            _remove(family, int64(drop))
         if add >= 0:
             family[0] += 1
             family[family[0]] = add
@@ -119,7 +123,7 @@ def _has_parent(families: Array, row: int, parent: int) -> bool:
 
 @helper
 def _adopt(state: Ordering, row: int, node: int) -> None:
-    """Give a node the family that was tried out, and wake the nodes that this concerns."""
+    """Give a node the family that was tried out, and mark the nodes that this concerns."""
     for source in (row, node):
         for at in range(1, state.families[source, 0] + 1):
             state.needs_visit[state.families[source, at]] = 1
@@ -128,14 +132,25 @@ def _adopt(state: Ordering, row: int, node: int) -> None:
 
 
 @helper
+def _may_change(problem: Problem, state: Ordering, row: int, other: int, now_before: bool) -> bool:
+    """Whether a family could gain a node that now comes before it, or must lose one that does not."""
+    if now_before:
+        return state.best_gain[row, other] > problem.tolerance
+    return _has_parent(state.families, row, other)
+
+
+@helper
 def _sweep(
     problem: Problem, state: Ordering, node: int, goal: int, commit: int
 ) -> tuple[float, int]:
-    """Carry a node toward a place. Gives the best gain on the way, and where it was met."""
-    order, rank, n = state.order, state.rank, len(state.order)
-    place = best_place = rank[node] // 2
-    home, step = rank[node], 1 if goal > place else -1
-    mine, theirs, moved, total, best = n, n + 1, False, 0.0, 0.0
+    """Move a node toward a place. Gives the best gain on the way, and where it was met."""
+    order, rank = state.order, state.rank
+    home = rank[node]
+    place = best_place = home // 2
+    step = 1 if goal > place else -1
+    mine, theirs = len(order), len(order) + 1  # The rows for trying families out.
+    moved = False
+    total = best = 0.0
     _copy(state, node, mine)
     while place != goal:
         other = order[place + step]
@@ -143,19 +158,12 @@ def _sweep(
             break
         place += step
         rank[node] = 2 * place + step
-        if (
-            state.best_gain[mine, other] > problem.tolerance
-            if step > 0
-            else _has_parent(state.families, mine, other)
-        ):
+        if _may_change(problem, state, mine, other, step > 0):
             total -= state.scores[mine]
             _choose_parents(problem, state, mine, node)
-            total, moved = total + state.scores[mine], True
-        if (
-            _has_parent(state.families, other, node)
-            if step > 0
-            else state.best_gain[other, node] > problem.tolerance
-        ):
+            total += state.scores[mine]
+            moved = True
+        if _may_change(problem, state, other, node, step < 0):
             _copy(state, other, theirs)
             _choose_parents(problem, state, theirs, other)
             total += state.scores[theirs] - state.scores[other]
@@ -170,7 +178,8 @@ def _sweep(
         for at in range(home // 2, place, step):
             order[at] = order[at + step]
             rank[order[at]] = 2 * at
-        order[place], rank[node] = node, 2 * place
+        order[place] = node
+        rank[node] = 2 * place
     return best, best_place
 
 
@@ -178,11 +187,10 @@ def _sweep(
 def _free_range(state: Ordering, node: int) -> tuple[int, int]:
     """The places between a node's last parent and its first child."""
     first = last = state.rank[node] // 2
-    while first > 0 and not _has_parent(state.families, node, state.order[first - 1]):
+    families, order = state.families, state.order
+    while first > 0 and not _has_parent(families, node, order[first - 1]):
         first -= 1
-    while last < len(state.order) - 1 and not _has_parent(
-        state.families, state.order[last + 1], node
-    ):
+    while last < len(order) - 1 and not _has_parent(families, order[last + 1], node):
         last += 1
     return first, last
 
@@ -197,11 +205,12 @@ def apply_to_nodes(
     """Do one thing for each node in turn. `numbers` are fractions of the way along.
 
     REFIT chooses its parents again. SLIDE moves it as far as loses no arc, and JUMP to anywhere.
-    SETTLE moves it to its best place, if it is restless.
+    SETTLE moves it to its best place, if it needs a visit.
     """
     last_place = len(state.order) - 1
     for at in range(len(nodes)):
-        node, goal = nodes[at], int64(numbers[at] * (last_place + 1))
+        node = nodes[at]
+        goal = int64(numbers[at] * (last_place + 1))
         if action == REFIT:
             _choose_parents(problem, state, node, node)
             continue

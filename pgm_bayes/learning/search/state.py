@@ -1,10 +1,13 @@
 """A graph under local search."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
+from pgm_bayes.learning.scoring.scorer import Scorer, check_start
 from pgm_bayes.learning.search.local_kernels import (
     REVERSE,
     MoveGains,
@@ -31,51 +34,42 @@ class Move(NamedTuple):
     gain: float
 
 
+class MadeMove(NamedTuple):
+    """A change that was made, and the graph's score after it."""
+
+    kind: int
+    parent: int
+    child: int
+    score: float
+
+
 class ScoredDag:
     """A graph that changes one arc at a time. Only the families that change are scored again."""
 
     def __init__(self, scorer: Scorer, constraints: Constraints, start: Parents) -> None:
-        n, most = len(start), max(map(len, start)) + scorer.max_cells.bit_length()
-        self.scorer, self.parents = (
-            scorer,
-            [
-                # An arc to or from a constant column gains nothing, so no move would ever remove it.
-                tuple(
-                    p
-                    for p in sorted(family)
-                    if constraints.required[child, p] or scorer.slots[[child, p]].min() > 1
-                )
-                for child, family in enumerate(start)
-            ],
+        self.scorer = scorer
+        useful = scorer.possible_arcs | constraints.required
+        self.constraints = replace(constraints, allowed=constraints.allowed & useful)
+        # An arc that gains nothing is dropped now, since no move would ever remove it.
+        self.parents = [
+            tuple(parent for parent in sorted(family) if useful[child, parent])
+            for child, family in enumerate(start)
+        ]
+        self.moves = _new_gains(
+            scorer, self.constraints, max(map(len, start)) + scorer.most_parents
         )
-        self.moves = MoveGains(
-            constraints.allowed,
-            constraints.required,
-            scorer.slots,
-            constraints.max_parents,
-            scorer.max_cells,
-            members=np.zeros((n, most), np.int64),
-            strengths=np.zeros((n, most)),
-            n_parents=np.zeros(n, np.int64),
-            gains=np.empty((n, n)),
-            top=np.empty(n),
-            own=np.empty(n),
-            ancestors=np.zeros((n, (n + 63) // 64), np.uint64),
-            order=np.empty(n, np.int64),
-            waiting=np.empty(n, np.int64),
-            family=np.empty(most + 2, np.int64),
-        )
+        n = len(start)
         self.no_taboo = np.zeros((n, n), np.int64)
-        stale = list(range(n))
-        self._in_memory = scorer.counter.data.in_memory
         self._scanned: dict[Scope, Array] = {}
-        if self._in_memory and n * scorer.counter.data.n_rows > _THREADED_CELLS:
-            families = [(*family, child) for child, family in enumerate(self.parents)]
-            small = [family for family in families if scorer.cells(family) <= scorer.max_cells]
-            for family, scores in zip(small, scorer.neighbour_scores(small)):
-                set_family(self.moves, np.array(family), scores)
-            stale = sorted(set(stale) - {family[-1] for family in small})
-        self._refresh(stale)
+        self._cache = None
+        if is_compiled(scorer):
+            # Small, since local search revisits few families and fresh memory is slow to touch.
+            self._cache = ScoreCache(scorer, 16 * n, min(256, scorer.max_cells))
+        if n * scorer.counter.data.n_rows > _THREADED_CELLS:
+            self._refresh_by_scorer(range(n))
+        else:
+            self._refresh(range(n))
+        check_start(scorer, self.moves.own)
 
     @property
     def score(self) -> float:
@@ -84,9 +78,8 @@ class ScoredDag:
 
     def strengths(self) -> list[list[float]]:
         """For each arc, the score that removing it would lose."""
-        return [
-            row[: len(family)] for row, family in zip(self.moves.strengths.tolist(), self.parents)
-        ]
+        rows = self.moves.strengths.tolist()
+        return [row[: len(family)] for row, family in zip(rows, self.parents)]
 
     def best_move(
         self, taboo: Array | None = None, step: int = 0, aspiration: float = np.inf
@@ -104,17 +97,15 @@ class ScoredDag:
         """Make a move."""
         self._refresh(self._note(move.kind, move.parent, move.child))
 
-    def climb(self, n_moves: int) -> list[tuple[int, int, int, float]]:
-        """Make up to so many of the best moves in one go: (kind, parent, child, score) for each."""
-        if not self._in_memory:  # Compiled code cannot reach partitions.
+    def climb(self, n_moves: int) -> list[MadeMove]:
+        """Make up to so many of the best moves in one compiled run, if the scorer allows that."""
+        if self._cache is None:
             return []
-        made_moves = np.empty((n_moves, 4))
-        made = [
-            (int(k), int(p), int(c), score)
-            for k, p, c, score in made_moves[: self._advance([], made_moves)].tolist()
-        ]
-        for kind, parent, child, _ in made:
-            self._note(kind, parent, child)
+        rows = np.empty((n_moves, 4))
+        rows = rows[: self._advance([], rows)]
+        made = [MadeMove(int(k), int(p), int(c), score) for k, p, c, score in rows.tolist()]
+        for move in made:
+            self._note(move.kind, move.parent, move.child)
         return made
 
     def go_to(self, parents: Parents) -> None:
@@ -130,50 +121,69 @@ class ScoredDag:
             self.parents[node] = tuple(sorted({source}.symmetric_difference(self.parents[node])))
         return [node for _, node in arcs]
 
-    def _refresh(self, children: list[int]) -> None:
-        """Bring the board in line with these nodes' `parents`."""
-        if not self._in_memory:
-            return self._refresh_by_passes(children)
-        stale = []
-        for child in children:
-            family = (*self.parents[child], child)
-            if self.scorer.make_room(family):
-                self.moves.members[child, : len(family) - 1] = family[:-1]
-                self.moves.n_parents[child] = len(family) - 1
-                stale.append(child)
-            else:  # Only a family that the user supplied can be this large. It may still shrink.
-                set_family(self.moves, np.array(family), self.scorer.removal_scores(family))
+    def _refresh(self, children: Sequence[int]) -> None:
+        """Bring `moves` in line with these nodes' `parents`."""
+        if self._cache is None:
+            return self._refresh_by_scorer(children)
+        large = [child for child in children if not self.scorer.fits(self._family(child))]
+        self._refresh_by_scorer(large)
+        stale = [child for child in children if child not in large]
+        for child in stale:
+            self._cache.make_room(self._family(child))
+            self.moves.n_parents[child] = len(self.parents[child])
+            self.moves.members[child, : len(self.parents[child])] = self.parents[child]
         if stale:
             self._advance(stale, np.empty((0, 4)))
 
-    def _refresh_by_passes(self, children: list[int]) -> None:
-        """A pass is dear, so it also scans the families that the best moves on offer would make."""
-        families = [(*self.parents[child], child) for child in children]
+    def _refresh_by_scorer(self, children: Sequence[int]) -> None:
+        families = [self._family(child) for child in children]
         if new := [family for family in families if family not in self._scanned]:
-            for child in (
-                np.argsort(-self.moves.top)[:_LOOK_AHEAD].tolist() if self._scanned else ()
-            ):
-                if child not in children and self.moves.top[child] > 0:
-                    parent = int(self.moves.gains[child].argmax())
-                    new.append((*sorted({parent} ^ set(self.parents[child])), child))
-            new = [family for family in new if family not in self._scanned]
-            small = [family for family in new if self.scorer.cells(family) <= self.scorer.max_cells]
+            if self._scanned and not self.scorer.counter.data.in_memory:
+                new += self._likely_families(children)
+            small = [family for family in new if self.scorer.fits(family)]
+            # Only a family that the user supplied can be too large to tally. It may still shrink.
+            large = [family for family in new if not self.scorer.fits(family)]
             self._scanned.update(zip(small, self.scorer.neighbour_scores(small)))
-            self._scanned.update((f, self.scorer.removal_scores(f)) for f in new if f not in small)
+            self._scanned.update(zip(large, Scorer.neighbour_scores(self.scorer, large)))
         for family in families:
             set_family(self.moves, np.array(family), self._scanned[family])
 
-    def _advance(self, stale: list[int], made_moves: Array) -> int:
-        scorer, nodes = self.scorer, np.array(stale, np.int64)
-        return int(
-            advance(
-                self.moves,
-                scorer.criterion,
-                scorer.counter.rows,
-                scorer.cache,
-                nodes,
-                made_moves,
-                self.no_taboo,
-                scorer.tolerance,
-            )
+    def _likely_families(self, stale: Sequence[int]) -> list[Scope]:
+        """Those that the best moves on offer would make. One pass over partitions scores them too."""
+        families = []
+        for child in np.argsort(-self.moves.top)[:_LOOK_AHEAD].tolist():
+            if child not in stale and self.moves.top[child] > 0:
+                parent = int(self.moves.gains[child].argmax())
+                families.append((*sorted({parent} ^ set(self.parents[child])), child))
+        return [family for family in families if family not in self._scanned]
+
+    def _family(self, child: int) -> Scope:
+        return (*self.parents[child], child)
+
+    def _advance(self, stale: list[int], made: Array) -> int:
+        assert self._cache is not None
+        nodes = np.array(stale, np.int64)
+        return advance(
+            self.moves, self._cache.cache, nodes, made, self.no_taboo, self.scorer.tolerance
         )
+
+
+def _new_gains(scorer: Scorer, constraints: Constraints, most_parents: int) -> MoveGains:
+    n = len(scorer.slots)
+    return MoveGains(
+        constraints.allowed,
+        constraints.required,
+        scorer.slots,
+        constraints.max_parents,
+        scorer.max_cells,
+        members=np.zeros((n, most_parents), np.int64),
+        strengths=np.zeros((n, most_parents)),
+        n_parents=np.zeros(n, np.int64),
+        gains=np.empty((n, n)),
+        top=np.empty(n),
+        own=np.empty(n),
+        ancestors=np.zeros((n, (n + 63) // 64), np.uint64),
+        order=np.empty(n, np.int64),
+        waiting=np.empty(n, np.int64),
+        family=np.empty(most_parents + 2, np.int64),
+    )

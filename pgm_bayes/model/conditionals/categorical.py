@@ -1,16 +1,92 @@
-"""How much each arc matters, from a fitted table's counts."""
+"""Conditional probability tables. The prior is added to counts here and nowhere else."""
 
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
 from scipy.special import xlogy
 
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.model.conditionals.base import Conditional, Prior
+from pgm_bayes.model.conditionals.smoothing_kernels import Smoothing, smooth
+from pgm_bayes.runtime.arrays import Array, Scope
 
 
-def likelihood_lost(counts: Array) -> list[float]:
-    """For each parent's axis, the log-likelihood lost by summing it out."""
-    own = _log_likelihood(counts)
-    return [
-        max(0.0, own - _log_likelihood(counts.sum(axis=axis))) for axis in range(counts.ndim - 1)
+class Categorical(Conditional):
+    """A node with states. Its statistics are counts, which keep the counter's slots for missing."""
+
+    @property
+    def labels(self) -> Sequence[Hashable]:
+        return self.column.states
+
+    @property
+    def n_parameters(self) -> int:
+        return math.prod(self.settings) * (self.column.n_states - 1)
+
+    @staticmethod
+    def statistics(counter: Counter, families: Sequence[Scope]) -> list[Array]:
+        return counter.count(families)
+
+    def known(self, counts: Array) -> Array:
+        """Counts without the slots for missing cells."""
+        return counts if counts.shape == self.shape else counts[tuple(map(slice, self.shape))]
+
+    def estimate(self, statistics: Array, prior: Prior) -> Array:
+        if prior.smoothing == "hierarchical" and self.parents:
+            return self.known(self._hierarchical(statistics, prior)).copy()
+        table = self.known(statistics) + prior.alpha
+        if prior.alpha == 0:
+            table[table.sum(axis=-1) == 0] = 1.0
+        table /= np.add.reduce(table, axis=-1, keepdims=True)
+        return table
+
+    def _hierarchical(self, counts: Array, prior: Prior) -> Array:
+        """Parents come in one at a time, in their order; the table with none is Laplace's."""
+        smoothing = Smoothing.of(prior.alpha, True, prior.shrinkage)
+        slots, states = np.array(counts.shape), np.array(self.shape)
+        tables = np.zeros((2, 2, counts.size))
+        smooth(counts.ravel(), slots, states, smoothing, np.empty(counts.size), tables)
+        return tables[len(self.parents) % 2, 0].reshape(counts.shape)
+
+    def log_prior(self, table: Array, prior: Prior) -> float:
+        return prior.alpha * np.log(table).sum() if prior.alpha else 0.0
+
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+        concentration = 10.0 if hidden and not self.parents else 2.0
+        return rng.dirichlet(np.full(self.column.n_states, concentration), self.settings)
+
+    def strengths(self, statistics: Array) -> list[float]:
+        found = family_strengths(lambda _, counts: _log_likelihood(counts), self.family, statistics)
+        return [max(0.0, strength) for strength in found.strengths]
+
+    def is_valid(self, table: Array) -> bool:
+        in_range = 0 <= table.min() <= table.max() <= 1 + 1e-9
+        return bool(in_range and np.abs(table.sum(axis=-1) - 1).max() < 1e-9)
+
+    def restored(self, stored: Array) -> Array | None:
+        if stored.ndim != len(self.family) or stored.min() < 0:
+            return None
+        return stored if set(np.subtract(stored.shape, self.shape)) <= {0, 1} else None
+
+
+class FamilyScore(NamedTuple):
+    """A family's score, and what it would lose without each parent."""
+
+    score: float
+    strengths: list[float]
+
+
+def family_strengths(
+    local_score: Callable[[Scope, Array], float], family: Scope, counts: Array
+) -> FamilyScore:
+    """Score a family's counts as they are, and with each parent summed out."""
+    score = local_score(family, counts)
+    strengths = [
+        score - local_score(family[:axis] + family[axis + 1 :], counts.sum(axis=axis))
+        for axis in range(len(family) - 1)
     ]
+    return FamilyScore(score, strengths)
 
 
 def _log_likelihood(counts: Array) -> float:

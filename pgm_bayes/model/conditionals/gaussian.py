@@ -1,35 +1,108 @@
-"""Gaussian leaves. A leaf's table has a last axis of two: the mean and the standard deviation."""
+"""Gaussian leaves: a mean and a standard deviation for each setting of the discrete parents."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.moments import Moments
+from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Normal, Prior
+from pgm_bayes.runtime.arrays import Array, Scope
 
-# Far beyond any density that matters, and thousands of these still add up to a finite number.
+# No setting is given a standard deviation below this share of its column's.
+DEVIATION_FLOOR = 1e-3
+# Far below any density that matters, and thousands of these still add up to a finite number.
 _LOWEST_LOG = -1e290
 
 
-def log_density(values: Array, table: Array) -> tuple[Array, Array]:
-    """Log densities as (row, parent setting...) relative values, and a shift for each row.
+class Gaussian(Conditional):
+    """A continuous node with no children. Its statistics are `Moments`."""
 
-    A far outlier puts its huge part in the shift, where it cannot swamp the other attributes.
-    A missing value has density one.
-    """
-    mean, deviation = table.reshape(-1, 2).T[:, :, None]
+    labels = ("mean", "std")
+
+    @staticmethod
+    def statistics(counter: Counter, families: Sequence[Scope]) -> list[Moments]:
+        return counter.moments(families)
+
+    def estimate(self, statistics: Moments, prior: Prior) -> Array:
+        """A setting with too few rows takes the column's deviation, and with none, its mean too."""
+        column = Moments.pooled(Moments(*(np.ravel(part) for part in statistics)))
+        scale = float(column.spread / np.sqrt(column.weight)) if column.spread > 0 else 1.0
+        freedom = statistics.weight - prior.ddof
+        own = statistics.spread / np.sqrt(np.where(freedom > 0, freedom, 1.0))
+        floor = max(DEVIATION_FLOOR * scale, 1e-300)
+        deviation = np.maximum(np.where(freedom > 0, own, scale), floor)
+        mean = np.where(statistics.weight > 0, statistics.mean, column.mean)
+        return np.stack([mean, deviation], axis=-1)
+
+    def reestimate(self, statistics: Moments, prior: Prior, previous: Array) -> Array:
+        """A setting with too few rows has no best variance, so it stays as it was."""
+        too_few = np.expand_dims(statistics.weight <= prior.ddof, -1)
+        return np.where(too_few, previous, self.estimate(statistics, prior))
+
+    def log_prior(self, table: Array, prior: Prior) -> float:
+        return prior.ddof * np.log(table[..., -1]).sum()
+
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+        weight, mean, spread = counter.moments([self.family[-1:]])[0]
+        deviation = np.full(self.settings, spread / np.sqrt(weight) if spread > 0 else 1.0)
+        return np.stack([rng.normal(mean, deviation), deviation], axis=-1)
+
+    def is_valid(self, table: Array) -> bool:
+        return bool(table[..., -1].min() > 0)
+
+    def restored(self, stored: Array) -> Moments | None:
+        return Moments(*stored) if stored.shape == (3, *self.settings) else None
+
+    @staticmethod
+    def blocks(nodes: Sequence[tuple[Conditional, Array]]) -> list[Block]:
+        return [_Leaf(conditional, table) for conditional, table in nodes]
+
+
+class _Leaf(Block):
+    """A block of one node."""
+
+    def __init__(self, conditional: Conditional, table: Array) -> None:
+        self.nodes = conditional.family[-1:]
+        self.scope = conditional.scope
+        self.settings = conditional.settings
+        self.table = table
+
+    def likelihood(self, values: Array) -> LogValues:
+        mean, deviation = self.table.reshape(-1, 2).T[:, :, None]
+        with np.errstate(over="ignore"):
+            distance = np.abs(values[:, 0] - mean) / deviation
+        relative, offset = normal_log_density(distance, np.log(deviation), 1)
+        absent = np.isnan(values[:, 0])
+        relative[:, absent] = 0.0
+        return LogValues(
+            relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset)
+        )
+
+    def posterior(self, values: Array, codes: Array) -> Normal:
+        parameters = self.table[tuple(codes.T)]
+        absent = np.isnan(values)
+        mean = np.where(absent, parameters[..., :1], values)
+        return Normal(mean, np.where(absent, parameters[..., 1:], 0.0))
+
+    def expected_statistics(self, values: Array, weights: Array) -> list[Moments]:
+        known = ~np.isnan(values[:, 0])
+        size = math.prod(self.settings)
+        cells = np.tile(np.arange(size), np.count_nonzero(known))
+        repeated = np.repeat(values[known, 0], size)
+        return [Moments.of(repeated, weights[known].ravel(), cells, self.settings)]
+
+    def sample(self, codes: Array, rng: np.random.Generator) -> Array:
+        return rng.normal(*self.posterior(np.full((len(codes), 1), np.nan), codes))
+
+
+def normal_log_density(distance: Array, log_deviation: Array, n_values: int) -> LogValues:
+    """ln N = -d²/2 - ln σ - n·ln(2π)/2, as (setting, row), from distances d in deviations."""
     with np.errstate(over="ignore"):
-        distance = np.minimum(np.abs(values - mean) / deviation, 1e300)
+        np.minimum(distance, 1e300, out=distance)
         nearest = distance.min(axis=0)
         relative = np.maximum(-0.5 * (distance - nearest) * (distance + nearest), _LOWEST_LOG)
-        shift = np.maximum(-0.5 * nearest**2, _LOWEST_LOG) - 0.5 * math.log(2 * math.pi)
-    relative -= np.log(deviation)
-    absent = np.isnan(values)
-    relative[:, absent], shift[absent] = 0.0, 0.0
-    return relative.T.reshape(len(values), *table.shape[:-1]), shift
-
-
-def mixed_moments(weights: Array, table: Array) -> tuple[float, float]:
-    """The mean and standard deviation of a leaf whose parent settings have these probabilities."""
-    mean = float((weights * table[..., 0]).sum())
-    spreads = np.sqrt(weights) * np.hypot(table[..., 1], table[..., 0] - mean)
-    return mean, float(np.hypot.reduce(np.ravel(spreads)))
+        offset = np.maximum(-0.5 * nearest**2, _LOWEST_LOG) - 0.5 * n_values * math.log(2 * math.pi)
+    relative -= log_deviation
+    return LogValues(relative, offset)

@@ -1,4 +1,6 @@
-"""Hierarchical smoothing: each table shrinks toward the table with one parent fewer.
+"""Smoothed tables, with what each would be if a row were held out of its cell.
+
+In hierarchical smoothing, each table shrinks toward the table with one parent fewer.
 
 Tables here are flat, with the child fastest, and keep the counter's slots for missing cells.
 """
@@ -26,6 +28,19 @@ class Level(NamedTuple):
     n_states: int
 
 
+class Smoothing(NamedTuple):
+    """A prior, as the kernels take it."""
+
+    alpha: float
+    hierarchical: bool
+    shrinkage: float
+
+    @classmethod
+    def of(cls, alpha: float, hierarchical: bool, shrinkage: float = 1.0) -> "Smoothing":
+        """A state seen once must stay possible when its row is held out, so alpha is above zero."""
+        return cls(max(float(alpha), 1e-9), hierarchical, float(shrinkage))
+
+
 @helper
 def add_log(total: float, product: float, value: float, weight: float) -> tuple[float, float]:
     """Add weight × log(value) to total + log(product). Most weights are 1, and need no logarithm."""
@@ -38,15 +53,18 @@ def add_log(total: float, product: float, value: float, weight: float) -> tuple[
 @helper
 def held_out_score(level: Level, counts: Array, coarse: Array, weight: float) -> float:
     """The log-likelihood of the rows, each held out in turn. `coarse` is held out likewise."""
-    score, product, at, above = 0.0, 1.0, 0, 0
+    score = 0.0
+    product = 1.0
+    at = above = 0
     while at < level.n_settings * level.n_slots:
         for last in range(level.width):
             total = 0.0
             for state in range(level.n_states):
                 total += counts[at + state]
-            for state in range(level.n_states if total > 0.0 else 0):
-                count, value = counts[at + state], coarse[above + state]
+            for state in range(level.n_states):
+                count = counts[at + state]
                 if count > 0.0:
+                    value = coarse[above + state]
                     one = min(count, 1.0)
                     if last < level.known:
                         value = (count - one + weight * value) / (total - one + weight)
@@ -59,7 +77,8 @@ def held_out_score(level: Level, counts: Array, coarse: Array, weight: float) ->
 @helper
 def best_weight(level: Level, counts: Array, coarse: Array) -> float:
     """The weight with the best held-out score, found by walking uphill."""
-    at, best = USUAL_WEIGHT, held_out_score(level, counts, coarse, WEIGHTS[USUAL_WEIGHT])
+    at = USUAL_WEIGHT
+    best = held_out_score(level, counts, coarse, WEIGHTS[at])
     step = 1
     while 0 <= at + step < len(WEIGHTS):
         score = held_out_score(level, counts, coarse, WEIGHTS[at + step])
@@ -90,11 +109,8 @@ def shrink(
             whole = total + weight + alpha * level.n_states
             scale = 1.0 / whole
             for state in range(level.n_states):
-                count, value, held = (
-                    counts[at + state],
-                    coarse[0, above + state],
-                    coarse[1, above + state],
-                )
+                count = counts[at + state]
+                value, held = coarse[0, above + state], coarse[1, above + state]
                 if last < level.known:
                     value = (count + weight * value + alpha) * scale
                     if count > 0.0:
@@ -109,23 +125,16 @@ def shrink(
 
 @kernel
 def smooth(
-    counts: Array,
-    slots: Array,
-    states: Array,
-    alpha: float,
-    shrinkage: float,
-    summed: Array,
-    tables: Array,
+    counts: Array, slots: Array, states: Array, smoothing: Smoothing, summed: Array, tables: Array
 ) -> None:
-    """Leave a family's smoothed table in `tables[number of parents % 2, 0]`."""
-    n_slots, n_settings = slots[-1], int64(1)
+    """Leave a family's table, and its held-out table, in `tables[number of parents % 2]`."""
+    n_slots = slots[-1]
+    n_settings = int64(1)
     for depth in range(len(slots)):
         width, known = (slots[depth - 1], states[depth - 1]) if depth else (1, 1)
         n_settings *= width
-        level, block = (
-            Level(n_settings, width, known, n_slots, states[-1]),
-            len(counts) // n_settings,
-        )
+        level = Level(n_settings, width, known, n_slots, states[-1])
+        block = len(counts) // n_settings
         for setting in range(n_settings):
             into, at = summed[setting * n_slots :], setting * block
             for slot in range(n_slots):
@@ -135,5 +144,8 @@ def smooth(
                     into[slot] += counts[at + slot]
                 at += n_slots
         coarse = tables[1 - depth % 2]
-        weight = best_weight(level, summed, coarse[1]) * shrinkage if depth else 0.0
-        shrink(level, summed, coarse, weight, 0.0 if depth else alpha, tables[depth % 2])
+        shrinks = smoothing.hierarchical and depth > 0
+        weight = best_weight(level, summed, coarse[1]) * smoothing.shrinkage if shrinks else 0.0
+        shrink(
+            level, summed, coarse, weight, 0.0 if shrinks else smoothing.alpha, tables[depth % 2]
+        )

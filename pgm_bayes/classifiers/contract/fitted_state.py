@@ -1,0 +1,69 @@
+"""All that a fitted classifier knows, and the steps from raw rows to decisions."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pgm_bayes.classifiers.contract.inputs import cost_matrix
+from pgm_bayes.data.column import label_index
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.frames import as_frame, has_names
+from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.model.conditionals.base import LogValues
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class FittedState:
+    """What fitting produces. The class is the schema's first column."""
+
+    schema: Schema
+    mixture: Mixture
+    classes: Array
+    inputs: list[Hashable]  # The columns of X.
+    named: bool  # Whether they had names.
+
+    @property
+    def target(self) -> Hashable:
+        """The name of the class node."""
+        return self.schema.used[0].name
+
+    def align(self, X: Any, owner: str) -> pd.DataFrame:
+        """A table under the training names. Columns go by position if either side has no names."""
+        frame = as_frame(X)
+        if has_names(X) and (self.named or frame.columns.isin(self.inputs).any()):
+            return frame
+        if frame.shape[1] != len(self.inputs):
+            raise PgmBayesError(
+                f"X has {frame.shape[1]} features, but {owner} is expecting "
+                f"{len(self.inputs)} features as input."
+            )
+        return frame.set_axis(label_index(self.inputs), axis=1)
+
+    def encode(self, frame: pd.DataFrame, on_unknown: str) -> Encoded:
+        """The attributes of an aligned table."""
+        return encode(self.schema.used[1:], frame, on_unknown)
+
+    def log_joint(self, rows: Encoded, n_jobs: int | None = None) -> LogValues:
+        """ln P(class, row), as (class, row) in the order of `classes`."""
+        joint = self.mixture.log_joint(rows, n_jobs)
+        code_of = self.mixture.networks[0].columns[0].code_of
+        codes = [code_of[label] for label in self.classes.tolist()]
+        if codes == list(range(len(joint.relative))):
+            return joint
+        return LogValues(joint.relative[codes], joint.offset)
+
+    def log_prior(self) -> Array:
+        """The joint of a row that has no value."""
+        return self.log_joint(Encoded((), (), 1)).relative
+
+    def decide(self, probabilities: Array, costs: Any) -> Array:
+        """The most probable class of each (row, class) posterior, or that of least expected cost."""
+        if costs is None:
+            return self.classes[probabilities.argmax(axis=1)]
+        losses = probabilities @ cost_matrix(costs, self.classes.tolist())
+        return self.classes[losses.argmin(axis=1)]

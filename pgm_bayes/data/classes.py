@@ -1,0 +1,60 @@
+"""Checking a classifier's y, in the words that scikit-learn expects."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import label_index
+from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
+
+
+def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
+    """The classes as a Series, to be matched with the rows by position."""
+    if y is None:
+        raise PgmBayesError(f"{owner} requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise PgmBayesError(
+            f"y must hold each row's class, as in data[{shown(y)}], not name a column."
+        )
+    if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
+        y = label_index(y)
+    elif not isinstance(y, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray):
+        y = np.asarray(y)
+    if y.ndim == 2 and y.shape[1] == 1:
+        _warn_of_column_vector()
+        y = pd.DataFrame(y).iloc[:, 0].rename(y.columns[0] if hasattr(y, "columns") else None)
+    if y.ndim != 1:
+        raise PgmBayesError(f"y should be a 1d array of classes, but has shape {y.shape}.")
+    labels = pd.Series(y).infer_objects()
+    if len(labels) != n_rows:
+        raise PgmBayesError(f"X has {n_rows:,} rows, but y has {len(labels):,}.")
+    if n_rows and labels.isna().all():
+        raise PgmBayesError("Every class in y is missing (NaN).")
+    check_classes(labels)
+    return labels
+
+
+def check_classes(labels: pd.Series | pd.Index) -> None:
+    """Refuse numbers that cannot be classes."""
+    if labels.dtype.kind != "f":
+        return
+    values = labels.dropna().to_numpy(float)
+    if np.isinf(values).any():
+        raise PgmBayesError("y holds infinity, which is no class.")
+    if len(fractions := values[values % 1 != 0]):
+        raise PgmBayesError(
+            f"Unknown label type: continuous. y holds numbers such as {fractions[0]}, "
+            "and a classifier needs classes. Bin it, or make it a categorical."
+        )
+
+
+def _warn_of_column_vector() -> None:
+    from sklearn import exceptions  # Slow to import, and only classifiers need it.
+
+    class DataConversionWarning(PgmBayesWarning, exceptions.DataConversionWarning):
+        """Ours, and also the one that scikit-learn expects, by its type and by its name."""
+
+    message = "A column-vector y was passed when a 1d array was expected; it was flattened."
+    warnings.warn(message, DataConversionWarning, stacklevel=6)

@@ -1,0 +1,83 @@
+"""A DAG over numbered columns, and the one way from its statistics to its tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.model.checks import check_structure, check_table_size
+from pgm_bayes.model.conditionals.base import Prior
+from pgm_bayes.model.core import conditionals_of
+from pgm_bayes.model.fit_record import FitRecord
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import Parents
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A structure to fit. With `joint_root`, class and super-parent are smoothed as one table."""
+
+    parents: Parents
+    target: int | None = None
+    super_parent: int | None = None
+    joint_root: bool = False
+    notes: nx.DiGraph | None = None
+
+
+class Fitter:
+    """A structure that has been checked against its columns."""
+
+    def __init__(self, columns: Sequence[Column], structure: Structure) -> None:
+        check_structure([column.name for column in columns], structure.parents)
+        self.columns = columns
+        self.structure = structure
+        self.conditionals = conditionals_of(columns, structure.parents)
+        self.n_cells = 0
+        for conditional in self.conditionals:
+            conditional.check_parents()
+            self.n_cells += check_table_size(conditional.column.name, conditional.shape)
+
+    def _priors(self, prior: Prior) -> list[Prior]:
+        """Each node's prior. A joint root gives the class a pseudo-count per super-parent state."""
+        priors = [prior] * len(self.columns)
+        if root := self._joint_root():
+            priors[root[0]] = replace(prior, alpha=prior.alpha * self.columns[root[1]].n_states)
+        return priors
+
+    def tables(
+        self, statistics: Sequence[Any], prior: Prior, previous: Sequence[Array] = ()
+    ) -> list[Array]:
+        """Estimate every table. Within EM, `previous` are those of the last iteration."""
+        statistics = list(statistics)
+        if root := self._joint_root():  # The class is counted on the rows that have both.
+            statistics[root[0]] = statistics[root[1]][:, : self.columns[root[1]].n_states].sum(
+                axis=1
+            )
+        nodes = zip(self.conditionals, statistics, self._priors(prior))
+        if previous:
+            return [
+                node.reestimate(each, own, table)
+                for (node, each, own), table in zip(nodes, previous)
+            ]
+        return [node.estimate(each, own) for node, each, own in nodes]
+
+    def log_prior(self, tables: Sequence[Array], prior: Prior) -> float:
+        """The log density of some tables, less a constant."""
+        nodes = zip(self.conditionals, tables, self._priors(prior))
+        return float(sum(node.log_prior(table, own) for node, table, own in nodes))
+
+    def network(self, tables: Sequence[Array], record: FitRecord | None = None) -> Network:
+        """The structure with these tables."""
+        own = self.structure
+        return Network(
+            self.columns, own.parents, tables, own.target, own.super_parent, own.notes, record
+        )
+
+    def _joint_root(self) -> tuple[int, int] | None:
+        own = self.structure
+        if own.joint_root and own.target is not None and own.super_parent is not None:
+            return own.target, own.super_parent
+        return None

@@ -1,0 +1,101 @@
+"""The named criteria, which compiled kernels work out from counts."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.learning.scoring.kernels import (
+    BDEU,
+    K2,
+    LIKELIHOOD,
+    Criterion,
+    family_score,
+    neighbour_scores,
+)
+from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.scoring.subsets import SubsetSums
+from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.structures.constraints import Constraints
+
+# Each criterion's kind of term, and its penalty per parameter for n rows.
+CRITERIA: dict[str, tuple[int, Callable[[float], float]]] = {
+    "loglik": (LIKELIHOOD, lambda n: 0.0),
+    "aic": (LIKELIHOOD, lambda n: 1.0),
+    "bic": (LIKELIHOOD, lambda n: max(0.0, math.log(n) / 2)),
+    "bdeu": (BDEU, lambda n: 0.0),
+    "k2": (K2, lambda n: 0.0),
+}
+
+
+@functools.cache
+def _n_log_n(bits: int) -> Array:
+    counts = np.arange(2.0**bits)
+    return counts * np.log(np.maximum(counts, 1))
+
+
+class CountScorer(Scorer):
+    """One of `CRITERIA`. Unless counts are `fractional`, the terms of small ones are looked up."""
+
+    def __init__(
+        self,
+        counter: Counter,
+        name: str,
+        ess: float = 1.0,
+        unit: float = 1.0,
+        fractional: bool = False,
+    ) -> None:
+        super().__init__(counter, unit)
+        kind, penalty = CRITERIA[name]
+        terms = np.empty(0)
+        if counter.unweighted and not fractional:
+            terms = _n_log_n(min(18, int(counter.total).bit_length()))
+        self.criterion = Criterion(
+            kind, penalty(counter.total * unit), float(ess), float(unit), terms
+        )
+
+    def local_score(self, family: Scope, statistics: Array) -> float:
+        settings = np.ravel(statistics.sum(axis=-1)).copy()
+        n_states = statistics.shape[-1]
+        return family_score(
+            self.criterion, statistics.flatten(), settings, float(len(settings)), n_states
+        )
+
+    def scores(self, families: Sequence[Scope]) -> list[float]:
+        """Very large families are scored from their occupied cells."""
+        counter = self.counter
+        small = [
+            family for family in families if counter.cells(family) <= 2**20 and len(family) < 30
+        ]
+        found = dict(zip(small, map(self.local_score, small, counter.count(small))))
+        for family in set(families).difference(found):
+            n_settings = float(min(counter.cells(family[:-1]), 10**300))
+            cells, settings = counter.count_occupied(family)
+            found[family] = family_score(
+                self.criterion, cells, settings, n_settings, counter.slots[family[-1]]
+            )
+        return [found[family] for family in families]
+
+    def neighbour_scores(self, families: Sequence[Scope]) -> Array:
+        """One tally scores all of a family's neighbours."""
+        first_slot = self.counter.first_slot
+        found = np.empty((len(families), len(self.slots)))
+        sums = np.empty((3, first_slot[-1]))
+        tallies = progress(self.counter.count_with_each_column(families), "Counting", len(families))
+        for counts, family, row in zip(tallies, families, found):
+            counts = counts.reshape(-1, first_slot[-1])
+            sizes = np.add.reduce(counts[:, : first_slot[1]], axis=1)
+            neighbour_scores(self.criterion, first_slot, np.array(family), counts, sizes, sums, row)
+        return found
+
+    def exact_is_cheap(self) -> bool:
+        n = len(self.slots)
+        return n <= 15 and 2**n * min(self.counter.data.n_rows, 4**n) <= 2**28
+
+    def subset_scores(
+        self, constraints: Constraints, stop: Callable[[], bool]
+    ) -> Callable[[int], Array]:
+        return SubsetSums(self, self.criterion, constraints, stop).scores_of

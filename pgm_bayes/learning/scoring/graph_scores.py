@@ -1,0 +1,81 @@
+"""Whole graphs' scores, and the attributes in which a graph carries them."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.learning.scoring.expected import expected_score
+from pgm_bayes.learning.scoring.options import Scoring
+from pgm_bayes.learning.scoring.scorer import families_of
+from pgm_bayes.structures.dags import Parents, parents_in
+
+
+def node_scores(counter: Counter, parents: Parents, scoring: Scoring) -> list[float]:
+    """Each node's part in a graph's score."""
+    if not scoring.needs_em(counter):
+        return scoring.scorer(counter).scores(families_of(parents))
+    expected = expected_score(counter, parents, scoring)
+    # The unobserved part is no sum over nodes, so they share it by their numbers of missing cells.
+    marginals = counter.count([(at,) for at in range(len(parents))])
+    holes = np.array([n[column.n_states :].sum() for column, n in zip(counter.columns, marginals)])
+    shares = expected.unobserved * holes / holes.sum()
+    return [family.score + share for family, share in zip(expected.families, shares.tolist())]
+
+
+def set_scores(
+    graph: nx.DiGraph,
+    names: Sequence[Hashable],
+    parents: Parents,
+    scoring: Scoring,
+    score: float,
+    strengths: Iterable[Sequence[float]],
+) -> None:
+    """Record a score, in attributes that are plain enough for any graph file."""
+    graph.graph.update(criterion=scoring.name, score=float(score))
+    if scoring.criterion == "bdeu" and scoring.ess != 1:
+        graph.graph["ess"] = float(scoring.ess)
+    for name, family, each in zip(names, parents, strengths):
+        for parent, strength in zip(family, each):
+            graph.pred[name][names[parent]]["strength"] = float(strength)
+
+
+def rescored(graph: nx.DiGraph, counter: Counter, missing: str | None = None) -> nx.DiGraph:
+    """A copy of a graph, whose score and strengths are those of these rows and no others.
+
+    Where its criterion cannot score them, it has neither. Strengths that are shares of resamples or
+    of members say how the graph was found, as its history does, so they stay.
+    """
+    graph = graph.copy()
+    for _, _, attributes in graph.edges(data=True):
+        if "direction" not in attributes and "frequency" not in attributes:
+            attributes.pop("strength", None)
+    own = graph.graph
+    if "score" not in own or "criterion" not in own:
+        return graph
+    try:
+        scoring = Scoring(
+            own["criterion"], own.get("ess", 1.0), missing or own.get("missing", "em")
+        )
+        _rescore(graph, counter, scoring)
+    except PgmBayesError:  # A user's function, say, or no complete row.
+        del own["score"], own["criterion"]
+    return graph
+
+
+def _rescore(graph: nx.DiGraph, counter: Counter, scoring: Scoring) -> None:
+    if any(column.kind == "gaussian" for column in counter.columns):
+        raise PgmBayesError("No criterion scores a Gaussian leaf.")
+    if scoring.missing == "drop":
+        counter = scoring.counter(counter.data, counter.n_jobs)
+    parents = parents_in(graph, counter.names)
+    if scoring.needs_em(counter):
+        expected = expected_score(counter, parents, scoring)
+        score, families = expected.score, expected.families
+    else:
+        families = scoring.scorer(counter).strengths(parents)
+        score = math.fsum(family.score for family in families)
+    set_scores(graph, counter.names, parents, scoring, score, (f.strengths for f in families))

@@ -1,0 +1,55 @@
+"""How graphs are scored: the criterion, and what is done about missing cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.encoded import Rows
+from pgm_bayes.errors import PgmBayesError, check_choice, check_number
+from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
+from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.scoring.user_function import FunctionScorer
+
+MISSING_IN_SEARCHES = ("em", "state", "drop")
+CriterionLike: TypeAlias = str | Callable[..., float]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The options of a score, checked."""
+
+    criterion: CriterionLike = "bic"
+    ess: float = 1.0
+    missing: str = "em"
+
+    def __post_init__(self) -> None:
+        if not callable(self.criterion):
+            check_choice("criterion", self.criterion, CRITERIA)
+        check_number("ess", self.ess, above=True)
+        check_choice("missing", self.missing, MISSING_IN_SEARCHES)
+
+    @property
+    def name(self) -> str:
+        """The criterion as text. A function's name is marked, so as not to pass for one of ours."""
+        if isinstance(self.criterion, str):
+            return self.criterion
+        return f"{getattr(self.criterion, '__name__', type(self.criterion).__name__)}()"
+
+    def counter(self, rows: Rows, n_jobs: int | None) -> Counter:
+        """A counter over the rows that all scores are to come from."""
+        if self.missing == "drop":
+            rows = rows.complete(range(len(rows.columns)))
+            if not rows.n_rows:
+                raise PgmBayesError("Every row has a missing cell. Use missing='em' or 'state'.")
+        return Counter(rows, n_jobs)
+
+    def scorer(self, counter: Counter, unit: float = 1.0, *, fractional: bool = False) -> Scorer:
+        """The criterion, bound to rows that are each worth `unit`."""
+        if callable(self.criterion):
+            return FunctionScorer(counter, self.criterion, unit)
+        return CountScorer(counter, self.criterion, self.ess, unit, fractional)
+
+    def needs_em(self, counter: Counter) -> bool:
+        """Whether scores come from expected counts."""
+        return self.missing == "em" and counter.lacks_codes

@@ -1,0 +1,147 @@
+"""What every kind of conditional distribution provides, to the fitter and to a network."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, check_choice, check_number, shown
+from pgm_bayes.runtime.arrays import Array, Scope
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The pseudo-count of each cell, what a variance gives up, and how tables are smoothed."""
+
+    alpha: float = 1.0
+    ddof: float = 1
+    smoothing: str = "laplace"
+    shrinkage: float = 1.0  # Scales the weights that hierarchical smoothing finds.
+
+    def __post_init__(self) -> None:
+        check_number("alpha", self.alpha)
+        check_number("ddof", self.ddof)
+        check_choice("smoothing", self.smoothing, ("laplace", "hierarchical"))
+
+
+class Conditional(ABC):
+    """The distribution of one node given its parents.
+
+    Its parameters are a `table`, with an axis for each discrete parent and a last axis that
+    `labels` names. Networks store the tables, so this holds only what gives them their meaning.
+    """
+
+    def __init__(self, columns: Sequence[Column], family: Scope) -> None:
+        self.family = family  # The parents' numbers, then the node's.
+        self.column = columns[family[-1]]
+        self.parents = [columns[at] for at in family[:-1]]
+        self.scope = tuple([at for at in family[:-1] if columns[at].discrete])
+        self.settings = tuple([columns[at].n_states for at in self.scope])
+        self.shape = (*self.settings, len(self.labels))  # Of a table.
+
+    @property
+    @abstractmethod
+    def labels(self) -> Sequence[Hashable]:
+        """The names along a table's last axis."""
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        return math.prod(self.shape)
+
+    def check_parents(self) -> None:
+        """Refuse parents that this kind cannot have."""
+        for parent in self.parents:
+            if parent.kind == "gaussian":
+                raise PgmBayesError(
+                    f"{shown(parent.name)} is a Gaussian leaf, so it cannot be a parent of "
+                    f"{shown(self.column.name)}. Use numeric='bins'."
+                )
+
+    @staticmethod
+    @abstractmethod
+    def statistics(counter: Counter, families: Sequence[Scope]) -> Sequence[Any]:
+        """The sufficient statistics of some families of this kind, in one pass."""
+
+    @abstractmethod
+    def estimate(self, statistics: Any, prior: Prior) -> Array:
+        """The table. A family is fitted on the rows that have all of it."""
+
+    def reestimate(self, statistics: Any, prior: Prior, previous: Array) -> Array:
+        """The table in EM's M-step, which may never lower the objective."""
+        return self.estimate(statistics, prior)
+
+    @abstractmethod
+    def log_prior(self, table: Array, prior: Prior) -> float:
+        """The log density, less a constant, of the prior whose mode `estimate` finds."""
+
+    @abstractmethod
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+        """A start for EM that tells the states of hidden nodes apart."""
+
+    def strengths(self, statistics: Any) -> Sequence[float]:
+        """For each parent, the log-likelihood that is lost without it; or nothing."""
+        return ()
+
+    @abstractmethod
+    def is_valid(self, table: Array) -> bool:
+        """Whether a table of the right shape, from a file, is a distribution."""
+
+    @abstractmethod
+    def restored(self, stored: Array) -> Any:
+        """Statistics from the one array in which a file holds them; None if it does not fit."""
+
+    @staticmethod
+    def blocks(nodes: Sequence[tuple["Conditional", Array]]) -> Sequence["Block"]:
+        """The blocks that a network's nodes of this kind form, given with their tables."""
+        return ()
+
+
+class LogValues(NamedTuple):
+    """The logarithm of a probability or a density is `relative` plus its row's `offset`.
+
+    An outlier's huge log density goes in `offset`, so that differences within a row keep their
+    precision. Posteriors need only `relative`.
+    """
+
+    relative: Array
+    offset: Array | float  # (row,), or 0.0 without continuous nodes
+
+
+class Normal(NamedTuple):
+    """Means and standard deviations, of one shape."""
+
+    mean: Array
+    deviation: Array
+
+
+class Block(ABC):
+    """Continuous nodes that depend on one another. Elimination sees one factor, over `scope`.
+
+    `values` is always (row, node of the block), with NaN for missing.
+    """
+
+    nodes: Scope
+    scope: Scope  # The discrete parents of all the nodes.
+    settings: tuple[int, ...]  # Their numbers of states.
+
+    @abstractmethod
+    def likelihood(self, values: Array) -> LogValues:
+        """The log density of the known values, as (row, *settings)."""
+
+    @abstractmethod
+    def posterior(self, values: Array, codes: Array) -> Normal:
+        """Each node's distribution as (row, node), given (row, scope) codes and the known values."""
+
+    @abstractmethod
+    def expected_statistics(self, values: Array, weights: Array) -> list[Any]:
+        """Each node's statistics, where a row counts in each setting by (row, *settings) weights."""
+
+    @abstractmethod
+    def sample(self, codes: Array, rng: np.random.Generator) -> Array:
+        """Draw (row, node) values, given (row, scope) codes."""

@@ -1,0 +1,72 @@
+"""Filling a table's missing cells with their jointly most probable values."""
+
+import contextlib
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.detection import NO_VALUE
+from pgm_bayes.data.schema import encode
+from pgm_bayes.errors import PgmBayesError, warn
+from pgm_bayes.inference.elimination import MAX
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.runtime.arrays import Array
+
+
+def imputed(
+    network: NetworkCore, frame: pd.DataFrame, on_unknown: str, n_jobs: int | None
+) -> pd.DataFrame:
+    """A copy of the table, filled; see `Network.impute`."""
+    if stated := [column.name for column in network.columns if column.missing_state]:
+        raise PgmBayesError(
+            f"In this network a missing {stated[0]!r} is a state of its own, so there is nothing "
+            "to fill. Fit it with missing='em' or 'available'."
+        )
+    rows = encode(network.columns, frame, on_unknown).select(network.columns)
+    codes = np.empty((len(network.columns), rows.n_rows), np.uint16)
+    possible = np.empty(rows.n_rows, bool)
+    for batch in network.eliminate_rows(rows, mode=MAX, n_jobs=n_jobs):
+        codes[:, batch.rows] = batch.answer.codes
+        possible[batch.rows] = batch.answer.logs[0] > -np.inf
+    if not possible.all():
+        warn(f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled.")
+        codes[:, ~possible] = 0
+    best = dict(enumerate(codes))
+    for block in network.blocks:
+        posterior = block.posterior(
+            rows.values(block.nodes, slice(None)), codes[list(block.scope)].T
+        )
+        best.update(zip(block.nodes, posterior.mean.T))
+    frame = frame.copy()
+    for at, column in enumerate(network.columns):
+        # A column that was always missing has no value that could fill it.
+        if column.name in frame and column.states != (NO_VALUE,):
+            series = frame[column.name]
+            if (holes := series.isna().to_numpy() & possible).any():
+                frame[column.name] = _filled(series, holes, _raw(column, series, best[at][holes]))
+    return frame
+
+
+def _raw(column: Column, series: pd.Series, encoded: Array) -> pd.Index:
+    """Codes or numbers, in the terms of the user's column."""
+    if column.kind == "categorical" or (column.kind == "bins" and series.isin(column.states).any()):
+        return column.index[encoded]
+    return pd.Index(
+        column.raw(np.array(column.typical)[encoded] if column.kind == "bins" else encoded)
+    )
+
+
+def _filled(series: pd.Series, holes: Array, values: pd.Index) -> pd.Series:
+    """The column keeps its type, unless that would change a value."""
+    cells = series.to_numpy(object, copy=True)
+    cells[holes] = values.to_numpy(object)
+    filled = pd.Series(cells, series.index, object)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        new = [value for value in pd.unique(cells[holes]) if value not in series.dtype.categories]
+        return filled.astype(series.cat.add_categories(new).dtype)
+    with contextlib.suppress(TypeError, ValueError):
+        typed = filled.astype(series.dtype)
+        if (typed.to_numpy(object)[holes] == cells[holes]).all():
+            return typed
+    return filled.infer_objects()

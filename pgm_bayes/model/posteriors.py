@@ -1,0 +1,33 @@
+"""From joint probabilities to posteriors, none of which is ever NaN."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pgm_bayes.errors import warn
+from pgm_bayes.model.conditionals.base import Normal
+from pgm_bayes.runtime.arrays import Array, softmax
+
+
+def posteriors(logs: Array, log_prior: Callable[[], Array]) -> Array:
+    """Normalise (state, row) logarithms, in place."""
+    return softmax(with_prior_where_impossible(logs, log_prior))
+
+
+def with_prior_where_impossible(logs: Array, log_prior: Callable[[], Array]) -> Array:
+    """Give the prior to rows that are impossible in every state, in place."""
+    impossible = np.flatnonzero(logs.max(axis=0) == -np.inf)
+    if len(impossible):
+        warn(
+            f"{len(impossible):,} row(s) are impossible under every class (the first is at "
+            f"position {impossible[0]}), and get the prior. Fitting with alpha > 0 avoids this."
+        )
+        logs[:, impossible] = log_prior()
+    return logs
+
+
+def mixture_moments(weights: Array, parts: Normal) -> Normal:
+    """The mean and deviation of a mixture, whose parts run along the first axis."""
+    mean = (weights * parts.mean).sum(axis=0)
+    spreads = np.sqrt(weights) * np.hypot(parts.deviation, parts.mean - mean)
+    return Normal(mean, np.hypot.reduce(spreads, axis=0))
