@@ -52,7 +52,7 @@ class KeptStatistics:
 
     def as_rows(self, scope: Scope, numeric: Column) -> tuple[Array, Array, Array]:
         """Counts whose last column's states turn out to be numbers: values, weights and cells."""
-        numbers = np.array([numeric.number(s) for s in self.columns[scope[-1]].states], float)
+        numbers = np.array(numeric.numbers(self.columns[scope[-1]].states), float)
         counts = self.count(scope)[..., : len(numbers)].reshape(-1, len(numbers))
         cells, states = np.nonzero(counts * ~np.isnan(numbers))
         return numbers[states], counts[cells, states], cells

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import label_index
+from pgm_bayes.data.cells import factorize, label_index, plain_series
+from pgm_bayes.data.frames import unmasked
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
 
 
@@ -18,6 +19,11 @@ def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
         raise PgmBayesError(
             f"y must hold each row's class, as in data[{shown(y)}], not name a column."
         )
+    if hasattr(y, "to_pandas"):  # polars and Arrow keep the name and the type this way.
+        y = y.to_pandas()
+        y = y.rename(None) if getattr(y, "name", None) == "" else y
+    elif np.ma.isMaskedArray(y):
+        y = unmasked(y)
     if isinstance(y, list | tuple) and not any(isinstance(label, list) for label in y[:1]):
         y = label_index(y)
     elif not isinstance(y, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray):
@@ -27,7 +33,7 @@ def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
         y = pd.DataFrame(y).iloc[:, 0].rename(y.columns[0] if hasattr(y, "columns") else None)
     if y.ndim != 1:
         raise PgmBayesError(f"y should be a 1d array of classes, but has shape {y.shape}.")
-    labels = pd.Series(y).infer_objects()
+    labels = plain_series(pd.Series(y)).infer_objects()
     if len(labels) != n_rows:
         raise PgmBayesError(f"X has {n_rows:,} rows, but y has {len(labels):,}.")
     if n_rows and labels.isna().all():
@@ -48,6 +54,19 @@ def check_classes(labels: pd.Series | pd.Index) -> None:
             f"Unknown label type: continuous. y holds numbers such as {fractions[0]}, "
             "and a classifier needs classes. Bin it, or make it a categorical."
         )
+
+
+def is_relabelling(column: pd.Series, labels: pd.Series) -> bool:
+    """Whether a column and the classes determine each other, as they do after any cast."""
+    try:
+        codes = np.array([factorize(column)[0], factorize(labels)[0]], np.int64)
+    except PgmBayesError:  # Values such as lists.
+        return False
+    own, classes = codes[:, (codes >= 0).all(axis=0)]
+    n_pairs = len(pd.unique(own * (classes.max(initial=0) + 1) + classes))
+    return bool(
+        n_pairs == len(pd.unique(own)) == len(pd.unique(classes)) and (n_pairs or not len(column))
+    )
 
 
 def _warn_of_column_vector() -> None:

@@ -1,28 +1,28 @@
 """One column's meaning: how its values become state numbers or floats."""
 
 import collections
-import contextlib
 import datetime
-import decimal
+import math
 import numbers
-import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.cells import code_type, factorize, label_index, plain_series, spelling
+from pgm_bayes.data.dates import as_days, date_notation, days_of
+from pgm_bayes.data.notation import Notation
+from pgm_bayes.data.numerals import as_number
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.caching import cached_property
 
 MISSING_STATE = "(missing)"
-# Text that means "no value" among numbers.
-MISSING_NUMBERS = frozenset(
-    {"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "."}
-    | {"#div/0!", "#value!", "#num!", "#ref!"}
-)
+# Up to this size, a number is taken as days in evidence on dates, since `marginals` gives days.
+_MOST_DAYS = 1e5
+_SPELLABLE = str, numbers.Number, np.bool_, datetime.date, datetime.timedelta, pd.Period
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Column:
 
     `kind` is "categorical", "bins", "gaussian" or "ignored". A bin holds the numbers above one
     cut and up to the next, and `typical` has a number from each. `missing_state` makes the last
-    state stand for a missing cell. Dates and durations, named by `unit`, are read as days. A `hidden`
-    column is one that no table is expected to have.
+    state stand for a missing cell. Dates and durations, named by `unit`, are read as days.
+    `notation` says how text spells them or numbers. A `hidden` column is one that no table has.
     """
 
     name: Hashable
@@ -44,6 +44,7 @@ class Column:
     unit: str = ""
     hidden: bool = False
     reason: str = field(default="", compare=False)
+    notation: Notation = Notation()  # noqa: RUF009
 
     @property
     def discrete(self) -> bool:
@@ -71,36 +72,55 @@ class Column:
         return {state: code for code, state in enumerate(self.states)}
 
     def code(self, value: Any) -> int | None:
-        """The number of a state or of a raw number's bin, or None for an unknown value."""
+        """The number of a state or of a raw number's bin, or None for an unknown value.
+
+        A value of another type than the states matches by its text, as True does "True".
+        """
         try:
             code = self.code_of.get(value)
         except TypeError:
             return None
         if code is None and self.kind == "bins" and (number := self.number(value)) is not None:
             return int(self.bin_numbers(np.array([number]))[0])
+        if (
+            code is None
+            and self.kind == "categorical"
+            and isinstance(value, _SPELLABLE)
+            and value == value
+        ):
+            state = self.label_for(str(value))
+            if not (isinstance(value, str) and isinstance(state, str)):
+                return self.code_of.get(state)
         return code
 
     def label_for(self, text: str) -> Hashable:
         """The state that typed text stands for, as "1.0" does for 1; or else the text itself."""
         if text in self.code_of or self.kind != "categorical":
             return text
-        return self._by_spelling.get(text, self._by_spelling.get(_meaning(text), text))
+        return self._by_spelling.get(text, self._by_spelling.get(spelling(text), text))
 
     @cached_property
-    def _by_spelling(self) -> dict[Any, Hashable]:
-        meanings = [_meaning(str(state)) for state in self.states]
-        repeats = collections.Counter(meanings)  # Between "01" and "1", "1.0" picks neither.
-        loose = {
-            meaning: state for meaning, state in zip(meanings, self.states) if repeats[meaning] == 1
-        }
+    def _by_spelling(self) -> dict[Hashable, Hashable]:
+        spellings = list(map(spelling, self.states))
+        repeats = collections.Counter(spellings)  # Between "01" and "1", "1.0" picks neither.
+        loose = {each: state for each, state in zip(spellings, self.states) if repeats[each] == 1}
         return loose | {str(state): state for state in self.states}
 
     def number(self, value: Any) -> float | None:
-        """A value in raw units: NaN for a marker of absence, and None for anything else."""
-        number = as_number(value, self.unit)
-        if number is not None and np.isinf(number):
+        """One piece of evidence in raw units: NaN for a marker of absence, or None if it is no number."""
+        if self.unit and isinstance(value, int | float) and not abs(value) > _MOST_DAYS:
+            return float(value)
+        return self.numbers([value])[0]
+
+    def numbers(self, labels: Sequence[Any]) -> list[float | None]:
+        """A table's cells in raw units. Its dates share one order, and none is a plain number."""
+        if self.unit:
+            order = self.notation.order or date_notation(self.name, labels).order
+            return as_days(labels, self.unit, self.notation._replace(order=order))
+        found = [as_number(label, self.notation) for label in labels]
+        if math.inf in found or -math.inf in found:
             raise infinity_error(self.name)
-        return number
+        return found
 
     def bin_numbers(self, values: Array) -> Array:
         """The bin of each number."""
@@ -110,17 +130,25 @@ class Column:
 
     def encode(self, series: pd.Series) -> tuple[Array, list[Any]]:
         """Give the column's array, and the values that it does not know."""
-        if self.kind != "categorical" and (values := plain_numbers(series, self.unit)) is not None:
-            if np.isinf(values).any():
-                raise infinity_error(self.name)
-            return (self.bin_numbers(values) if self.discrete else values), []
-        return self.recode(*factorize(series))
+        series = plain_series(series)
+        is_typed = self.kind != "categorical" and unit_of(series) == self.unit
+        if not is_typed or (values := plain_numbers(series, self.notation.zone)) is None:
+            return self.recode(*factorize(series))
+        return (self.bin_numbers(values) if self.discrete else values), []
 
     def recode(self, codes: Array, labels: list[Any]) -> tuple[Array, list[Any]]:
         """`encode`, for a column that `factorize` has been through."""
         if self.discrete and not self.missing_state and tuple(labels) == self.states:
             return codes, []
-        found = [self.code(label) if self.discrete else self.number(label) for label in labels]
+        found: list[Any] = (
+            list(map(self.code, labels)) if self.kind == "categorical" else self.numbers(labels)
+        )
+        if self.kind == "bins":  # A bin's own label is known too.
+            bins = self.bin_numbers(np.array(found, float)).tolist()
+            found = [
+                self.code_of.get(label, None if number is None else code)
+                for label, number, code in zip(labels, found, bins)
+            ]
         unseen = [at for at, value in enumerate(found) if value is None]
         if unseen:  # A category that is declared but not used does not count.
             used = np.bincount(codes[codes >= 0], minlength=len(labels))
@@ -135,7 +163,12 @@ class Column:
     def raw(self, values: Array) -> Any:
         """Numbers in the column's own type: dates and durations come back from days."""
         if self.unit == "date":
-            return pd.to_datetime(values, unit="D").round("s")
+            dates = pd.to_datetime(values, unit="D").round("s")
+            return (
+                dates.tz_localize("UTC").tz_convert(self.notation.zone)
+                if self.notation.zone
+                else dates
+            )
         return pd.to_timedelta(values, unit="D").round("s") if self.unit else values
 
     @property
@@ -143,93 +176,21 @@ class Column:
         return len(self.states) - 1 if self.missing_state else -1
 
 
-def _meaning(text: str) -> Any:
-    """What the spellings of one number, truth value or date have in common."""
-    if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?", text):
-        return decimal.Decimal(text)
-    if text.lower() in ("true", "false"):
-        return (text.lower(),)
-    return (text.removesuffix(" 00:00:00"),)
-
-
-def code_type(n_states: int) -> type[np.signedinteger[Any]]:
-    """The smallest signed type that holds the codes."""
-    return np.int8 if n_states < 2**7 else np.int16 if n_states < 2**15 else np.int32
-
-
-def label_index(labels: Iterable[Hashable], name: Hashable = None) -> pd.Index:
-    """An index that keeps tuples whole and does not turn 1 beside 2.5 into 1.0."""
-    labels = list(labels)
-    mixed = len(set(map(type, labels))) > 1
-    return pd.Index(labels, name=name, tupleize_cols=False, dtype=object if mixed else None)
-
-
-def sorted_labels(labels: Iterable[Any]) -> list[Any]:
-    """Sort labels of any mix of types: numbers first, then text, then the rest."""
-    labels = list(labels)
-    with contextlib.suppress(TypeError):
-        if not any(isinstance(label, frozenset) for label in labels):  # Sets order only partly.
-            return sorted(labels)
-
-    def key(label: Any) -> tuple[int, Any]:
-        if isinstance(label, numbers.Real):
-            return 0, label
-        if isinstance(label, frozenset):
-            return 2, repr(sorted_labels(label))
-        return (1, label) if isinstance(label, str) else (2, repr(label))
-
-    return sorted(labels, key=key)
-
-
-def factorize(series: pd.Series) -> tuple[Array, list[Any]]:
-    """Codes, with -1 for missing, and the labels that they stand for."""
-    values = series.array
-    if isinstance(values, pd.Categorical):
-        labels = values.categories.array
-        if getattr(labels.dtype, "storage", "") == "pyarrow":  # Many times faster than tolist.
-            return values.codes, labels.__arrow_array__().to_pylist()
-        return values.codes, values.categories.tolist()
-    try:
-        codes, labels = pd.factorize(series)
-    except TypeError:
-        raise PgmBayesError(
-            f"Column {shown(series.name)} holds values that cannot be labels, such as lists."
-        ) from None
-    labels = [
-        label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
-        for label in labels.tolist()
-    ]
-    return codes.astype(code_type(len(labels))), labels
-
-
 def unit_of(series: pd.Series) -> str:
-    """ "date" or "duration" for a column of time, and nothing for any other."""
+    """ "date" or "duration" for a column in pandas' types of time, and nothing for any other."""
     return {"M": "date", "m": "duration"}.get(series.dtype.kind, "")
 
 
-def plain_numbers(series: pd.Series, unit: str) -> Array | None:
-    """The column as floats, if its type says that it holds numbers in this unit."""
-    if unit_of(series) != unit:
+def plain_numbers(series: pd.Series, zone: str = "") -> Array | None:
+    """The column as floats, if its type says that it holds numbers, dates or durations."""
+    if unit_of(series):
+        return days_of(series, zone)
+    if series.dtype.kind not in "iuf":
         return None
-    if unit == "date":
-        series = series - pd.Timestamp(0, unit="s", tz=series.dt.tz)
-    if unit:
-        series = series.dt.total_seconds() / 86400
-    return series.to_numpy(float, na_value=np.nan) if series.dtype.kind in "iuf" else None
-
-
-def as_number(value: Any, unit: str = "") -> float | None:
-    """Read one value as a number: NaN for a marker of absence, and None for anything else."""
-    if isinstance(value, str) and value.strip().casefold() in MISSING_NUMBERS:
-        return np.nan
-    try:
-        if unit == "date" and isinstance(value, str | datetime.date | np.datetime64):
-            return float(pd.Timestamp(value).timestamp() / 86400)
-        if unit == "duration" and isinstance(value, str | datetime.timedelta | np.timedelta64):
-            return float(pd.Timedelta(value).total_seconds() / 86400)
-        return None if isinstance(value, str) and "_" in value else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
+    values = series.to_numpy(float, na_value=np.nan)
+    if np.isinf(values).any():
+        raise infinity_error(series.name)
+    return values
 
 
 def infinity_error(name: Hashable) -> PgmBayesError:

@@ -1,21 +1,19 @@
 """Deciding what a column is from its values."""
 
+import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import (
-    Column,
-    as_number,
-    factorize,
-    infinity_error,
-    plain_numbers,
-    sorted_labels,
-    unit_of,
-)
+from pgm_bayes.data.cells import factorize, plain_series, sorted_labels
+from pgm_bayes.data.column import Column, plain_numbers, unit_of
+from pgm_bayes.data.dates import as_days, date_notation, time_unit, zone_name
+from pgm_bayes.data.notation import Notation
+from pgm_bayes.data.numerals import BOUNDS, LARGEST_EXACT, as_number, number_notation
 from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
 from pgm_bayes.runtime.arrays import MISSING, Array
 
@@ -28,7 +26,6 @@ MAX_STATES = MISSING - 1
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:no\.?|row|#|unnamed: 0)$|[编編序学學工][号號]$"
 )
-_PADDED_CODE = re.compile(r"\s*0\d")
 
 
 def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column, Array | None]:
@@ -36,20 +33,20 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
 
     `categorical` forces that kind, and `keep` forbids leaving the column out.
     """
-    name, unit = series.name, unit_of(series)
+    series = plain_series(series)
+    name = series.name
+    unit = unit_of(series)
     if series.dtype.kind == "c":
         raise PgmBayesError(f"Complex data not supported: column {shown(name)}.")
-    values = plain_numbers(series, unit)
-    if values is not None and np.isinf(values).any():
-        raise infinity_error(name)
+    values = plain_numbers(series)
+    if values is not None and _run_together(series, values):
+        values = None
     if values is not None and not categorical:
         if not keep and not unit and _numbers_identify(series, values):
-            return Column(
-                name, "ignored", reason="identifier: a different number in each row"
-            ), None
+            return _identifier(name), None
         if not _few_whole(values, unit):
-            what = f"{unit}s, read as days" if unit else "numbers"
-            return Column(name, "gaussian", unit=unit, reason=what), values
+            notation = Notation(zone=zone_name(getattr(series.dtype, "tz", None)))
+            return _numeric(name, unit, notation), values
     try:
         codes, labels = factorize(series)
     except PgmBayesError:
@@ -58,22 +55,69 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
         return Column(name, "ignored", reason="values that cannot be labels, such as lists"), None
     declared = isinstance(series.dtype, pd.CategoricalDtype)
     if not categorical and values is None:
-        if not declared and (parsed := _spelled_numbers(labels)) is not None:
-            numbers = pd.Series(np.append(parsed, np.nan)[codes], name=name)
-            column = detect(numbers, categorical=False, keep=keep)[0]
-            if column.kind != "categorical":
-                return column, numbers.to_numpy() if column.kind == "gaussian" else None
+        if not declared and (column := spelled_column(name, labels)) is not None:
+            numbers = column.recode(codes, labels)[0]
+            is_plain = not column.unit and not column.notation.symbol
+            if not keep and is_plain and _numbers_identify(pd.Series(numbers, name=name), numbers):
+                return _identifier(name), None
+            if not _few_whole(numbers, column.unit):
+                return replace(column, reason=column.reason + _of_bounds(labels)), numbers
         if not keep and (reason := _why_no_category(name, codes, labels, declared)):
             return Column(name, "ignored", reason=reason), None
     check_states(name, len(labels))
-    reason = "declared categories" if declared else "as asked" if categorical else LABELS
-    if values is not None and not categorical:
-        reason = f"{FEW} {unit}s" if unit else f"{FEW} whole numbers"
+    if declared or categorical:
+        reason = "declared categories" if declared else "as asked"
+    else:
+        reason = LABELS if values is None else f"{FEW} {unit or 'whole number'}s"
     states = tuple(labels if declared else sorted_labels(labels))
     column = Column(name, "categorical", states, reason=reason if states else "no values")
     if not states:
         column = Column(name, "categorical", (NO_VALUE,), reason="always missing")
     return column, column.recode(codes, labels)[0]
+
+
+def spelled_column(name: Hashable, labels: Sequence[Any]) -> Column | None:
+    """The numeric column whose values all these labels spell, or hold as objects; if there is one."""
+    few = len(labels) <= MOST_WHOLE_STATES
+    if unit := time_unit(labels):
+        notation = date_notation(name, labels, quiet=few)  # A few dates stay labels.
+        return None if None in as_days(labels, unit, notation) else _numeric(name, unit, notation)
+    found = number_notation(name, labels, few)
+    if found is None:
+        return None
+    numbers = [as_number(label, found) for label in labels]
+    # Among a few labels, "inf" is one more, as it is beside "none" or "sup".
+    is_word = (
+        few
+        and (math.inf in numbers or -math.inf in numbers)
+        and all(isinstance(label, str) for label in labels)
+    )
+    return None if is_word or None in numbers else _numeric(name, "", found)
+
+
+def _numeric(name: Hashable, unit: str, notation: Notation) -> Column:
+    reason = (
+        f"{unit}s{notation.described()}, read as days" if unit else f"numbers{notation.described()}"
+    )
+    return Column(name, "gaussian", unit=unit, reason=reason, notation=notation)
+
+
+def _identifier(name: Hashable) -> Column:
+    return Column(name, "ignored", reason="identifier: a different number in each row")
+
+
+def _of_bounds(labels: list[Any]) -> str:
+    bounds = (
+        label for label in labels if isinstance(label, str) and label.lstrip().startswith(BOUNDS)
+    )
+    return next((f"; a bound such as {bound} counts as its limit" for bound in bounds), "")
+
+
+def _run_together(series: pd.Series, values: Array) -> bool:
+    """Whether whole numbers are codes so long that floats would merge many of them."""
+    if series.dtype.kind not in "iu" or not (np.abs(values) > LARGEST_EXACT).any():
+        return False
+    return bool(pd.Series(values).nunique() < 0.99 * series.nunique())
 
 
 def check_states(name: Hashable, n_states: int) -> None:
@@ -100,7 +144,8 @@ def _named_as_identifier(name: Hashable) -> bool:
 
 def _numbers_identify(series: pd.Series, values: Array) -> bool:
     """Whole numbers that never repeat, under a telling name or too close together for chance."""
-    n, named = len(values), _named_as_identifier(series.name)
+    n = len(values)
+    named = _named_as_identifier(series.name)
     if n < 3 or not (named or (series.dtype.kind in "iu" and n > MOST_WHOLE_STATES)):
         return False
     if not series.iloc[:1000].is_unique or (values % 1 != 0).any() or not series.is_unique:
@@ -110,32 +155,14 @@ def _numbers_identify(series: pd.Series, values: Array) -> bool:
     return bool(named or span == n or repeats_by_chance > 10)
 
 
-def _spelled_numbers(labels: list[Any]) -> Array | None:
-    """The labels as floats, where all are numbers held as objects or spelled as text."""
-    parsed = []
-    for label in labels:
-        number = as_number(label)
-        if number is None or (isinstance(label, str) and _PADDED_CODE.match(label)):
-            return None
-        parsed.append(number)
-    spelled = {
-        isinstance(label, str) for label, number in zip(labels, parsed) if not np.isnan(number)
-    }
-    # A few labels such as 1 beside "1" are meant as labels.
-    return (
-        None if len(spelled) > 1 and len(labels) <= MOST_WHOLE_STATES else np.array(parsed, float)
-    )
-
-
 def _why_no_category(name: Hashable, codes: Array, labels: list[Any], declared: bool) -> str:
-    n_rows, n_labels = len(codes), len(labels)
+    n_rows = len(codes)
+    n_labels = len(labels)
     if declared:  # Someone chose these categories, so only a plain identifier is overruled.
-        n_labels = len(pd.unique(codes)) if n_labels > max(20, 0.9 * n_rows) else 0
-        return (
-            f"identifier: {n_labels:,} values in {n_rows:,} rows"
-            if n_labels > max(20, 0.9 * n_rows)
-            else ""
-        )
+        most = max(20, 0.9 * n_rows)
+        if n_labels > most and (n_used := len(pd.unique(codes))) > most:
+            return f"identifier: {n_used:,} values in {n_rows:,} rows"
+        return ""
     if n_labels == n_rows and n_rows > (2 if _named_as_identifier(name) else MOST_WHOLE_STATES):
         return "identifier or text: a different value in each row"
     if n_labels > max(20, n_rows / 2):

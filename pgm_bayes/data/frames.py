@@ -49,8 +49,12 @@ def _convert(data: Any) -> pd.DataFrame:
         raise PgmBayesError("A sparse matrix is not supported. Pass X.toarray().")
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise PgmBayesError("Expected a table, not a path. Read the file with read_table first.")
+    if hasattr(data, "collect") and hasattr(data, "collect_schema"):  # A lazy frame of polars.
+        data = data.collect()
     if hasattr(data, "to_pandas"):
         return data.to_pandas()
+    if np.ma.isMaskedArray(data):
+        data = unmasked(data)
     try:
         if has_names(data) or getattr(getattr(data, "dtype", None), "names", None):
             return pd.DataFrame(data)
@@ -67,12 +71,29 @@ def _convert(data: Any) -> pd.DataFrame:
     return frame.infer_objects() if array.dtype == object else frame
 
 
+def unmasked(array: Any) -> Any:
+    """A NumPy masked array with NaN or None in place of what is masked."""
+    if array.dtype.names:
+        return {name: unmasked(array[name]) for name in array.dtype.names}
+    if not np.ma.is_masked(array):
+        return array.data
+    if array.dtype.kind in "fmM":
+        return array.filled(np.array("NaN" if array.dtype.kind == "f" else "NaT", array.dtype))
+    return np.where(array.mask, None, array.data.astype(object))
+
+
 def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """One finite, non-negative weight per row, or None where each row counts once."""
     if sample_weight is None:
         return None
     try:
-        weights = np.array(np.asarray(sample_weight), float)
+        # A masked weight leaves its row out.
+        weights = np.array(
+            np.ma.filled(sample_weight, 0)
+            if np.ma.isMaskedArray(sample_weight)
+            else np.asarray(sample_weight),
+            float,
+        )
     except (TypeError, ValueError):
         raise PgmBayesError("sample_weight must hold numbers.") from None
     if weights.ndim == 0:

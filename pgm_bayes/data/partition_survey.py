@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import Column, factorize, label_index, sorted_labels
+from pgm_bayes.data.cells import factorize, label_index, sorted_labels
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import MAX_STATES, MOST_WHOLE_STATES, check_states, detect
 from pgm_bayes.data.encoded import SAMPLE_ROWS, sample_positions
 from pgm_bayes.data.frames import as_weights

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import Column, label_index
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import MOST_WHOLE_STATES
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import as_frame, is_dask

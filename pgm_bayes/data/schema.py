@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pgm_bayes.data.column import MISSING_STATE, Column, label_index
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
@@ -108,7 +109,8 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
         array, unseen = column.encode(given[column.name])
         arrays.append(array)
         if unseen:
-            unknown.append(f"{listed(unseen, 3)} in column {shown(column.name)}")
+            takes = f", which takes {column.unit}s" if column.unit else ""
+            unknown.append(f"{listed(unseen, 3)} in column {shown(column.name)}{takes}")
     if unknown and on_unknown != "ignore":
         more = f"; and more in {len(unknown) - 5} other columns" if len(unknown) > 5 else ""
         message = f"Values never seen in training: {'; '.join(unknown[:5])}{more}."

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.bins import binned
-from pgm_bayes.data.column import Column, code_type
+from pgm_bayes.data.cells import code_type
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import detect
 from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import with_missing_state

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.column import label_index
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.classes import as_labels, is_relabelling
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import as_frame, as_weights, has_names, is_dask
 from pgm_bayes.data.schema import Schema
@@ -35,7 +35,7 @@ class Table(ABC):
 
     @abstractmethod
     def holds(self, name: Hashable, column: Self) -> bool:
-        """Whether the named column has the values of a table of one column."""
+        """Whether the named column is the one column of another table, under any labels."""
 
     @abstractmethod
     def with_first(self, name: Hashable, column: Self) -> Self:
@@ -82,7 +82,7 @@ class MemoryTable(Table):
         return MemoryTable(labels.to_frame().set_axis(label_index([labels.name]), axis=1))
 
     def holds(self, name: Hashable, column: "MemoryTable") -> bool:
-        return bool(self.frame[name].equals(column.frame.iloc[:, 0]))
+        return is_relabelling(self.frame[name], column.frame.iloc[:, 0])
 
     def with_first(self, name: Hashable, column: "MemoryTable") -> "MemoryTable":
         frame = self.frame.set_axis(pd.Index(self.columns, dtype=object), axis=1)

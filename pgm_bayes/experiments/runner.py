@@ -13,8 +13,8 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.data.cells import factorize, label_index, sorted_labels
 from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.column import factorize, label_index, sorted_labels
 from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_number, shown, warn
 from pgm_bayes.experiments.comparison import Comparison

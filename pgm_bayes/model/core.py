@@ -9,7 +9,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import Column, label_index
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.errors import not_found

@@ -5,8 +5,10 @@ import contextlib
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import Column
+from pgm_bayes.data.cells import factorize, label_index, plain_series
+from pgm_bayes.data.column import Column, plain_numbers
 from pgm_bayes.data.detection import NO_VALUE
+from pgm_bayes.data.numerals import is_marker
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, warn
 from pgm_bayes.inference.elimination import MAX
@@ -43,18 +45,44 @@ def imputed(
         # A column that was always missing has no value that could fill it.
         if column.name in frame and column.states != (NO_VALUE,):
             series = frame[column.name]
-            if (holes := series.isna().to_numpy() & possible).any():
+            if (holes := _missing_cells(column, series) & possible).any():
                 frame[column.name] = _filled(series, holes, _raw(column, series, best[at][holes]))
     return frame
 
 
+def _missing_cells(column: Column, series: pd.Series) -> Array:
+    """The cells that are blank, or that a numeric column takes as missing."""
+    if plain_numbers(series := plain_series(series)) is not None:
+        return series.isna().to_numpy()
+    codes, labels = factorize(series)
+    is_missing = [column.kind != "categorical" and is_marker(label) for label in labels]
+    return np.array([*is_missing, True])[codes]
+
+
 def _raw(column: Column, series: pd.Series, encoded: Array) -> pd.Index:
     """Codes or numbers, in the terms of the user's column."""
-    if column.kind == "categorical" or (column.kind == "bins" and series.isin(column.states).any()):
+    if column.kind == "categorical":
+        own = {column.code(label): label for label in factorize(series)[1]}  # As True for "True".
+        return label_index(own.get(code, state) for code, state in enumerate(column.states))[
+            encoded
+        ]
+    if column.kind == "bins" and series.astype(object).isin(column.states).any():
         return column.index[encoded]
-    return pd.Index(
+    values = pd.Index(
         column.raw(np.array(column.typical)[encoded] if column.kind == "bins" else encoded)
     )
+    return _dates_like(values, series) if column.unit == "date" else values
+
+
+def _dates_like(dates: pd.DatetimeIndex, series: pd.Series) -> pd.Index:
+    if zone := getattr(plain_series(series).dtype, "tz", None):
+        return (dates if dates.tz else dates.tz_localize("UTC")).tz_convert(zone)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return dates.tz_localize(None).to_period(series.dt.freq)
+    kind = pd.api.types.infer_dtype(series)
+    if kind == "date":
+        return pd.Index(dates.round("D").date)
+    return dates.tz_localize(None) if series.dtype.kind == "M" else dates
 
 
 def _filled(series: pd.Series, holes: Array, values: pd.Index) -> pd.Series:

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import Column, label_index
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import TooLargeError, check_number

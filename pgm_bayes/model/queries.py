@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import label_index
+from pgm_bayes.data.cells import label_index
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number, listed, shown, warn
 from pgm_bayes.inference import sampling
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, SUM, Answer, plan_bytes

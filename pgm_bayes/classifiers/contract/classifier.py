@@ -18,8 +18,8 @@ from pgm_bayes.classifiers.contract.partial_fit import (
 from pgm_bayes.classifiers.contract.predicting import Predictor, set_state, state_of
 from pgm_bayes.classifiers.contract.training_data import TrainingData, structure_of
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.cells import label_index, sorted_labels
 from pgm_bayes.data.classes import as_labels, check_classes
-from pgm_bayes.data.column import label_index, sorted_labels
 from pgm_bayes.data.encoded import Rows
 from pgm_bayes.data.frames import as_frame, chosen_columns, has_names
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pgm_bayes.classifiers.contract.inputs import weighted_accuracy_counts
+from pgm_bayes.classifiers.contract.inputs import accuracy_counts
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.partitioned_table import PartitionedTable
 from pgm_bayes.data.table import as_table
@@ -38,7 +38,7 @@ def by_partition(method: Method) -> Method:
 
 
 def dask_accuracy_counts(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
-    """`weighted_accuracy_counts` on a Dask DataFrame. Two numbers come back."""
+    """`accuracy_counts` on a Dask DataFrame. Only those numbers come back."""
     table = PartitionedTable.from_dask(X)
     columns = [table.aligned(y, "y")]
     if sample_weight is not None:
@@ -56,4 +56,4 @@ def _snapshot(model: Any) -> Any:
 
 def _accuracy_counts(model: Any, X: Any, y: Any, weights: Any = None) -> Array:
     weights = None if weights is None else weights.to_numpy(float)[:, 0]
-    return weighted_accuracy_counts(model.predict(X), y.iloc[:, 0], weights)
+    return accuracy_counts(model.predict(X), y.iloc[:, 0], weights, model.classes_)

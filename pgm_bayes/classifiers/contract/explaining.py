@@ -10,7 +10,8 @@ from scipy.special import rel_entr
 
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.explanation import Explanation
-from pgm_bayes.data.column import Column, label_index
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, check_known
 from pgm_bayes.model.network import Network

@@ -4,14 +4,15 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.inputs import cost_matrix
-from pgm_bayes.data.column import label_index
+from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.data.schema import Schema, encode
-from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.errors import PgmBayesError, warn
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import Array
@@ -42,6 +43,16 @@ class FittedState:
                 f"X has {frame.shape[1]} features, but {owner} is expecting "
                 f"{len(self.inputs)} features as input."
             )
+        if self.inputs != list(range(len(self.inputs))):
+            warn(
+                f"X does not have valid feature names, but {owner} was fitted with feature names. "
+                "Its columns are taken in order."
+            )
+        elif frame.columns.tolist() != self.inputs:
+            warn(
+                f"X has feature names, but {owner} was fitted without feature names. "
+                "Its columns are taken in order."
+            )
         return frame.set_axis(label_index(self.inputs), axis=1)
 
     def encode(self, frame: pd.DataFrame, on_unknown: str) -> Encoded:
@@ -52,10 +63,12 @@ class FittedState:
         """ln P(class, row), as (class, row) in the order of `classes`."""
         joint = self.mixture.log_joint(rows, n_jobs)
         code_of = self.mixture.networks[0].columns[0].code_of
-        codes = [code_of[label] for label in self.classes.tolist()]
+        codes = [code_of.get(label, -1) for label in self.classes.tolist()]
         if codes == list(range(len(joint.relative))):
             return joint
-        return LogValues(joint.relative[codes], joint.offset)
+        relative = joint.relative[codes]
+        relative[np.equal(codes, -1)] = -np.inf  # A class whose rows all had weight zero.
+        return LogValues(relative, joint.offset)
 
     def log_prior(self) -> Array:
         """The joint of a row that has no value."""

@@ -6,17 +6,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import label_index
-from pgm_bayes.errors import PgmBayesError, check_known, listed
+from pgm_bayes.data.cells import factorize, label_index
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, check_known, listed, warn
 from pgm_bayes.runtime.arrays import Array
 
 
-def weighted_accuracy_counts(predicted: Array, labels: pd.Series, weights: Array | None) -> Array:
-    """The weight of the rows that are predicted right, and of all that have a class."""
-    known = labels.notna().to_numpy()
-    weights = np.ones(known.sum()) if weights is None else weights[known]
-    right = predicted[known].astype(object) == labels[known].to_numpy(object)
-    return np.array([weights @ right, weights.sum()])
+def accuracy_counts(
+    predicted: Array, labels: pd.Series, weights: Array | None, classes: Array
+) -> Array:
+    """The weight of the rows that are predicted right, that have a class, and that have a known one.
+
+    Last comes the weight of those whose label matches a class only by its text, as "1" does 1.
+    """
+    column = Column(None, states=tuple(classes.tolist()))
+    codes, distinct = factorize(labels)
+    truth = column.recode(codes, distinct)[0]
+    by_text = np.array([*(label not in column.code_of for label in distinct), False])[codes]
+    right = truth == column.encode(pd.Series(predicted))[0]
+    rows = np.array([right, codes >= 0, truth >= 0, by_text & (truth >= 0)])
+    return rows.sum(axis=1, dtype=float) if weights is None else rows @ weights
+
+
+def accuracy(counts: Array, classes: Array) -> float:
+    """The share of right predictions, from `accuracy_counts`."""
+    right, labelled, known, by_text = counts
+    if not labelled:
+        raise PgmBayesError("There is no row with a class to score on.")
+    if not known:
+        warn(
+            f"No label in y is one of the model's classes, so the score is 0. They are {listed(classes)}."
+        )
+    elif by_text:
+        warn(f"Labels in y were matched by their text to the model's classes: {listed(classes)}.")
+    return float(right / labelled)
 
 
 def class_array(classes: Sequence[Hashable]) -> Array:

@@ -10,7 +10,7 @@ from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.schema_growth import grown_schema
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
-from pgm_bayes.data.column import label_index, sorted_labels
+from pgm_bayes.data.cells import label_index, sorted_labels
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable

@@ -13,7 +13,7 @@ from sklearn.utils import estimator_html_repr
 from pgm_bayes.classifiers.contract.dask import by_partition, dask_accuracy_counts
 from pgm_bayes.classifiers.contract.explaining import explain_row, one_row
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.classifiers.contract.inputs import weighted_accuracy_counts
+from pgm_bayes.classifiers.contract.inputs import accuracy, accuracy_counts
 from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.data.classes import as_labels
 from pgm_bayes.data.frames import as_weights, is_dask
@@ -150,16 +150,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         0.5
         """
         if is_dask(X):
-            right, total = dask_accuracy_counts(self, X, y, sample_weight)
+            counts = dask_accuracy_counts(self, X, y, sample_weight)
         else:
             predicted = self.predict(X)
             labels = as_labels(y, len(predicted), type(self).__name__)
-            right, total = weighted_accuracy_counts(
-                predicted, labels, as_weights(sample_weight, len(labels))
+            counts = accuracy_counts(
+                predicted, labels, as_weights(sample_weight, len(labels)), self.classes_
             )
-        if not total:
-            raise PgmBayesError("There is no row with a class to score on.")
-        return float(right / total)
+        return accuracy(counts, self.classes_)
 
     def explain(
         self, row: Any, *, label: Hashable | None = None, against: Hashable | None = None

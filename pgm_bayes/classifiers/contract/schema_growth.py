@@ -7,8 +7,11 @@ import pandas as pd
 
 from pgm_bayes.counting.earlier_rows import KeptStatistics
 from pgm_bayes.data.bins import binned
-from pgm_bayes.data.column import Column, as_number, factorize, label_index, sorted_labels
+from pgm_bayes.data.cells import factorize, label_index, sorted_labels
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.dates import time_unit
 from pgm_bayes.data.detection import FEW, LABELS, NO_VALUE, check_states, detect
+from pgm_bayes.data.numerals import is_marker, may_be_quantity
 from pgm_bayes.data.schema import Schema, check_present, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.runtime.arrays import Array
@@ -54,7 +57,10 @@ def grown_schema(
 
 def _may_be_numeric(column: Column) -> bool:
     if column.reason == LABELS:
-        return all(as_number(state) is not None for state in column.states)
+        return all(
+            is_marker(state) or may_be_quantity(state) or time_unit([state])
+            for state in column.states
+        )
     return column.states == (NO_VALUE,) or column.reason.startswith(FEW)
 
 

@@ -5,9 +5,13 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from pgm_bayes.counting.counter import MAX_CELLS
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.dates import ORDERS
+from pgm_bayes.data.notation import Notation
+from pgm_bayes.data.numerals import NUMBER
 from pgm_bayes.errors import TooLargeError, shown
 from pgm_bayes.io.labels import label_from_json, label_to_json
 from pgm_bayes.io.saved.values import (
@@ -48,7 +52,10 @@ def column_to_json(column: Column) -> dict[str, Any]:
         "name": label_to_json(column.name),
         "states": [label_to_json(s) for s in column.states],
     }
-    return labels | {name: getattr(column, name) for name in _PLAIN_FIELDS}
+    fields = labels | {name: getattr(column, name) for name in _PLAIN_FIELDS}
+    if any(column.notation):
+        fields["notation"] = column.notation._asdict()
+    return fields
 
 
 def column_from_json(value: Any) -> Column:
@@ -63,6 +70,7 @@ def column_from_json(value: Any) -> Column:
         value["unit"],
         expect(value["hidden"], bool, "hidden"),
         expect(value["reason"], str, "a reason"),
+        _notation(value.get("notation", {})),
     )
     name = shown(column.name)
     is_valid = column.name is not None and column.unit in ("", "date", "duration")
@@ -80,6 +88,14 @@ def column_from_json(value: Any) -> Column:
             f"the bins of {name} are wrong",
         )
     return column
+
+
+def _notation(value: Any) -> Notation:
+    notation = Notation(**value)
+    is_valid = notation.decimal in ("", *NUMBER) and notation.order in ("", *ORDERS)
+    require(is_valid and all(isinstance(field, str) for field in notation), "a notation is wrong")
+    pd.Timestamp(0, tz=notation.zone or None)  # Refuses an unknown zone.
+    return notation
 
 
 def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:

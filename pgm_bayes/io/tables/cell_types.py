@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgm_bayes.data.column import MISSING_NUMBERS
+from pgm_bayes.data.numerals import MISSING_NUMBERS
 from pgm_bayes.runtime.caching import cached_property
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"

@@ -11,7 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgm_bayes.data.column import MISSING_NUMBERS, Column, factorize, label_index
+from pgm_bayes.data.cells import factorize, label_index
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.numerals import MISSING_NUMBERS
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
 from pgm_bayes.io.tables.cell_types import Cells, is_parsed, looks_numeric
 from pgm_bayes.io.tables.delimited import Grid

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.column import code_type
+from pgm_bayes.data.cells import code_type
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.inference.elimination import DRAW
 from pgm_bayes.learning.parameters.em import EmSettings, expectation

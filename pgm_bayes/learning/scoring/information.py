@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import label_index
+from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice

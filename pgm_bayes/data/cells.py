@@ -1,0 +1,89 @@
+"""Cells as labels, the same from whichever library they come."""
+
+import contextlib
+import decimal
+import numbers
+import re
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pgm_bayes.errors import PgmBayesError, shown
+from pgm_bayes.runtime.arrays import Array
+
+
+def code_type(n_states: int) -> type[np.signedinteger[Any]]:
+    """The smallest signed type that holds the codes."""
+    return np.int8 if n_states < 2**7 else np.int16 if n_states < 2**15 else np.int32
+
+
+def label_index(labels: Iterable[Hashable], name: Hashable = None) -> pd.Index:
+    """An index that keeps tuples whole and does not turn 1 beside 2.5 into 1.0."""
+    labels = list(labels)
+    mixed = len(set(map(type, labels))) > 1
+    return pd.Index(labels, name=name, tupleize_cols=False, dtype=object if mixed else None)
+
+
+def sorted_labels(labels: Iterable[Any]) -> list[Any]:
+    """Sort labels of any mix of types: numbers first, then text, then the rest."""
+    labels = list(labels)
+    with contextlib.suppress(TypeError):
+        if not any(isinstance(label, frozenset) for label in labels):  # Sets order only partly.
+            return sorted(labels)
+
+    def key(label: Any) -> tuple[int, Any]:
+        if isinstance(label, numbers.Real):
+            return 0, label
+        if isinstance(label, frozenset):
+            return 2, repr(sorted_labels(label))
+        return (1, label) if isinstance(label, str) else (2, repr(label))
+
+    return sorted(labels, key=key)
+
+
+def spelling(label: Any) -> Hashable:
+    """What one number, truth value or date has in common across types and ways of writing it."""
+    text = str(label).strip()
+    if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?", text):
+        return decimal.Decimal(text)
+    if text.lower() in ("true", "false"):
+        return (text.lower(),)
+    return (text.removesuffix(" 00:00:00"),)
+
+
+def plain_series(series: pd.Series) -> pd.Series:
+    """A column in NumPy's types. Arrow's and the nullable floats keep NaN apart from missing."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        kind = series.dtype.pyarrow_dtype
+        if pa.types.is_integer(kind) and series.hasnans:  # As floats, long ones would run together.
+            return series.astype(series.dtype.numpy_dtype.name.title().replace("Ui", "UI"))
+        values = series.array.__arrow_array__().to_pandas(date_as_object=False)
+        return values.set_axis(series.index).rename(series.name)
+    if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
+        return pd.Series(series.to_numpy(float, na_value=np.nan), series.index, name=series.name)
+    return series
+
+
+def factorize(series: pd.Series) -> tuple[Array, list[Any]]:
+    """Codes, with -1 for missing, and the labels that they stand for."""
+    series = plain_series(series)
+    values = series.array
+    if isinstance(values, pd.Categorical):
+        labels = values.categories.array
+        if getattr(labels.dtype, "storage", "") == "pyarrow":  # Many times faster than tolist.
+            return values.codes, labels.__arrow_array__().to_pylist()
+        return values.codes, values.categories.tolist()
+    try:
+        codes, labels = pd.factorize(series)
+    except TypeError:
+        raise PgmBayesError(
+            f"Column {shown(series.name)} holds values that cannot be labels, such as lists."
+        ) from None
+    labels = [
+        label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+        for label in labels.tolist()
+    ]
+    return codes.astype(code_type(len(labels))), labels
