@@ -4,8 +4,10 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.classifiers.contract.partial_fit import pair_tallies
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
+from pgm_bayes.learning.parameters.fit import check_model_size
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
@@ -40,25 +42,41 @@ class AODE(BayesClassifier):
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_number("min_support", self.min_support)
+        return self._members(counter, counter.discrete_attributes)
+
+    def _members(self, counter: Counter, candidates: list[int]) -> list[Structure]:
         n = len(counter.columns)
         attributes = counter.discrete_attributes
+        barred = set(self._barred_parents(counter))
+        heads = [at for at in candidates if at not in barred]
+        states = [column.n_states for column in counter.columns]
+        n_settings = states[0] * sum(states[at] for at in heads)
+        n_pairs = n_settings * sum(states[at] for at in attributes)
+        n_own = states[0] * sum(states[at] ** 2 for at in heads)  # No column is its own parent.
+        check_model_size(len(heads) * n, n_pairs - n_own)
         members = [
-            Structure(star_parents(n, at, attributes), 0, at, joint_root=True) for at in attributes
+            Structure(star_parents(n, at, attributes), 0, at, joint_root=True) for at in heads
         ]
         return members or [Structure(star_parents(n), 0)]
 
     def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        return self._choose_dags(counter)
+        if earlier.tallies:
+            return self._choose_dags(counter)
+        counted = {network.super_parent for network in earlier.networks}
+        return self._members(counter, [at for at in counter.discrete_attributes if at in counted])
 
     def _possible_leaves(self) -> Collection[Hashable]:
         return super()._possible_leaves() if self._has_own_graphs() else self._inputs
 
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
-        attributes = counter.discrete_attributes
-        if not attributes:
-            return Mixture(networks)
-        support = zip(attributes, counter.count([(at,) for at in attributes]))
+        heads = [each.super_parent for each in networks if each.super_parent is not None]
+        # More rows may earn a barred column its member, which needs the counts of these rows too.
+        may_grow = len(heads) < len(counter.discrete_attributes) and self.missing != "em"
+        tallies = pair_tallies(counter) if may_grow else None
+        if not heads:
+            return Mixture(networks, tallies=tallies)
+        support = zip(heads, counter.count([(at,) for at in heads]))
         gates = [seen[: counter.columns[at].n_states] >= self.min_support for at, seen in support]
         star = Structure(star_parents(len(counter.columns)), 0)
         (fallback,) = self._estimator().fit(counter, [star], quiet=True)
-        return Mixture(networks, gates, fallback)
+        return Mixture(networks, gates, fallback, tallies=tallies)

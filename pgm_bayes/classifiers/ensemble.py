@@ -75,6 +75,10 @@ class NetworkEnsemble(BayesClassifier):
         check_number("n_members", n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
         options = MemberOptions(
-            self.k, self.numeric == "bins", self.missing == "state", self._estimator()
+            self.k,
+            self.numeric == "bins",
+            self.missing == "state",
+            self._estimator(),
+            self._barred_parents(counter),
         )
         return grow_ensemble(counter, n_members, options, generator(self.random_state))

@@ -3,12 +3,14 @@
 from dataclasses import KW_ONLY, dataclass
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.classifiers.contract.partial_fit import kept_structures
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.leave_one_out.k_dependence import (
     kdb_parents,
 )
 from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.model.mixture import Mixture
 
 
 @dataclass(repr=False, eq=False)
@@ -63,4 +65,12 @@ class KDB(BayesClassifier):
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
         check_number("k", self.k, whole=True)
-        return [Structure(kdb_parents(counter, self.k, self.select, self._estimator().prior), 0)]
+        prior = self._estimator().prior
+        barred = self._barred_parents(counter)
+        return [Structure(kdb_parents(counter, self.k, self.select, prior, barred), 0)]
+
+    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
+        return kept_structures(earlier, counter, self._barred_parents(counter))
+
+    def _fixes_graph(self) -> bool:
+        return True

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.classifiers.contract.partial_fit import kept_structures
 from pgm_bayes.classifiers.contract.training_data import classifier_structure
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
@@ -17,11 +18,12 @@ from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import Table
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes
-from pgm_bayes.learning.parameters.fit import Estimator
+from pgm_bayes.learning.parameters.fit import Estimator, check_pairs
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.methods import Strategy
+from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag
 
@@ -68,7 +70,10 @@ class NetworkClassifier(BayesClassifier):
         if self.graph is not None:
             graph = rescored(as_dag(self.graph), counter)
             return [classifier_structure(graph, counter.names)]
+        check_pairs(counter)
         constraints = self._rules().numbered(counter.names)
+        barred = self._barred_parents(counter)
+        constraints.allowed[:, barred] = constraints.required[:, barred]
         leaves = [at for at, column in enumerate(counter.columns) if column.kind == "gaussian"]
         if constraints.required[:, leaves].any():
             raise PgmBayesError("A required arc leaves a Gaussian leaf. Use numeric='bins'.")
@@ -78,6 +83,13 @@ class NetworkClassifier(BayesClassifier):
             counter, scoring, constraints.with_star(0, leaves), self.random_state, 0
         )
         return [classifier_structure(graph, counter.names)]
+
+    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
+        barred = self._barred_parents(counter) if self.graph is None else []
+        return kept_structures(earlier, counter, barred, self._rules().required)
+
+    def _fixes_graph(self) -> bool:
+        return self.graph is None
 
     def _rules(self) -> NamedConstraints:
         return NamedConstraints(self.required, self.forbidden, self.tiers, self.max_parents)

@@ -26,7 +26,7 @@ class SPODE(BayesClassifier):
     Attributes
     ----------
     parent_ : hashable
-        The super-parent in use; None if no attribute is discrete.
+        The super-parent in use; None if no attribute can be one.
 
     References
     ----------
@@ -53,13 +53,22 @@ class SPODE(BayesClassifier):
         by_name = {counter.columns[at].name: at for at in attributes}
         if self.parent is not None and self.parent not in list(by_name):
             raise not_found("discrete attribute", self.parent, by_name, " to be the super-parent")
-        at = best_super_parent(counter, self.alpha) if self.parent is None else by_name[self.parent]
-        return _under(at, counter)
+        if self.parent is not None:
+            return _under(by_name[self.parent], counter)
+        return _under(
+            best_super_parent(counter, self.alpha, self._barred_parents(counter)), counter
+        )
 
     def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        return _under(earlier.networks[0].super_parent, counter)
+        at = earlier.networks[0].super_parent
+        is_barred = self.parent is None and at in self._barred_parents(counter)
+        return _under(None if is_barred else at, counter)
+
+    def _fixes_graph(self) -> bool:
+        return self.parent is None
 
 
 def _under(super_parent: int | None, counter: Counter) -> list[Structure]:
-    parents = star_parents(len(counter.columns), super_parent or 0, counter.discrete_attributes)
+    below = () if super_parent is None else counter.discrete_attributes
+    parents = star_parents(len(counter.columns), super_parent or 0, below)
     return [Structure(parents, 0, super_parent)]

@@ -4,18 +4,16 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.classifiers.contract.partial_fit import kept_structures, pair_tallies
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.counting.earlier_rows import ContinuedCounter
-from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.errors import warn
+from pgm_bayes.learning.parameters.fit import check_pairs
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.chow_liu import tree_criterion, tree_graph
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import parents_in
-
-MOST_KEPT_CELLS = 2**24
 
 
 @dataclass(repr=False, eq=False)
@@ -46,18 +44,18 @@ class TAN(BayesClassifier):
     criterion: CriterionLike = "loglik"
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
+        check_pairs(counter)
         scoring = self._scoring(tree_criterion(self.criterion))
-        graph = tree_graph(counter, scoring, 0, self.root, random_state=0)
+        graph = tree_graph(counter, scoring, 0, self.root, 0, self._barred_parents(counter))
         return [Structure(parents_in(graph, list(graph)), target=0, notes=graph)]
 
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
         """Keep the counts of all pairs, if they fit, so that more rows can change the tree."""
-        fits = counter.slots[0] * counter.first_slot[-1] ** 2 <= MOST_KEPT_CELLS
-        lost = isinstance(counter, ContinuedCounter) and not counter.past.tallies
-        if self.missing == "em" or lost or not fits:
-            return Mixture(networks)
-        pairs = [(0, at) for at in range(1, len(counter.columns))]
-        return Mixture(networks, tallies=list(map(narrowed, counter.count_with_each_column(pairs))))
+        return Mixture(networks, tallies=None if self.missing == "em" else pair_tallies(counter))
+
+    def _barred_parents(self, counter: Counter) -> list[int]:
+        barred = super()._barred_parents(counter)
+        return [at for at in barred if counter.columns[at].name != self.root]
 
     def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
         if earlier.tallies:
@@ -66,7 +64,7 @@ class TAN(BayesClassifier):
             warn(
                 "This TAN was too large to keep the counts of all pairs, so its tree stays as it is."
             )
-        return super()._later_dags(counter, earlier)
+        return kept_structures(earlier, counter, self._barred_parents(counter))
 
     def _possible_leaves(self) -> Collection[Hashable]:
         if self.mixture_.tallies:

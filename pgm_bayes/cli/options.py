@@ -117,6 +117,9 @@ def fitting(
     smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
     categorical: Categorical = None,
     ignore: Ignore = None,
+    any_parent: Annotated[
+        bool | None, Option("--any-parent", help="Let a column of many rare labels be a parent.")
+    ] = None,
 ) -> None:
     """The options of every classifier."""
 

@@ -1,5 +1,6 @@
 """Counting on from where a fit stopped: the new rows' statistics, plus those that were kept."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.moments import Moments, merge_statistics
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.caching import cached_property
 
 
 class KeptStatistics:
@@ -33,11 +35,50 @@ class KeptStatistics:
         )
         self._first_slot = np.cumsum([0, *self.slots])
 
+    def scaled(self, factor: float) -> "KeptStatistics":
+        """The statistics of the same rows with all their weights multiplied."""
+        if factor == 1:
+            return self
+        statistics = {
+            family: Moments(each.weight * factor, each.mean, each.spread * factor**0.5)
+            if isinstance(each, Moments)
+            else each * factor
+            for family, each in self.statistics.items()
+        }
+        return KeptStatistics(self.columns, statistics, [t * factor for t in self.tallies], False)
+
+    @cached_property
+    def has_all_pairs(self) -> bool:
+        """Whether any two discrete attributes can be counted with the class."""
+        discrete = [at for at, column in enumerate(self.columns) if at and column.discrete]
+        pairs = itertools.permutations(discrete, 2)
+        return bool(self.tallies) or all((0, *pair) in self.statistics for pair in pairs)
+
     def tally(self, scope: Scope) -> Array:
         """The counts of the class, one attribute, both or neither, jointly with every column."""
         attribute = max(scope, default=0)
         absent = tuple(axis for axis, present in enumerate((0 in scope, attribute)) if not present)
-        return self.tallies[max(attribute, 1) - 1].sum(axis=absent, dtype=float)
+        at = max(attribute, 1)
+        tally = self.tallies[at - 1] if self.tallies else self._tally_from_families(at)
+        return tally.sum(axis=absent, dtype=float)
+
+    def _tally_from_families(self, at: int) -> Array:
+        """An attribute's tally, where a family was kept for each pair."""
+
+        def by_class(column: int) -> Array:
+            discrete = self.columns[column].discrete
+            return self.count((0, column)) if discrete else self.count((0,))[:, None]
+
+        own = by_class(at)[..., None]
+        parts = [own * np.eye(self.slots[0])[:, None]]
+        for other in range(1, len(self.columns)):
+            if other == at or not self.columns[other].discrete:
+                parts.append(own * np.eye(self.slots[other]))
+            elif self.columns[at].discrete:
+                parts.append(self.statistics[0, at, other])
+            else:
+                parts.append(by_class(other)[:, None])
+        return np.concatenate(parts, axis=-1)
 
     def count(self, scope: Scope) -> Array:
         """A scope's counts: a part of a tally, a kept table, or a table summed down."""

@@ -6,12 +6,19 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import betainc
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, kernel
 
 QUANTILE_BINS = 5
+# MDL charges a cut for each class. With this many classes, and fewer rows per class than these, it
+# may stop too early, or make no cut in a column that does tell the classes apart.
+_MANY_CLASSES = 10
+_ROWS_FOR_ALL_CUTS = 10
+_ROWS_FOR_ONE_CUT = 30
+_SIGNIFICANCE = 1e-3
 
 
 def binned(column: Column, values: Array, weights: Array | None, classes: Array | None) -> Column:
@@ -24,7 +31,30 @@ def binned(column: Column, values: Array, weights: Array | None, classes: Array 
     else:
         splits = _mdl_splits(values, weights, classes[order].astype(np.int64))
         how = "cut by MDL" if splits else "no cut tells the classes apart"
+        enough = _ROWS_FOR_ALL_CUTS if splits else _ROWS_FOR_ONE_CUT
+        if len(more := _small_class_splits(values, weights, classes[order], enough)) > len(splits):
+            splits = more
+            how = "cut by quantiles, as the classes are too small for MDL"
     return with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
+
+
+def _small_class_splits(values: Array, weights: Array, classes: Array, enough: int) -> list[int]:
+    """Quantile cuts of sorted values, if the classes are many and small and their ranks differ.
+
+    Classes are small with under `enough` rows on average. The test is the analysis of variance on ranks.
+    """
+    sizes = np.bincount(classes, weights)
+    n_classes = np.count_nonzero(sizes)
+    total = sizes.sum()
+    if n_classes < _MANY_CLASSES or not n_classes < total < enough * n_classes:
+        return []
+    ties = np.unique(values, return_inverse=True)[1]
+    tied = np.bincount(ties, weights)
+    ranks = (np.cumsum(tied) - tied / 2)[ties] - total / 2
+    between = (np.bincount(classes, weights * ranks)[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
+    share = min(between / (weights @ ranks**2), 1.0) if len(tied) > 1 else 0.0
+    p_value = betainc((total - n_classes) / 2, (n_classes - 1) / 2, 1 - share)
+    return quantile_splits(values, weights, QUANTILE_BINS) if p_value < _SIGNIFICANCE else []
 
 
 def random_bins(

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.sparse_arrays import SparseArrays, SparseColumn
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.partitions import Merge
@@ -23,6 +25,7 @@ class Rows(ABC):
     in_memory: ClassVar[bool]
     columns: tuple[Column, ...]
     n_rows: int
+    given: WeightTotal | None  # The weights before scaling, where these are all a table's rows.
 
     @property
     @abstractmethod
@@ -85,14 +88,16 @@ class Rows(ABC):
 class Encoded(Rows):
     """Rows in memory. A column's array has state numbers with -1 for missing, or floats with NaN.
 
-    The arrays may be views of the caller's DataFrame, and are never written to.
+    The arrays may be views of the caller's DataFrame, and are never written to. Those of a sparse
+    matrix are `SparseArrays`.
     """
 
     in_memory: ClassVar[bool] = True
     columns: tuple[Column, ...]
-    arrays: tuple[Array, ...]
+    arrays: Sequence[Array]
     n_rows: int
     weights: Array | None = None
+    given: WeightTotal | None = None
 
     @cached_property
     def _binned(self) -> dict[Column, Array]:
@@ -100,7 +105,10 @@ class Encoded(Rows):
 
     @cached_property
     def has_holes(self) -> list[bool]:
-        return [not np.minimum.reduce(array, initial=0) >= _least(array) for array in self.arrays]
+        arrays = self.arrays
+        if isinstance(arrays, SparseArrays):
+            arrays = arrays.distinct_parts()
+        return [not np.minimum.reduce(array, initial=0) >= _least(array) for array in arrays]
 
     @property
     def unweighted(self) -> bool:
@@ -134,6 +142,8 @@ class Encoded(Rows):
 
     def codes(self, rows: slice | Array) -> Array:
         """Some rows as a (column, row) matrix for the kernels. Continuous columns read as missing."""
+        if isinstance(self.arrays, SparseArrays):
+            return self.arrays.codes(rows)
         codes = np.empty((len(self.arrays), self._length(rows)), np.uint16)
         for into, array in zip(codes, self.arrays):
             into[:] = MISSING if array.dtype.kind == "f" else array[rows]
@@ -145,8 +155,12 @@ class Encoded(Rows):
 
     def take(self, rows: slice | Array) -> "Encoded":
         """Some rows, by slice or by numbers in any order."""
-        arrays = tuple(array[rows] for array in self.arrays)
         weights = None if self.weights is None else self.weights[rows]
+        if isinstance(self.arrays, SparseArrays):
+            numbers = np.arange(self.n_rows)[rows]
+            if len(np.unique(numbers)) == len(numbers):
+                return Encoded(self.columns, self.arrays.take(numbers), len(numbers), weights)
+        arrays = tuple(array[rows] for array in self.arrays)
         return Encoded(self.columns, arrays, self._length(rows), weights)
 
     def _length(self, rows: slice | Array) -> int:
@@ -155,6 +169,9 @@ class Encoded(Rows):
     def select(self, columns: Sequence[Column]) -> "Encoded":
         if columns is self.columns:
             return self
+        if isinstance(self.arrays, SparseArrays):
+            stored = [self._sparse_column(self.arrays, column) for column in columns]
+            return replace(self, columns=tuple(columns), arrays=SparseArrays(stored, self.n_rows))
         arrays = []
         for column in columns:
             at = self.position.get(column.name)
@@ -166,7 +183,17 @@ class Encoded(Rows):
                 arrays.append(self._binned[column])
             else:
                 arrays.append(self.arrays[at])
-        return Encoded(tuple(columns), tuple(arrays), self.n_rows, self.weights)
+        return Encoded(tuple(columns), tuple(arrays), self.n_rows, self.weights, self.given)
+
+    def _sparse_column(self, arrays: SparseArrays, column: Column) -> SparseColumn:
+        at = self.position.get(column.name)
+        if at is None:
+            return SparseColumn.constant(column.hole)
+        stored = arrays.stored[at]
+        if not column.discrete or self.columns[at].discrete:
+            return stored
+        codes = column.bin_numbers(np.append(stored.values, stored.fill))
+        return SparseColumn(codes[-1], stored.rows, codes[:-1])
 
 
 def sample_positions(n_rows: int, most: int) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.sparse_frames import sparse_frame
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.runtime.arrays import Array
 
@@ -39,14 +40,15 @@ def has_names(data: Any) -> bool:
     """Whether a table's columns are known by name rather than by position."""
     if isinstance(data, list) and data:
         data = data[0]
-    return hasattr(data, "columns") or isinstance(data, Mapping)
+    # scipy's DOK matrix is a Mapping too.
+    return hasattr(data, "columns") or (isinstance(data, Mapping) and not hasattr(data, "tocsr"))
 
 
 def _convert(data: Any) -> pd.DataFrame:
     if is_dask(data):
         raise needs_memory("This")
     if hasattr(data, "tocsr"):
-        raise PgmBayesError("A sparse matrix is not supported. Pass X.toarray().")
+        return sparse_frame(data)
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise PgmBayesError("Expected a table, not a path. Read the file with read_table first.")
     if hasattr(data, "to_pandas"):

@@ -16,6 +16,7 @@ from pgm_bayes.data.partitioned_rows import by_part
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import ReadColumn, SchemaOptions
 from pgm_bayes.data.table import declared_in
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.partitions import Parts
 
@@ -40,19 +41,22 @@ class Survey(NamedTuple):
     sizes: list[int]
     n_unlabelled: int
     columns: dict[Hashable, ColumnSummary]
+    given: WeightTotal
 
     @staticmethod
     def of(
         options: SchemaOptions, names: pd.Index, declared: Collection[Hashable], part: pd.DataFrame
     ) -> "Survey":
         """The survey of one partition."""
-        used, n_unlabelled = options.rows_in_use(part, weights_in(part))
+        weights = weights_in(part)
+        used, n_unlabelled = options.rows_in_use(part, weights)
         given = dict((part if used.all() else part[used]).items())
         if not used.all():  # A label may have lost all its rows.
             for name in declared_in(part).difference(declared):
                 given[name] = given[name].cat.remove_unused_categories()
         columns = {name: _summarise(given[name], name in options.categorical) for name in names}
-        return Survey([int(used.sum())], n_unlabelled, columns)
+        total = WeightTotal.of(None if weights is None else weights[used], int(used.sum()))
+        return Survey([int(used.sum())], n_unlabelled, columns, total)
 
     def merged(self, other: "Survey") -> "Survey":
         """The survey of both, this one's rows first."""
@@ -60,7 +64,10 @@ class Survey(NamedTuple):
             name: ColumnSummary(_union(a.values, b.values), a.has_holes or b.has_holes)
             for (name, a), b in zip(self.columns.items(), other.columns.values())
         }
-        return Survey(self.sizes + other.sizes, self.n_unlabelled + other.n_unlabelled, columns)
+        n_unlabelled = self.n_unlabelled + other.n_unlabelled
+        return Survey(
+            self.sizes + other.sizes, n_unlabelled, columns, self.given.merged(other.given)
+        )
 
     def schema(
         self, parts: Parts, names: pd.Index, declared: Collection[Hashable], options: SchemaOptions
@@ -69,6 +76,7 @@ class Survey(NamedTuple):
         guides = [name for name in self.columns if name is WEIGHT or name == options.target]
         series, n_sampled = _representative_series(parts, self, declared, guides)
         weights = series[WEIGHT].to_numpy(float)[:n_sampled] if WEIGHT in series else None
+        weights = self.given.as_rows(weights, n_sampled)
         detected = {name: options.detect(name, series.get(name)) for name in names}
         for name, (column, _) in detected.items():
             if column.kind == "categorical" and self.columns[name].values is None:

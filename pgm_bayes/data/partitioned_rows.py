@@ -10,6 +10,7 @@ import numpy as np
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import needs_memory
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.partitions import Merge, Parts
 
@@ -36,9 +37,10 @@ class PartitionedRows(Rows):
     sizes: Sequence[int]
     holes: list[bool]
     weight: float | None
+    given: WeightTotal | None = None
 
     @staticmethod
-    def of(columns: tuple[Column, ...], parts: Parts) -> Rows:
+    def of(columns: tuple[Column, ...], parts: Parts) -> "Encoded | PartitionedRows":
         """Find each partition's size and missing columns; load them all if they fit in 128 MB."""
         sizes, holes, totals, unweighted, n_bytes = zip(*parts.listed(_summarise))
         if parts.is_local and sum(n_bytes) <= GATHERED_BYTES:

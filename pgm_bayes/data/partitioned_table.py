@@ -17,6 +17,7 @@ from pgm_bayes.data.partitioned_rows import PartitionedRows
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
 from pgm_bayes.data.table import Table, as_table, declared_in
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.partitions import Parts
 from pgm_bayes.runtime.threads import in_threads
@@ -102,14 +103,15 @@ class PartitionedTable(Table):
         check_rows(sum(survey.sizes), survey.n_unlabelled)
         parts = parts.mapped(partial(rows_in_use, options))
         schema = survey.schema(parts, self.columns, table.declared, options)
-        parts = parts.mapped(partial(_encoded, schema.used))
+        parts = parts.mapped(partial(_encoded, schema.used, survey.given))
         # Declared categories are codes already, and a second copy on disk would only cost time.
         is_coded = parts.is_local and all(column.name in table.declared for column in schema.used)
-        return schema, PartitionedRows.of(schema.used, parts if is_coded else parts.kept())
+        rows = PartitionedRows.of(schema.used, parts if is_coded else parts.kept())
+        return schema, replace(rows, given=survey.given)
 
 
-def _encoded(columns: tuple[Column, ...], part: pd.DataFrame) -> Encoded:
-    return replace(encode(columns, part), weights=weights_in(part))
+def _encoded(columns: tuple[Column, ...], given: WeightTotal, part: pd.DataFrame) -> Encoded:
+    return replace(encode(columns, part), weights=given.as_rows(weights_in(part), len(part)))
 
 
 def compact(frame: pd.DataFrame, names: Iterable[Hashable], n_jobs: int | None = 1) -> pd.DataFrame:

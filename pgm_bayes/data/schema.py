@@ -2,11 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from pgm_bayes.data.column import MISSING_STATE, Column, label_index
 from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.sparse_arrays import SparseArrays
+from pgm_bayes.data.sparse_frames import ShortColumn, densified, is_sparse
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
 
@@ -102,11 +105,17 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
     given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
     columns = tuple(column for column in columns if not column.hidden or column.name in given)
     check_present([column.name for column in columns], frame)
-    arrays = []
+    stays_sparse = len(frame) > 1 and is_sparse(frame)
+    arrays: list[Any] = []
     unknown = []
     for column in columns:
-        array, unseen = column.encode(given[column.name])
-        arrays.append(array)
+        if stays_sparse:
+            short = ShortColumn.of(given[column.name])
+            array, unseen = column.encode(short.series)
+            arrays.append(short.stored(array))
+        else:
+            array, unseen = column.encode(densified(given[column.name]))
+            arrays.append(array)
         if unseen:
             unknown.append(f"{listed(unseen, 3)} in column {shown(column.name)}")
     if unknown and on_unknown != "ignore":
@@ -115,4 +124,5 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
         if on_unknown == "error":
             raise PgmBayesError(message)
         warn(f"{message} They count as missing.")
-    return Encoded(columns, tuple(arrays), len(frame))
+    stored = SparseArrays(arrays, len(frame)) if stays_sparse else tuple(arrays)
+    return Encoded(columns, stored, len(frame))

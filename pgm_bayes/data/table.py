@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,9 @@ from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import as_frame, as_weights, has_names, is_dask
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
+from pgm_bayes.data.sparse_frames import is_sparse
+from pgm_bayes.data.sparse_reading import read_sparse
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.runtime.arrays import Array
 
@@ -105,11 +109,16 @@ class MemoryTable(Table):
 
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Encoded]:
         frame, weights = self.in_use(options, sample_weight)
+        given = WeightTotal.of(weights, len(frame))
+        weights = given.as_rows(weights, len(frame))
+        if is_sparse(frame):
+            schema, rows = read_sparse(frame, options, weights)
+            return schema, replace(rows, given=given)
         detected = {name: options.detect(name, series) for name, series in frame.items()}
         settled = list(options.settle(detected, weights, len(frame)))
         schema = Schema(column for column, _ in settled)
         arrays = tuple(array for _, array in settled if array is not None)
-        return schema, Encoded(schema.used, arrays, len(frame), weights)
+        return schema, Encoded(schema.used, arrays, len(frame), weights, given)
 
 
 def as_table(data: Any) -> Table:

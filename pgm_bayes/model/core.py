@@ -12,11 +12,13 @@ import pandas as pd
 from pgm_bayes.data.column import Column, label_index
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.sparse_arrays import SparseArrays
 from pgm_bayes.errors import not_found
 from pgm_bayes.inference.elimination import DRAW, SUM, Answer, Engine, Soft
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Prior
 from pgm_bayes.model.fit_record import FitRecord
+from pgm_bayes.model.sparse_leaves import leaf_evidence, leaves_of
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
@@ -238,6 +240,8 @@ class NetworkCore:
 
     def log_joint(self, data: Encoded, target: int, n_jobs: int | None = None) -> LogValues:
         """ln P(state of the target, row), as (state, row)."""
+        if isinstance(data.arrays, SparseArrays) and (leaves := leaves_of(self.parents, target)):
+            return self._sparse_log_joint(data, target, leaves, n_jobs)
         relative = np.empty((self.columns[target].n_states, data.n_rows))
         offset = np.zeros(data.n_rows)
         for batch in self.eliminate_rows(data, (target,), n_jobs=n_jobs):
@@ -245,6 +249,26 @@ class NetworkCore:
             if self.blocks:
                 offset[batch.rows] = batch.offset
         return LogValues(relative, offset if self.blocks else 0.0)
+
+    def _sparse_log_joint(
+        self, data: Encoded, target: int, leaves: list[int], n_jobs: int | None
+    ) -> LogValues:
+        """The target's own leaves are summed over their stored cells. The engine takes the rest."""
+        kept = sorted(set(range(len(self.columns))).difference(leaves))
+        place = {at: new for new, at in enumerate(kept)}
+        rest = NetworkCore(
+            [self.columns[at] for at in kept],
+            [tuple(place[parent] for parent in self.parents[at]) for at in kept],
+            [self.tables[at] for at in kept],
+        )
+        joint = rest.log_joint(data, place[target], n_jobs)
+        arrays = data.select([self.columns[at] for at in leaves]).arrays
+        assert isinstance(arrays, SparseArrays)
+        evidence = leaf_evidence(
+            ((self.conditionals[at], self.tables[at], c) for at, c in zip(leaves, arrays.stored)),
+            *joint.relative.shape,
+        )
+        return LogValues(joint.relative + evidence.relative, joint.offset + evidence.offset)
 
 
 def conditionals_of(columns: Sequence[Column], parents: Parents) -> list[Conditional]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pgm_bayes.counting.packed_tallies import PackedTallies
 from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, log
@@ -39,7 +40,8 @@ class Mixture:
     `gates` say, for each state of a member's super-parent, whether the member takes part in a row
     that has it. `fallback` answers the rows in which none does. With `pooling`, posteriors are pooled
     instead, since members that bin differently have joints that cannot be compared. `tallies` count the
-    class and each attribute beside every column, for a tree that is to be chosen again.
+    class and each attribute beside every column, for a tree that is to be chosen again. `given` is
+    the total of the sample weights, if there were any, so that more rows can be put on their scale.
     """
 
     networks: Sequence[Network]
@@ -47,6 +49,7 @@ class Mixture:
     fallback: Network | None = None
     pooling: Pooling | None = None
     tallies: Sequence[Array] | None = None
+    given: WeightTotal | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}

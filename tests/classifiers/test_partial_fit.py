@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.base import clone
 
 import pgm_bayes as pb
-from pgm_bayes.classifiers import tan
+from pgm_bayes.classifiers.contract import partial_fit
 from tests.support import assert_same_model, mixed_table, random_network, split, with_holes
 
 KINDS = {
@@ -120,7 +120,7 @@ def test_classes_may_be_declared_and_em_is_refused():
 
 
 def test_a_tan_too_large_to_keep_its_pairs_says_that_its_tree_stays(monkeypatch):
-    monkeypatch.setattr(tan, "MOST_KEPT_CELLS", 10)
+    monkeypatch.setattr(partial_fit, "MOST_KEPT_CELLS", 10)
     X, y = split(mixed_table().drop(columns="weight"))
     model = pb.TAN().fit(X[:100], y[:100])
     graph = model.graph_

@@ -11,12 +11,18 @@ from sklearn.utils.metaestimators import available_if
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.inputs import class_array, cost_matrix
 from pgm_bayes.classifiers.contract.partial_fit import (
+    class_counts,
     continued,
     kept_structures,
     with_declared_classes,
 )
 from pgm_bayes.classifiers.contract.predicting import Predictor, set_state, state_of
 from pgm_bayes.classifiers.contract.training_data import TrainingData, structure_of
+from pgm_bayes.classifiers.contract.uninformed import (
+    warn_if_classes_are_late,
+    warn_if_fixed_early,
+    warn_if_no_cuts,
+)
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.classes import as_labels, check_classes
 from pgm_bayes.data.column import label_index, sorted_labels
@@ -31,6 +37,7 @@ from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator, warn_if_thin
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.thin_columns import thin_columns
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
@@ -56,6 +63,9 @@ class BayesClassifier(Predictor):
         with no class too), or make "missing" a state.
     categorical, ignore : list, optional
         Columns to read as labels whatever they hold, and columns to leave out.
+    any_parent : bool, default False
+        By default, a column of over 20 labels with few rows for each is not chosen as a parent.
+        True allows it, as the textbook algorithms do.
     on_unknown : {"warn", "error", "ignore"}
         What to do about a value never seen in training; it counts as missing.
     costs : array-like, DataFrame or dict, optional
@@ -91,6 +101,7 @@ class BayesClassifier(Predictor):
     missing: str = "available"
     categorical: Any = None
     ignore: Any = None
+    any_parent: bool = False
     on_unknown: str = "warn"
     costs: Any = None
     ddof: float = 1
@@ -132,12 +143,13 @@ class BayesClassifier(Predictor):
 
         Parameters
         ----------
-        X : pandas or Dask DataFrame, or array-like
+        X : pandas or Dask DataFrame, array-like or sparse matrix
             Any mix of labels, numbers and missing cells.
         y : array-like
             The class of each row.
         sample_weight : array-like, optional
-            A row of weight 2 counts as two rows.
+            A row of weight 2 counts as two rows. Weights whose mean is below 1 are first scaled
+            to a mean of 1.
 
         Returns
         -------
@@ -158,7 +170,9 @@ class BayesClassifier(Predictor):
         ['setosa', 'versicolor', 'virginica']
         """
         self._check_parameters()
-        set_state(self, self._first_state(as_table(X), y, sample_weight))
+        state = self._first_state(as_table(X), y, sample_weight)
+        warn_if_no_cuts(state.schema.used)
+        set_state(self, state)
         return self
 
     @available_if(lambda model: model._takes_chunks)
@@ -167,7 +181,8 @@ class BayesClassifier(Predictor):
 
         On labels and Gaussian columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
         all the rows would, late states and classes included. The first chunk fixes the bins, the
-        columns left out, a SPODE's parent, and the graphs of every other classifier.
+        columns left out, a SPODE's parent, and the graphs of every other classifier. A warning
+        says so if that chunk is too small.
 
         Parameters
         ----------
@@ -206,7 +221,9 @@ class BayesClassifier(Predictor):
         declared = [] if classes is None else label_index(classes).unique().tolist()
         labels = with_declared_classes(as_labels(y, len(table.frame), owner), declared)
         if earlier is None:
-            set_state(self, self._first_state(table, labels, sample_weight, declared))
+            state = self._first_state(table, labels, sample_weight, declared)
+            warn_if_fixed_early(state.schema.used, class_counts(state), (), self._fixes_graph())
+            set_state(self, state)
             return self
         table = table.without([earlier.target]).with_first(
             earlier.target, table.class_column(labels, owner)
@@ -215,20 +232,24 @@ class BayesClassifier(Predictor):
         schema, counter = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
-        mixture = self._fit_mixture(counter, earlier.mixture)
+        mixture = _with_weight_total(self._fit_mixture(counter, earlier.mixture), counter)
+        warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
+        warn_if_classes_are_late(counter, earlier.schema.used, counter.past.count((0,)))
         seen = self._classes(counter, [*declared, *earlier.classes.tolist()])
         set_state(self, replace(earlier, schema=schema, mixture=mixture, classes=seen))
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _check_parameters(self) -> None:
         check_choice("numeric", self.numeric, NUMERIC)
         check_choice("missing", self.missing, MISSING_IN_FITS)
         check_choice("on_unknown", self.on_unknown, ON_UNKNOWN)
+        if self.any_parent not in (True, False):
+            raise PgmBayesError(f"any_parent must be True or False, not {shown(self.any_parent)}.")
 
     def _estimator(self) -> Estimator:
         em = EmSettings(self.max_iter, self.tol)
@@ -269,7 +290,7 @@ class BayesClassifier(Predictor):
         if not labels.declared:
             check_classes(schema[target].index)
         counter = Counter(rows, self.n_jobs)
-        mixture = self._fit_mixture(counter, None)
+        mixture = _with_weight_total(self._fit_mixture(counter, None), counter)
         return FittedState(
             schema, mixture, self._classes(counter, declared), list(table.columns), table.named
         )
@@ -325,6 +346,14 @@ class BayesClassifier(Predictor):
         """The structures after a later chunk."""
         return kept_structures(earlier, counter)
 
+    def _barred_parents(self, counter: Counter) -> list[int]:
+        """The attributes that may not be chosen as parents."""
+        return [] if self.any_parent else thin_columns(counter)
+
+    def _fixes_graph(self) -> bool:
+        """Whether the graph is learned from the first chunk alone."""
+        return False
+
     def _possible_leaves(self) -> Collection[Hashable]:
         """The columns that a later chunk may yet turn Gaussian: those that are nobody's parent."""
         parents = {
@@ -338,3 +367,11 @@ class BayesClassifier(Predictor):
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
         """How the fitted networks answer together."""
         return Mixture(networks)
+
+
+def _with_weight_total(mixture: Mixture, counter: Counter) -> Mixture:
+    """Keep the total of the sample weights, unless the counts already tell it."""
+    given = counter.data.given
+    return (
+        mixture if given is None or given.weight == given.n_rows else replace(mixture, given=given)
+    )

@@ -1,6 +1,6 @@
 """A later chunk of rows: the ordinary fit, on a counter that adds the model's kept statistics."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +10,20 @@ from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.schema_growth import grown_schema
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
+from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.data.column import label_index, sorted_labels
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, listed
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.scorer import families_of
 from pgm_bayes.model.mixture import Mixture
-from pgm_bayes.runtime.arrays import Scope
+from pgm_bayes.runtime.arrays import Array, Scope
+
+MOST_KEPT_CELLS = 2**24
 
 
 def with_declared_classes(labels: pd.Series, declared: list[Hashable]) -> pd.Series:
@@ -38,27 +42,65 @@ def continued(
     sample_weight: Any,
     on_unknown: str,
     n_jobs: int | None,
-) -> tuple[Schema, Counter]:
+) -> tuple[Schema, ContinuedCounter]:
     """The schema with a chunk's new states, and a counter over that chunk and all before it."""
     frame, weights = table.in_use(options, sample_weight)
     kept = _kept_statistics(state)
+    n_earlier = float(kept.count((0,)).sum())
+    before = state.mixture.given or WeightTotal(n_earlier, n_earlier)
+    given = before.merged(WeightTotal.of(weights, len(frame)))
+    weights = given.as_rows(weights, len(frame))
+    kept = kept.scaled(given.growth_since(before))
     options = options.checked(label_index(state.schema))
     schema = grown_schema(state.schema, kept, frame, weights, options)
-    rows = replace(encode(schema.used, frame, on_unknown), weights=weights)
+    rows = replace(encode(schema.used, frame, on_unknown), weights=weights, given=given)
     return schema, ContinuedCounter(kept, rows, n_jobs)
 
 
-def kept_structures(mixture: Mixture, counter: Counter) -> list[Structure]:
-    """The structures as they are. Their scores become those of all the rows."""
-    return [
-        Structure(
-            each.parents,
-            0,
-            each.super_parent,
-            notes=each.notes and rescored(each.notes, counter, "state"),
-        )
-        for each in mixture.networks
-    ]
+def kept_structures(
+    mixture: Mixture,
+    counter: Counter,
+    barred: Collection[int] = (),
+    required: Collection[tuple[Hashable, Hashable]] = (),
+) -> list[Structure]:
+    """The structures, less the optional arcs from `barred`. Scores become those of all the rows."""
+    names = counter.names
+    structures = []
+    for each in mixture.networks:
+        dropped = {
+            (names[parent], name)
+            for name, family in zip(names, each.parents)
+            for parent in family
+            if parent in barred
+        }.difference(required)
+        parents = [
+            tuple(parent for parent in family if (names[parent], name) not in dropped)
+            for name, family in zip(names, each.parents)
+        ]
+        notes = each.notes
+        if notes and dropped:
+            notes = notes.copy()
+            notes.remove_edges_from(dropped)
+        notes = notes and rescored(notes, counter, "state")
+        structures.append(Structure(parents, 0, each.super_parent, notes=notes))
+    return structures
+
+
+def pair_tallies(counter: Counter) -> list[Array] | None:
+    """The counts of all pairs with the class, so that later chunks can choose other arcs.
+
+    None if they are too many to keep, or if those of earlier rows are lost.
+    """
+    fits = counter.slots[0] * counter.first_slot[-1] ** 2 <= MOST_KEPT_CELLS
+    if not fits or (isinstance(counter, ContinuedCounter) and not counter.past.has_all_pairs):
+        return None
+    pairs = [(0, at) for at in range(1, len(counter.columns))]
+    return list(map(narrowed, counter.count_with_each_column(pairs)))
+
+
+def class_counts(state: FittedState) -> Array:
+    """How many rows of each class a model has seen."""
+    return _kept_statistics(state).count((0,))
 
 
 def _kept_statistics(state: FittedState) -> KeptStatistics:

@@ -11,6 +11,7 @@ from pgm_bayes.data.column import Column, as_number, factorize, label_index, sor
 from pgm_bayes.data.detection import FEW, LABELS, NO_VALUE, check_states, detect
 from pgm_bayes.data.schema import Schema, check_present, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.sparse_frames import densified
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -33,7 +34,7 @@ def grown_schema(
     columns[target] = _with_labels(schema[target], given[target])
     for at, column in enumerate(schema.used[1:], 1):
         name = column.name
-        series = given[name]
+        series = densified(given[name])
         stated = column.missing_state
         if stated:
             column = replace(column, states=column.states[:-1], missing_state=False)

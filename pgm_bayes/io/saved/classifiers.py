@@ -13,6 +13,7 @@ from pgm_bayes.counting.earlier_rows import kept_slots
 from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import warn
 from pgm_bayes.io.labels import label_from_json, label_to_json
 from pgm_bayes.io.saved.networks import (
@@ -34,6 +35,8 @@ from pgm_bayes.model.mixture import Mixture, Pooling
 # A file can name these classes and no others.
 CLASSIFIERS = ("NaiveBayes", "SPODE", "TAN", "AODE", "NetworkClassifier", "KDB", "NetworkEnsemble")
 USERS_OWN = "BayesClassifier"
+# A reader of version 1 refuses these, so they are written only where they are not at the default.
+LATER_SETTINGS = frozenset({"any_parent"})
 
 
 def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[str, Any]:
@@ -41,7 +44,8 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
     kind = _kind_of(model)
     state = state_of(model)
     mixture = state.mixture
-    names = getattr(pgm_bayes, kind)().get_params(deep=False)
+    defaults = getattr(pgm_bayes, kind)().get_params(deep=False)
+    names = [n for n in defaults if n not in LATER_SETTINGS or getattr(model, n) != defaults[n]]
     return {
         "kind": kind,
         "settings": {name: _setting_to_json(model, name) for name in names},
@@ -54,6 +58,7 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         "fallback": mixture.fallback and network_to_json(mixture.fallback, numbers),
         "pooling": mixture.pooling and mixture.pooling._asdict(),
         "tallies": mixture.tallies and [array_to_json(tally) for tally in mixture.tallies],
+        **({"weight_total": list(mixture.given)} if mixture.given else {}),
     }
 
 
@@ -120,6 +125,9 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
             and all(abs(n) < 1e6 for n in contrasts),
             "the members' weights are wrong",
         )
+    if "weight_total" in document:
+        given = mixture.given = WeightTotal(*map(float, document["weight_total"]))
+        require(all(0 < n < np.inf for n in given) and given.unit > 0, "the total weight is wrong")
     if document.get("tallies"):
         mixture.tallies = [narrowed(array_from_json(tally)) for tally in document["tallies"]]
         record = networks[0].fit_record

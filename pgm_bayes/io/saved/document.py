@@ -11,6 +11,7 @@ from pgm_bayes.io.encodings import decode
 from pgm_bayes.io.formats.exportable import networks_of
 from pgm_bayes.io.saved.classifiers import (
     CLASSIFIERS,
+    LATER_SETTINGS,
     USERS_OWN,
     classifier_from_json,
     classifier_to_json,
@@ -46,7 +47,8 @@ def write_json(model: Any) -> str:
     else:
         networks_of(model)  # Refuses what is no model.
         body = classifier_to_json(model, numbers)
-    version = 2 if body["kind"] == USERS_OWN else 1
+    has_later_setting = not LATER_SETTINGS.isdisjoint(body.get("settings", ()))
+    version = 2 if body["kind"] == USERS_OWN or has_later_setting else 1
     columns = [column_to_json(column) for column in numbers.columns]
     document = {"format": FORMAT, "version": version, **body, "columns": columns}
     return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"

@@ -1,6 +1,7 @@
 """Randomised k-dependence networks, grown together as an ensemble."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from pgm_bayes.learning.leave_one_out.k_dependence import (
     information_gains,
     n_held_out,
 )
-from pgm_bayes.learning.parameters.fit import Estimator, warn_if_unconverged
+from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_if_unconverged
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture, Pooling, pooled
 from pgm_bayes.model.network import Network
@@ -51,6 +52,7 @@ class MemberOptions(NamedTuple):
     binned: bool
     missing_as_state: bool
     estimator: Estimator
+    barred_parents: Sequence[int] = ()
 
 
 class Member(NamedTuple):
@@ -104,6 +106,7 @@ class MemberFactory:
     """What all members of an ensemble share: the binnings, and how the columns relate."""
 
     def __init__(self, counter: Counter, options: MemberOptions, rng: np.random.Generator) -> None:
+        check_pairs(counter)
         self.data = counter.rows_in_memory()
         self.total = counter.total
         self.n_jobs = counter.n_jobs
@@ -117,6 +120,7 @@ class MemberFactory:
         self.alone = np.maximum(alone - free * free[0] / 2, 0) + 0.5
         self.pairs = np.maximum(pairs - np.outer(free, free) * (free[0] + 1) / 2, 0)
         self.barred = _reveals_missingness(plain)
+        self.barred[:, list(options.barred_parents)] = True
         seen = plain.count([(at,) for at in range(len(self.choices))])
         varied = [
             np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)

@@ -9,7 +9,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.kernels import TILE
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.learning.leave_one_out.kernels import KdbOptions, KdbResult, grow
-from pgm_bayes.learning.parameters.fit import checked_fitters
+from pgm_bayes.learning.parameters.fit import check_pairs, checked_fitters
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.model.conditionals.base import Prior
@@ -30,6 +30,7 @@ class Dependence(NamedTuple):
 
 def information_gains(counter: Counter) -> tuple[Array, Array]:
     """Each column's gain from the class as a parent, and each pair's gain given the class."""
+    check_pairs(counter)
     scorer = CountScorer(counter, "loglik")
     n = len(counter.columns)
     (alone,) = scorer.neighbour_scores([(0,)])
@@ -57,7 +58,9 @@ def held_out_prior(class_counts: Array, alpha: float, truth: Array) -> Array:
     return class_counts + alpha - is_own * np.minimum(class_counts, 1)
 
 
-def kdb_parents(counter: Counter, k: int, select: bool, prior: Prior) -> Parents:
+def kdb_parents(
+    counter: Counter, k: int, select: bool, prior: Prior, barred: Sequence[int] = ()
+) -> Parents:
     """Sahami's structure. With `select`, leave-one-out chooses k and how many attributes to keep."""
     parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
     if not counter.discrete_attributes:
@@ -65,6 +68,7 @@ def kdb_parents(counter: Counter, k: int, select: bool, prior: Prior) -> Parents
     alone, pairs = information_gains(counter)
     constant = np.array(counter.slots) == 1
     pairs[constant] = pairs[:, constant] = -np.inf
+    pairs[:, list(barred)] = -np.inf
     order = np.array(sorted(counter.discrete_attributes, key=lambda at: -alone[at]))
     if not counter.data.in_memory:
         counter = Counter(counter.data.sample(), counter.n_jobs, counter.has_holes)

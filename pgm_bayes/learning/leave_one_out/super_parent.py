@@ -1,6 +1,7 @@
 """Choosing a SPODE's super-parent by leave-one-out, from the counts alone."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,9 @@ from pgm_bayes.runtime.progress import progress
 _LOOK_UPS = 2e8
 
 
-def best_super_parent(counter: Counter, alpha: float) -> int | None:
+def best_super_parent(counter: Counter, alpha: float, barred: Collection[int] = ()) -> int | None:
     """The attribute whose SPODE misclassifies fewest held-out rows. Log loss breaks ties."""
-    candidates = counter.discrete_attributes
+    candidates = [at for at in counter.discrete_attributes if at not in barred]
     if len(candidates) < 2:
         return candidates[0] if candidates else None
     held = held_out_rows(counter, _LOOK_UPS / len(candidates))

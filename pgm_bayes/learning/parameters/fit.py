@@ -11,6 +11,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.errors import TooLargeError, shown, warn
 from pgm_bayes.learning.parameters.em import EmSettings, run_em
 from pgm_bayes.learning.parameters.structure import Fitter, Structure
+from pgm_bayes.learning.thin_columns import MANY_LABELS
 from pgm_bayes.model.conditionals.base import Conditional, Prior
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.fit_record import FitRecord
@@ -18,7 +19,8 @@ from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Scope
 from pgm_bayes.runtime.progress import progress
 
-_MANY_STATES = 20
+# The Python objects around one table take about as much memory as this many cells.
+_CELLS_PER_TABLE = 128
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,27 @@ def checked_fitters(columns: Sequence[Column], structures: Iterable[Structure]) 
     for structure in structures:
         fitters.append(Fitter(columns, structure))
         n_cells += fitters[-1].n_cells
-        if n_cells > MAX_CELLS:
-            raise TooLargeError(
-                f"The model's tables would pass the limit of {MAX_CELLS:,} cells. "
-                "Leave out columns, merge states, or choose a model with fewer arcs."
-            )
+        check_model_size(len(fitters) * len(columns), n_cells)
     return fitters
+
+
+def check_model_size(n_tables: int, n_cells: int) -> None:
+    """Refuse a model by its cells and by the fixed cost of each table."""
+    if n_cells + n_tables * _CELLS_PER_TABLE > MAX_CELLS:
+        raise TooLargeError(
+            f"The model's tables would pass the limit of {MAX_CELLS:,} cells: it has at least "
+            f"{n_cells:,} in {n_tables:,} tables, and each table costs {_CELLS_PER_TABLE} more. "
+            "Leave out columns, merge states, or choose a model with fewer arcs."
+        )
+
+
+def check_pairs(counter: Counter) -> None:
+    """Refuse to score all pairs of columns where the scores alone would pass the limit."""
+    if (n := len(counter.columns)) ** 2 > MAX_CELLS:
+        raise TooLargeError(
+            f"Scoring every pair of {n:,} columns would pass the limit of {MAX_CELLS:,} cells. "
+            "Leave out columns, or use NaiveBayes."
+        )
 
 
 def family_statistics(counter: Counter, fitters: Sequence[Fitter]) -> list[list[Any]]:
@@ -93,7 +110,7 @@ def warn_if_thin(network: Network) -> None:
     for node, counts in zip(network.conditionals, network.fit_record.statistics):
         if isinstance(node, Categorical) and len(node.scope) > 1:
             widest = node.scope[node.settings.index(max(node.settings))]
-            is_wide = widest != network.target and max(node.settings) > _MANY_STATES
+            is_wide = widest != network.target and max(node.settings) > MANY_LABELS
             if is_wide and node.known(counts).sum() < math.prod(node.settings):
                 n_children[widest] = n_children.get(widest, 0) + 1
     if n_children:

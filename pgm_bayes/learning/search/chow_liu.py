@@ -1,7 +1,7 @@
 """Chow-Liu trees, plain and given a class."""
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import partial
 from typing import Any
 
@@ -81,9 +81,14 @@ def tree_criterion(criterion: CriterionLike) -> CriterionLike:
 
 
 def tree_graph(
-    counter: Counter, scoring: Scoring, target: int | None, root: Hashable | None, random_state: Any
+    counter: Counter,
+    scoring: Scoring,
+    target: int | None,
+    root: Hashable | None,
+    random_state: Any,
+    childless: Collection[int] = (),
 ) -> nx.DiGraph:
-    """The best tree over encoded rows."""
+    """The best tree over encoded rows. The `childless` nodes can only be its leaves."""
     names = counter.names
     if root is not None and root not in names:
         raise not_found("attribute", root, names, " to be the root")
@@ -91,7 +96,7 @@ def tree_graph(
     if at is not None and (at == target or not counter.columns[at].discrete):
         raise PgmBayesError(f"The root must be a discrete attribute, which {shown(root)} is not.")
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
-    search = partial(_best_forest, star, target, at, scoring.criterion == "loglik")
+    search = partial(_best_forest, star, target, at, childless, scoring.criterion == "loglik")
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
 
 
@@ -99,6 +104,7 @@ def _best_forest(
     star: Parents,
     target: int | None,
     root: int | None,
+    childless: Collection[int],
     spanning: bool,
     scorer: Scorer,
     _start: Parents,
@@ -107,7 +113,8 @@ def _best_forest(
     check_start(scorer, scores.diagonal())
     # In this unit and rounded, equal gains are true ties.
     gains = (scores - scores.diagonal()[:, None]) / (100 * scorer.tolerance)
-    nodes = [node for node in scorer.varied_nodes() if node != target]
+    varied = [node for node in scorer.varied_nodes() if node != target]
+    nodes = [node for node in varied if node not in childless]
     among = gains[np.ix_(nodes, nodes)]
     if np.allclose(among, among.T, rtol=0, atol=1):
         weights = np.round(np.maximum(gains, gains.T))
@@ -116,6 +123,11 @@ def _best_forest(
         arcs = _spanning_arcs(weights, nodes, root)
     else:
         arcs = _branching_arcs(np.round(gains), nodes, root)
+    for leaf in varied:
+        if leaf in childless and nodes:
+            best = nodes[int(np.round(gains[leaf, nodes]).argmax())]
+            if spanning or np.round(gains[leaf, best]) > 0:
+                arcs.append((best, leaf))
     parents = list(star)
     for parent, child in arcs:
         parents[child] = (*star[child], parent)

@@ -10,8 +10,12 @@ from pgm_bayes.data.moments import Moments
 from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Normal, Prior
 from pgm_bayes.runtime.arrays import Array, Scope
 
-# No setting is given a standard deviation below this share of its column's.
+# No setting is given a standard deviation below this share of its scale; see `_floor_scales`.
 DEVIATION_FLOOR = 1e-3
+# The column's floor would blur two settings that are nearer than this share of its deviation.
+_NEAR = 10 * DEVIATION_FLOOR
+# Settings that differ by less than this share of the column's magnitude differ only by rounding.
+_ROUNDING = 1e-11
 # Far below any density that matters, and thousands of these still add up to a finite number.
 _LOWEST_LOG = -1e290
 
@@ -26,12 +30,16 @@ class Gaussian(Conditional):
         return counter.moments(families)
 
     def estimate(self, statistics: Moments, prior: Prior) -> Array:
+        return self._table(statistics, prior, np.inf)
+
+    def _table(self, statistics: Moments, prior: Prior, highest_floor: Array | float) -> Array:
         """A setting with too few rows takes the column's deviation, and with none, its mean too."""
         column = Moments.pooled(Moments(*(np.ravel(part) for part in statistics)))
         scale = float(column.spread / np.sqrt(column.weight)) if column.spread > 0 else 1.0
         freedom = statistics.weight - prior.ddof
         own = statistics.spread / np.sqrt(np.where(freedom > 0, freedom, 1.0))
-        floor = max(DEVIATION_FLOOR * scale, 1e-300)
+        floor = DEVIATION_FLOOR * _floor_scales(statistics.mean, own, freedom > 0, scale)
+        floor = np.maximum(np.minimum(floor, highest_floor), 1e-300)
         deviation = np.maximum(np.where(freedom > 0, own, scale), floor)
         mean = np.where(statistics.weight > 0, statistics.mean, column.mean)
         return np.stack([mean, deviation], axis=-1)
@@ -39,7 +47,8 @@ class Gaussian(Conditional):
     def reestimate(self, statistics: Moments, prior: Prior, previous: Array) -> Array:
         """A setting with too few rows has no best variance, so it stays as it was."""
         too_few = np.expand_dims(statistics.weight <= prior.ddof, -1)
-        return np.where(too_few, previous, self.estimate(statistics, prior))
+        # A floor that rose above the last deviation could lower the objective.
+        return np.where(too_few, previous, self._table(statistics, prior, previous[..., -1]))
 
     def log_prior(self, table: Array, prior: Prior) -> float:
         return prior.ddof * np.log(table[..., -1]).sum()
@@ -58,6 +67,26 @@ class Gaussian(Conditional):
     @staticmethod
     def blocks(nodes: Sequence[tuple[Conditional, Array]]) -> list[Block]:
         return [_Leaf(conditional, table) for conditional, table in nodes]
+
+
+def _floor_scales(mean: Array, own: Array, measured: Array, scale: float) -> Array | float:
+    """The column's deviation; or, for a setting with a near neighbour, the distance to that.
+
+    The distance between two settings is √(Δmean² + Δdeviation²). A column's deviation can come
+    from one distant setting, and then says nothing about the spread of the others.
+    """
+    if np.count_nonzero(measured) < 2 or own[measured].min() >= DEVIATION_FLOOR * scale:
+        return scale
+    from scipy.spatial import KDTree  # Slow to import, and seldom needed.
+
+    grain = max(_ROUNDING * max(np.abs(mean[measured]).max(), scale), 1e-300)
+    points = np.round(np.column_stack([mean[measured], own[measured]]) / grain)
+    # Rounding can spread equal settings over four points of the grid, so a fifth is sought.
+    distances = KDTree(np.unique(points, axis=0)).query(points, k=5)[0]
+    nearest = np.where(distances > 2, distances, np.inf).min(axis=1)
+    scales = np.full(mean.shape, scale)
+    scales[measured] = np.minimum(nearest, scale / grain) * grain
+    return np.where(scales < _NEAR * scale, scales, scale)
 
 
 class _Leaf(Block):
