@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas._libs.sparse import IntIndex
 
 from pgm_bayes.data.sparse_arrays import SparseColumn
 from pgm_bayes.errors import PgmBayesError
@@ -15,7 +14,7 @@ _N_FILLS = 2
 
 
 def sparse_frame(matrix: Any) -> pd.DataFrame:
-    """A scipy matrix of any format. pandas' own `from_spmatrix` reads a float's zero as missing."""
+    """A scipy matrix of any format. A cell that is not stored is zero, and not missing."""
     if matrix.ndim != 2:
         raise PgmBayesError(
             f"Expected a table of rows and columns, got {matrix.ndim} dimension(s). "
@@ -24,14 +23,19 @@ def sparse_frame(matrix: Any) -> pd.DataFrame:
     matrix = matrix.tocsc(copy=True)
     matrix.sum_duplicates()
     n_rows, n_columns = matrix.shape
-    dtype = pd.SparseDtype(matrix.dtype, matrix.dtype.type(0).item())
     rows = np.split(matrix.indices.astype(np.int32), matrix.indptr[1:-1])
     values = np.split(matrix.data, matrix.indptr[1:-1])
-    columns = {
-        at: pd.arrays.SparseArray(values[at], IntIndex(n_rows, rows[at]), dtype=dtype)
-        for at in range(n_columns)
-    }
+    columns = {at: _sparse_array(values[at], rows[at], n_rows) for at in range(n_columns)}
     return pd.DataFrame(columns, pd.RangeIndex(n_rows), copy=False)
+
+
+def _sparse_array(values: Array, rows: Array, n_rows: int) -> Any:
+    zero = values.dtype.type(0).item()
+    if hasattr(pd.arrays.SparseArray, "from_indices"):
+        return pd.arrays.SparseArray.from_indices(values, rows, n_rows, zero)
+    from pandas._libs.sparse import IntIndex  # Older pandas has no public way.
+
+    return pd.arrays.SparseArray(values, IntIndex(n_rows, rows), zero)
 
 
 def is_sparse(frame: pd.DataFrame) -> bool:

@@ -178,11 +178,12 @@ def test_a_parent_of_many_rare_states_is_pointed_out():
     X, y = split(mixed_table(100))
     X["room"] = [f"r{at % 45}" for at in range(100)]
     with pytest.warns(pb.PgmBayesWarning, match="'room', with 45 states"):
-        pb.TAN().fit(X, y)
+        pb.TAN(any_parent=True).fit(X, y)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        pb.TAN(smoothing="hierarchical").fit(X, y)
-        pb.TAN(criterion="bic").fit(X, y)
+        pb.TAN().fit(X, y)
+        pb.TAN(smoothing="hierarchical", any_parent=True).fit(X, y)
+        pb.TAN(criterion="bic", any_parent=True).fit(X, y)
 
 
 def test_score_leaves_out_rows_with_no_class():

@@ -68,7 +68,8 @@ def kdb_parents(
     alone, pairs = information_gains(counter)
     constant = np.array(counter.slots) == 1
     pairs[constant] = pairs[:, constant] = -np.inf
-    pairs[:, list(barred)] = -np.inf
+    # Under k parents, a barred column's own table would be mostly the prior too.
+    pairs[list(barred)] = pairs[:, list(barred)] = -np.inf
     order = np.array(sorted(counter.discrete_attributes, key=lambda at: -alone[at]))
     if not counter.data.in_memory:
         counter = Counter(counter.data.sample(), counter.n_jobs, counter.has_holes)
