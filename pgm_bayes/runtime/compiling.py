@@ -16,6 +16,8 @@ import platformdirs
 from numba.core import event
 from numba.core.extending import _Intrinsic
 
+from pgm_bayes.runtime.checked_cache import check_cache_of
+
 # Each kernel, with the source files whose code ends up inside it.
 KERNELS: dict[Any, frozenset[str]] = {}
 _VECTORISED: set[Any] = set()
@@ -71,6 +73,8 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         )(function)
     finally:
         _CONFIG.CACHE_DIR = users_setting
+    if cache and not _CONFIG.DISABLE_JIT:
+        check_cache_of(compiled)
     KERNELS[compiled] = sources
     return compiled
 
