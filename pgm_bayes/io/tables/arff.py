@@ -1,6 +1,8 @@
 """Weka's ARFF tables, dense or sparse."""
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,17 +11,16 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
+from pgm_bayes.io.tables.delimited import MAX_COLUMNS
+from pgm_bayes.io.tables.java_dates import parse_java_dates
 from pgm_bayes.runtime.arrays import Array
 
 MAX_SPARSE_CELLS = 2**28
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|[,{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*+|['"]""")
 _PLAIN_ROW = re.compile(r"""[^\s'"{}%]*""")
+_LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-# Java's date fields and strptime's. A field comes before any that is its prefix.
-_DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d"}
-_DATE_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "'": ""}
 
 
 class Attribute(NamedTuple):
@@ -33,34 +34,68 @@ class Attribute(NamedTuple):
 
 def parse_arff(text: str) -> pd.DataFrame:
     """Read an ARFF file. Nominal attributes become categoricals with their declared states."""
-    numbered = enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1)
-    lines = ((number, line) for number, line in numbered if line and line[0] != "%")
+    lines = _lines(text)
     attributes = _header(lines)
-    rows: list[list[str]] = []
-    line_numbers = []
+    _check_sparse_size(text, len(attributes))
+    dense_rows: dict[int, list[str]] = {}
+    # For each column, the cells that sparse rows give, by row.
+    sparse_cells: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    line_numbers: list[int] = []
     weighted = False
     for number, line in lines:
         tokens = line.split(",") if _PLAIN_ROW.fullmatch(line) else _tokens(line, number)
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
             tokens = tokens[:-3]
             weighted = True
-        if tokens == [""] * len(tokens):
+        if not any(tokens):
             continue
+        row = len(line_numbers)
+        line_numbers.append(number)
         if tokens[0] == "{":
-            if len(rows) * len(attributes) > MAX_SPARSE_CELLS:
-                raise TooLargeError(f"The sparse rows fill more than {MAX_SPARSE_CELLS:,} cells.")
-            tokens = _dense(tokens, attributes, number)
+            for at, value in _sparse_entries(tokens, len(attributes), number):
+                sparse_cells[at][row] = value
+            continue
+        while len(tokens) > len(attributes) and not tokens[-1]:  # Weka allows trailing commas.
+            tokens.pop()
         if len(tokens) != len(attributes):
             raise PgmBayesError(
                 f"Line {number} has {len(tokens)} values for {len(attributes)} attributes."
             )
-        rows.append(tokens)
-        line_numbers.append(number)
+        dense_rows[row] = tokens
     if weighted:
         warn("The file gives rows weights, which are not read. Pass them as sample_weight.")
-    cells = np.array(rows, object).reshape(len(rows), len(attributes))
-    columns = {a.name: _column(a, column, line_numbers) for a, column in zip(attributes, cells.T)}
+    dense = np.array(list(dense_rows.values()), object).reshape(len(dense_rows), len(attributes))
+    dense_at = np.fromiter(dense_rows, int)
+    columns = {}
+    for at, attribute in enumerate(attributes):
+        cells = np.empty(len(line_numbers), object)
+        # What a sparse row leaves out is zero, or a nominal attribute's first state.
+        cells.fill(_quoted(attribute.states[0]) if attribute.states else "0")
+        cells[dense_at] = dense[:, at]
+        cells[list(sparse_cells[at])] = list(sparse_cells[at].values())
+        columns[attribute.name] = _column(attribute, cells, line_numbers)
     return pd.DataFrame(columns)
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The numbered lines that hold more than a comment or commas, one at a time."""
+    for number, match in enumerate(_LINE.finditer(text), 1):
+        line = match[1].strip()
+        if line.strip(",") and line[0] != "%":
+            yield number, line
+
+
+def _check_sparse_size(text: str, n_columns: int) -> None:
+    """Count sparse rows before any is parsed, since a few bytes of one fill every column."""
+    most_rows = MAX_SPARSE_CELLS // n_columns
+    if text.count("{") <= most_rows:
+        return
+    sparse_rows = (line for _, line in _lines(text) if line.lstrip(", \t").startswith("{"))
+    if next(itertools.islice(sparse_rows, most_rows, None), None):
+        raise TooLargeError(
+            f"The sparse rows fill more than {MAX_SPARSE_CELLS:,} cells. "
+            f"With {n_columns:,} attributes, a file may have {most_rows:,} rows."
+        )
 
 
 def _tokens(line: str, number: int) -> list[str]:
@@ -107,22 +142,22 @@ def _header(lines: Iterator[tuple[int, str]]) -> list[Attribute]:
             )
         if name in attributes:
             raise PgmBayesError(f"Line {number} declares the attribute {shown(name)} again.")
+        if len(attributes) == MAX_COLUMNS:
+            raise TooLargeError(f"A table may have at most {MAX_COLUMNS:,} columns.")
         date_pattern = _unquoted(tokens[3]) if kind == "date" and len(tokens) > 3 else None
         attributes[name] = Attribute(name, kind, states, date_pattern)
     raise PgmBayesError("The file ends before its @data line.")
 
 
-def _dense(tokens: list[str], attributes: list[Attribute], number: int) -> list[str]:
-    """What a sparse row leaves out is zero, or a nominal attribute's first state."""
-    row = [_quoted(each.states[0]) if each.states else "0" for each in attributes]
+def _sparse_entries(tokens: list[str], n_columns: int, number: int) -> Iterator[tuple[int, str]]:
+    """The column number and the value of each cell that a sparse row gives."""
     pairs = tokens[1:-1]
     if tokens[-1] != "}" or len(pairs) % 2:
         raise PgmBayesError(f"Line {number} is no sparse row of the form {{index value, ...}}.")
     for index, value in zip(pairs[::2], pairs[1::2]):
-        if not re.fullmatch("[0-9]{1,9}", index) or int(index) >= len(row):
+        if not re.fullmatch("[0-9]{1,9}", index) or int(index) >= n_columns:
             raise PgmBayesError(f"Line {number}: there is no attribute number {shown(index)}.")
-        row[int(index)] = value
-    return row
+        yield int(index), value
 
 
 def _column(attribute: Attribute, cells: Array, line_numbers: list[int]) -> Array | ExtensionArray:
@@ -137,7 +172,7 @@ def _column(attribute: Attribute, cells: Array, line_numbers: list[int]) -> Arra
         wanted = f"one of {listed(states)}"
     elif kind == "date":
         values = _dates(texts, date_pattern)
-        wanted = "a date"
+        wanted = f"a date of the form {shown(date_pattern)}" if date_pattern else "an ISO date"
     else:
         values = pd.Series([_number(text) for text in texts], dtype=float)
         wanted = "a number"
@@ -161,10 +196,9 @@ def _number(text: str | None) -> float:
 
 def _dates(texts: pd.Series, declared: str | None) -> pd.Series:
     """Dates in ISO 8601, or in the Java pattern that the attribute declares."""
-    pattern = "ISO8601"
     if declared is not None:
-        pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], declared)
+        return parse_java_dates(texts, declared)
     try:
-        return pd.to_datetime(texts, format=pattern, errors="coerce")
-    except (ValueError, re.error) as error:
-        raise PgmBayesError(f"Cannot read dates as {shown(pattern)}: {error}") from None
+        return pd.to_datetime(texts, format="ISO8601", errors="coerce")
+    except ValueError as error:
+        raise PgmBayesError(f"Cannot read the dates as ISO 8601: {error}") from None
