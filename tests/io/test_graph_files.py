@@ -1,4 +1,6 @@
+import itertools
 import json
+import re
 
 import igraph
 import networkx as nx
@@ -81,3 +83,55 @@ def test_graphviz_shows_our_dot_labels_as_typed(tmp_path):
     assert {
         e.text for e in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")
     } == set(names)
+
+
+def test_graphviz_reads_our_dot_names_and_states_as_typed(tmp_path):
+    names = ["".join(letters) for letters in itertools.product('\\"n', repeat=3)]
+    names += ["C:\\data", "a\nb", "a\\\nb", "<\\>"]
+    net = pb.Network.from_cpts({name: {name: 0.5, ">": 0.5} for name in names})
+    pb.save(net, tmp_path / "a.dot")
+    graph = pygraphviz.AGraph(str(tmp_path / "a.dot"))
+    assert {str(node): json.loads(node.attr["states"]) for node in graph} == {
+        name: [name, ">"] for name in names
+    }
+
+
+def test_names_that_dot_cannot_hold_stay_apart(tmp_path):
+    pb.save(nx.DiGraph([("<\\", "<\\\\"), ("<\\", "a\\")]), tmp_path / "a.dot")
+    graph = pygraphviz.AGraph(str(tmp_path / "a.dot"))
+    assert (len(graph), graph.number_of_edges()) == (3, 2)
+
+
+def edited_in_yed(tmp_path, renumber, relabel=("", ""), added=None):
+    """The graph rain -> 7 -> wet, with yEd's changes: it edits only the graphics."""
+    pb.save(nx.path_graph(["rain", 7, "wet"], nx.DiGraph), path := tmp_path / "a.graphml")
+    text = path.read_text().replace(*(f">{label}</y:NodeLabel>" for label in relabel))
+    text = text.replace('"string" />', '"string"><default /></key>')
+    if renumber:
+        for at, name in enumerate(["rain", 7, "wet"]):
+            text = re.sub(f'(id|source|target)="{name}"', rf'\1="n{at}"', text)
+    if added is not None:
+        labels = (
+            f'<y:NodeLabel hasText="false"/><y:NodeLabel>{added}<y:LabelModel/>\n</y:NodeLabel>'
+        )
+        node = (
+            f'<node id="n3"><data key="graphics"><y:ShapeNode>{labels}</y:ShapeNode></data></node>'
+        )
+        text = text.replace("</graph>", f"{node}</graph>")
+    path.write_text(text)
+    return pb.load(path)
+
+
+@pytest.mark.parametrize("renumber", [True, False])
+def test_labels_edited_or_added_in_yed_name_the_nodes(tmp_path, renumber):
+    graph = edited_in_yed(tmp_path, renumber, ("rain", "storm"), "mud")
+    assert list(graph) == ["storm", 7, "wet", "mud"]
+    assert list(graph.edges) == [("storm", 7), (7, "wet")]
+    assert graph.nodes["storm"]["label"] == graph.nodes["storm"]["name"] == "storm"
+    assert list(edited_in_yed(tmp_path, renumber, ("7", "seven"))) == ["rain", "seven", "wet"]
+    assert list(edited_in_yed(tmp_path, renumber, added="")) == ["rain", 7, "wet", "n3"]
+
+
+def test_a_label_repeated_in_yed_is_pointed_out(tmp_path):
+    with pytest.warns(pb.PgmBayesWarning, match="labelled 'wet'"):
+        assert list(edited_in_yed(tmp_path, True, added="wet")) == ["rain", 7, "n2", "n3"]

@@ -83,10 +83,10 @@ def test_peers_read_what_we_write(tmp_path, suffix, awkward):
         warnings.simplefilter("ignore")
         model = getattr(readwrite, reader)(str(path)).get_model()
     peer = gum.loadBN(str(path.rename(path.with_suffix(".bifxml")) if suffix == "xml" else path))
-    from pgm_bayes.io.formats import safe_names, xmlbif_xdsl
+    from pgm_bayes.io.formats import safe_names
 
     spell = (
-        (xmlbif_xdsl._trimmed,) * 2
+        (safe_names.trimmed,) * 2
         if suffix == "xml"
         else (safe_names.identifier, safe_names.identifier_or_number)
     )
@@ -273,3 +273,80 @@ def test_xml_follows_the_content_models_of_its_dtd_or_schema(tmp_path, suffix):
 def test_a_node_of_one_state_is_pointed_out_in_xdsl(tmp_path):
     with pytest.warns(pb.PgmBayesWarning, match="two states or more"):
         pb.save(pb.Network.from_cpts({"a": {"only": 1.0}}), tmp_path / "a.xdsl")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    ("edits", "name", "expected"),
+    [
+        ({"701": "702", "702": "701"}, 55, {702: 0.1, 701: 0.9}),
+        ({"701": "low"}, 55, {"low": 0.1, "702": 0.9}),
+        ({"55": "56"}, "56", {701: 0.1, 702: 0.9}),
+        ({"%5B": "%"}, "55", {"701": 0.1, "702": 0.9}),
+    ],
+)
+def test_a_note_gives_only_the_files_own_names(tmp_path, suffix, edits, name, expected):
+    pb.save(pb.Network.from_cpts({55: {701: 0.1, 702: 0.9}}), path := tmp_path / f"a.{suffix}")
+    outside_the_note = r"%5B(?=55)|(?<!%5B)(?<!%2C)(?:55|70[12])"
+    text = re.sub(outside_the_note, lambda m: edits.get(m[0], m[0]), path.read_text())
+    if isinstance(name, str) and suffix != "xml":
+        name = f"x{name}"
+    assert load(tmp_path, text, suffix).query(name).to_dict() == approx(expected)
+
+
+def test_states_reordered_in_pgmpy_keep_their_probabilities(tmp_path):
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.readwrite import XMLBIFReader, XMLBIFWriter
+
+    pb.save(pb.Network.from_cpts({"a": {0: 0.1, 1: 0.9}}), path := tmp_path / "a.xml")
+    model = XMLBIFReader(str(path)).get_model()
+    model.add_cpds(TabularCPD("a", 2, [[0.9], [0.1]], state_names={"a": ["1", "0"]}))
+    text = str(XMLBIFWriter(model))
+    assert "pgm_bayes" in text
+    assert load(tmp_path, text, "xml").query("a").to_dict() == approx({0: 0.1, 1: 0.9})
+
+
+def test_a_copied_note_names_only_the_original(tmp_path):
+    node = 'node {0} {{ states = ("u"); pgm_bayes = "%5B%22a%20b%22%2C%22u%22%5D"; }} '
+    text = "".join((node + "potential ({0}) {{}} ").format(n) for n in ("a_b", "a_b_2", "copy"))
+    assert load(tmp_path, text, "net").nodes == ["a_b", "a_b_2", "copy"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [np.float32(0.1), np.float32(0.7)],
+        [(np.int64(4), np.str_("a")), (np.int64(6), np.str_("a"))],
+        [(np.True_, np.float64(0.5)), (np.False_, np.float64(0.5))],
+        [frozenset([8, 0]), frozenset([16, 0])],
+    ],
+)
+def test_labels_that_print_differently_after_a_note_come_back(tmp_path, suffix, labels):
+    net = renamed(random_network(0, 2, 2, least_states=2), labels, labels)
+    pb.save(net, tmp_path / f"a.{suffix}")
+    back = pb.load(tmp_path / f"a.{suffix}")
+    assert {node: list(back.states[node]) for node in back.nodes} == dict.fromkeys(labels, labels)
+
+
+def test_xdsl_from_agrum_is_read_in_its_order(tmp_path):
+    import pyagrum as gum
+
+    peer = gum.fastBN("a{x|y}->c{u|v}<-b{p|q|r};c->d{s|t}<-a;b->d")
+    gum.saveBN(peer, str(path := tmp_path / "a.xdsl"))
+    text = re.sub(r'app="[^"]*"', 'app="aGrUM 3.3.1"', path.read_text())
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", pb.PgmBayesWarning)
+        net = load(tmp_path, text, "xdsl")
+    given = {"a": "y", "b": "q"}
+    for node in "cd":
+        expected = gum.getPosterior(peer, evs=given, target=node).toarray()
+        assert net.query(node, given).to_numpy() == approx(expected, abs=1e-5)
+    with pytest.warns(pb.PgmBayesWarning, match="aGrUM 4.0"):
+        load(tmp_path, text.replace("aGrUM 3.3.1", "aGrUM 4.0"), "xdsl")
+
+
+def test_xmlbif_may_start_at_its_network(tmp_path, asia):
+    pb.save(asia, path := tmp_path / "a.xml")
+    text = re.sub("</?BIF[^>]*>", "", path.read_text())
+    assert contents(load(tmp_path, text, "xml")) == contents(asia)

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from urllib.parse import unquote
 
 import numpy as np
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, TooLargeError, not_found, shown
-from pgm_bayes.io.labels import labels_from_text
+from pgm_bayes.io.formats.notes import exact_names, exact_states, noted_labels
 from pgm_bayes.model.checks import (
     MAX_CPT_CELLS,
     check_structure,
@@ -28,7 +27,8 @@ class NetworkBuilder:
         self.line = line
         self.cells = 0
         self.columns: dict[str, Column] = {}
-        self.labels: dict[str, list[Hashable]] = {}
+        self.noted_names: dict[str, Hashable] = {}
+        self.exact_states: dict[str, list[Hashable]] = {}
         self.places: dict[str, int] = {}
         self.parents: dict[str, Sequence[str]] = {}
         self.tables: dict[str, Array] = {}
@@ -47,10 +47,11 @@ class NetworkBuilder:
         try:
             self.columns[name] = declared_column(name, states)
             self.places[name] = place
-            labels = [name, *states] if note is None else labels_from_text(unquote(note))
-            # A program that added or removed a state has made the note stale.
-            self.labels[name] = list(labels) if len(labels) == len(states) + 1 else [name, *states]
-            declared_column(name, self.labels[name][1:])
+            self.exact_states[name] = list(states)
+            if labels := noted_labels(note):
+                self.noted_names[name] = labels[0]
+                self.exact_states[name] = exact_states(states, labels[1:])
+                declared_column(name, self.exact_states[name])
         except PgmBayesError as error:
             raise self.error(place, error) from None
 
@@ -102,11 +103,19 @@ class NetworkBuilder:
         self.parents[child] = parents
 
     def add_listed(
-        self, place: int, child: str, parents: Sequence[str], words: Sequence[str]
+        self,
+        place: int,
+        child: str,
+        parents: Sequence[str],
+        words: Sequence[str],
+        first_parent_fastest: bool = False,
     ) -> None:
-        """Give a node a table that is listed with the child fastest and the first parent slowest."""
+        """Give a node a table that is listed with the child fastest, and then the last parent."""
         shape = self.shape(place, child, parents)
-        table = np.reshape(self.numbers(place, child, words, math.prod(shape)), shape)
+        rows = np.reshape(self.numbers(place, child, words, math.prod(shape)), (-1, shape[-1]))
+        table = np.ascontiguousarray(
+            rows.reshape(shape, order="F" if first_parent_fastest else "C")
+        )
         self.add_table(place, child, parents, table)
 
     def network(self) -> Network:
@@ -117,10 +126,9 @@ class NetworkBuilder:
         position = {name: at for at, name in enumerate(self.columns)}
         parents = [tuple(position[p] for p in self.parents[name]) for name in self.columns]
         check_structure(list(self.columns), parents)
-        if len({labels[0] for labels in self.labels.values()}) < len(self.labels):
-            raise PgmBayesError("Two nodes have the same name in their pgm_bayes notes.")
+        names = exact_names(list(self.columns), self.noted_names)
         columns = [
-            replace(column, name=self.labels[name][0], states=tuple(self.labels[name][1:]))
-            for name, column in self.columns.items()
+            replace(column, name=exact, states=tuple(self.exact_states[name]))
+            for exact, (name, column) in zip(names, self.columns.items())
         ]
         return Network(columns, parents, [self.tables[name] for name in self.columns])

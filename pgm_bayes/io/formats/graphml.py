@@ -1,5 +1,7 @@
 """Graphs as GraphML, with the positions and colours of `draw`."""
 
+import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 from xml.etree import ElementTree
@@ -7,7 +9,8 @@ from xml.etree import ElementTree
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.errors import PgmBayesError, shown
+from pgm_bayes.errors import PgmBayesError, listed, shown, warn
+from pgm_bayes.io.formats.notes import is_printed_as
 from pgm_bayes.io.formats.placed_graph import placed_graph
 from pgm_bayes.io.formats.safe_xml import Element, add, parse_xml, serialise, xml_text
 from pgm_bayes.io.labels import labels_from_text, labels_to_text
@@ -17,6 +20,7 @@ from pgm_bayes.plotting.scene import Node, Scene
 Attributes = Mapping[Hashable, object]
 
 _EXACT_NAME = "pgm_bayes_name"
+_YED_LABELS = ("nodelabel", "edgelabel", "label", "label.text")  # The last two are yEd Live's.
 _TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 _READERS = {
     "boolean": lambda text: text.strip().lower() in ("true", "1"),
@@ -107,12 +111,7 @@ def read_graphml(content: bytes) -> nx.DiGraph:
     if body.all("hyperedge") or any(node.all("graph") for node in body.all("node")):
         raise PgmBayesError("The file has nested graphs or hyperedges, which a DAG cannot hold.")
     nodes = {node.attribute("id"): _data(node, keys) for node in body.all("node")}
-    labels = [each.get("label", each.get("name")) for each in nodes.values()]
-    numbered = all(key.lstrip("n").isdigit() for key in nodes) and None not in labels
-    names = dict(zip(nodes, labels if numbered and len(set(labels)) == len(labels) else nodes))
-    for key, attributes in nodes.items():
-        if _EXACT_NAME in attributes:
-            names[key] = labels_from_text(str(attributes.pop(_EXACT_NAME)))[0]
+    names = _names(nodes, {node.attribute("id"): _drawn_label(node) for node in body.all("node")})
     if len(set(names.values()) - {None}) < len(body.all("node")):
         raise PgmBayesError("Two nodes have the same id or name.")
     graph = nx.DiGraph()
@@ -125,8 +124,54 @@ def read_graphml(content: bytes) -> nx.DiGraph:
         directed = str(body.attributes.get("edgedefault") != "undirected").lower()
         if edge.attributes.get("directed", directed) != "true":
             raise edge.error(f"the edge {shown(ends)} has no direction.")
-        graph.add_edges_from([(names[ends[0]], names[ends[1]], _data(edge, keys))])
+        attributes = _data(edge, keys)
+        if drawn := _drawn_label(edge):
+            attributes["label"] = drawn
+        graph.add_edges_from([(names[ends[0]], names[ends[1]], attributes)])
     return graph
+
+
+def _drawn_label(element: Element) -> str:
+    """The first label with text in yEd's graphics."""
+    labels = (inner for inner in element.walk() if inner.tag in _YED_LABELS)
+    texts = (label.attributes.get("text", label.text).strip() for label in labels)
+    return next(filter(None, texts), "")
+
+
+def _names(nodes: dict[str, dict[str, Any]], drawn: dict[str, str]) -> dict[str, Hashable]:
+    """Each id's node name. The attributes lose their note, and take a label edited in yEd."""
+    are_numbered = all(key.lstrip("n").isdigit() for key in nodes)
+    labels: dict[str, Any] = {}
+    names: dict[str, Hashable] = {}
+    for key, attributes in nodes.items():
+        is_edited = _take_drawn_label(attributes, drawn[key])
+        labels[key] = attributes.get("label", attributes.get("name"))
+        # yEd numbers the nodes that it adds, and usually all the others too.
+        if drawn[key] and (is_edited or are_numbered or re.fullmatch("n[0-9]+", key)):
+            names[key] = labels[key]
+        if note := attributes.pop(_EXACT_NAME, None):
+            exact = labels_from_text(str(note))[0]
+            if labels[key] is None or is_printed_as(exact, str(labels[key])):
+                labels[key] = names[key] = exact
+            else:
+                names[key] = labels[key]
+    if are_numbered and len(set(labels.values()) - {None}) == len(nodes):
+        return {key: label if label != "" else names.get(key, key) for key, label in labels.items()}
+    counts = Counter(names.get(key, key) for key in nodes)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        warn(f"Several nodes are labelled {listed(repeated)}, so their ids name them.")
+    return {key: names[key] if key in names and counts[names[key]] == 1 else key for key in nodes}
+
+
+def _take_drawn_label(attributes: dict[str, Any], drawn: str) -> bool:
+    """Whether the drawn label replaced another. yEd leaves the data as it was after an edit."""
+    stored = attributes.get("label", "")
+    if not drawn or drawn == str(stored).strip():
+        return False
+    if stored and attributes.get("name") == stored:
+        attributes["name"] = drawn
+    attributes["label"] = drawn
+    return bool(stored)
 
 
 def _data(element: Element, keys: dict[str, Element]) -> dict[str, Any]:
@@ -139,9 +184,7 @@ def _data(element: Element, keys: dict[str, Element]) -> dict[str, Any]:
     for key, data in entries:
         if key is None:
             raise data.error(f"the key {shown(data.attribute('key'))} is not declared.")
-        if drawn := [inner for inner in data.walk() if inner.tag == "nodelabel"]:
-            found.setdefault("label", drawn[0].text.strip())
-        elif "attr.name" in key.attributes and not data.children:
+        if "attr.name" in key.attributes and not data.children:
             reader: Any = _READERS.get(key.attributes.get("attr.type", ""), str)
             try:
                 if data.text.strip() or reader is str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 from urllib.parse import quote
 
+from pgm_bayes.io.formats.safe_xml import xml_text
 from pgm_bayes.io.labels import labels_to_text
 from pgm_bayes.model.network import Network
 
@@ -38,14 +39,19 @@ def identifier_or_number(label: Hashable) -> str:
     return str(label) if re.fullmatch("0|[1-9][0-9]{0,8}", str(label)) else identifier(label)
 
 
+def trimmed(label: Hashable) -> str:
+    """Text that XML holds, with single spaces and none at the ends."""
+    return " ".join(xml_text(label).split()) or "_"
+
+
 def written(
     network: Network, node_text: ToText = identifier, state_text: ToText = identifier_or_number
 ) -> list[Written]:
     """Each node's name and states in a file."""
     nodes = []
     # pgmpy takes node names that differ only in case for one.
-    for name, column in zip(_distinct(network.nodes, node_text, str.lower), network.columns):
-        states = _distinct(column.states, state_text, str)
+    for name, column in zip(distinct(network.nodes, node_text, str.lower), network.columns):
+        states = distinct(column.states, state_text, str)
         labels = [column.name, *column.states]
         note = "" if [name, *states] == labels else quote(labels_to_text(labels), safe="")
         nodes.append(Written(name, states, note))
@@ -57,7 +63,7 @@ def numbers(values: Iterable[float], separator: str = " ") -> str:
     return separator.join(repr(float(value)) for value in values)
 
 
-def _distinct(labels: Iterable[Hashable], text_of: ToText, key: Callable[[str], str]) -> list[str]:
+def distinct(labels: Iterable[Hashable], text_of: ToText, key: Callable[[str], str]) -> list[str]:
     """A different text per label. In a clash, a label that needed no change keeps its text."""
     labels = list(labels)
     texts = [text_of(label) for label in labels]

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Hashable
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,12 +11,13 @@ import numpy as np
 from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.io.formats.builder import NetworkBuilder
 from pgm_bayes.io.formats.exportable import plain_network
-from pgm_bayes.io.formats.safe_names import NOTE, numbers, written
-from pgm_bayes.io.formats.safe_xml import Element, add, parse_xml, serialise, xml_text
+from pgm_bayes.io.formats.safe_names import NOTE, numbers, trimmed, written
+from pgm_bayes.io.formats.safe_xml import Element, add, parse_xml, serialise
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import graph_of
 
 _NOTE = re.compile(rf"\s*{NOTE}\s*=\s*(\S+)\s*")
+_LAST_CHECKED_AGRUM = (3, 3)
 _DIAGRAM = "node, so this is an influence diagram and no plain Bayesian network"
 _REFUSED = {
     "decision": f"a decision {_DIAGRAM}",
@@ -33,6 +33,8 @@ def read_xml(content: bytes) -> Network:
     """Read either format, by its root element."""
     root = parse_xml(content)
     if root.tag == "bif":
+        return _read_xmlbif(root.one("network"))
+    if root.tag == "network":
         return _read_xmlbif(root)
     if root.tag == "smile":
         return _read_xdsl(root)
@@ -48,9 +50,8 @@ def _words(element: Element) -> list[str]:
     return element.text.replace(",", " ").split()
 
 
-def _read_xmlbif(root: Element) -> Network:
+def _read_xmlbif(network: Element) -> Network:
     builder = NetworkBuilder()
-    network = root.one("network")
     for variable in network.all("variable"):
         name = variable.one("name").text.strip()
         kind = variable.attributes.get("type", "nature").lower()
@@ -79,12 +80,13 @@ def _read_xdsl(root: Element) -> Network:
         notes = (p.text.strip() for p in node.all("property") if p.attributes.get("id") == NOTE)
         states = [state.attribute("id") for state in node.all("state")]
         builder.add_node(node.line, name, states, next(notes, None))
+    first_parent_fastest = _has_agrum_order(root)
     for node in nodes:
         child = node.attribute("id")
         parents = [name for each in node.all("parents") for name in each.text.split()]
         if node.tag == "cpt":
             table = node.one("probabilities")
-            builder.add_listed(table.line, child, parents, _words(table))
+            builder.add_listed(table.line, child, parents, _words(table), first_parent_fastest)
             continue
         shape = builder.shape(node.line, child, parents)
         results = node.one("resultingstates").text.split()
@@ -96,14 +98,26 @@ def _read_xdsl(root: Element) -> Network:
     return builder.network()
 
 
-def _trimmed(label: Hashable) -> str:
-    return " ".join(xml_text(label).split()) or "_"
+def _has_agrum_order(root: Element) -> bool:
+    """Whether aGrUM wrote the file. It lists a table's first parent fastest, and GeNIe its last."""
+    apps = (each.attributes.get("app", "") for each in root.walk() if each.tag == "genie")
+    app = next(apps, "")
+    if not re.match(r"(?i)(py)?agrum", app):
+        return False
+    version = tuple(map(int, re.findall(r"[0-9]{1,9}", app)[:2]))
+    has_several_parents = any(len(_words(e)) > 1 for e in root.walk() if e.tag == "parents")
+    if has_several_parents and not () < version <= _LAST_CHECKED_AGRUM:
+        warn(
+            f"{shown(app)} wrote this file. Its tables are read in the order of aGrUM 3.3, which "
+            "is not GeNIe's. Check a node with two parents, or save the network as BIF."
+        )
+    return True
 
 
 def write_xmlbif(model: Any) -> str:
     """Write XMLBIF 0.3, which can hold almost any name as it is."""
     network = plain_network(model, "XMLBIF")
-    nodes = written(network, _trimmed, _trimmed)
+    nodes = written(network, trimmed, trimmed)
     root = ElementTree.Element("BIF", VERSION="0.3")
     body = add(root, "NETWORK")
     add(body, "NAME", "network")
