@@ -319,6 +319,9 @@ def test_a_copied_note_names_only_the_original(tmp_path):
         [np.float32(0.1), np.float32(0.7)],
         [(np.int64(4), np.str_("a")), (np.int64(6), np.str_("a"))],
         [(np.True_, np.float64(0.5)), (np.False_, np.float64(0.5))],
+        [(np.int64(1),), (np.int64(-1),)],
+        [(np.float32(0.1),), (np.float32(0.7),)],
+        [np.float16(0.1), np.float16(0.7)],
         [frozenset([8, 0]), frozenset([16, 0])],
     ],
 )
@@ -350,3 +353,10 @@ def test_xmlbif_may_start_at_its_network(tmp_path, asia):
     pb.save(asia, path := tmp_path / "a.xml")
     text = re.sub("</?BIF[^>]*>", "", path.read_text())
     assert contents(load(tmp_path, text, "xml")) == contents(asia)
+
+
+def test_a_note_matches_tuples_spelled_with_numpy_types(tmp_path):
+    net = pb.Network.from_cpts({"a": np.array([0.1, 0.9])}, states={"a": [(4,), (6,)]})
+    pb.save(net, path := tmp_path / "a.bif")
+    text = path.read_text().replace("x_4__, x_6__", "x_np_int64_6___, x_np_int64_4___")
+    assert list(load(tmp_path, text).states["a"]) == [(6,), (4,)]

@@ -33,7 +33,7 @@ def noted_labels(note: str | None) -> list[Hashable]:
 def exact_states(states: Sequence[str], noted: Sequence[Hashable]) -> list[Hashable]:
     """The noted states in the file's order, or the file's own if the two differ."""
     if len(set(noted)) == len(states):
-        for originals in (noted, [_as_float32(label) for label in noted]):
+        for originals in zip(*map(_originals, noted)):
             for spell in (identifier_or_number, trimmed):
                 texts = distinct(originals, spell, str)
                 for key in (str, _members) if any(map(_is_collection, noted)) else (str,):
@@ -57,10 +57,8 @@ def exact_names(names: Sequence[str], noted: Mapping[str, Hashable]) -> list[Has
 
 def is_printed_as(label: Hashable, text: str, spell: ToText = trimmed) -> bool:
     """Whether a writer that spells labels in this way gives a noted label this text."""
-    text = trimmed(text)
-    if _is_collection(label):
-        return _members(text) == _members(spell(label))
-    return text in (spell(label), spell(_as_float32(label)))
+    key = _members if _is_collection(label) else str
+    return any(key(trimmed(text)) == key(spell(original)) for original in _originals(label))
 
 
 def _is_spelling(name: str, label: Hashable, taken: set[str]) -> bool:
@@ -73,10 +71,16 @@ def _is_spelling(name: str, label: Hashable, taken: set[str]) -> bool:
     return False
 
 
-def _as_float32(label: Hashable) -> Hashable:
-    """A note holds a float32 as a double, which prints with more digits."""
-    with np.errstate(over="ignore"):
-        return np.float32(label) if type(label) is float else label
+def _originals(label: Hashable) -> list[Hashable]:
+    """What a label may have been: a note holds a narrow float as a double, with more digits."""
+    return [_with_floats(label, kind) for kind in (float, np.float32, np.float16)]
+
+
+def _with_floats(label: Hashable, kind: type) -> Hashable:
+    if isinstance(label, tuple | frozenset):
+        return type(label)(_with_floats(member, kind) for member in label)
+    with np.errstate(over="ignore", under="ignore"):
+        return kind(label) if type(label) is float and float(kind(label)) == label else label
 
 
 def _is_collection(label: Hashable) -> bool:
@@ -84,6 +88,7 @@ def _is_collection(label: Hashable) -> bool:
 
 
 def _members(text: str) -> str:
-    """The words of a printed tuple or set, less what a note loses: NumPy types and a set's order."""
-    words = re.findall(r"[^\W_]+", re.sub(r"np[._](?:[a-z]+\d*_?[(_])?", "", text))
+    """The words of a printed tuple or set, less what a note loses: types, field names, order."""
+    bare = re.sub(r"np[._](?:[a-z]+\d*_?[(_])?|^\w+\(|\w+=", "", text)
+    words = re.findall(r"[^\W_]+", bare)
     return " ".join(sorted(words) if "frozenset" in text else words)

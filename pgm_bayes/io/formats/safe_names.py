@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from pgm_bayes.io.formats.safe_xml import xml_text
-from pgm_bayes.io.labels import labels_to_text
+from pgm_bayes.io.labels import label_from_json, label_to_json, labels_to_text
 from pgm_bayes.model.network import Network
 
 ToText = Callable[[Hashable], str]
@@ -65,7 +65,8 @@ def numbers(values: Iterable[float], separator: str = " ") -> str:
 
 def distinct(labels: Iterable[Hashable], text_of: ToText, key: Callable[[str], str]) -> list[str]:
     """A different text per label. In a clash, a label that needed no change keeps its text."""
-    labels = list(labels)
+    # A tuple is spelled as its note restores it, so that a reader can check one against the other.
+    labels = [label_from_json(label_to_json(x)) if isinstance(x, tuple) else x for x in labels]
     texts = [text_of(label) for label in labels]
     taken = set()
     for at in sorted(range(len(labels)), key=lambda at: texts[at] != labels[at]):
