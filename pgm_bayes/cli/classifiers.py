@@ -9,6 +9,7 @@ from typer import Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table
 
 
@@ -44,6 +45,7 @@ def fit(
     from pgm_bayes.save_load import check_writable_format
 
     check_writable_format(output)
+    check_not_input(output, file, graph)
     own = {"criterion": criterion, "search": search, "graph": graph and o.load(graph), "k": k}
     own |= {"select": select or None, "n_members": n_members, "random_state": random_state}
     own["max_parents"] = max_parents
@@ -85,6 +87,7 @@ def predict(
     from pgm_bayes.io.tables.chunks import read_chunks
     from pgm_bayes.io.tables.write_csv import csv_text, write_csv
 
+    check_not_input(output, model, file)
     loaded = o.load(model)
     networks_of(loaded)  # Refuses a bare graph.
     is_network = isinstance(loaded, pb.Network)
@@ -163,6 +166,7 @@ def explain(
     Example:
       pgm-bayes explain aode.json --given Sex=female --given Age=4
     """
+    check_not_input(output, model)
     loaded = o.load(model)
     if not isinstance(loaded, pb.BayesClassifier):
         raise pb.PgmBayesError(

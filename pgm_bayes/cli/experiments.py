@@ -7,12 +7,21 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import print_schema, print_table, remark
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_MODELS = "naive,spode,tan,aode,network"
+_RESULT_FILES = (
+    "settings.json",
+    "folds.csv",
+    "summary.csv",
+    "accuracy.md",
+    "accuracy.tex",
+    "critical_difference.png",
+)
 
 
 @o.shared(fitting=o.fitting, reading=o.reading)
@@ -55,6 +64,10 @@ def compare(
 
     texts = ",".join(models or [DEFAULT_MODELS]).split(",")
     names = [o.model_name(text, [*o.MODELS, "forest"]) for text in texts]
+    if output is not None:
+        pictures = [f"{name}.{suffix}" for name in names for suffix in ("graphml", "png")]
+        for written in (*_RESULT_FILES, *pictures):
+            check_not_input(output / written, *files)
     datasets = {}
     for file, label in zip(files, _labels(files)):
         data = o.read(file, reading)

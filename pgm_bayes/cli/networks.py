@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import print_table
 
 _PICTURES = ("png", "svg", "pdf")
@@ -117,6 +118,7 @@ def learn(
 
     if output is not None and suffix_of(output) not in _PICTURES:
         check_writable_format(output)
+    check_not_input(output, file, start)
     with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
         names = data.columns.tolist()
         forced = o.columns(categorical, names)
@@ -174,6 +176,7 @@ def draw(
     Example:
       pgm-bayes draw example:asia --given smoke=yes -o asia.png
     """
+    check_not_input(output, model, against)
     source = o.load(model)
     other = None if against is None else o.load(against)
     schema = o.schema_of(source)
@@ -205,6 +208,7 @@ def convert(
     path = destination or output
     if path is None or (destination and output):
         raise pb.PgmBayesError("Name one file to write.")
+    check_not_input(path, model)
     pb.save(o.load(model), path)
 
 

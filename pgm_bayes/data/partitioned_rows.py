@@ -42,7 +42,7 @@ class PartitionedRows(Rows):
         """Find each partition's size and missing columns; load them all if they fit in 128 MB."""
         sizes, holes, totals, unweighted, n_bytes = zip(*parts.listed(_summarise))
         if parts.is_local and sum(n_bytes) <= GATHERED_BYTES:
-            return _stacked(parts.listed(lambda part: part))
+            return _stacked(columns, parts.listed(lambda part: part))
         weight = None if all(unweighted) else sum(totals)
         return PartitionedRows(columns, sum(sizes), parts, sizes, np.any(holes, 0).tolist(), weight)
 
@@ -59,7 +59,7 @@ class PartitionedRows(Rows):
         return float(self.n_rows if self.weight is None else self.weight)
 
     def take(self, rows: Array) -> Encoded:
-        return _stacked(self.parts.listed(Encoded.take, by_part(rows, self.sizes)))
+        return _stacked(self.columns, self.parts.listed(Encoded.take, by_part(rows, self.sizes)))
 
     def select(self, columns: Sequence[Column]) -> "PartitionedRows":
         holes_by_name = dict(zip(self.names, self.holes))
@@ -92,9 +92,10 @@ def _summarise(part: Encoded) -> _Summary:
     return _Summary(part.n_rows, part.has_holes, part.total, part.unweighted, n_bytes)
 
 
-def _stacked(parts: list[Encoded]) -> Encoded:
+def _stacked(columns: tuple[Column, ...], parts: list[Encoded]) -> Encoded:
+    """The parts' rows under the schema's own columns. A stored part has only copies of those."""
     arrays = tuple(map(np.concatenate, zip(*(part.arrays for part in parts))))
     weights = None
     if not all(part.unweighted for part in parts):
         weights = np.concatenate([part.row_weights() for part in parts])
-    return Encoded(parts[0].columns, arrays, sum(part.n_rows for part in parts), weights)
+    return Encoded(columns, arrays, sum(part.n_rows for part in parts), weights)

@@ -39,14 +39,14 @@ class PartitionedTable(Table):
     @classmethod
     def from_dask(cls, data: Any) -> Self:
         """The partitions of a Dask DataFrame or Series."""
-        from pgm_bayes.runtime.dask_partitions import DaskParts
+        from pgm_bayes.runtime.dask_partitions import DaskParts, partition_tasks
 
         if data.ndim == 1:
             data = data.to_frame("class" if data.name is None else data.name)
-        # Full optimising merges the partitions of a narrow read, and y's would no longer match X's.
-        tasks = data.simplify().to_delayed(optimize_graph=False)
         meta = as_frame(data._meta)
-        return cls(DaskParts(tasks).mapped(as_frame), meta.columns, declared_in(meta))
+        return cls(
+            DaskParts(partition_tasks(data)).mapped(as_frame), meta.columns, declared_in(meta)
+        )
 
     def only(self, names: Iterable[Hashable]) -> Self:
         return replace(self, columns=label_index(names))
@@ -136,11 +136,22 @@ def _same(name: Hashable, other_name: Hashable, part: pd.DataFrame, other: pd.Da
     return bool(part[name].reset_index(drop=True).equals(other[other_name].reset_index(drop=True)))
 
 
-def _joined(name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+def check_same_rows(part: pd.DataFrame, other: pd.DataFrame) -> None:
+    """Refuse a partition of y or of the weights whose rows cannot be those of X's partition."""
+    name = other.columns[0]
     if len(part) != len(other):
         raise PgmBayesError(
-            f"A partition of X has {len(part):,} rows, but that of {other.columns[0]!r} has "
-            f"{len(other):,}."
+            f"A partition of X has {len(part):,} rows, but that of {name!r} has {len(other):,}."
         )
+    # An unrelated index says nothing, but the same labels in another order show a second shuffle.
+    if not part.index.equals(other.index) and part.index.isin(other.index).all():
+        raise PgmBayesError(
+            f"A partition of X and that of {name!r} hold their rows in different orders. Select "
+            "both from one Dask DataFrame, after any sort, merge or persist."
+        )
+
+
+def _joined(name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    check_same_rows(part, other)
     column = other.set_axis(part.index).set_axis(label_index([name]), axis=1)
     return pd.concat([column, part.loc[:, np.array([c != name for c in part.columns])]], axis=1)

@@ -22,6 +22,14 @@ def suffix_of(path: PathLike) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix[1:]
 
 
+def folder_at(path: Source) -> Path | None:
+    """The absolute path, if it names a folder."""
+    if not isinstance(path, str | os.PathLike) or path in ("-", ""):
+        return None
+    folder = Path(path).expanduser()
+    return folder.resolve() if folder.is_dir() else None
+
+
 @contextlib.contextmanager
 def reading(path: Source) -> Iterator[None]:
     """Put the file's name before any error met while reading it."""

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dask
@@ -46,6 +46,33 @@ class DaskParts(Parts):
         while len(tasks) > 1:
             tasks = [fold(*tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
         return tasks[0].compute()
+
+
+def partition_tasks(data: Any) -> list[Any]:
+    """A delayed object for each partition of a DataFrame or Series.
+
+    The rows of two selections from one frame match, if their tasks are computed together.
+    """
+    from dask.dataframe.dask_expr._expr import Blockwise
+    from dask.dataframe.dask_expr.io import IO
+
+    # Simplifying moves a selection of columns down to the read, which saves reading the others.
+    # Below a shuffle, it would give X and y a shuffle each, and two shuffles differ in row order.
+    if all(isinstance(step, Blockwise | IO) for step in _steps(data.expr)):
+        data = data.simplify()
+    # Full optimising merges the partitions of a narrow read, and y's would no longer match X's.
+    return list(data.to_delayed(optimize_graph=False))
+
+
+def has_unstable_order(data: Any) -> bool:
+    """Whether a frame's rows may come in another order each time that it is computed."""
+    names = (type(step).__name__ for step in _steps(data.expr.lower_completely()))
+    return any(name in ("DiskShuffle", "P2PShuffle", "HashJoinP2P") for name in names)
+
+
+def _steps(expression: Any) -> Iterator[Any]:
+    """The steps of an expression that give rows. A scalar, such as a mean, has no order."""
+    return (step for step in expression.walk() if getattr(step, "ndim", 0))
 
 
 class _Opaque:

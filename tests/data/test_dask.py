@@ -128,6 +128,66 @@ def test_a_narrow_column_of_a_wide_parquet_file_stays_aligned(tmp_path):
     assert model.score(X, y) == approx(model.score(*split(data)))
 
 
+SHUFFLES = {
+    "set_index": lambda lazy: lazy.set_index("k"),
+    "sort": lambda lazy: lazy.sort_values("k"),
+    "shuffle": lambda lazy: lazy.shuffle("k"),
+    "merge": lambda lazy: lazy.merge(
+        dd.from_pandas(pd.DataFrame({"k": range(20), "z": 0}), npartitions=8), on="k"
+    ),
+    "filter": lambda lazy: lazy.set_index("k").query("w > 0").repartition(npartitions=3),
+}
+
+
+def tied_rows():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 2, 800)
+    return pd.DataFrame({"k": rng.integers(0, 20, 800), "x": x, "y": x, "w": 1 + 4 * x})
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES.values(), ids=SHUFFLES)
+def test_selections_from_a_shuffled_frame_keep_their_rows_together(scheduler, shuffle):
+    data = tied_rows()
+    lazy = shuffle(dd.from_pandas(data, npartitions=8))
+    model = pb.NaiveBayes().fit(lazy[["x"]], lazy["y"].astype("int32"), lazy["w"] * 2)
+    expected = pb.NaiveBayes().fit(data[["x"]], data["y"], data["w"] * 2)
+    assert model.predict_proba(data[["x"]]) == approx(expected.predict_proba(data[["x"]]))
+    assert model.score(lazy[["x"]], lazy["y"], lazy["w"]) == 1
+
+
+def test_lazy_predictions_match_the_rows_of_a_persisted_shuffle(scheduler, recwarn):
+    data = tied_rows()
+    model = pb.NaiveBayes().fit(data[["x"]], data["y"])
+    lazy = dd.from_pandas(data, npartitions=8).set_index("k")
+    kept = lazy.persist()
+    assert model.predict(kept[["x"]]).compute().tolist() == kept["y"].compute().tolist()
+    assert not [each for each in recwarn if each.category is pb.PgmBayesWarning]
+    with pytest.warns(pb.PgmBayesWarning, match="persist"):
+        assert model.predict(lazy[["x"]]).compute().sum() == data["y"].sum()
+
+
+def test_partitions_whose_rows_are_in_different_orders_are_refused():
+    data = tied_rows()
+    lazy = dd.from_pandas(data, npartitions=2)
+    y = lazy["y"].map_partitions(lambda part: part[::-1])
+    for call in (pb.NaiveBayes().fit, pb.NaiveBayes().fit(data[["x"]], data["y"]).score):
+        with pytest.raises(pb.PgmBayesError, match="different orders"):
+            call(lazy[["x"]], y)
+
+
+def test_workers_read_a_parquet_folder_as_read_table_does(cluster, tmp_path, monkeypatch):
+    data = mixed_table().rename_axis("row")
+    data.loc[:20, "weight"] = -999
+    data.to_parquet(tmp_path / "parts", partition_cols=["colour"], index=True, row_group_size=30)
+    data.to_parquet(tmp_path / "parts/_old.parquet")
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 300)
+    saved = str(tmp_path / "a.json")
+    options = ["--scheduler", cluster.scheduler_address, "--missing-values", "-999", "-o", saved]
+    assert main(["fit", str(tmp_path / "parts"), "-t", "y", "--ignore", "row", *options]) == 0
+    whole = pb.read_table(tmp_path / "parts", missing_values=[-999])
+    assert_same_model(pb.load(saved), pb.TAN(ignore=["row"]).fit(*split(whole, "y")), whole)
+
+
 def test_structural_em_and_the_default_search():
     data = random_network(5, 7, least_states=2).sample(3000, 0)
     assert pb.learn_structure(spread(data)).graph["score"] == approx(

@@ -96,6 +96,16 @@ def test_a_file_that_encodes_small_serves_every_model(monkeypatch, capsys):
     assert_same_model(pb.load("a.json"), pb.NetworkEnsemble(3).fit(*split(table())), table())
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_gathered_rows_have_the_schemas_own_columns(name, monkeypatch):
+    monkeypatch.setattr(partitioned_rows, "GATHERED_BYTES", 2**20)
+    WRITERS[name](table(), name)
+    model = pb.TAN().fit(*split(chunks.read_any_size(name)))
+    assert all(column is model.schema_[column.name] for column in model.network_.columns)
+    pb.save(model, "a.json")
+    assert_same_model(pb.load("a.json"), model, table())
+
+
 def test_a_late_fault_names_its_line_and_leaves_no_output(tmp_path, capsys):
     data = mixed_table()
     pb.save(pb.TAN().fit(*split(data)), "a.json")

@@ -9,8 +9,9 @@ import numpy as np
 
 from pgm_bayes.classifiers.contract.inputs import weighted_accuracy_counts
 from pgm_bayes.data.frames import as_frame, is_dask
-from pgm_bayes.data.partitioned_table import PartitionedTable
+from pgm_bayes.data.partitioned_table import PartitionedTable, check_same_rows
 from pgm_bayes.data.table import as_table
+from pgm_bayes.errors import warn
 from pgm_bayes.runtime.arrays import Array
 
 Method = TypeVar("Method", bound=Callable[..., Array])
@@ -25,7 +26,14 @@ def by_partition(method: Method) -> Method:
             return method(model, X)
         import dask.array
 
+        from pgm_bayes.runtime.dask_partitions import has_unstable_order
+
         table: Any = as_table(X)
+        if has_unstable_order(X):
+            warn(
+                "X comes from a Dask shuffle, which can order rows differently each time that it "
+                "is computed. To match predictions to rows, call persist() on the DataFrame first."
+            )
         work = getattr(_snapshot(model), method.__name__)
         empty = work(as_frame(X._meta))  # This finds a missing column now, and not on a worker.
         shape = (np.nan, *empty.shape[1:])
@@ -55,5 +63,8 @@ def _snapshot(model: Any) -> Any:
 
 
 def _accuracy_counts(model: Any, X: Any, y: Any, weights: Any = None) -> Array:
-    weights = None if weights is None else weights.to_numpy(float)[:, 0]
+    check_same_rows(X, y)
+    if weights is not None:
+        check_same_rows(X, weights)
+        weights = weights.to_numpy(float)[:, 0]
     return weighted_accuracy_counts(model.predict(X), y.iloc[:, 0], weights)

@@ -65,8 +65,7 @@ def column_from_json(value: Any) -> Column:
         expect(value["reason"], str, "a reason"),
     )
     name = shown(column.name)
-    is_valid = column.name is not None and column.unit in ("", "date", "duration")
-    require(is_valid, f"{name} is no valid column")
+    require(column.unit in ("", "date", "duration"), f"{name} is no valid column")
     has_states = column.kind in ("categorical", "bins")
     if has_states:
         declared_column(column.name, column.states)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Self
 
 import pandas as pd
@@ -31,13 +32,37 @@ _PLAIN = {
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")
 # Chinese keyboards type digits and signs at full width.
 _NARROW = str.maketrans("０１２３４５６７８９．＋－", "0123456789.+-")
+# A number with a sign, a currency or a short unit beside it.
+_MEASURE = re.compile(r"(?:[A-Z]{3} |[A-Z]{0,2}[^\w,\"]{1,4})?([0-9](?:.*[0-9])?)[^0-9,\"]{0,8}")
 _SAMPLE = 200
+# Stands for a cell that the file itself marks as missing: a sheet's error, or R's bare NA.
+ABSENT = "\x01\x01"
+# The text that is missing in any column, unless missing_values= is given.
+MISSING_ANYWHERE = ("?", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!")
 TEXT = pa.large_string()
 
 
 def looks_numeric(text: str) -> bool:
     """Whether text is a number under either decimal mark."""
     return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
+
+
+def looks_measured(text: str, marks: str = ".,") -> bool:
+    """Whether text is one number under one of these decimal marks, with or without a unit."""
+    text = text.translate(_NARROW)
+    found = _MEASURE.fullmatch(text)
+    candidates = [text, found[1]] if found else [text]
+    return any(_NUMBER[mark].fullmatch(each) for mark in marks for each in candidates)
+
+
+def exact_number(text: str, mark: str) -> Decimal | None:
+    """The number that text spells under a decimal mark, if any."""
+    if not _NUMBER[mark].fullmatch(text):
+        return None
+    try:
+        return Decimal(text.translate(_PLAIN[mark]))
+    except ArithmeticError:  # An exponent of absurd length.
+        return None
 
 
 def likely_type(head: Collection[str]) -> pa.DataType:
@@ -70,7 +95,7 @@ class Cells:
     def of(cls, column: pa.ChunkedArray, missing: Collection[str] | None, as_codes: bool) -> Self:
         """Inspect a column. With `as_codes`, labels that repeat become a categorical."""
         markers = MISSING_NUMBERS if missing is None else frozenset()
-        absent = ["", "?"] if missing is None else ["", *missing]
+        absent = ["", ABSENT, *(MISSING_ANYWHERE if missing is None else missing)]
         if is_parsed(column):
             if (cells := cls(column, markers))._accept(column):
                 return cells
@@ -86,13 +111,13 @@ class Cells:
             cells.unique = cells.coded.dictionary
         values = cells.distinct() if repeats and len(cells.unique) < 10 * _SAMPLE else [""]
         if any(value != value.strip() or value in absent for value in values):
-            cells = cls(_without(pc.utf8_trim_whitespace(cells.text), absent), markers)
+            cells = cls(nulled(pc.utf8_trim_whitespace(cells.text), absent), markers)
         head = [cell for cell in head if cell not in absent]
         found = {cell for cell in head if cell.lower() in markers}
         head = [cell for cell in head if cell not in found]
         if not all(map(looks_numeric, head)):
             return cells
-        if not cells._read_plainly(_without(cells.text, found), head):
+        if not cells._read_plainly(nulled(cells.text, found), head):
             values = [value.translate(_NARROW) for value in cells._values()]
             cells.marks = [m for m in ".," if values and all(map(_NUMBER[m].fullmatch, values))]
             cells.mark_matters = any("." in value or "," in value for value in values)
@@ -174,6 +199,6 @@ class Cells:
         return pa.array(list(values.values()), kind).take(positions).to_pandas()
 
 
-def _without(text: pa.ChunkedArray, absent: Collection[str]) -> pa.ChunkedArray:
+def nulled(text: pa.ChunkedArray, absent: Collection[str]) -> pa.ChunkedArray:
     mask = pc.is_in(text, pa.array(list(absent), TEXT))
     return pc.if_else(mask, pa.scalar(None, TEXT), text) if pc.any(mask).as_py() else text

@@ -13,21 +13,21 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from pgm_bayes.data.partitioned_table import PartitionedTable, compact
+from pgm_bayes.data.table import declared_in
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed
 from pgm_bayes.io.encodings import utf8_blocks
-from pgm_bayes.io.sources import read_bytes, reading
+from pgm_bayes.io.sources import folder_at, read_bytes, reading
 from pgm_bayes.io.tables.column_types import ColumnTyper, ReadAgain
-from pgm_bayes.io.tables.delimited import Header, read_delimited
+from pgm_bayes.io.tables.delimited import read_delimited
+from pgm_bayes.io.tables.header import Header
+from pgm_bayes.io.tables.parquet import ParquetTable
 from pgm_bayes.io.tables.read_table import (
     MAX_TABLE_BYTES,
     ReadOptions,
     format_of,
-    frame_of,
     parse_table,
-    reading_parquet,
 )
 from pgm_bayes.runtime.atomic_write import PathLike
 from pgm_bayes.runtime.partitions import LocalParts
@@ -113,10 +113,8 @@ class _Source(contextlib.ExitStack):
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The table from its start."""
-        if (folder := Path(self.path).expanduser()).is_dir():
-            if not (files := sorted(folder.glob("*.parquet"), key=_natural_order)):
-                raise PgmBayesError("This folder has no .parquet file directly in it.")
-            yield from self._parquet(files)
+        if folder := folder_at(self.path):
+            yield from self._parquet(folder)
             return
         self.stream = self.stream or self._open()
         self.stream.seek(0)
@@ -124,7 +122,7 @@ class _Source(contextlib.ExitStack):
         form = format_of(self.path, head)
         self.stream.seek(0)
         if form == "parquet":
-            yield from self._parquet([self.stream])
+            yield from self._parquet(self.stream)
         elif form != "text" or len(head) < CHUNK_BYTES:
             self.is_whole = True
             content = read_bytes(self.stream, MAX_TABLE_BYTES)
@@ -145,26 +143,17 @@ class _Source(contextlib.ExitStack):
         stream.seek(0)
         return gzip.GzipFile(fileobj=stream, mode="rb") if is_gzipped else stream
 
-    def _parquet(self, files: list[Any]) -> Iterator[pd.DataFrame]:
-        from pyarrow.parquet import ParquetFile
-
-        with reading_parquet():
-            first = ParquetFile(files[0])
-            schema = first.schema_arrow
-            width = max(1, first.metadata.num_columns)
-            if len(files) == 1 and first.metadata.num_rows * width <= CHUNK_CELLS:
-                self.is_whole = True
-                yield self.typer.finished(frame_of(first.read()))
-                return
-            self.declared = frozenset(f.name for f in schema if pa.types.is_dictionary(f.type))
-            texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
-            options = {"read_dictionary": texts, "buffer_size": 2**20, "pre_buffer": False}
-            for file in files:
-                opened = ParquetFile(file, **options)
-                if opened.schema_arrow.names != schema.names:
-                    raise PgmBayesError(f"{file.name} has other columns than {files[0].name}.")
-                for batch in opened.iter_batches(max(1, CHUNK_CELLS // width)):
-                    yield self.typer.finished(frame_of(batch))
+    def _parquet(self, source: Any) -> Iterator[pd.DataFrame]:
+        table, parts = ParquetTable.open(source, self.typer.verbatim)
+        if sum(sum(part.sizes) for part in parts) * table.width <= CHUNK_CELLS:
+            self.is_whole = True
+            yield self.typer.finished(table.whole(parts))
+            return
+        self.declared = declared_in(table.empty())
+        for part in parts:
+            yield from map(
+                self.typer.finished, table.chunks(part, max(1, CHUNK_CELLS // table.width))
+            )
 
     def _block(self) -> bytes:
         """The next bytes, up to a line end: that most often ends a record, which saves a copy."""
@@ -174,11 +163,12 @@ class _Source(contextlib.ExitStack):
         raw = itertools.chain(iter(self._block, b""), [b""])
         separator = self.layout.separator
         header = self.layout.header
+        hints = self.typer.hints
         columns = None
         n_lines = 0
         for content in _whole_records(utf8_blocks(raw, self.layout.encoding)):
             try:
-                grid = read_delimited(content, separator, header, self.typer.may_parse)
+                grid = read_delimited(content, separator, header, hints, self.typer.may_parse)
             except PgmBayesError as error:
                 raise type(error)(_renumbered(str(error), n_lines)) from None
             frame = self.typer.frame(grid, as_codes=True)
@@ -188,15 +178,10 @@ class _Source(contextlib.ExitStack):
                     f"Values first come after line {n_lines:,} in {listed(late)}. Give each column a name."
                 )
             separator = grid.separator
+            hints = hints._replace(quotes_labels=grid.quotes_labels)
             header = Header(grid.names, first_row=0)
             n_lines += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
             yield self.typer.finished(frame.reindex(columns=columns))
-
-
-def _natural_order(path: Path) -> list[int | str]:
-    """A key that sorts part.2 before part.10."""
-    parts = re.split("([0-9]+)", path.name)
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _renumbered(message: str, n_lines: int) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -13,8 +13,17 @@ import pyarrow.compute as pc
 
 from pgm_bayes.data.column import MISSING_NUMBERS, Column, factorize, label_index
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
-from pgm_bayes.io.tables.cell_types import Cells, is_parsed, looks_numeric
+from pgm_bayes.io.tables.cell_types import (
+    ABSENT,
+    MISSING_ANYWHERE,
+    Cells,
+    is_parsed,
+    looks_measured,
+    nulled,
+)
 from pgm_bayes.io.tables.delimited import Grid
+from pgm_bayes.io.tables.header import Hints
+from pgm_bayes.io.tables.missing_values import without_missing
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.threads import in_threads
 
@@ -32,7 +41,7 @@ class ColumnTyper:
     def __init__(
         self,
         decimal: str | None = None,
-        missing_values: Collection[str] | None = None,
+        missing_values: Collection[str | float] | None = None,
         text: Collection[Hashable] = (),
         schema: Mapping[Hashable, Column] | None = None,
     ) -> None:
@@ -50,13 +59,19 @@ class ColumnTyper:
         self._proven: dict[Hashable, str] = {}
         self._used: dict[Hashable, str] = {}
 
+    @property
+    def hints(self) -> Hints:
+        """The options that bear on a file's layout."""
+        return Hints(self.decimal, self.missing_values or ())
+
     def may_parse(self, name: Hashable) -> bool:
         """Whether a column of plain numbers may skip being text."""
         return self.decimal != "," and self.missing_values is None and str(name) not in self.labels
 
     def frame(self, grid: Grid, as_codes: bool = False) -> pd.DataFrame:
         """Drop what is empty, and give each column its type. Labels may come `as_codes`."""
-        columns = _without_empty_rows(grid.columns)
+        rows = _filled_rows(grid.columns)
+        columns = grid.columns if rows is None else [column.take(rows) for column in grid.columns]
         n_jobs = None if len(columns[0]) > _THREADED_ROWS else 1
         inspect = partial(Cells.of, missing=self.missing_values, as_codes=as_codes)
         found = list(in_threads(inspect, columns, n_jobs))
@@ -71,15 +86,30 @@ class ColumnTyper:
         cells = {name: found[at] for name, at in zip(names, kept)}
         if kept and len(columns[0]) > 2:
             _warn_of_total(cells[names[0]].text)
-        marks = self._marks(cells, grid.separator)
+        # A sheet's numeric cells have no decimal mark to find, so only its text cells are asked.
+        masks = grid.numeric or {}
+        numeric_cells = {
+            name: masks[at] if rows is None else masks[at][rows]
+            for name, at in zip(names, kept)
+            if at in masks
+        }
+        written = {
+            name: inspect(pc.if_else(mask, "", cells[name].text).fill_null(""))
+            for name, mask in numeric_cells.items()
+        }
+        marks = self._marks(cells | written, grid.separator)
 
         def typed(at: int) -> pd.Series:
             name = names[at]
             column = self.known.get(str(name))
             if str(name) not in self.labels:
+                if name in numeric_cells and marks[name] == ",":
+                    respelled = inspect(_with_commas(cells[name].text, numeric_cells[name]))
+                    return respelled.typed(",") if "," in respelled.marks else cells[name].labels()
                 return cells[name].typed(marks[name])
-            if column and "?" in column.code_of:
-                return pc.utf8_trim_whitespace(columns[kept[at]]).to_pandas().replace("", None)
+            if column and any(marker in column.code_of for marker in MISSING_ANYWHERE):
+                text = pc.utf8_trim_whitespace(columns[kept[at]])
+                return nulled(text, ["", ABSENT]).to_pandas()
             return cells[name].labels()
 
         series = dict(zip(names, in_threads(typed, range(len(names)), n_jobs)))
@@ -98,6 +128,8 @@ class ColumnTyper:
         """A table of any format, in the model's own names and states if there is a model."""
         if absent := self.verbatim - set(map(str, frame.columns)):
             raise not_found("column", min(absent), frame.columns)
+        if self.missing_values:
+            frame = without_missing(frame, self.missing_values, self.decimal or ".")
         return _conformed(frame, self.known) if self.known else frame
 
     def _marks(self, cells: dict[Hashable, Cells], separator: str) -> dict[Hashable, str]:
@@ -128,7 +160,13 @@ class ColumnTyper:
 
 
 def _texts(values: Collection[Hashable]) -> list[str]:
-    return [values] if isinstance(values, str) else list(map(str, values))
+    is_single = isinstance(values, str) or not isinstance(values, Iterable)
+    return [str(values)] if is_single else list(map(str, values))
+
+
+def _with_commas(text: pa.ChunkedArray, is_numeric: Array) -> pa.ChunkedArray:
+    """A sheet's column, with its numeric cells spelled as its text cells are."""
+    return pc.if_else(is_numeric, pc.replace_substring(text, ".", ","), text).fill_null("")
 
 
 def _warn_of_total(column: pa.ChunkedArray) -> None:
@@ -142,21 +180,22 @@ def _blank(cells: pa.ChunkedArray) -> Array:
     return blank.to_numpy()
 
 
-def _without_empty_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+def _filled_rows(columns: list[pa.ChunkedArray]) -> Array | None:
+    """The positions of the rows that are not all blank, or None if that is every row."""
     if any(is_parsed(column) and not column.null_count for column in columns):
-        return columns
+        return None
     empty = np.flatnonzero(_blank(columns[0]))
     for column in columns[1:]:
         if len(empty):
             empty = empty[_blank(column if len(empty) == len(column) else column.take(empty))]
     if not len(empty):
-        return columns
+        return None
     kept = np.delete(np.arange(len(columns[0])), empty)
     if len(kept) and (within := np.count_nonzero(empty < kept[-1])):
         warn(
             f"Skipped {within:,} row(s) of nothing but blanks. To keep such a row, put ? in a cell."
         )
-    return [column.take(kept) for column in columns]
+    return kept
 
 
 def _likely_mark(
@@ -185,7 +224,7 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             twins = (value for value, key in zip(few, keys) if folded[key] > 1)
             alike.append(f"{listed(twins, 4)} in {shown(name)}")
         first = values[:2000].to_pylist()
-        words = [v for v in first if not looks_numeric(v) and v.lower() not in cells.markers]
+        words = [v for v in first if not looks_measured(v) and v.lower() not in cells.markers]
         if 0 < len(words) <= 3 and len(first) >= 5 * len(words) + 5:
             strays.append(f"{listed(words)} in {shown(name)}")
         if "NA" in first and "na" in cells.markers:

@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ import pandas as pd
 from pgm_bayes.data.partitioned_table import PartitionedTable
 from pgm_bayes.data.table import declared_in
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.io.sources import reading, suffix_of
-from pgm_bayes.io.tables.chunks import read_any_size
-from pgm_bayes.io.tables.read_table import reading_parquet
+from pgm_bayes.io.sources import reading
+from pgm_bayes.io.tables import chunks
+from pgm_bayes.io.tables.column_types import ColumnTyper
+from pgm_bayes.io.tables.parquet import ParquetTable, Part, is_parquet
 from pgm_bayes.runtime.extras import optional
 from pgm_bayes.runtime.partitions import LocalParts
 
@@ -28,18 +30,26 @@ def connected(address: str) -> Iterator[Callable[..., pd.DataFrame | Partitioned
     Workers read Parquet themselves, so they must see its path. Other files are read here and sent.
     """
     distributed = optional("distributed", "dask")
-    frames = optional("dask.dataframe", "dask")
     from dask import delayed
 
     from pgm_bayes.runtime.dask_partitions import DaskParts
 
     def read(path: str, **options: Any) -> pd.DataFrame | PartitionedTable:
-        if suffix_of(path) == "parquet" or Path(path).is_dir():
-            with reading(path), reading_parquet():
-                return PartitionedTable.from_dask(
-                    frames.read_parquet(Path(path).expanduser().resolve(), index=False)
-                )
-        table: Any = read_any_size(path, **options)
+        source = Path(path).expanduser().resolve()
+        with reading(path):
+            if path != "-" and (source.is_dir() or is_parquet(source)):
+                typer = ColumnTyper(options.get("decimal"), options.get("missing_values"))
+                parquet, files = ParquetTable.open(source, ())
+                pieces = [
+                    _Piece(file, groups) for file in files for groups in _runs(file, parquet.width)
+                ]
+                if not pieces:
+                    raise PgmBayesError("The table has no rows.")
+                tasks = DaskParts([delayed(piece, traverse=False) for piece in pieces])
+                empty = parquet.empty()
+                frames = tasks.mapped(partial(_read_piece, parquet, typer))
+                return PartitionedTable(frames, empty.columns, declared_in(empty))
+        table: Any = chunks.read_any_size(path, **options)
         if not isinstance(table, PartitionedTable):
             parts = LocalParts.stored([table], 1)
             table = PartitionedTable(parts, table.columns, declared_in(table))
@@ -55,3 +65,27 @@ def connected(address: str) -> Iterator[Callable[..., pd.DataFrame | Partitioned
             yield read
     except (distributed.KilledWorker, CancelledError) as error:
         raise PgmBayesError(f"The cluster lost part of the work: {error}") from None
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """The row groups of one file that make one partition."""
+
+    file: Part
+    groups: range
+
+
+def _runs(file: Part, width: int) -> Iterator[range]:
+    """Successive row groups, joined until they make a chunk."""
+    start = n_rows = 0
+    for stop, size in enumerate(file.sizes, 1):
+        n_rows += size
+        if n_rows * width >= chunks.CHUNK_CELLS or (n_rows and stop == len(file.sizes)):
+            yield range(start, stop)
+            start = stop
+            n_rows = 0
+
+
+def _read_piece(table: ParquetTable, typer: ColumnTyper, piece: _Piece) -> pd.DataFrame:
+    with reading(piece.file.file):
+        return typer.finished(table.row_groups(piece.file, piece.groups))

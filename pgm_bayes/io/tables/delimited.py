@@ -5,8 +5,6 @@ import csv
 import io
 import itertools
 import re
-import statistics
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,25 +12,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
-from pgm_bayes.io.tables.cell_types import TEXT, likely_type, looks_numeric
+from pgm_bayes.errors import PgmBayesError, TooLargeError, shown, warn
+from pgm_bayes.io.tables.cell_types import TEXT, likely_type, looks_measured
+from pgm_bayes.io.tables.header import HeaderOption, Hints, Row, commonest, extent, find_header
+from pgm_bayes.io.tables.quoting import quotes_labels, with_bare_na_absent
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.threads import in_threads, row_blocks
 
-MAX_COLUMNS = 100_000
 MAX_FILE_CELLS = 2**31
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # The rarer in ordinary text, the earlier.
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 _HEAD_BYTES = 2**20
 _HEAD_ROWS = 300
+_ONE_COLUMN = "\x1f"  # A separator that splits no line.
 _END = "\ue000end"
 
 
-class Row(NamedTuple):
-    """A row's cells, and the line on which it ends."""
-
-    line: int
-    cells: list[str]
+class Number(str):
+    """A sheet's numeric cell, as text with a decimal point."""
 
 
 class Grid(NamedTuple):
@@ -41,22 +39,15 @@ class Grid(NamedTuple):
     names: list[Hashable]
     columns: list[pa.ChunkedArray]
     separator: str = ""
+    quotes_labels: bool | None = None
+    numeric: dict[int, Array] | None = None  # By a column's position: its `Number` cells.
 
 
-class Header(NamedTuple):
-    """The column names, and the position of the first row of data."""
-
-    names: list[Hashable]
-    first_row: int
-
-
-# The header= option, or the Header that an earlier chunk of the file had.
-HeaderOption = int | str | Header | None
 MayParse = Callable[[Hashable], bool]
 
 
 def read_delimited(
-    text: bytes, separator: str | None, header: HeaderOption, may_parse: MayParse
+    text: bytes, separator: str | None, header: HeaderOption, hints: Hints, may_parse: MayParse
 ) -> Grid:
     """Split UTF-8 text into columns. Those whose name passes `may_parse` may come as numbers."""
     if b"\0" in text[:_HEAD_BYTES]:
@@ -69,14 +60,25 @@ def read_delimited(
     is_large = len(text) > _HEAD_BYTES
     if is_large:  # Drop the cut last line, which would look like a short row.
         head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
-    separator = _SPELLED.get(separator, separator) if separator else _find_separator(head)
+    separator = _SPELLED.get(separator, separator) if separator else _find_separator(head, hints)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise PgmBayesError(
             f"separator= must be one character, or 'tab' or 'space', not {shown(separator)}."
         )
-    if is_large and (grid := _read_with_arrow(text, head, separator, header, may_parse)):
-        return grid
-    return to_grid(list(_rows(text.decode(), separator)), header)._replace(separator=separator)
+    if hints.quotes_labels is None:
+        hints = hints._replace(quotes_labels=quotes_labels(_first_lines(head), separator))
+    if hints.quotes_labels:
+        text = with_bare_na_absent(text, separator)
+        head = with_bare_na_absent(head.encode(), separator).decode()
+    grid = _read_with_arrow(text, head, separator, header, hints, may_parse) if is_large else None
+    grid = grid or to_grid(list(_rows(text.decode(), separator)), header, hints)
+    return grid._replace(separator=separator, quotes_labels=hints.quotes_labels)
+
+
+def _first_lines(head: str) -> str:
+    """The lines that show a file's layout, less a last cell whose quote they leave open."""
+    text = "".join(itertools.islice(io.StringIO(head, newline=""), _HEAD_ROWS))
+    return text[: text.rindex('"')] if text.count('"') % 2 else text
 
 
 def _rows(text: str, separator: str, is_head: bool = False) -> Iterator[Row]:
@@ -102,7 +104,7 @@ def _rows(text: str, separator: str, is_head: bool = False) -> Iterator[Row]:
         raise PgmBayesError(f"Line {line + 1} cannot be split into cells: {error}.") from None
 
 
-def _find_separator(head: str) -> str:
+def _find_separator(head: str, hints: Hints) -> str:
     """The separator under which most rows have one same width, above one."""
     shares: dict[str, float] = {}
     for separator in _SEPARATORS:
@@ -111,7 +113,7 @@ def _find_separator(head: str) -> str:
         split = [width for width in widths if width > 1]
         if not split or len(split) < len(widths) / 2:
             continue
-        width = _commonest(split)
+        width = commonest(split)
         count = widths.count(width)
         # Spaces also separate words, so they count only if all rows below any title agree.
         is_even = count == len(widths) - widths.index(width)
@@ -119,6 +121,8 @@ def _find_separator(head: str) -> str:
         if separator != SPACES or count == len(widths) or (is_even and may_have_title):
             shares[separator] = count / len(widths)
     best = max(shares, key=shares.__getitem__, default=",")
+    if best == "," and _is_one_column(head, hints.decimal):
+        return _ONE_COLUMN
     if rivals := [s for s in shares if s not in (best, SPACES) and shares[s] == shares[best]]:
         warn(
             f"Both {best!r} and {rivals[0]!r} split the lines evenly, and the first was used. "
@@ -127,95 +131,43 @@ def _find_separator(head: str) -> str:
     return best
 
 
-def _commonest(widths: list[int]) -> int:
-    return max(statistics.multimode(widths))
-
-
-def _extent(cells: list[str]) -> int:
-    """The number of cells up to the last that is not blank."""
-    return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
-
-
-def _find_header(rows: list[Row], header: HeaderOption) -> Header:
-    if isinstance(header, Header):
-        return header
-    positions = [at for at, row in enumerate(rows) if _extent(row.cells)]
-    filled = [rows[at].cells for at in positions]
-    if not filled:
-        raise PgmBayesError("The file is empty.")
-    if max(map(len, filled)) > MAX_COLUMNS:
-        raise TooLargeError(f"A table may have at most {MAX_COLUMNS:,} columns.")
-    width = _commonest([len(cells) for cells in filled])
-    if header is None:
-        return Header(list(range(width)), 0)
-    if header != "auto":
-        if type(header) is not int or not 0 <= header < len(rows):
-            raise PgmBayesError(
-                f"header= must be a row's number from 0, or None, not {shown(header)}."
-            )
-        return Header([cell.strip() for cell in rows[header].cells], header + 1)
-    # The later rows show which columns are in use, since the first ones may be titles.
-    later = filled[len(filled) // 2 :]
-    used = {at for cells in later for at, cell in enumerate(cells[:width]) if cell.strip()} or {0}
-    candidates = range(min(30, len(filled)))
-    n_titles = next((k for k in candidates if _could_be_header(filled[k : k + 2], used)), 0)
-    if n_titles:
-        titles = listed((" ".join(cells).strip() for cells in filled[:n_titles]), 2)
-        warn(f"Took {titles} for a title above the header. If that is wrong, header= settles it.")
-    names = [cell.strip() for cell in filled[n_titles]]
-    body = filled[n_titles + 1 :]
-    at = positions[n_titles]
-    if len(names) == max(used) and body and body[0][0] == "1":  # R's row numbers have no name.
-        return Header(["", *names], at + 1)
-    if _is_data(names, body):
+def _is_one_column(head: str, decimal: str | None) -> bool:
+    """Whether the commas of a file all lie within numbers, one number to a line."""
+    lines = [
+        re.sub('^"[^"]*"$', "", line.strip()) or " "
+        for line in _first_lines(head).splitlines()
+        if line.strip()
+    ]
+    if not lines or ("," in lines[0] and decimal != ","):
+        return False
+    marks = decimal or ".,"
+    body = lines[1:]
+    if not all(looks_measured(line, marks) for line in body if "," in line):
+        return False
+    if not any(looks_measured(line, marks) for line in body):
+        return False
+    is_numbered = all(line.startswith(f"{at},") for at, line in enumerate(body, 1))
+    has_two_names = "," in lines[0] and not looks_measured(lines[0], marks)
+    if has_two_names or (is_numbered and decimal is None):
         warn(
-            "The first row looks like data, so the columns are numbered from 0. If it names "
-            "them, pass header=0."
+            f"Lines such as {shown(body[0])} were read as one number each. If the comma parts two "
+            f"columns, separator= settles it."
         )
-        return Header(list(range(width)), at)
-    return Header(list(names), at + 1)
+    return True
 
 
-def _could_be_header(pair: list[list[str]], used: set[int]) -> bool:
-    """Whether the first of two successive rows names enough of the columns in use."""
-    cells, after = pair[0], pair[-1]
-    if len(cells) <= max(used):  # Only R's header is shorter than its rows.
-        return len(cells) == max(used) == len(after) - 1 and after[0] == "1"
-    n_named = sum(bool(cells[at].strip()) for at in used)
-    only_index_unnamed = n_named == len(used) - 1 > 0 and not cells[min(used)].strip()
-    return only_index_unnamed or (n_named > len(used) / 2 and not cells[0].startswith("# "))
-
-
-def _is_data(names: list[str], body: list[list[str]]) -> bool:
-    """Whether a first row is like the rest: numbers above numbers, and labels that come again."""
-    if all(re.fullmatch("[0-9]{1,9}", name) for name in names) and len(names) > 1:
-        steps = np.diff([int(name) for name in names])
-        if (steps == 1).all() and names not in body:  # Column numbers, or years.
-            return False
-    numbers = again = 0
-    for name, column in zip(names, itertools.zip_longest(*body, fillvalue="")):
-        cells = [cell.strip() for cell in column if cell.strip() not in ("", "?")]
-        n_numbers = sum(n for cell, n in Counter(cells).items() if looks_numeric(cell))
-        numeric = n_numbers > 0.9 * len(cells)
-        if numeric and name not in ("", "?") and not looks_numeric(name):
-            return False
-        numbers += numeric and looks_numeric(name)
-        again += not numeric and name in cells
-    return numbers + again >= max(2, 0.75 * len(names)) or numbers == len(names)
-
-
-def to_grid(rows: list[Row], header: HeaderOption) -> Grid:
+def to_grid(rows: list[Row], header: HeaderOption, hints: Hints, is_sheet: bool = False) -> Grid:
     """Find the header and turn rows into columns. A short row is padded, with a warning."""
     n_head_rows = _HEAD_ROWS + (header if type(header) is int else 0)
-    names, first = _find_header(rows[:n_head_rows], header)
+    names, first = find_header(rows[:n_head_rows], header, hints)
     body = [row for row in rows[first:] if len(row.cells) > 1 or "".join(row.cells).strip()]
     width = len(names)
     needed = max((at + 1 for at, name in enumerate(names) if name != ""), default=0)
-    short = [line for line, cells in body if len(cells) < needed and _extent(cells)]
+    short = [line for line, cells in body if len(cells) < needed and extent(cells)]
     for line, cells in body:
-        if len(cells) > width and _extent(cells) > width:
+        if len(cells) > width and extent(cells) > width:
             raise PgmBayesError(
-                f"Line {line} has {_extent(cells)} cells, but the header has {width}. Put quotes round a "
+                f"Line {line} has {extent(cells)} cells, but the header has {width}. Put quotes round a "
                 "cell that holds the separator, or settle the layout with separator= or header=."
             )
     check_cell_count(len(body) * width)
@@ -226,7 +178,11 @@ def to_grid(rows: list[Row], header: HeaderOption) -> Grid:
         )
     columns = list(itertools.zip_longest(*(row.cells for row in body), fillvalue=""))[:width]
     columns += [("",) * len(body)] * (width - len(columns))
-    return Grid(names, [pa.chunked_array([pa.array(cells, TEXT)]) for cells in columns])
+    grid = Grid(names, [pa.chunked_array([pa.array(cells, TEXT)]) for cells in columns])
+    if not is_sheet:
+        return grid
+    masks = (np.array([isinstance(cell, Number) for cell in cells], bool) for cells in columns)
+    return grid._replace(numeric={at: mask for at, mask in enumerate(masks) if mask.any()})
 
 
 def check_cell_count(n_cells: int) -> None:
@@ -238,7 +194,12 @@ def check_cell_count(n_cells: int) -> None:
 
 
 def _read_with_arrow(
-    content: bytes, head: str, separator: str, header: HeaderOption, may_parse: MayParse
+    content: bytes,
+    head: str,
+    separator: str,
+    header: HeaderOption,
+    hints: Hints,
+    may_parse: MayParse,
 ) -> Grid | None:
     """The same columns, many times faster, if all the rows are of one width and plainly quoted."""
     quoted = b'"' in content
@@ -247,7 +208,7 @@ def _read_with_arrow(
     rows = list(itertools.islice(_rows(head, separator, is_head=True), _HEAD_ROWS + 1))[:-1]
     if len(rows) < 3 or (type(header) is int and header >= len(rows)):
         return None
-    names, first = _find_header(rows, header)
+    names, first = find_header(rows, header, hints)
     n_header_lines = rows[first - 1].line if first else 0
     skipped = itertools.islice(io.StringIO(head, newline=""), n_header_lines)
     keys = list(map(str, range(len(names))))
@@ -265,7 +226,7 @@ def _read_with_arrow(
         with contextlib.suppress(pa.ArrowInvalid):
             convert = pyarrow.csv.ConvertOptions(check_utf8=False, null_values=[""])
             convert.column_types = dict(zip(keys, kinds))
-            return Grid(names, pyarrow.csv.read_csv(body, read, parse, convert).columns, separator)
+            return Grid(names, pyarrow.csv.read_csv(body, read, parse, convert).columns)
     return None
 
 

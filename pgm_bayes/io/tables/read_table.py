@@ -1,23 +1,24 @@
 """`read_table`: any table file to a DataFrame, with no cleaning."""
 
-import contextlib
 import io
 import os
 import re
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-import pyarrow as pa
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.encodings import as_utf8
-from pgm_bayes.io.sources import Source, read_bytes, reading, suffix_of
+from pgm_bayes.io.sources import Source, folder_at, read_bytes, reading, suffix_of
 from pgm_bayes.io.tables.arff import parse_arff
 from pgm_bayes.io.tables.column_types import ColumnTyper
-from pgm_bayes.io.tables.delimited import HeaderOption, check_cell_count, read_delimited
+from pgm_bayes.io.tables.delimited import read_delimited
 from pgm_bayes.io.tables.excel import read_workbook
+from pgm_bayes.io.tables.header import HeaderOption
+from pgm_bayes.io.tables.parquet import ParquetTable
 
 MAX_TABLE_BYTES = 2**32
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
@@ -30,7 +31,7 @@ def read_table(
     separator: str | None = None,
     header: int | str | None = "auto",
     decimal: str | None = None,
-    missing_values: Collection[str] | None = None,
+    missing_values: Collection[str | float] | None = None,
     sheet: str | int | None = None,
     text: Collection[Hashable] = (),
     schema: Mapping[Hashable, Column] | None = None,
@@ -43,7 +44,7 @@ def read_table(
     Parameters
     ----------
     path : str, path or open file
-        "-" is standard input.
+        "-" is standard input. A folder is read as one table of Parquet files.
     encoding : str, optional
         UTF-8, UTF-16, GBK, Big5 and Windows-1252 are recognised.
     separator : str, optional
@@ -51,9 +52,9 @@ def read_table(
     header : int or None, optional
         The row that names the columns, from 0; None if there is none.
     decimal : {".", ","}, optional
-    missing_values : list of str, optional
-        The cells that are missing, beside blank ones. The default is "?" in any column, and "NA"
-        and the like among numbers.
+    missing_values : list of str or numbers, optional
+        The cells that are missing, beside blank ones, in any format. Numbers match by value. The
+        default for text and workbooks is "?" in any column, and "NA" and the like among numbers.
     sheet : str or int, optional
     text : list, optional
         Columns to keep exactly as written.
@@ -79,6 +80,8 @@ def read_table(
     """
     typer = ColumnTyper(decimal, missing_values, text, schema)
     with reading(path):
+        if folder := folder_at(path):
+            return typer.finished(_read_parquet(folder, typer))
         content = read_bytes(path, MAX_TABLE_BYTES)
         layout = ReadOptions(encoding, separator, header, sheet)
         return parse_table(content, format_of(path, content), layout, typer)
@@ -110,38 +113,19 @@ def format_of(path: Source, head: bytes) -> str:
 def parse_table(content: bytes, form: str, layout: ReadOptions, typer: ColumnTyper) -> pd.DataFrame:
     """The table in a whole file's content."""
     if form == "parquet":
-        frame = _read_parquet(content)
+        frame = _read_parquet(io.BytesIO(content), typer)
     elif form == "xlsx":
-        frame = typer.frame(read_workbook(content, layout.sheet, layout.header))
+        frame = typer.frame(read_workbook(content, layout.sheet, layout.header, typer.hints))
     elif _ARFF.match(content := as_utf8(content, layout.encoding)) or form == "arff":
         frame = parse_arff(content.decode())
     else:
-        grid = read_delimited(content, layout.separator, layout.header, typer.may_parse)
+        grid = read_delimited(
+            content, layout.separator, layout.header, typer.hints, typer.may_parse
+        )
         frame = typer.frame(grid)
     return typer.finished(frame)
 
 
-@contextlib.contextmanager
-def reading_parquet() -> Iterator[None]:
-    """Turn Arrow's many errors into ours."""
-    try:
-        yield
-    except PgmBayesError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
-        raise PgmBayesError(f"This is not a readable Parquet file: {error}") from None
-
-
-def frame_of(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    """An Arrow table as a DataFrame. An index that has a name becomes a column."""
-    frame = table.to_pandas(date_as_object=False)
-    return frame.reset_index() if any(frame.index.names) else frame
-
-
-def _read_parquet(content: bytes) -> pd.DataFrame:
-    import pyarrow.parquet
-
-    with reading_parquet():
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
-        check_cell_count(file.metadata.num_rows * file.metadata.num_columns)
-        return frame_of(file.read())
+def _read_parquet(source: Path | io.BytesIO, typer: ColumnTyper) -> pd.DataFrame:
+    table, parts = ParquetTable.open(source, typer.verbatim)
+    return table.whole(parts)

@@ -13,9 +13,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
 
 def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
     """The table without its index. Text that would run as a formula gets an apostrophe first."""
-    columns = [
-        v if v.dtype.kind in "iufbM" else v.astype(object).map(_escape) for _, v in frame.items()
-    ]
+    columns = [_escaped(series) for _, series in frame.items()]
     safe = pd.DataFrame(dict(enumerate(columns)))
     names = [str(_escape(name)) for name in frame.columns]
     # With both characters in the line end, a cell that holds either of them is quoted.
@@ -31,6 +29,13 @@ def write_csv(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
             yield text.encode("utf-8" if at or text.isascii() else "utf-8-sig", "backslashreplace")
 
     write_whole(path, pieces())
+
+
+def _escaped(series: pd.Series) -> pd.Series:
+    if series.dtype.kind in "iufbM":
+        return series
+    # `Series.map` would turn whole numbers beside a hole into floats.
+    return pd.Series(list(map(_escape, series.astype(object))), series.index, object)
 
 
 def _escape(value: object) -> object:
