@@ -65,7 +65,7 @@ class Part(NamedTuple):
     file: Any  # A path, or an open file.
     sizes: list[int]  # The rows in each row group.
     stored: pa.Schema  # The fields that hold ordinary columns.
-    index: dict[str, pa.Field | range]  # Each named level of pandas' index: stored, or a range.
+    levels: dict[str, pa.Field | range]  # Each named level of pandas' index: stored, or a range.
     keys: dict[str, pa.Scalar]  # From the folders' names, as in year=2024.
 
 
@@ -95,7 +95,7 @@ class ParquetTable:
         table = cls(index, stored, pa.schema(f for f in keys if f.name not in taken), exact)
         names = {*taken, *keys.names}
         for part in parts:
-            if absent := names - {*part.index, *part.stored.names, *part.keys}:
+            if absent := names - {*part.levels, *part.stored.names, *part.keys}:
                 warn(f"{part.file.name} lacks {listed(sorted(absent))}, which count as missing.")
                 break
         return table, parts
@@ -137,7 +137,7 @@ class ParquetTable:
     ) -> pa.Table:
         """Rows of a part, from its row `start` on, in the columns and types of the whole."""
         given = dict(zip(table.column_names, table.columns))
-        for name, level in part.index.items():
+        for name, level in part.levels.items():
             if isinstance(level, range):
                 rows = level[start : start + len(table)]
                 given[name] = pa.array(np.arange(rows.start, rows.stop, rows.step))
@@ -234,7 +234,7 @@ def _part(file: Any, keys: dict[str, pa.Scalar], keep_index: bool) -> Part:
 
 
 def _index_schema(part: Part) -> pa.Schema:
-    levels = part.index.items()
+    levels = part.levels.items()
     return pa.schema({n: pa.int64() if isinstance(v, range) else v.type for n, v in levels})
 
 
