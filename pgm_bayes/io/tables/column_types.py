@@ -211,6 +211,11 @@ def _likely_mark(
     return mark
 
 
+def _is_amount(text: str) -> bool:
+    """Whether `fit` can read text as a number. An accountant's (7.5) and 7.5- are pointed out."""
+    return looks_measured(text) and not text.endswith((")", "-"))
+
+
 def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> None:
     """Point out labels that are probably typing errors, or missing values by another name."""
     alike = []
@@ -224,7 +229,7 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             twins = (value for value, key in zip(few, keys) if folded[key] > 1)
             alike.append(f"{listed(twins, 4)} in {shown(name)}")
         first = values[:2000].to_pylist()
-        words = [v for v in first if not looks_measured(v) and v.lower() not in cells.markers]
+        words = [v for v in first if not _is_amount(v) and v.lower() not in cells.markers]
         if 0 < len(words) <= 3 and len(first) >= 5 * len(words) + 5:
             strays.append(f"{listed(words)} in {shown(name)}")
         if "NA" in first and "na" in cells.markers:

@@ -183,11 +183,16 @@ def _count_alike(row: list[str], body: list[list[str]]) -> tuple[int, int] | Non
 def _count_extra_headers(body: list[list[str]], hints: Hints) -> int:
     """The number of rows under the header that hold questions or units, and not cases."""
     for n_rows in range(min(_MOST_EXTRA_HEADERS, len(body) - 2), 0, -1):
-        counts = (_odd_cells(row, body[n_rows:], hints) for row in body[:n_rows])
-        # One odd cell may be a note in a case, so it takes two.
-        if all(words and words + labels >= 2 for words, labels in counts):
+        if all(_is_extra_header(row, body[n_rows:], hints) for row in body[:n_rows]):
             return n_rows
     return 0
+
+
+def _is_extra_header(row: list[str], body: list[list[str]], hints: Hints) -> bool:
+    words, labels = _odd_cells(row, body, hints)
+    # One odd cell may be a note in a case. It is a unit if the rest of its row is blank.
+    is_alone = sum(bool(cell.strip()) for cell in row) == 1 < len(row)
+    return words > 0 and (words + labels >= 2 or is_alone)
 
 
 def _odd_cells(row: list[str], body: list[list[str]], hints: Hints) -> tuple[int, int]:
