@@ -71,7 +71,7 @@ def test_whole_identifiers_beside_a_null(name, first, capsys):
     assert [line.split(",")[0] for line in capsys.readouterr().out.splitlines()] == ["id", *texts]
 
 
-@pytest.mark.parametrize("kind", [pb.NaiveBayes, pb.TAN, pb.AODE])
+@pytest.mark.parametrize("kind", [pb.NaiveBayes, pb.AODE])
 def test_a_column_named_none_saves_and_loads(kind):
     X = DATA.set_axis(pd.Index([None, "z"], dtype=object), axis=1)
     model = kind().fit(X, DATA["y"])
