@@ -77,7 +77,8 @@ def read_delimited(
 
 def _first_lines(head: str) -> str:
     """The lines that show a file's layout, less a last cell whose quote they leave open."""
-    text = "".join(itertools.islice(io.StringIO(head, newline=""), _HEAD_ROWS))
+    lines = itertools.islice(re.finditer(r"[^\r\n]*[\r\n]*", head), _HEAD_ROWS)
+    text = "".join(line[0] for line in lines)
     return text[: text.rindex('"')] if text.count('"') % 2 else text
 
 
