@@ -94,7 +94,7 @@ def test_doubtful_layouts_get_a_warning(text, message, names):
 
 @pytest.mark.parametrize(
     "extra",
-    ["How old?,How happy?,Group", "years,,kind", ",$,", "1. How old?,Happy (1-5),G\nid1,id2,id3"],
+    ["How old?,How happy?,Group", "years,,kind", "-,$,", "1. How old?,Happy (1-5),G\nid1,id2,id3"],
 )
 def test_further_header_rows_are_no_cases(extra):
     text = f"Q1,Q2,Q3\n{extra}\n23,4,a\n35,5,b\n41,2,a\n"

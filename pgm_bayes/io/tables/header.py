@@ -190,8 +190,8 @@ def _count_extra_headers(body: list[list[str]], hints: Hints) -> int:
 
 def _is_extra_header(row: list[str], body: list[list[str]], hints: Hints) -> bool:
     words, labels = _odd_cells(row, body, hints)
-    # One odd cell may be a note in a case. It is a unit if the rest of its row is blank.
-    is_alone = sum(bool(cell.strip()) for cell in row) == 1 < len(row)
+    # One odd cell may be a note in a case. It is a unit if the rest of its row is blanks or dashes.
+    is_alone = sum(cell.strip() not in ("", "-") for cell in row) == 1 < len(row)
     return words > 0 and (words + labels >= 2 or is_alone)
 
 
