@@ -66,9 +66,19 @@ class Counter:
         return self.data.require_memory(work)
 
     @property
-    def lacks_codes(self) -> bool:
-        """Whether a discrete column has holes."""
-        return any(n > column.n_states for n, column in zip(self.slots, self.columns))
+    def lacks_numbers(self) -> bool:
+        """Whether a linear column has holes. Unlike a discrete one, it has no slot for them."""
+        return any(holes and column.kind == "linear" for holes, column in zip(self.has_holes, self.columns))
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether EM would have anything to do. A Gaussian leaf's holes bear on no other node."""
+        return self.lacks_numbers or any(n > column.n_states for n, column in zip(self.slots, self.columns))
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether there are linear-Gaussian columns."""
+        return any(column.kind == "linear" for column in self.columns)
 
     def count(self, scopes: Sequence[Scope]) -> list[Array]:
         """Count each scope: an array with one axis for each of its columns."""
@@ -117,7 +127,16 @@ class Counter:
         """Statistics of each family's last, numeric column, in each cell of the others."""
         return self._everywhere(Counter._moments, families)
 
-    def _everywhere(self, method: Callable[..., list[Any]], scopes: Sequence[Scope]) -> list[Any]:
+    def cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
+        """Statistics of some continuous columns, in each cell of some discrete ones."""
+        return self._everywhere(Counter._cross_products, regressions)
+
+    def _cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
+        for scope, columns in regressions:
+            self._checked_cells(scope, len(columns) ** 2)
+        return cross_products(self.rows_in_memory(), self.slots, regressions)
+
+    def _everywhere(self, method: Callable[..., list[Any]], scopes: Sequence[Any]) -> list[Any]:
         """Have each partition count by this method, and add up."""
         if not scopes:
             return []

@@ -29,7 +29,7 @@ _SPELLABLE = str, numbers.Number, np.bool_, datetime.date, datetime.timedelta, p
 class Column:
     """How one column is read.
 
-    `kind` is "categorical", "bins", "gaussian" or "ignored". A bin holds the numbers above one
+    `kind` is "categorical", "bins", "gaussian", "linear" or "ignored". A bin holds the numbers above one
     cut and up to the next, and `typical` has a number from each. `missing_state` makes the last
     state stand for a missing cell. Dates and durations, named by `unit`, are read as days.
     `notation` says how text spells them or numbers. A `hidden` column is one that no table has.
@@ -49,7 +49,7 @@ class Column:
     @property
     def discrete(self) -> bool:
         """Whether values become state numbers."""
-        return self.kind != "gaussian"
+        return self.kind not in ("gaussian", "linear")
 
     @property
     def hole(self) -> np.generic:

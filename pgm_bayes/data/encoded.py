@@ -139,9 +139,12 @@ class Encoded(Rows):
             into[:] = MISSING if array.dtype.kind == "f" else array[rows]
         return codes
 
-    def values(self, columns: Scope, rows: slice | Array) -> Array:
-        """Some rows of some continuous columns, as a (row, column) matrix."""
-        return np.column_stack([self.arrays[at][rows] for at in columns])
+    def values(self, rows: slice | Array) -> Array:
+        """Some rows as a (column, row) matrix of numbers. Discrete columns read as missing."""
+        values = np.empty((len(self.arrays), self._length(rows)))
+        for into, array in zip(values, self.arrays):
+            into[:] = array[rows] if array.dtype.kind == "f" else np.nan
+        return values
 
     def take(self, rows: slice | Array) -> "Encoded":
         """Some rows, by slice or by numbers in any order."""

@@ -50,9 +50,6 @@ class Moments(NamedTuple):
         return Moments.pooled(Moments(*map(np.stack, zip(self, other))))
 
 
-Statistics: TypeAlias = Array | Moments
-
-
 def merge_statistics(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
     """Two lists of statistics, put together one by one. Counts and plain numbers are added."""
     return [a.merged(b) if hasattr(a, "merged") else a + b for a, b in zip(first, second)]

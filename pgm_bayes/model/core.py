@@ -45,11 +45,16 @@ class Recipe(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The engine's answer for some rows. Their log densities lack `offset`; see `LogValues`."""
+    """The engine's answer for some rows, and their continuous evidence."""
 
-    rows: slice
+    rows: slice | Array
     answer: Answer
-    offset: Array | float
+    evidence: Conditioned
+
+    @property
+    def log_likelihoods(self) -> Array:
+        """Each row's log density, from a run with no target."""
+        return self.answer.logs[0] + self.evidence.offset
 
 
 class NetworkCore:
@@ -103,7 +108,17 @@ class NetworkCore:
             nx.set_edge_attributes(graph, dict(self.notes.edges))
         if not nx.get_edge_attributes(graph, "strength"):
             nx.set_edge_attributes(graph, self._strengths, "strength")
+        if self.is_linear:
+            graph.graph["numeric"] = "linear"
+            for node, table in zip(self.conditionals, self.tables):
+                for parent, sign in node.signs(table).items():
+                    graph.edges[parent, node.column.name]["sign"] = sign
         return graph
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether there are linear-Gaussian nodes."""
+        return any(column.kind == "linear" for column in self.columns)
 
     @cached_property
     def _strengths(self) -> dict[tuple[Hashable, Hashable], float]:
@@ -151,7 +166,8 @@ class NetworkCore:
         -------
         pandas.DataFrame
             A row for each setting of the parents, and a column for each state. A Gaussian leaf
-            has the columns "mean" and "std".
+            has the columns "mean" and "std". A linear node has a row for each setting of its discrete
+            parents, and the columns "intercept", one for each continuous parent, and "std".
 
         Raises
         ------
@@ -197,12 +213,10 @@ class NetworkCore:
         return [at for at, column in enumerate(self.columns) if not column.discrete]
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> Blocks:
         """The continuous nodes, in the groups whose values depend on one another."""
-        by_kind = collections.defaultdict(list)
-        for at in self.continuous:
-            by_kind[type(self.conditionals[at])].append((self.conditionals[at], self.tables[at]))
-        return [block for kind, nodes in by_kind.items() for block in kind.blocks(nodes)]
+        order = [at for at in topological_order(self.parents) if not self.columns[at].discrete]
+        return Blocks([(self.conditionals[at], self.tables[at]) for at in order], len(self.columns))
 
     @cached_property
     def engine(self) -> Engine:
@@ -219,21 +233,27 @@ class NetworkCore:
         mode: int = SUM,
         n_jobs: int | None = None,
         seed: int = 0,
+        wanted: Collection[int] = (),
     ) -> Iterator[Batch]:
-        """Run the engine on rows, a batch at a time."""
+        """Run the engine on rows, a batch at a time. `wanted` continuous nodes are in its blocks."""
         data = data.select(self.columns)
         engine = self.engine
-        sizes = {block.scope: math.prod(block.settings) for block in self.blocks}
-        per_row = len(self.columns) + 8 * sum(sizes.values())
-        batches = row_blocks(data.n_rows, min(_BATCH_CELLS // per_row, max(1024, data.n_rows // 8)))
+        batches = []
+        for group, blocks in self.blocks.row_groups(data, targets, wanted):
+            n_rows = data.n_rows if group is None else len(group)
+            per_row = len(self.columns) + 8 * n_settings(blocks)
+            for rows in row_blocks(n_rows, min(_BATCH_CELLS // per_row, max(1024, n_rows // 8))):
+                batches.append((rows if group is None else group[rows], blocks))
 
-        def answer(rows: slice) -> Batch:
+        def answer(batch: tuple[slice | Array, Sequence[Block]]) -> Batch:
+            rows, blocks = batch
             codes = data.codes(rows)
             codes[list(targets)] = MISSING
-            soft, offset = soft_evidence((b, data.values(b.nodes, rows)) for b in self.blocks)
+            evidence = Conditioned.of(Cells(codes, data.values(rows) if blocks else np.empty((0, 0))), blocks)
             weights = None if data.weights is None else data.weights[rows]
-            rng = np.random.default_rng([seed, rows.start]) if mode == DRAW else None
-            return Batch(rows, engine.run(codes, soft, targets, mode, weights, rng), offset)
+            first = rows.start if isinstance(rows, slice) else rows[0]
+            rng = np.random.default_rng([seed, first]) if mode == DRAW else None
+            return Batch(rows, engine.run(codes, evidence.soft, targets, mode, weights, rng), evidence)
 
         return progress(in_threads(answer, batches, n_jobs), "Inference", len(batches))
 
@@ -243,9 +263,17 @@ class NetworkCore:
         offset = np.zeros(data.n_rows)
         for batch in self.eliminate_rows(data, (target,), n_jobs=n_jobs):
             relative[:, batch.rows] = batch.answer.logs
-            if self.blocks:
-                offset[batch.rows] = batch.offset
-        return LogValues(relative, offset if self.blocks else 0.0)
+            if self.continuous:
+                offset[batch.rows] = batch.evidence.offset
+        return LogValues(relative, offset if self.continuous else 0.0)
+
+    def moments(self, data: Encoded, target: int, n_jobs: int | None = None) -> Normal:
+        """A continuous node's posterior mean and deviation, by row. An impossible row has NaN."""
+        found = np.empty((2, data.n_rows))
+        for rows, answer, evidence in self.eliminate_rows(data, (), EXPECTED_COUNTS, n_jobs, wanted=[target]):
+            own = [(block, weights) for block, weights in evidence.weighted(answer) if target in block.nodes]
+            found[:, rows] = np.where(answer.logs[0] > -np.inf, evidence.moments(own)[target], np.nan)
+        return Normal(*found)
 
 
 def conditionals_of(columns: Sequence[Column], parents: Parents) -> list[Conditional]:
@@ -256,12 +284,7 @@ def conditionals_of(columns: Sequence[Column], parents: Parents) -> list[Conditi
     ]
 
 
-def soft_evidence(observed: Iterable[tuple[Block, Array]]) -> tuple[Soft, Array | float]:
-    """The likelihoods that blocks' values give their discrete parents, and each row's offset."""
-    soft: Soft = {}
-    offset: Array | float = 0.0
-    for block, values in observed:
-        likelihood = block.likelihood(values)
-        soft[block.scope] = soft.get(block.scope, 0.0) + likelihood.relative
-        offset = offset + likelihood.offset
-    return soft, offset
+def check_parents(columns: Sequence[Column], parents: Parents) -> None:
+    """Refuse an arc that its child's kind of distribution cannot have."""
+    for node in conditionals_of(columns, parents):
+        node.check_parents()

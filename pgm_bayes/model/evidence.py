@@ -14,19 +14,30 @@ from pgm_bayes.model.core import NetworkCore, soft_evidence
 from pgm_bayes.runtime.arrays import Array, Scope
 
 Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
+_NO_VALUES = np.empty((0, 0))
 
 
 class Evidence(NamedTuple):
     """A batch of one row."""
 
     codes: Array
-    soft: Soft
-    offset: Array | float  # See `LogValues`.
+    masks: Soft  # For nodes whose state is known to lie in a set.
     numbers: dict[int, float]  # The observed continuous nodes.
 
-    def values(self, block: Block) -> Array:
-        """A block's values, with NaN where they are not observed."""
-        return np.array([[self.numbers.get(at, np.nan) for at in block.nodes]])
+    def cells(self, codes: Array) -> Cells:
+        """The numbers beside some rows of codes."""
+        values = np.full(codes.shape, np.nan)
+        for at, number in self.numbers.items():
+            values[at] = number
+        return Cells(codes, values)
+
+    def conditioned(self, network: NetworkCore, wanted: Collection[int] = ()) -> Conditioned:
+        """All the evidence as the engine takes it. `wanted` continuous nodes are in its blocks."""
+        if not self.numbers and not wanted:
+            return Conditioned(Cells(self.codes, _NO_VALUES), (), self.masks, 0.0)
+        known = self.codes[:, 0] != MISSING
+        known[list(self.numbers)] = True
+        return Conditioned.of(self.cells(self.codes), network.blocks.for_one(known, wanted), self.masks)
 
 
 def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
@@ -57,16 +68,11 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
             allowed[at] = [code]
         elif code >= 0:
             codes[at, 0] = code
-    evidence = Evidence(codes, {}, 0.0, numbers)
-    if numbers:
-        observed = [block for block in network.blocks if numbers.keys() & block.nodes]
-        soft, offset = soft_evidence((block, evidence.values(block)) for block in observed)
-        evidence = Evidence(codes, soft, offset, numbers)
+    masks: Soft = {}
     for at, members in allowed.items():
-        mask = np.full((1, network.columns[at].n_states), -np.inf)
-        mask[0, members] = 0.0
-        evidence.soft[at,] = evidence.soft.get((at,), 0.0) + mask
-    return evidence
+        masks[at,] = np.full((1, network.columns[at].n_states), -np.inf)
+        masks[at,][0, members] = 0.0
+    return Evidence(codes, masks, numbers)
 
 
 def impossible(given: Given) -> ImpossibleEvidenceError:

@@ -26,20 +26,16 @@ def imputed(
             "to fill. Fit it with missing='em' or 'available'."
         )
     rows = encode(network.columns, frame, on_unknown).select(network.columns)
-    codes = np.empty((len(network.columns), rows.n_rows), np.uint16)
+    best = [np.zeros(rows.n_rows, np.uint16 if column.discrete else float) for column in network.columns]
     possible = np.empty(rows.n_rows, bool)
-    for batch in network.eliminate_rows(rows, mode=MAX, n_jobs=n_jobs):
-        codes[:, batch.rows] = batch.answer.codes
-        possible[batch.rows] = batch.answer.logs[0] > -np.inf
+    for batch, answer, evidence in network.eliminate_rows(rows, (), MAX, n_jobs, wanted=network.continuous):
+        possible[batch] = answer.logs[0] > -np.inf
+        codes = np.where(possible[batch], answer.codes, 0)
+        moments = evidence.given_codes(codes)
+        for at, array in enumerate(best):
+            array[batch] = moments[at].mean if at in moments else codes[at]
     if not possible.all():
         warn(f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled.")
-        codes[:, ~possible] = 0
-    best = dict(enumerate(codes))
-    for block in network.blocks:
-        posterior = block.posterior(
-            rows.values(block.nodes, slice(None)), codes[list(block.scope)].T
-        )
-        best.update(zip(block.nodes, posterior.mean.T))
     frame = frame.copy()
     for at, column in enumerate(network.columns):
         # A column that was always missing has no value that could fill it.

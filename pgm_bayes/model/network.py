@@ -11,7 +11,7 @@ from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
-from pgm_bayes.errors import TooLargeError, check_number
+from pgm_bayes.errors import warn, TooLargeError, check_number
 from pgm_bayes.inference.elimination import MAX_BYTES
 from pgm_bayes.inference.sampling import forward_sample
 from pgm_bayes.model.from_cpts import read_cpts
@@ -130,16 +130,52 @@ class Network(QueryMethods):
             work = partial(self.predict_proba, target=target, on_unknown=on_unknown, n_jobs=1)
             return data.map_partitions(work, meta=work(data._meta))
         (at,) = self._targets([target])
+        if at in self.continuous:
+            raise PgmBayesError(f"{shown(target)} is continuous and has no states. predict gives its mean.")
         frame = as_frame(data)
-        rows = encode((c for c in self.columns if c is not self.columns[at]), frame, on_unknown)
+        rows = encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown)
         logs = self.log_joint(rows, at, n_jobs).relative
         found = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
         return pd.DataFrame(found.T, frame.index, self.settings((at,)), copy=False)
 
+    def predict(self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None) -> pd.Series:
+        """Give one node's most probable state, or its posterior mean, for each row.
+
+        Parameters
+        ----------
+        data, target, on_unknown, n_jobs
+            As in `predict_proba`. The target may be continuous.
+
+        Returns
+        -------
+        pandas.Series
+
+        Examples
+        --------
+        >>> rows = pd.DataFrame({"x": [0.5, 1.5, 2.5, 3.5], "y": [1.1, 2.9, 4.9, 7.1]})
+        >>> net = pb.fit_network([("x", "y")], rows, numeric="linear")
+        >>> net.predict(pd.DataFrame({"x": [5.0, None]}), "y").round(3).tolist()
+        [10.0, 4.0]
+        """
+        if is_dask(data) and hasattr(data, "map_partitions"):
+            work = partial(self.predict, target=target, on_unknown=on_unknown, n_jobs=1)
+            return data.map_partitions(work, meta=work(data._meta))
+        (at,) = self._targets([target])
+        column = self.columns[at]
+        frame = as_frame(data)
+        if column.discrete:
+            found = self.predict_proba(frame, target, on_unknown=on_unknown, n_jobs=n_jobs)
+            return pd.Series(column.index[found.to_numpy().argmax(axis=1)], frame.index, name=column.name)
+        means = self.moments(encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown), at, n_jobs).mean
+        if (impossible := np.isnan(means)).any():
+            warn(f"{impossible.sum():,} row(s) are impossible under the network, and get the prior mean.")
+            means[impossible] = self.query([target])["mean"]
+        return pd.Series(column.raw(means), frame.index, name=column.name)
+
     def log_likelihood(
         self, data: Any, *, on_unknown: str = "warn", n_jobs: int | None = None
     ) -> pd.Series:
-        """Compute the natural log of each row's probability. Missing cells are summed out.
+        """Compute the natural log of each row's probability or density. Missing cells are summed out.
 
         Parameters
         ----------
@@ -161,7 +197,7 @@ class Network(QueryMethods):
         frame = as_frame(data)
         logs = np.empty(len(frame))
         for batch in self.eliminate_rows(encode(self.columns, frame, on_unknown), n_jobs=n_jobs):
-            logs[batch.rows] = batch.answer.logs[0] + batch.offset
+            logs[batch.rows] = batch.log_likelihoods
         return pd.Series(logs, frame.index, name="log_likelihood")
 
     def impute(
@@ -169,8 +205,8 @@ class Network(QueryMethods):
     ) -> pd.DataFrame:
         """Fill each row's missing cells with their jointly most probable values.
 
-        A binned column gets the median of the bin, and a Gaussian leaf its mean under its
-        parents. Cells that hold a value stay as they are, and so do impossible rows.
+        A binned column gets the median of the bin, and a continuous node its posterior mean
+        under those values. Cells that hold a value stay as they are, and so do impossible rows.
 
         Parameters
         ----------
@@ -208,7 +244,7 @@ class Network(QueryMethods):
         Returns
         -------
         pandas.DataFrame
-            Categorical columns, and floats for Gaussian leaves.
+            Categorical columns, and floats for continuous nodes.
 
         Examples
         --------
@@ -221,11 +257,12 @@ class Network(QueryMethods):
             raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
         rng = generator(random_state)
         codes = forward_sample(self.engine, int(n_samples), rng)
-        arrays: dict[int, Array] = {}
-        for block in self.blocks:
-            arrays.update(zip(block.nodes, block.sample(codes[list(block.scope)].T, rng).T))
+        cells = Cells(codes, np.full(codes.shape if self.continuous else (0, 0), np.nan))
+        known = np.array([column.discrete for column in self.columns])
+        for block in self.blocks.for_one(known, self.continuous):
+            block.draw(cells, rng)
         series = {
-            at: column.raw(arrays[at]) if at in arrays else _categorical(column, codes[at])
+            at: _categorical(column, codes[at]) if known[at] else column.raw(cells.values[at])
             for at, column in enumerate(self.columns)
         }
         return pd.DataFrame(series).set_axis(label_index(self.nodes), axis=1)

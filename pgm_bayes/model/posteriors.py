@@ -26,8 +26,6 @@ def with_prior_where_impossible(logs: Array, log_prior: Callable[[], Array]) -> 
     return logs
 
 
-def mixture_moments(weights: Array, parts: Normal) -> Normal:
-    """The mean and deviation of a mixture, whose parts run along the first axis."""
-    mean = (weights * parts.mean).sum(axis=0)
-    spreads = np.sqrt(weights) * np.hypot(parts.deviation, parts.mean - mean)
-    return Normal(mean, np.hypot.reduce(spreads, axis=0))
+def moments_series(column: Column, moments: Normal) -> pd.Series:
+    """One row's answer about a continuous node."""
+    return pd.Series(np.ravel(moments), label_index(["mean", "std"], column.name))

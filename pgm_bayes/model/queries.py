@@ -23,7 +23,7 @@ METHODS = ("exact", "likelihood_weighting", "gibbs")
 class QueryMethods(NetworkCore):
     """The methods of `Network` that take evidence.
 
-    Evidence maps a node to a state, to a raw number (for a binned or Gaussian node), or to a set
+    Evidence maps a node to a state, to a raw number (for a binned or continuous node), or to a set
     of states of which one holds.
     """
 
@@ -51,7 +51,7 @@ class QueryMethods(NetworkCore):
         Returns
         -------
         pandas.Series
-            Probabilities by state. A sampler adds ``attrs["standard_error"]``, by state, and
+            Probabilities by state, or a continuous node's "mean" and "std". A sampler adds ``attrs["standard_error"]``, by state, and
             ``attrs["effective_sample_size"]``.
 
         Raises
@@ -63,7 +63,8 @@ class QueryMethods(NetworkCore):
 
         References
         ----------
-        Zhang and Poole (1994), A simple approach to Bayesian network computations.
+        Zhang and Poole (1994), A simple approach to Bayesian network computations; Lauritzen (1992),
+        Propagation of probabilities, means and variances in mixed graphical association models.
 
         Examples
         --------
@@ -77,8 +78,13 @@ class QueryMethods(NetworkCore):
         evidence = read_evidence(self, given, targets)
         if method != "exact":
             check_choice("method", method, METHODS)
-            return self._estimate(targets, evidence, method, n_samples, random_state)
-        logs = self.engine.run_one(evidence.codes, evidence.soft, targets)
+            return sampled_posterior(self, targets, evidence, method, n_samples, random_state)
+        if not self.columns[targets[0]].discrete:
+            conditioned = evidence.conditioned(self, targets)
+            weighted = conditioned.weighted(self._possible(conditioned, EXPECTED_COUNTS, given))
+            return moments_series(self.columns[targets[0]], conditioned.moments(weighted)[targets[0]])
+        soft = evidence.conditioned(self).soft if evidence.numbers else evidence.masks
+        logs = self.engine.run_one(evidence.codes, soft, targets)
         top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
         if top == -np.inf:
             raise impossible(given)
@@ -101,7 +107,7 @@ class QueryMethods(NetworkCore):
         Returns
         -------
         dict of pandas.Series
-            Probabilities by state; for a Gaussian leaf, its "mean" and "std".
+            Probabilities by state; for a continuous node, its "mean" and "std".
 
         Raises
         ------
@@ -116,25 +122,15 @@ class QueryMethods(NetworkCore):
         >>> round(float(marginals["bronc"]["yes"]), 3)
         0.834
         """
-        evidence = read_evidence(self, given)
-        # A flat factor over each block's parents makes the backward run return their joint.
-        for block in self.blocks:
-            evidence.soft.setdefault(block.scope, np.zeros((1, *block.settings)))
+        evidence = read_evidence(self, given).conditioned(self, self.continuous)
         answer = self._possible(evidence, EXPECTED_COUNTS, given)
         found = {}
         for family, mass in zip(self.engine.families, self.engine.tables(answer.mass)):
             weights = mass.sum(axis=tuple(range(mass.ndim - 1)))
             index = self.settings(family[-1:])
             found[family[-1]] = pd.Series(weights / weights.sum(), index, name="probability")
-        joints = dict(zip(evidence.soft, answer.soft_mass))
-        for block in self.blocks:
-            codes = np.array(list(np.ndindex(block.settings)), int)
-            parts = block.posterior(evidence.values(block).repeat(len(codes), axis=0), codes)
-            for at, *moments in zip(
-                block.nodes, *mixture_moments(joints[block.scope].reshape(-1, 1), parts)
-            ):
-                moments = [evidence.numbers[at], 0.0] if at in evidence.numbers else moments
-                found[at] = pd.Series(moments, label_index(["mean", "std"], self.columns[at].name))
+        for at, moments in evidence.moments(evidence.weighted(answer)).items():
+            found[at] = moments_series(self.columns[at], moments)
         return {column.name: found[at] for at, column in enumerate(self.columns)}
 
     def most_probable(self, given: Given = None) -> dict[Hashable, Any]:
@@ -147,8 +143,8 @@ class QueryMethods(NetworkCore):
         Returns
         -------
         dict
-            A state for each such node. An unobserved Gaussian leaf is summed out, and then gets
-            its mean under the states chosen.
+            A state for each such node. An unobserved continuous node is integrated out, and then
+            gets its mean under the states chosen.
 
         Raises
         ------
@@ -163,19 +159,17 @@ class QueryMethods(NetworkCore):
         'yes'
         """
         evidence = read_evidence(self, given)
-        codes = self._possible(evidence, MAX, given).codes
-        means: dict[int, float] = {}
-        for block in self.blocks:
-            posterior = block.posterior(evidence.values(block), codes[list(block.scope)].T)
-            means.update(zip(block.nodes, posterior.mean[0].tolist()))
+        conditioned = evidence.conditioned(self, self.continuous)
+        codes = self._possible(conditioned, MAX, given).codes
+        moments = conditioned.given_codes(codes)
         return {
-            column.name: means[at] if at in means else column.states[codes[at, 0]]
+            column.name: moments[at].mean.item() if at in moments else column.states[codes[at, 0]]
             for at, column in enumerate(self.columns)
             if evidence.codes[at, 0] == MISSING and at not in evidence.numbers
         }
 
     def probability(self, given: Given, *, log: bool = False) -> float:
-        """Compute the probability of the evidence: a density, if it has a Gaussian leaf.
+        """Compute the probability of the evidence: a density, if it has a continuous node.
 
         Parameters
         ----------
@@ -193,8 +187,8 @@ class QueryMethods(NetworkCore):
         >>> round(pb.examples.asia().probability({"smoke": "yes", "lung": "yes"}), 6)
         0.05
         """
-        evidence = read_evidence(self, given)
-        value = (self.engine.run(evidence.codes, evidence.soft).logs[0] + evidence.offset)[0]
+        evidence = read_evidence(self, given).conditioned(self)
+        value = (self.engine.run(evidence.cells.codes, evidence.soft).logs[0] + evidence.offset)[0]
         return float(value if log else np.exp(value))
 
     def plan(self, target: Any = None, given: Given = None) -> pd.Series:
@@ -217,9 +211,12 @@ class QueryMethods(NetworkCore):
         >>> pb.examples.asia().plan()["width"]
         2
         """
-        targets, mode = ((), EXPECTED_COUNTS) if target is None else (self._targets(target), SUM)
-        evidence = read_evidence(self, given, targets)
-        plan = self.engine.plan(evidence.codes, evidence.soft, targets, mode)
+        asked = () if target is None else self._targets(target)
+        wanted = self.continuous if target is None else [at for at in asked if at in self.continuous]
+        targets = () if wanted else asked
+        mode = SUM if targets else EXPECTED_COUNTS
+        evidence = read_evidence(self, given, targets).conditioned(self, wanted)
+        plan = self.engine.plan(evidence.cells.codes, evidence.soft, targets, mode)
         memory = plan_bytes(plan, mode, self.engine.cells(targets))
         order = [self.columns[at].name for at in plan.order]
         costs = {"width": plan.width, "memory": int(memory), "products": int(plan.work)}
@@ -241,38 +238,16 @@ class QueryMethods(NetworkCore):
         targets = (self.number_of(target),) if single else tuple(map(self.number_of, target))
         if not targets or len(set(targets)) < len(targets):
             raise PgmBayesError(f"The targets must be one or more distinct nodes: {shown(target)}.")
-        for at in targets:
-            if not self.columns[at].discrete:
-                raise PgmBayesError(
-                    f"{shown(self.columns[at].name)} is a Gaussian leaf and has no states. "
-                    "marginals() gives its mean and spread; numeric='bins' gives it states."
-                )
+        if len(targets) > 1 and (continuous := [at for at in targets if at in self.continuous]):
+            raise PgmBayesError(
+                f"{shown(self.columns[continuous[0]].name)} is continuous and has no states, so it "
+                "cannot be part of a joint table. Ask for it alone."
+            )
         return targets
 
-    def _possible(self, evidence: Evidence, mode: int, given: Given) -> Answer:
-        answer = self.engine.run(evidence.codes, evidence.soft, mode=mode)
+    def _possible(self, evidence: Conditioned, mode: int, given: Given) -> Answer:
+        answer = self.engine.run(evidence.cells.codes, evidence.soft, mode=mode)
         if answer.logs[0, 0] == -np.inf:
             raise impossible(given)
         return answer
 
-    def _estimate(
-        self, targets: Scope, evidence: Evidence, method: str, n_samples: int, random_state: Any
-    ) -> pd.Series:
-        check_number("n_samples", n_samples, 1, whole=True)
-        sampler = sampling.Sampler(self.engine, evidence.codes, evidence.soft, targets)
-        if method == "gibbs" and (traps := sampler.deterministic_nodes()):
-            warn(
-                f"The tables of {listed(self.columns[at].name for at in traps)} hold zeros, which "
-                "can trap Gibbs sampling in part of the space. Prefer 'likelihood_weighting'."
-            )
-        run = sampler.gibbs if method == "gibbs" else sampler.likelihood_weighting
-        estimate = run(int(n_samples), generator(random_state))
-        if estimate.effective_size < min(50, n_samples / 10):
-            warn(
-                f"The {n_samples:,} samples are worth about {estimate.effective_size:.0f}, too few "
-                "to trust the answer or its standard error. Raise n_samples."
-            )
-        result = pd.Series(estimate.probabilities, self.settings(targets), name="probability")
-        result.attrs["standard_error"] = dict(zip(result.index, estimate.errors.tolist()))
-        result.attrs["effective_sample_size"] = estimate.effective_size
-        return result

@@ -19,7 +19,7 @@ from pgm_bayes.learning.leave_one_out.k_dependence import (
     information_gains,
     n_held_out,
 )
-from pgm_bayes.learning.parameters.fit import Estimator, warn_if_unconverged
+from pgm_bayes.learning.parameters.fit import Estimator, warn_of_fits
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture, Pooling, pooled
 from pgm_bayes.model.network import Network
@@ -75,7 +75,7 @@ def grow_ensemble(
     """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
     members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
     chosen = _validate_pooling(counter, options, rng) if members.loss_share < _PROMISING else 0
-    warn_if_unconverged(members.networks)
+    warn_of_fits(members.networks)
     return Mixture(members.networks, pooling=members.pools[chosen])
 
 

@@ -111,28 +111,18 @@ def expectation(network: Network, data: Rows, n_jobs: int | None = None) -> Expe
 
 def _expect(network: Network, data: Encoded, n_jobs: int | None) -> Expectation:
     engine = network.engine
-    # Starting from no rows gives an empty partition its statistics too.
-    by_block = [
-        block.expected_statistics(
-            data.values(block.nodes, slice(0)), np.empty((0, *block.settings))
-        )
-        for block in network.blocks
-    ]
-    scopes = list(dict.fromkeys(block.scope for block in network.blocks))
     counts = np.zeros(len(engine.values))
     log_likelihood = 0.0
-    for rows, answer, offset in network.eliminate_rows(data, mode=EXPECTED_COUNTS, n_jobs=n_jobs):
-        counts += answer.mass
-        logs = answer.logs[0] + offset
-        log_likelihood += float((logs if data.weights is None else logs * data.weights[rows]).sum())
-        joints = dict(zip(scopes, answer.soft_mass))
-        for at, block in enumerate(network.blocks):
-            more = block.expected_statistics(data.values(block.nodes, rows), joints[block.scope])
-            by_block[at] = merge_statistics(by_block[at], more)
-    found = {
-        family[-1]: np.ascontiguousarray(table)
-        for family, table in zip(engine.families, engine.tables(counts))
-    }
-    for block, statistics in zip(network.blocks, by_block):
-        found.update(zip(block.nodes, statistics))
+    found: dict[int, Any] = {}
+    if not data.n_rows:  # An empty partition still needs its statistics.
+        data = replace(Encoded((), (), 1).select(data.columns), weights=np.zeros(1))
+    for batch in network.eliminate_rows(data, (), EXPECTED_COUNTS, n_jobs, wanted=network.continuous):
+        counts += batch.answer.mass
+        logs = batch.log_likelihoods
+        log_likelihood += float((logs if data.weights is None else logs * data.weights[batch.rows]).sum())
+        for block, weights in batch.evidence.weighted(batch.answer):
+            for at, more in zip(block.nodes, block.expected_statistics(batch.evidence.cells, weights)):
+                found[at] = found[at].merged(more) if at in found else more
+    for family, table in zip(engine.families, engine.tables(counts)):
+        found[family[-1]] = np.ascontiguousarray(table)
     return Expectation([found[at] for at in range(len(found))], log_likelihood)

@@ -36,12 +36,12 @@ class Estimator:
         fits = progress(zip(fitters, family_statistics(counter, fitters)), "Fitting", len(fitters))
         networks = [self._fit(counter, fitter, statistics) for fitter, statistics in fits]
         if not quiet:
-            warn_if_unconverged(networks)
+            warn_of_fits(networks)
         return networks
 
     def _fit(self, counter: Counter, fitter: Fitter, statistics: Sequence[Any]) -> Network:
         trace = tables = None
-        if self.em is not None and counter.lacks_codes:
+        if self.em is not None and counter.is_incomplete:
             # EM's objective is that of Laplace's prior. Other smoothing comes after it.
             laplace = replace(self.prior, smoothing="laplace")
             tables, statistics, trace = run_em(counter, fitter, statistics, laplace, self.em)
@@ -79,8 +79,17 @@ def family_statistics(counter: Counter, fitters: Sequence[Fitter]) -> list[list[
     return [[found[node.family] for node in fitter.conditionals] for fitter in fitters]
 
 
-def warn_if_unconverged(networks: Iterable[Network]) -> None:
-    """One warning for all the networks whose EM ran out of iterations."""
+def warn_of_fits(networks: Sequence[Network]) -> None:
+    """One warning for each kind of trouble that the fits of some networks met."""
+    problems = collections.defaultdict(dict[Hashable, None])
+    for network in networks:
+        record = network.fit_record
+        assert record is not None
+        for at in network.continuous:
+            for problem in network.conditionals[at].problems(record.statistics[at], record.prior):
+                problems[problem][network.columns[at].name] = None
+    for problem, nodes in problems.items():
+        warn(f"{problem}: {listed(nodes)}.")
     traces = [network.em_trace for network in networks if network.em_trace is not None]
     if stopped := [trace for trace in traces if not trace.attrs["converged"]]:
         warn(f"EM has not converged after {len(stopped[0])} iterations. Raise max_iter or tol.")

@@ -26,6 +26,7 @@ CRITERIA: dict[str, tuple[int, Callable[[float], float]]] = {
     "loglik": (LIKELIHOOD, lambda n: 0.0),
     "aic": (LIKELIHOOD, lambda n: 1.0),
     "bic": (LIKELIHOOD, lambda n: max(0.0, math.log(n) / 2)),
+    "ebic": (LIKELIHOOD, lambda n: max(0.0, math.log(n) / 2)),
     "bdeu": (BDEU, lambda n: 0.0),
     "k2": (K2, lambda n: 0.0),
 }
@@ -53,16 +54,18 @@ class CountScorer(Scorer):
         terms = np.empty(0)
         if counter.unweighted and not fractional:
             terms = _n_log_n(min(18, int(counter.total).bit_length()))
-        self.criterion = Criterion(
-            kind, penalty(counter.total * unit), float(ess), float(unit), terms
-        )
+        # The extended BIC (Foygel and Drton, 2010) also pays for having chosen each arc among many.
+        arc_penalty = math.log(len(counter.columns)) / 2 if name == "ebic" else 0.0
+        per_parameter = penalty(counter.total * unit)
+        self.criterion = Criterion(kind, per_parameter, float(ess), float(unit), terms, arc_penalty)
 
     def local_score(self, family: Scope, statistics: Array) -> float:
         settings = np.ravel(statistics.sum(axis=-1)).copy()
-        n_states = statistics.shape[-1]
-        return family_score(
-            self.criterion, statistics.flatten(), settings, float(len(settings)), n_states
-        )
+        return self._score(family, statistics.flatten(), settings, len(settings), statistics.shape[-1])
+
+    def _score(self, family: Scope, cells: Array, settings: Array, n_settings: int, n_states: int) -> float:
+        score = family_score(self.criterion, cells, settings, float(min(n_settings, 10**300)), n_states)
+        return score - self.criterion.arc_penalty * (len(family) - 1)
 
     def scores(self, families: Sequence[Scope]) -> list[float]:
         """Very large families are scored from their occupied cells."""
@@ -72,11 +75,8 @@ class CountScorer(Scorer):
         ]
         found = dict(zip(small, map(self.local_score, small, counter.count(small))))
         for family in set(families).difference(found):
-            n_settings = float(min(counter.cells(family[:-1]), 10**300))
-            cells, settings = counter.count_occupied(family)
-            found[family] = family_score(
-                self.criterion, cells, settings, n_settings, counter.slots[family[-1]]
-            )
+            sizes = counter.cells(family[:-1]), counter.slots[family[-1]]
+            found[family] = self._score(family, *counter.count_occupied(family), *sizes)
         return [found[family] for family in families]
 
     def neighbour_scores(self, families: Sequence[Scope]) -> Array:

@@ -23,6 +23,7 @@ from pgm_bayes.structures.dags import Parents
 
 # Nearly maximum likelihood, yet no row becomes impossible.
 _ESTIMATOR = Estimator(Prior(alpha=1e-3), EmSettings(max_iter=100, tol=1e-5, n_restarts=1))
+_LINEAR_ESTIMATOR = replace(_ESTIMATOR, prior=Prior(alpha=1e-3, ddof=0))
 # Small tables are completed several times over, which lowers the variance of the draws.
 _COMPLETED_ROWS, _MOST_COPIES = 20_000, 16
 
@@ -45,17 +46,18 @@ def expected_score(counter: Counter, parents: Parents, scoring: Scoring) -> Expe
 
     For "loglik", "aic" and "bic", the score is the observed likelihood less the usual penalty.
     """
-    (network,) = _ESTIMATOR.fit(counter, [Structure(parents)], quiet=True)
+    estimator = _LINEAR_ESTIMATOR if counter.is_linear else _ESTIMATOR
+    (network,) = estimator.fit(counter, [Structure(parents)], quiet=True)
     statistics, observed = expectation(network, counter.data, counter.n_jobs)
     scorer = scoring.scorer(counter, fractional=True)
     families = []
     unobserved = [observed]
-    for node, counts, table in zip(network.conditionals, statistics, network.tables):
-        if node.column.discrete:
-            families.append(family_strengths(scorer.local_score, node.family, counts))
-            unobserved.append(-xlogy(counts, table).sum())
-        else:
+    for node, expected, table in zip(network.conditionals, statistics, network.tables):
+        if node.column.kind == "gaussian":  # No criterion scores a leaf.
             families.append(FamilyScore(0.0, [0.0] * len(node.parents)))
+        else:
+            families.append(scorer.family_score(node.family, expected))
+            unobserved.append(-xlogy(expected, table).sum() if node.column.discrete else -log_likelihood(expected))
     return Expected(network, families, math.fsum(unobserved))
 
 
@@ -74,13 +76,15 @@ def _drawn(
 ) -> Encoded:
     rows = part.take(np.tile(np.arange(part.n_rows), copies))
     arrays = [
-        array.astype(code_type(column.n_states)) if column.discrete else array
+        array.astype(code_type(column.n_states) if column.discrete else float)
         for column, array in zip(rows.columns, rows.arrays)
     ]
-    for batch, answer, _ in network.eliminate_rows(
-        rows, mode=DRAW, n_jobs=n_jobs, seed=seed + number
-    ):
-        for column, array, codes in zip(rows.columns, arrays, answer.codes):
-            if column.discrete:
-                array[batch] = codes
+    rng = np.random.default_rng([seed, number])
+    batches = network.eliminate_rows(rows, (), DRAW, n_jobs, seed + number, network.continuous)
+    for batch, answer, evidence in batches:
+        cells = evidence.cells._replace(codes=answer.codes)
+        for block in evidence.blocks:
+            block.draw(cells, rng)
+        for at, (column, array) in enumerate(zip(rows.columns, arrays)):
+            array[batch] = cells.codes[at] if column.discrete else cells.values[at]
     return Encoded(rows.columns, tuple(arrays), rows.n_rows, rows.weights)

@@ -16,14 +16,18 @@ from pgm_bayes.structures.dags import Parents, parents_in
 
 def node_scores(counter: Counter, parents: Parents, scoring: Scoring) -> list[float]:
     """Each node's part in a graph's score."""
+    check_parents(counter.columns, parents)
     if not scoring.needs_em(counter):
         return scoring.scorer(counter).scores(families_of(parents))
     expected = expected_score(counter, parents, scoring)
     # The unobserved part is no sum over nodes, so they share it by their numbers of missing cells.
-    marginals = counter.count([(at,) for at in range(len(parents))])
-    holes = np.array([n[column.n_states :].sum() for column, n in zip(counter.columns, marginals)])
+    holes = counter.data.reduced(_count_holes, np.add, 1)
     shares = expected.unobserved * holes / holes.sum()
     return [family.score + share for family, share in zip(expected.families, shares.tolist())]
+
+
+def _count_holes(rows: Encoded, _n_jobs: int | None) -> Array:
+    return np.array([rows.row_weights()[~rows.known(at)].sum() for at in range(len(rows.columns))])
 
 
 def set_scores(
@@ -50,7 +54,9 @@ def rescored(graph: nx.DiGraph, counter: Counter, missing: str | None = None) ->
     of members say how the graph was found, as its history does, so they stay.
     """
     graph = graph.copy()
+    graph.graph.pop("numeric", None)  # A linear network records this, and the signs, by itself.
     for _, _, attributes in graph.edges(data=True):
+        attributes.pop("sign", None)
         if "direction" not in attributes and "frequency" not in attributes:
             attributes.pop("strength", None)
     own = graph.graph
@@ -72,6 +78,7 @@ def _rescore(graph: nx.DiGraph, counter: Counter, scoring: Scoring) -> None:
     if scoring.missing == "drop":
         counter = scoring.counter(counter.data, counter.n_jobs)
     parents = parents_in(graph, counter.names)
+    check_parents(counter.columns, parents)
     if scoring.needs_em(counter):
         expected = expected_score(counter, parents, scoring)
         score, families = expected.score, expected.families

@@ -12,13 +12,17 @@ LIKELIHOOD, BDEU, K2 = range(3)
 
 
 class Criterion(NamedTuple):
-    """Every criterion is Σ term(cell) - Σ term(parent setting) - penalty × parameters."""
+    """Every criterion is Σ term(cell) - Σ term(parent setting) - penalty × parameters.
+
+    A family also pays `arc_penalty` for each parent.
+    """
 
     kind: int
     penalty: float
     ess: float
     unit: float  # What one counted row is worth.
     n_log_n: Array  # For small whole counts; empty where counts are fractions.
+    arc_penalty: float = 0.0
 
 
 @helper
@@ -121,9 +125,11 @@ def neighbour_scores(
             total += terms[slot]
         n_settings = n_cells // n_states * (first_slot[column + 1] - first_slot[column])
         out[column] = _finish(criterion, total, np.float64(n_settings), n_states)
+        out[column] -= criterion.arc_penalty * len(family)
     stride = n_states
     for at in range(len(family) - 1, -1, -1):
         column = family[at]
         width = 1 if column == child else first_slot[column + 1] - first_slot[column]
         out[column] = _score_without(criterion, sizes, n_cells, n_states, stride, width)
+        out[column] -= criterion.arc_penalty * (len(family) - 1 - (column != child))
         stride *= width

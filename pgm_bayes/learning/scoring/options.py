@@ -46,10 +46,16 @@ class Scoring:
 
     def scorer(self, counter: Counter, unit: float = 1.0, *, fractional: bool = False) -> Scorer:
         """The criterion, bound to rows that are each worth `unit`."""
+        if counter.is_linear and (callable(self.criterion) or CRITERIA[self.criterion][0] != LIKELIHOOD):
+            raise PgmBayesError(
+                f"The criterion {self.name} scores counts, and continuous nodes have none. "
+                "Use 'bic', 'ebic', 'aic' or 'loglik', or numeric='bins'."
+            )
         if callable(self.criterion):
             return FunctionScorer(counter, self.criterion, unit)
-        return CountScorer(counter, self.criterion, self.ess, unit, fractional)
+        scorer = CountScorer(counter, self.criterion, self.ess, unit, fractional)
+        return LinearScorer(scorer) if counter.is_linear else scorer
 
     def needs_em(self, counter: Counter) -> bool:
-        """Whether scores come from expected counts."""
-        return self.missing == "em" and counter.lacks_codes
+        """Whether scores come from expected statistics. A missing number cannot be a state."""
+        return counter.is_incomplete if self.missing == "em" else counter.lacks_numbers

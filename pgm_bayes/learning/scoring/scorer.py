@@ -67,11 +67,18 @@ class Scorer(ABC):
         """Whether a family is small enough for a search to weigh."""
         return self.counter.cells(family) <= self.max_cells
 
+    def family_score(self, family: Scope, statistics: Any) -> FamilyScore:
+        """A family's score, and what it would lose without each parent."""
+        return family_strengths(self.local_score, family, statistics)
+
     def strengths(self, parents: Parents) -> list[FamilyScore]:
-        """Each family's score, and what it would lose without each parent."""
+        """`family_score` of every node."""
         families = families_of(parents)
-        counted = zip(families, self.counter.count(families))
-        return [family_strengths(self.local_score, family, counts) for family, counts in counted]
+        return list(map(self.family_score, families, self.statistics(families)))
+
+    def statistics(self, families: Sequence[Scope]) -> Sequence[Any]:
+        """What `local_score` takes, for each family."""
+        return self.counter.count(families)
 
     def neighbour_scores(self, families: Sequence[Scope]) -> Array:
         """A row for each family: its score with each column added, or removed if it is a parent.

@@ -19,7 +19,7 @@ from pgm_bayes.learning.search.structural_em import SearchResult, run_search
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents
 
-TREE_CRITERIA = ("loglik", "aic", "bic")
+TREE_CRITERIA = ("loglik", "aic", "bic", "ebic")
 
 
 def chow_liu(
@@ -88,8 +88,8 @@ def tree_graph(
     if root is not None and root not in names:
         raise not_found("attribute", root, names, " to be the root")
     at = None if root is None else names.index(root)
-    if at is not None and (at == target or not counter.columns[at].discrete):
-        raise PgmBayesError(f"The root must be a discrete attribute, which {shown(root)} is not.")
+    if at is not None and (at == target or counter.columns[at].kind == "gaussian"):
+        raise PgmBayesError(f"The root must be a discrete attribute or a linear one, which {shown(root)} is not.")
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
     search = partial(_best_forest, star, target, at, scoring.criterion == "loglik")
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
@@ -108,12 +108,13 @@ def _best_forest(
     # In this unit and rounded, equal gains are true ties.
     gains = (scores - scores.diagonal()[:, None]) / (100 * scorer.tolerance)
     nodes = [node for node in scorer.varied_nodes() if node != target]
+    tiers = [[node for node in nodes if scorer.counter.columns[node].discrete == each] for each in (True, False)]
     among = gains[np.ix_(nodes, nodes)]
-    if np.allclose(among, among.T, rtol=0, atol=1):
+    if scorer.counter.is_linear or np.allclose(among, among.T, rtol=0, atol=1):
         weights = np.round(np.maximum(gains, gains.T))
         if not spanning:
             weights[weights <= 0] = -np.inf
-        arcs = _spanning_arcs(weights, nodes, root)
+        arcs = _spanning_arcs(weights, tiers, root)
     else:
         arcs = _branching_arcs(np.round(gains), nodes, root)
     parents = list(star)
@@ -132,22 +133,27 @@ def _branching_arcs(gains: Array, nodes: list[int], root: int | None) -> list[tu
     return list(nx.maximum_branching(graph).edges)
 
 
-def _spanning_arcs(weights: Array, nodes: list[int], root: int | None) -> list[tuple[int, int]]:
-    """Prim's method. Ties go to the earlier column, which also roots each further tree."""
-    waiting = np.zeros(len(weights), bool)
-    waiting[nodes] = True
+def _spanning_arcs(weights: Array, tiers: list[list[int]], root: int | None) -> list[tuple[int, int]]:
+    """Prim's method. Ties go to the earlier column, which also roots each further tree.
+
+    The discrete tier comes first, so that no continuous node becomes a parent of its nodes.
+    """
     best = np.full(len(weights), -np.inf)
     source = np.full(len(weights), -1)
+    if root is not None:
+        best[root] = np.inf
+    outside = np.zeros(len(weights), bool)
+    outside[[node for tier in tiers for node in tier]] = True
     arcs = []
-    node = root if root in nodes else int(waiting.argmax())
-    for _ in nodes:
-        waiting[node] = False
-        if source[node] >= 0:
-            arcs.append((int(source[node]), node))
-        row = weights[node]
-        closer = waiting & ((row > best) | ((row == best) & (node < source)))
-        best[closer] = row[closer]
-        source[closer] = node
-        offers = np.where(waiting, best, -np.inf)
-        node = int(offers.argmax() if offers.max() > -np.inf else waiting.argmax())
+    for tier in map(np.array, tiers):
+        for _ in tier:
+            waiting = tier[outside[tier]]
+            node = int(waiting[best[waiting].argmax()])
+            outside[node] = False
+            if source[node] >= 0:
+                arcs.append((int(source[node]), node))
+            row = weights[node]
+            closer = outside & ((row > best) | ((row == best) & (node < source)))
+            best[closer] = row[closer]
+            source[closer] = node
     return arcs

@@ -48,6 +48,8 @@ class ScoredDag:
 
     def __init__(self, scorer: Scorer, constraints: Constraints, start: Parents) -> None:
         self.scorer = scorer
+        if scorer.counter.is_linear:
+            check_parents(scorer.counter.columns, start)
         useful = scorer.possible_arcs | constraints.required
         self.constraints = replace(constraints, allowed=constraints.allowed & useful)
         # An arc that gains nothing is dropped now, since no move would ever remove it.
@@ -170,14 +172,15 @@ class ScoredDag:
 
 def _new_gains(scorer: Scorer, constraints: Constraints, most_parents: int) -> MoveGains:
     n = len(scorer.slots)
+    width = max(most_parents, min(n, 24))  # Exact search may give a node any parents.
     return MoveGains(
         constraints.allowed,
         constraints.required,
         scorer.slots,
-        constraints.max_parents,
+        min(constraints.max_parents, most_parents),
         scorer.max_cells,
-        members=np.zeros((n, most_parents), np.int64),
-        strengths=np.zeros((n, most_parents)),
+        members=np.zeros((n, width), np.int64),
+        strengths=np.zeros((n, width)),
         n_parents=np.zeros(n, np.int64),
         gains=np.empty((n, n)),
         top=np.empty(n),
@@ -185,5 +188,5 @@ def _new_gains(scorer: Scorer, constraints: Constraints, most_parents: int) -> M
         ancestors=np.zeros((n, (n + 63) // 64), np.uint64),
         order=np.empty(n, np.int64),
         waiting=np.empty(n, np.int64),
-        family=np.empty(most_parents + 2, np.int64),
+        family=np.empty(width + 2, np.int64),
     )

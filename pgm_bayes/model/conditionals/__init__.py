@@ -9,4 +9,5 @@ CONDITIONALS: dict[str, type[Conditional]] = {
     "categorical": Categorical,
     "bins": Categorical,
     "gaussian": Gaussian,
+    "linear": LinearGaussian,
 }

@@ -57,10 +57,15 @@ class Conditional(ABC):
     def check_parents(self) -> None:
         """Refuse parents that this kind cannot have."""
         for parent in self.parents:
+            if parent.kind == "linear":
+                raise PgmBayesError(
+                    f"The arc {shown(parent.name)} -> {shown(self.column.name)} gives a discrete node a "
+                    f"continuous parent. Turn it round, or name {shown(parent.name)} in bins=."
+                )
             if parent.kind == "gaussian":
                 raise PgmBayesError(
                     f"{shown(parent.name)} is a Gaussian leaf, so it cannot be a parent of "
-                    f"{shown(self.column.name)}. Use numeric='bins'."
+                    f"{shown(self.column.name)}. Use numeric='bins' or 'linear'."
                 )
 
     @staticmethod
@@ -88,6 +93,14 @@ class Conditional(ABC):
         """For each parent, the log-likelihood that is lost without it; or nothing."""
         return ()
 
+    def problems(self, statistics: Any, prior: Prior) -> Iterable[str]:
+        """What users must know of the fit, in sentences that name no node."""
+        return ()
+
+    def signs(self, table: Array) -> dict[Hashable, int]:
+        """For each continuous parent, 1 or -1 if its slope has that sign in every setting; or 0."""
+        return {}
+
     @abstractmethod
     def is_valid(self, table: Array) -> bool:
         """Whether a table of the right shape, from a file, is a distribution."""
@@ -97,8 +110,8 @@ class Conditional(ABC):
         """Statistics from the one array in which a file holds them; None if it does not fit."""
 
     @staticmethod
-    def blocks(nodes: Sequence[tuple["Conditional", Array]]) -> Sequence["Block"]:
-        """The blocks that a network's nodes of this kind form, given with their tables."""
+    def blocks(nodes: Sequence[tuple["Conditional", Array]], pattern: "Pattern") -> Sequence["Block"]:
+        """The blocks that a network's nodes of this kind form. They come parents first."""
         return ()
 
 
@@ -120,28 +133,54 @@ class Normal(NamedTuple):
     deviation: Array
 
 
+class Cells(NamedTuple):
+    """Some rows of all a network's variables, as (variable, row)."""
+
+    codes: Array  # MISSING where there is no state.
+    values: Array  # NaN where there is no number.
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.codes.shape[1]
+
+
+class Pattern(NamedTuple):
+    """What some rows hold of each variable, as booleans."""
+
+    may_lack: Array
+    never_known: Array
+    wanted: Array  # Its posterior will be asked for, so it cannot be left out.
+
+
 class Block(ABC):
     """Continuous nodes that depend on one another. Elimination sees one factor, over `scope`.
 
-    `values` is always (row, node of the block), with NaN for missing.
+    `weights` are always (row, *settings): how much a row counts in each setting of the scope.
     """
 
     nodes: Scope
-    scope: Scope  # The discrete parents of all the nodes.
+    scope: Scope  # Discrete parents. Any other is known in every row.
     settings: tuple[int, ...]  # Their numbers of states.
 
     @abstractmethod
-    def likelihood(self, values: Array) -> LogValues:
+    def likelihood(self, cells: Cells) -> LogValues:
         """The log density of the known values, as (row, *settings)."""
 
     @abstractmethod
-    def posterior(self, values: Array, codes: Array) -> Normal:
-        """Each node's distribution as (row, node), given (row, scope) codes and the known values."""
+    def moments(self, cells: Cells, weights: Array) -> Normal:
+        """Each node's posterior mean and deviation, as (node, row). Each row's weights sum to one."""
 
     @abstractmethod
-    def expected_statistics(self, values: Array, weights: Array) -> list[Any]:
-        """Each node's statistics, where a row counts in each setting by (row, *settings) weights."""
+    def expected_statistics(self, cells: Cells, weights: Array) -> list[Any]:
+        """Each node's statistics, for EM."""
 
     @abstractmethod
-    def sample(self, codes: Array, rng: np.random.Generator) -> Array:
-        """Draw (row, node) values, given (row, scope) codes."""
+    def draw(self, cells: Cells, rng: np.random.Generator) -> None:
+        """Fill the missing values from their posterior, in place. The codes must be complete."""
+
+    def certain(self, codes: Array) -> Array:
+        """The weights of rows whose codes are complete."""
+        weights = np.zeros((codes.shape[1], *self.settings))
+        weights[(np.arange(len(weights)), *codes[list(self.scope)])] = 1.0
+        return weights

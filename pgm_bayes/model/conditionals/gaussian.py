@@ -56,8 +56,10 @@ class Gaussian(Conditional):
         return Moments(*stored) if stored.shape == (3, *self.settings) else None
 
     @staticmethod
-    def blocks(nodes: Sequence[tuple[Conditional, Array]]) -> list[Block]:
-        return [_Leaf(conditional, table) for conditional, table in nodes]
+    def blocks(nodes: Sequence[tuple[Conditional, Array]], pattern: Pattern) -> list[Block]:
+        needed = pattern.wanted | ~pattern.never_known
+        in_order = sorted(nodes, key=lambda node: node[0].family[-1])
+        return [_Leaf(node, table) for node, table in in_order if needed[node.family[-1]]]
 
 
 class _Leaf(Block):
@@ -69,35 +71,39 @@ class _Leaf(Block):
         self.settings = conditional.settings
         self.table = table
 
-    def likelihood(self, values: Array) -> LogValues:
+    def likelihood(self, cells: Cells) -> LogValues:
+        values = cells.values[self.nodes[0]]
         mean, deviation = self.table.reshape(-1, 2).T[:, :, None]
         with np.errstate(over="ignore"):
-            distance = np.abs(values[:, 0] - mean) / deviation
+            distance = np.abs(values - mean) / deviation
         relative, offset = normal_log_density(distance, np.log(deviation), 1)
-        absent = np.isnan(values[:, 0])
-        relative[:, absent] = 0.0
-        return LogValues(
-            relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset)
-        )
-
-    def posterior(self, values: Array, codes: Array) -> Normal:
-        parameters = self.table[tuple(codes.T)]
         absent = np.isnan(values)
-        mean = np.where(absent, parameters[..., :1], values)
-        return Normal(mean, np.where(absent, parameters[..., 1:], 0.0))
+        relative[:, absent] = 0.0
+        return LogValues(relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset))
 
-    def expected_statistics(self, values: Array, weights: Array) -> list[Moments]:
-        known = ~np.isnan(values[:, 0])
+    def moments(self, cells: Cells, weights: Array) -> Normal:
+        means, deviations = self.table.reshape(-1, 2).T
+        weights = weights.reshape(cells.n_rows, len(means))
+        mean = (weights * means).sum(axis=1)
+        spreads = np.sqrt(weights) * np.hypot(deviations, means - mean[:, None])
+        values = cells.values[list(self.nodes)]
+        absent = np.isnan(values)
+        return Normal(np.where(absent, mean, values), np.where(absent, np.hypot.reduce(spreads, axis=1), 0.0))
+
+    def expected_statistics(self, cells: Cells, weights: Array) -> list[Moments]:
+        values = cells.values[self.nodes[0]]
+        known = ~np.isnan(values)
         size = math.prod(self.settings)
-        cells = np.tile(np.arange(size), np.count_nonzero(known))
-        repeated = np.repeat(values[known, 0], size)
-        return [Moments.of(repeated, weights[known].ravel(), cells, self.settings)]
+        settings = np.tile(np.arange(size), np.count_nonzero(known))
+        return [Moments.of(np.repeat(values[known], size), weights[known].ravel(), settings, self.settings)]
 
-    def sample(self, codes: Array, rng: np.random.Generator) -> Array:
-        return rng.normal(*self.posterior(np.full((len(codes), 1), np.nan), codes))
+    def draw(self, cells: Cells, rng: np.random.Generator) -> None:
+        mean, deviation = self.table[tuple(cells.codes[list(self.scope)])].T
+        values = cells.values[self.nodes[0]]
+        np.copyto(values, rng.normal(mean, deviation, len(values)), where=np.isnan(values))
 
 
-def normal_log_density(distance: Array, log_deviation: Array, n_values: int) -> LogValues:
+def normal_log_density(distance: Array, log_deviation: Array, n_values: Array | int) -> LogValues:
     """ln N = -d²/2 - ln σ - n·ln(2π)/2, as (setting, row), from distances d in deviations."""
     with np.errstate(over="ignore"):
         np.minimum(distance, 1e300, out=distance)

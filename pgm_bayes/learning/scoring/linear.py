@@ -1,0 +1,171 @@
+"""Penalised likelihoods of conditional linear Gaussian networks."""
+
+# The cross-products of all continuous columns, by one set of discrete parents, stay below this size.
+_SCOPE_CELLS = 2**25
+_MOST_PARENTS = 100
+
+
+class _Scope(NamedTuple):
+    """All continuous columns' statistics by some discrete parents, and room to regress in."""
+
+    settings: Settings
+    space: Workspace
+    n_settings: int
+
+
+class LinearScorer(Scorer):
+    """Continuous nodes are scored from cross-products, and discrete ones by `counts`.
+
+    With no discrete column, the rows are read once, however long the search.
+    """
+
+    def __init__(self, counts: CountScorer) -> None:
+        super().__init__(counts.counter, counts.unit)
+        self.counts = counts
+        self.penalty = counts.criterion.penalty
+        self.arc_penalty = counts.criterion.arc_penalty
+        self.is_linear = np.array([column.kind == "linear" for column in self.counter.columns])
+        self.continuous = np.flatnonzero(self.is_linear)
+        self.discrete = np.flatnonzero(~self.is_linear).tolist()
+        self._place = np.cumsum(self.is_linear) - 1  # Among the continuous columns.
+        self._scopes: dict[Scope, _Scope] = {}
+        self._known: dict[Scope, float] = {}
+        # Logarithms of variances lose more to rounding than those of counts.
+        self.tolerance *= 100
+
+    @cached_property
+    def possible_arcs(self) -> Array:
+        """A discrete node has no continuous parent."""
+        varies = self.slots > 1
+        varies[self.continuous] = self._scope(()).settings.scatter[0].diagonal() > 0
+        possible = np.outer(varies, varies) & ~np.eye(len(varies), dtype=bool)
+        return possible & ~np.outer(~self.is_linear, self.is_linear)
+
+    @property
+    def most_parents(self) -> int:
+        """A regression needs more rows than coefficients."""
+        n_rows = self.counter.total * self.unit
+        return max(1, int(min(_MOST_PARENTS, len(self.slots), n_rows / 2)))
+
+    def varied_nodes(self) -> list[int]:
+        varies = self._scope(()).settings.scatter[0].diagonal() > 0
+        return sorted([*(self.counts.varied_nodes() if self.discrete else ()), *self.continuous[varies].tolist()])
+
+    def fits(self, family: Scope) -> bool:
+        if not self.is_linear[family[-1]]:
+            return super().fits(family)
+        n_settings = self.counter.cells(family)
+        return n_settings == 1 or n_settings * len(self.continuous) ** 2 <= _SCOPE_CELLS
+
+    def local_score(self, family: Scope, statistics: Any) -> float:
+        if not self.is_linear[family[-1]]:
+            return self.counts.local_score(family, statistics)
+        return self._penalised(statistics)
+
+    def scores(self, families: Sequence[Scope]) -> list[float]:
+        new = [family for family in dict.fromkeys(families) if family not in self._known]
+        linear = [family for family in new if self.is_linear[family[-1]]]
+        counted = [family for family in new if not self.is_linear[family[-1]]]
+        self._known.update(zip(counted, self.counts.scores(counted)))
+        self._known.update(zip(linear, map(self._penalised, self.statistics(linear))))
+        return [self._known[family] for family in families]
+
+    def statistics(self, families: Sequence[Scope]) -> list[Any]:
+        linear = [family for family in families if self.is_linear[family[-1]]]
+        counted = [family for family in families if not self.is_linear[family[-1]]]
+        found: dict[Scope, Any] = dict(zip(counted, self.counter.count(counted)))
+        found.update(zip(linear, LinearGaussian.statistics(self.counter, linear)))
+        return [found[family] for family in families]
+
+    def family_score(self, family: Scope, statistics: Any) -> FamilyScore:
+        if not self.is_linear[family[-1]]:
+            return super().family_score(family, statistics)
+        return LinearGaussian(self.counter.columns, family).family_score(statistics, self._penalised)
+
+    def neighbour_scores(self, families: Sequence[Scope]) -> Array:
+        found = np.full((len(families), len(self.slots)), -np.inf)
+        if not self.discrete:
+            for family, row in zip(families, found):
+                self._continuous_neighbours(self._scope(()), np.array(family), 0, row)
+            return found
+        counted = [at for at, family in enumerate(families) if not self.is_linear[family[-1]]]
+        found[counted] = self.counts.neighbour_scores([families[at] for at in counted])
+        others = {}
+        for at, family in enumerate(families):
+            *parents, child = family
+            if self.is_linear[child]:
+                scope, columns = Regression.of(family, self.counter.columns)
+                row = np.empty(len(self.continuous))
+                self._continuous_neighbours(self._scope(tuple(sorted(scope))), self._place[list(columns)], len(scope), row)
+                found[at, self.continuous] = row
+                for column in self.discrete:
+                    neighbour = (*sorted({column} ^ set(parents)), child)
+                    if column in parents or (self.possible_arcs[child, column] and self.fits(neighbour)):
+                        others[at, column] = neighbour
+        for place, score in zip(others, self.scores(list(others.values()))):
+            found[place] = score
+        found[np.ix_(counted, self.continuous)] = -np.inf
+        return found
+
+    def exact_is_cheap(self) -> bool:
+        n_settings = math.prod(self.counter.slots[at] + 1 for at in self.discrete)
+        return self.counts.exact_is_cheap() and len(self.discrete) <= 5 and n_settings <= 2**10 and n_settings * 2 ** len(self.continuous) <= 2**16
+
+    def subset_scores(self, constraints: Constraints, stop: Callable[[], bool]) -> Callable[[int], Array]:
+        of_discrete = self.counts.subset_scores(constraints, stop) if self.discrete else None
+
+        def scores_of(node: int) -> Array:
+            if of_discrete and not self.is_linear[node]:
+                return of_discrete(node)
+            return self._linear_subsets(node, constraints, stop)
+
+        return scores_of
+
+    def _linear_subsets(self, node: int, constraints: Constraints, stop: Callable[[], bool]) -> Array:
+        others = [at for at in range(len(self.slots)) if at != node]
+        # An axis for each other node, the first node last, is the order of the bit masks.
+        found = np.full([2] * len(others), -np.inf)
+        allowed = [at for at in self.discrete if constraints.allowed[node, at]]
+        for size in range(min(len(allowed), constraints.max_parents) + 1):
+            for scope in itertools.combinations(allowed, size):
+                if self.fits((*scope, node)) and not stop():
+                    own = self._scope(scope)
+                    scores = subset_likelihoods(own.settings, self._place[node])
+                    n_regressors = np.bitwise_count(np.arange(len(scores))).astype(float)
+                    scores -= self._penalty(own.n_settings, n_regressors, size)
+                    cells = tuple(slice(None) if self.is_linear[at] else int(at in scope) for at in reversed(others))
+                    found[cells] = scores.reshape(found[cells].shape)
+        return found.ravel()
+
+    def _continuous_neighbours(self, scope: _Scope, places: Array, n_discrete: int, out: Array) -> None:
+        """Score a family with each continuous column added or removed."""
+        space = scope.space if len(places) <= _MOST_PARENTS else new_workspace(scope.settings, len(places))
+        _penalised_neighbours(
+            scope.settings, places, space, self._penalty(scope.n_settings, 0, n_discrete), self.penalty * scope.n_settings + self.arc_penalty, out
+        )
+
+    def _penalised(self, statistics: CrossProducts) -> float:
+        weight = statistics.weight
+        penalty = self._penalty(weight.size, len(statistics.scale) - 1, weight.ndim)
+        return log_likelihood(statistics, self.unit) - penalty
+
+    def _penalty(self, n_settings: int, n_regressors: Any, n_discrete: int) -> Any:
+        """Each setting has an intercept, a variance and the slopes."""
+        return self.penalty * n_settings * (n_regressors + 2) + self.arc_penalty * (n_regressors + n_discrete)
+
+    def _scope(self, scope: Scope) -> _Scope:
+        if scope not in self._scopes:
+            if sum(each.settings.scatter.size for each in self._scopes.values()) > _SCOPE_CELLS:
+                self._scopes = {key: each for key, each in self._scopes.items() if not key}
+            (statistics,) = self.counter.cross_products([Regression(scope, tuple(self.continuous.tolist()))])
+            settings = Settings.of(statistics, self.unit)
+            space = new_workspace(settings, min(_MOST_PARENTS, len(self.continuous)))
+            self._scopes[scope] = _Scope(settings, space, statistics.weight.size)
+        return self._scopes[scope]
+
+
+@kernel
+def _penalised_neighbours(settings: Settings, family: Array, space: Workspace, fixed: float, per_regressor: float, out: Array) -> None:
+    neighbour_likelihoods(settings, family, space, out)
+    for column in range(len(out)):
+        out[column] -= fixed + per_regressor * space.n_regressors[column]
