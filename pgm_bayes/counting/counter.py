@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pgm_bayes.counting.cross_products import CrossProducts, Regression, cross_products
 from pgm_bayes.counting.kernels import BUCKET, TILE, PackedRows, Tally, count_cells, pack, tally
 from pgm_bayes.counting.simd import LANES
 from pgm_bayes.data.encoded import Encoded, Rows
@@ -68,12 +69,16 @@ class Counter:
     @property
     def lacks_numbers(self) -> bool:
         """Whether a linear column has holes. Unlike a discrete one, it has no slot for them."""
-        return any(holes and column.kind == "linear" for holes, column in zip(self.has_holes, self.columns))
+        return any(
+            holes and column.kind == "linear" for holes, column in zip(self.has_holes, self.columns)
+        )
 
     @property
     def is_incomplete(self) -> bool:
         """Whether EM would have anything to do. A Gaussian leaf's holes bear on no other node."""
-        return self.lacks_numbers or any(n > column.n_states for n, column in zip(self.slots, self.columns))
+        return self.lacks_numbers or any(
+            n > column.n_states for n, column in zip(self.slots, self.columns)
+        )
 
     @property
     def is_linear(self) -> bool:

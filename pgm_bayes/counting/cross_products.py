@@ -1,5 +1,19 @@
 """The statistics of linear regressions: centred cross-products, which merge without loss."""
 
+import collections
+import functools
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.threads import row_blocks
+
 _SMALLEST_SCALE = 1e-290
 _BLOCK_CELLS = 2**23
 
@@ -40,12 +54,19 @@ class CrossProducts:
             own = None if weights is None else weights[rows]
             weight[cell], mean[cell], scatter[cell] = _summary(values[:, rows], own)
         mean = mean * scale + origin
-        return cls(weight.reshape(shape), mean.reshape(*shape, -1), scatter.reshape(*shape, n_columns, -1), scale)
+        return cls(
+            weight.reshape(shape),
+            mean.reshape(*shape, -1),
+            scatter.reshape(*shape, n_columns, -1),
+            scale,
+        )
 
     def take(self, columns: Sequence[int]) -> "CrossProducts":
         """Those of some of the columns, by their places here."""
         scatter = self.scatter.take(columns, -1).take(columns, -2)
-        return CrossProducts(self.weight, self.mean.take(columns, -1), scatter, self.scale.take(columns))
+        return CrossProducts(
+            self.weight, self.mean.take(columns, -1), scatter, self.scale.take(columns)
+        )
 
     def regrouped(self, targets: Array, shape: tuple[int, ...]) -> "CrossProducts":
         """Merge each cell into the flat cell of a new shape that `targets` gives for it."""
@@ -59,7 +80,9 @@ class CrossProducts:
         scatter = between._rescaled(scale)
         np.add.at(scatter, targets, self._rescaled(scale).reshape(-1, n_columns, n_columns)[filled])
         mean = between.mean.reshape(*shape, -1)
-        return CrossProducts(between.weight.reshape(shape), mean, scatter.reshape(*shape, n_columns, -1), scale)
+        return CrossProducts(
+            between.weight.reshape(shape), mean, scatter.reshape(*shape, n_columns, -1), scale
+        )
 
     def pooled(self, axes: Collection[int] | None = None) -> "CrossProducts":
         """Merge along some axes of the cells, or along all."""
@@ -95,7 +118,9 @@ class CrossProducts:
         weight, mean, scale, scatter = np.split(stored, [1, 1 + n_columns, 1 + 2 * n_columns], -1)
         if weight.min() < 0 or scale.min() <= 0:
             return None
-        return cls(weight[..., 0], mean, scatter.reshape(*mean.shape, -1), scale.reshape(-1, n_columns)[0])
+        return cls(
+            weight[..., 0], mean, scatter.reshape(*mean.shape, -1), scale.reshape(-1, n_columns)[0]
+        )
 
 
 class Regression(NamedTuple):
@@ -111,7 +136,9 @@ class Regression(NamedTuple):
         return cls(scope, tuple([at for at in family if not columns[at].discrete]))
 
 
-def cross_products(rows: Encoded, slots: Sequence[int], wanted: Sequence[Regression]) -> list[CrossProducts]:
+def cross_products(
+    rows: Encoded, slots: Sequence[int], wanted: Sequence[Regression]
+) -> list[CrossProducts]:
     """Each regression's statistics, from the rows that have all its continuous columns."""
     by_scope = collections.defaultdict(list)
     for regression in dict.fromkeys(wanted):
@@ -121,18 +148,31 @@ def cross_products(rows: Encoded, slots: Sequence[int], wanted: Sequence[Regress
         shape = tuple(slots[at] for at in scope)
         cells = np.zeros(rows.n_rows, np.min_scalar_type(math.prod(shape)))
         for at in scope:  # A missing cell's -1 wraps to the last slot.
-            cells = cells * slots[at] + (rows.arrays[at].astype(np.int32) % slots[at]).astype(cells.dtype)
+            cells = cells * slots[at] + (rows.arrays[at].astype(np.int32) % slots[at]).astype(
+                cells.dtype
+            )
         complete = [each for each in group if not any(rows.has_holes[at] for at in each.columns)]
         union = sorted({at for each in complete for at in each.columns})
         # One product of matrices serves many regressions, unless most of it would be wasted.
-        if len(complete) > 1 and len(union) ** 2 * math.prod(shape) < min(2**24, 2**14 * len(complete)):
+        if len(complete) > 1 and len(union) ** 2 * math.prod(shape) < min(
+            2**24, 2**14 * len(complete)
+        ):
             together = _of_columns(rows, union, cells, shape)
-            found |= {each: together.take(np.searchsorted(union, each.columns).tolist()) for each in complete}
-        found |= {each: _of_columns(rows, each.columns, cells, shape) for each in group if each not in found}
+            found |= {
+                each: together.take(np.searchsorted(union, each.columns).tolist())
+                for each in complete
+            }
+        found |= {
+            each: _of_columns(rows, each.columns, cells, shape)
+            for each in group
+            if each not in found
+        }
     return [found[regression] for regression in wanted]
 
 
-def _of_columns(rows: Encoded, columns: Sequence[int], cells: Array, shape: tuple[int, ...]) -> CrossProducts:
+def _of_columns(
+    rows: Encoded, columns: Sequence[int], cells: Array, shape: tuple[int, ...]
+) -> CrossProducts:
     parts = []
     for block in row_blocks(rows.n_rows, max(1024, _BLOCK_CELLS // len(columns))) or [slice(0)]:
         values = np.array([rows.arrays[at][block] for at in columns])
@@ -140,7 +180,11 @@ def _of_columns(rows: Encoded, columns: Sequence[int], cells: Array, shape: tupl
         known = cells[block]
         if any(rows.has_holes[at] for at in columns):
             kept = ~np.isnan(values).any(axis=0)
-            values, known, weights = values[:, kept], known[kept], None if weights is None else weights[kept]
+            values, known, weights = (
+                values[:, kept],
+                known[kept],
+                None if weights is None else weights[kept],
+            )
         parts.append(CrossProducts.of(values, weights, known, shape))
         parts = [functools.reduce(CrossProducts.merged, parts)]
     return parts[0]

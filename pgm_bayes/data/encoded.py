@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.partitions import Merge
 

@@ -1,5 +1,18 @@
 """From continuous values to soft evidence on discrete nodes, and back from its posterior."""
 
+import collections
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.errors import TooLargeError
+from pgm_bayes.inference.elimination import Answer, Soft
+from pgm_bayes.model.conditionals.base import Block, Conditional, Normal, Pattern
+from pgm_bayes.runtime.arrays import Array, Scope
+
 # The most settings of discrete parents for which one row's continuous values are conditioned.
 MAX_SETTINGS = 2**20
 # Planning for one pattern of holes costs about as much as this many settings of one row.
@@ -80,12 +93,18 @@ class Blocks:
         varying = [at for at in holed if not never_known[at]]
         size = n_settings(blocks)
         if varying and size * data.n_rows > _SETTINGS_PER_PLAN and size > 64:
-            patterns, which = np.unique(np.array([data.known(at) for at in varying]).T, axis=0, return_inverse=True)
+            patterns, which = np.unique(
+                np.array([data.known(at) for at in varying]).T, axis=0, return_inverse=True
+            )
             if size > MAX_SETTINGS or size * data.n_rows > _SETTINGS_PER_PLAN * len(patterns):
                 known = np.tile(~may_lack, (len(patterns), 1))
                 known[:, varying] = patterns
-                groups = np.split(np.argsort(which.ravel(), kind="stable"), np.bincount(which.ravel()).cumsum())
-                return [RowGroup(rows, self.for_one(each, wanted)) for rows, each in zip(groups, known)]
+                groups = np.split(
+                    np.argsort(which.ravel(), kind="stable"), np.bincount(which.ravel()).cumsum()
+                )
+                return [
+                    RowGroup(rows, self.for_one(each, wanted)) for rows, each in zip(groups, known)
+                ]
         return [RowGroup(None, _checked(blocks))]
 
     def _blocks(self, may_lack: Array, never_known: Array, wanted: Collection[int]) -> list[Block]:
@@ -96,7 +115,11 @@ class Blocks:
         if (blocks := self._kept.get(key)) is None:
             if len(self._kept) >= _KEPT_PATTERNS:
                 self._kept.clear()
-            blocks = [block for kind, nodes in self._by_kind.items() for block in kind.blocks(nodes, pattern)]
+            blocks = [
+                block
+                for kind, nodes in self._by_kind.items()
+                for block in kind.blocks(nodes, pattern)
+            ]
             self._kept[key] = blocks
         return blocks
 

@@ -1,8 +1,6 @@
 """What a network is made of, and how encoded rows reach the elimination engine."""
 
-import collections
-import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import networkx as nx
@@ -14,9 +12,10 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.errors import not_found
-from pgm_bayes.inference.elimination import DRAW, SUM, Answer, Engine, Soft
+from pgm_bayes.inference.elimination import DRAW, EXPECTED_COUNTS, SUM, Answer, Engine
 from pgm_bayes.model.conditionals import CONDITIONALS
-from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Prior
+from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Normal, Prior
+from pgm_bayes.model.conditioning import Blocks, Conditioned, n_settings
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
@@ -249,11 +248,15 @@ class NetworkCore:
             rows, blocks = batch
             codes = data.codes(rows)
             codes[list(targets)] = MISSING
-            evidence = Conditioned.of(Cells(codes, data.values(rows) if blocks else np.empty((0, 0))), blocks)
+            evidence = Conditioned.of(
+                Cells(codes, data.values(rows) if blocks else np.empty((0, 0))), blocks
+            )
             weights = None if data.weights is None else data.weights[rows]
             first = rows.start if isinstance(rows, slice) else rows[0]
             rng = np.random.default_rng([seed, first]) if mode == DRAW else None
-            return Batch(rows, engine.run(codes, evidence.soft, targets, mode, weights, rng), evidence)
+            return Batch(
+                rows, engine.run(codes, evidence.soft, targets, mode, weights, rng), evidence
+            )
 
         return progress(in_threads(answer, batches, n_jobs), "Inference", len(batches))
 
@@ -270,9 +273,17 @@ class NetworkCore:
     def moments(self, data: Encoded, target: int, n_jobs: int | None = None) -> Normal:
         """A continuous node's posterior mean and deviation, by row. An impossible row has NaN."""
         found = np.empty((2, data.n_rows))
-        for rows, answer, evidence in self.eliminate_rows(data, (), EXPECTED_COUNTS, n_jobs, wanted=[target]):
-            own = [(block, weights) for block, weights in evidence.weighted(answer) if target in block.nodes]
-            found[:, rows] = np.where(answer.logs[0] > -np.inf, evidence.moments(own)[target], np.nan)
+        for rows, answer, evidence in self.eliminate_rows(
+            data, (), EXPECTED_COUNTS, n_jobs, wanted=[target]
+        ):
+            own = [
+                (block, weights)
+                for block, weights in evidence.weighted(answer)
+                if target in block.nodes
+            ]
+            found[:, rows] = np.where(
+                answer.logs[0] > -np.inf, evidence.moments(own)[target], np.nan
+            )
         return Normal(*found)
 
 

@@ -1,6 +1,6 @@
 """One question's evidence: from labels to what the engines take."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import Soft
-from pgm_bayes.model.conditionals.base import Block
-from pgm_bayes.model.core import NetworkCore, soft_evidence
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.model.conditioning import Conditioned
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 
 Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
 _NO_VALUES = np.empty((0, 0))
@@ -37,7 +37,9 @@ class Evidence(NamedTuple):
             return Conditioned(Cells(self.codes, _NO_VALUES), (), self.masks, 0.0)
         known = self.codes[:, 0] != MISSING
         known[list(self.numbers)] = True
-        return Conditioned.of(self.cells(self.codes), network.blocks.for_one(known, wanted), self.masks)
+        return Conditioned.of(
+            self.cells(self.codes), network.blocks.for_one(known, wanted), self.masks
+        )
 
 
 def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:

@@ -26,9 +26,13 @@ def imputed(
             "to fill. Fit it with missing='em' or 'available'."
         )
     rows = encode(network.columns, frame, on_unknown).select(network.columns)
-    best = [np.zeros(rows.n_rows, np.uint16 if column.discrete else float) for column in network.columns]
+    best = [
+        np.zeros(rows.n_rows, np.uint16 if column.discrete else float) for column in network.columns
+    ]
     possible = np.empty(rows.n_rows, bool)
-    for batch, answer, evidence in network.eliminate_rows(rows, (), MAX, n_jobs, wanted=network.continuous):
+    for batch, answer, evidence in network.eliminate_rows(
+        rows, (), MAX, n_jobs, wanted=network.continuous
+    ):
         possible[batch] = answer.logs[0] > -np.inf
         codes = np.where(possible[batch], answer.codes, 0)
         moments = evidence.given_codes(codes)

@@ -11,7 +11,7 @@ from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
-from pgm_bayes.errors import warn, TooLargeError, check_number
+from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, shown, warn
 from pgm_bayes.inference.elimination import MAX_BYTES
 from pgm_bayes.inference.sampling import forward_sample
 from pgm_bayes.model.from_cpts import read_cpts
@@ -131,14 +131,18 @@ class Network(QueryMethods):
             return data.map_partitions(work, meta=work(data._meta))
         (at,) = self._targets([target])
         if at in self.continuous:
-            raise PgmBayesError(f"{shown(target)} is continuous and has no states. predict gives its mean.")
+            raise PgmBayesError(
+                f"{shown(target)} is continuous and has no states. predict gives its mean."
+            )
         frame = as_frame(data)
         rows = encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown)
         logs = self.log_joint(rows, at, n_jobs).relative
         found = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
         return pd.DataFrame(found.T, frame.index, self.settings((at,)), copy=False)
 
-    def predict(self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None) -> pd.Series:
+    def predict(
+        self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
+    ) -> pd.Series:
         """Give one node's most probable state, or its posterior mean, for each row.
 
         Parameters
@@ -165,10 +169,16 @@ class Network(QueryMethods):
         frame = as_frame(data)
         if column.discrete:
             found = self.predict_proba(frame, target, on_unknown=on_unknown, n_jobs=n_jobs)
-            return pd.Series(column.index[found.to_numpy().argmax(axis=1)], frame.index, name=column.name)
-        means = self.moments(encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown), at, n_jobs).mean
+            return pd.Series(
+                column.index[found.to_numpy().argmax(axis=1)], frame.index, name=column.name
+            )
+        means = self.moments(
+            encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown), at, n_jobs
+        ).mean
         if (impossible := np.isnan(means)).any():
-            warn(f"{impossible.sum():,} row(s) are impossible under the network, and get the prior mean.")
+            warn(
+                f"{impossible.sum():,} row(s) are impossible under the network, and get the prior mean."
+            )
             means[impossible] = self.query([target])["mean"]
         return pd.Series(column.raw(means), frame.index, name=column.name)
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
-from pgm_bayes.errors import PgmBayesError, check_choice, check_number, listed, shown, warn
-from pgm_bayes.inference import sampling
+from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, SUM, Answer, plan_bytes
+from pgm_bayes.model.conditioning import Conditioned
 from pgm_bayes.model.core import NetworkCore
-from pgm_bayes.model.evidence import Evidence, Given, impossible, read_evidence
-from pgm_bayes.model.posteriors import mixture_moments
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator
+from pgm_bayes.model.evidence import Given, impossible, read_evidence
+from pgm_bayes.model.posteriors import moments_series
+from pgm_bayes.model.sampled import sampled_posterior
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 
 METHODS = ("exact", "likelihood_weighting", "gibbs")
@@ -82,7 +82,9 @@ class QueryMethods(NetworkCore):
         if not self.columns[targets[0]].discrete:
             conditioned = evidence.conditioned(self, targets)
             weighted = conditioned.weighted(self._possible(conditioned, EXPECTED_COUNTS, given))
-            return moments_series(self.columns[targets[0]], conditioned.moments(weighted)[targets[0]])
+            return moments_series(
+                self.columns[targets[0]], conditioned.moments(weighted)[targets[0]]
+            )
         soft = evidence.conditioned(self).soft if evidence.numbers else evidence.masks
         logs = self.engine.run_one(evidence.codes, soft, targets)
         top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
@@ -212,7 +214,9 @@ class QueryMethods(NetworkCore):
         2
         """
         asked = () if target is None else self._targets(target)
-        wanted = self.continuous if target is None else [at for at in asked if at in self.continuous]
+        wanted = (
+            self.continuous if target is None else [at for at in asked if at in self.continuous]
+        )
         targets = () if wanted else asked
         mode = SUM if targets else EXPECTED_COUNTS
         evidence = read_evidence(self, given, targets).conditioned(self, wanted)
@@ -250,4 +254,3 @@ class QueryMethods(NetworkCore):
         if answer.logs[0, 0] == -np.inf:
             raise impossible(given)
         return answer
-

@@ -1,26 +1,50 @@
 """Posteriors by sampling, for networks that are too wide for elimination."""
 
-from pgm_bayes.errors import warn
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.errors import PgmBayesError, check_number, listed, warn
 from pgm_bayes.inference import sampling
+from pgm_bayes.model.conditionals.base import Normal
+from pgm_bayes.model.conditioning import Conditioned
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.evidence import Evidence
+from pgm_bayes.model.posteriors import moments_series
+from pgm_bayes.runtime.arrays import Scope, generator, softmax
+from pgm_bayes.runtime.progress import progress
 
 
 def sampled_posterior(
-    network: NetworkCore, targets: Scope, evidence: Evidence, method: str, n_samples: int, random_state: Any
+    network: NetworkCore,
+    targets: Scope,
+    evidence: Evidence,
+    method: str,
+    n_samples: int,
+    random_state: Any,
 ) -> pd.Series:
     """`Network.query` by a sampler."""
     check_number("n_samples", n_samples, 1, whole=True)
     rng = generator(random_state)
     column = network.columns[targets[0]]
     if method == "gibbs" and not column.discrete:
-        raise PgmBayesError("Gibbs sampling takes discrete targets. Use method='likelihood_weighting'.")
+        raise PgmBayesError(
+            "Gibbs sampling takes discrete targets. Use method='likelihood_weighting'."
+        )
     if method == "gibbs" or (column.discrete and not network.is_linear):
-        sampler = sampling.Sampler(network.engine, evidence.codes, evidence.conditioned(network).soft, targets)
+        sampler = sampling.Sampler(
+            network.engine, evidence.codes, evidence.conditioned(network).soft, targets
+        )
         if method == "gibbs" and (traps := sampler.deterministic_nodes()):
             warn(
                 f"The tables of {listed(network.columns[at].name for at in traps)} hold zeros, which "
                 "can trap Gibbs sampling in part of the space. Prefer 'likelihood_weighting'."
             )
-        estimate = (sampler.gibbs if method == "gibbs" else sampler.likelihood_weighting)(int(n_samples), rng)
+        estimate = (sampler.gibbs if method == "gibbs" else sampler.likelihood_weighting)(
+            int(n_samples), rng
+        )
     else:
         estimate = _collapsed(network, targets, evidence, int(n_samples), rng)
     if estimate.effective_size < min(50, n_samples / 10):
@@ -38,11 +62,17 @@ def sampled_posterior(
 
 
 def _collapsed(
-    network: NetworkCore, targets: Scope, evidence: Evidence, n_samples: int, rng: np.random.Generator
+    network: NetworkCore,
+    targets: Scope,
+    evidence: Evidence,
+    n_samples: int,
+    rng: np.random.Generator,
 ) -> sampling.Estimate:
     """Likelihood weighting of the discrete nodes alone. Given those, the continuous ones are exact."""
     wanted = [at for at in targets if at in network.continuous]
-    known = np.array([column.discrete or at in evidence.numbers for at, column in enumerate(network.columns)])
+    known = np.array(
+        [column.discrete or at in evidence.numbers for at, column in enumerate(network.columns)]
+    )
     blocks = network.blocks.for_one(known, wanted)
     sampler = sampling.Sampler(network.engine, evidence.codes, evidence.masks, None)
     logs, outcomes = [], []
@@ -53,7 +83,9 @@ def _collapsed(
         for scope, tables in conditioned.soft.items():
             log_weights += tables[(np.arange(len(states)), *codes[list(scope)])]
         logs.append(log_weights + conditioned.offset)
-        outcomes.append(conditioned.given_codes(codes)[wanted[0]] if wanted else codes[list(targets)])
+        outcomes.append(
+            conditioned.given_codes(codes)[wanted[0]] if wanted else codes[list(targets)]
+        )
     log_weights, outcome = np.concatenate(logs), np.concatenate(outcomes, axis=1)
     if log_weights.max() == -np.inf:
         raise sampling.nothing_fits(n_samples)
@@ -68,4 +100,6 @@ def _collapsed(
     deviation = math.sqrt(weights @ variances)
     of_variance = np.linalg.norm(weights * (variances - deviation**2))
     errors = np.array([np.linalg.norm(weights * gaps), deviation and of_variance / (2 * deviation)])
-    return sampling.Estimate(np.array([weights @ outcome[0], deviation]), errors, 1 / (weights @ weights))
+    return sampling.Estimate(
+        np.array([weights @ outcome[0], deviation]), errors, 1 / (weights @ weights)
+    )

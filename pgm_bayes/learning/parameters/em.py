@@ -116,12 +116,18 @@ def _expect(network: Network, data: Encoded, n_jobs: int | None) -> Expectation:
     found: dict[int, Any] = {}
     if not data.n_rows:  # An empty partition still needs its statistics.
         data = replace(Encoded((), (), 1).select(data.columns), weights=np.zeros(1))
-    for batch in network.eliminate_rows(data, (), EXPECTED_COUNTS, n_jobs, wanted=network.continuous):
+    for batch in network.eliminate_rows(
+        data, (), EXPECTED_COUNTS, n_jobs, wanted=network.continuous
+    ):
         counts += batch.answer.mass
         logs = batch.log_likelihoods
-        log_likelihood += float((logs if data.weights is None else logs * data.weights[batch.rows]).sum())
+        log_likelihood += float(
+            (logs if data.weights is None else logs * data.weights[batch.rows]).sum()
+        )
         for block, weights in batch.evidence.weighted(batch.answer):
-            for at, more in zip(block.nodes, block.expected_statistics(batch.evidence.cells, weights)):
+            for at, more in zip(
+                block.nodes, block.expected_statistics(batch.evidence.cells, weights)
+            ):
                 found[at] = found[at].merged(more) if at in found else more
     for family, table in zip(engine.families, engine.tables(counts)):
         found[family[-1]] = np.ascontiguousarray(table)

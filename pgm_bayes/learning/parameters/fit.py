@@ -2,13 +2,13 @@
 
 import collections
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgm_bayes.counting.counter import MAX_CELLS, Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import TooLargeError, shown, warn
+from pgm_bayes.errors import TooLargeError, listed, shown, warn
 from pgm_bayes.learning.parameters.em import EmSettings, run_em
 from pgm_bayes.learning.parameters.structure import Fitter, Structure
 from pgm_bayes.model.conditionals.base import Conditional, Prior

@@ -61,10 +61,16 @@ class CountScorer(Scorer):
 
     def local_score(self, family: Scope, statistics: Array) -> float:
         settings = np.ravel(statistics.sum(axis=-1)).copy()
-        return self._score(family, statistics.flatten(), settings, len(settings), statistics.shape[-1])
+        return self._score(
+            family, statistics.flatten(), settings, len(settings), statistics.shape[-1]
+        )
 
-    def _score(self, family: Scope, cells: Array, settings: Array, n_settings: int, n_states: int) -> float:
-        score = family_score(self.criterion, cells, settings, float(min(n_settings, 10**300)), n_states)
+    def _score(
+        self, family: Scope, cells: Array, settings: Array, n_settings: int, n_states: int
+    ) -> float:
+        score = family_score(
+            self.criterion, cells, settings, float(min(n_settings, 10**300)), n_states
+        )
         return score - self.criterion.arc_penalty * (len(family) - 1)
 
     def scores(self, families: Sequence[Scope]) -> list[float]:

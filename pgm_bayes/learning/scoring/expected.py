@@ -1,6 +1,7 @@
 """Scoring and searching when cells are missing: the two halves of structural EM."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.model.conditionals.base import Prior
-from pgm_bayes.model.conditionals.categorical import FamilyScore, family_strengths
+from pgm_bayes.model.conditionals.categorical import FamilyScore
+from pgm_bayes.model.conditionals.linear import log_likelihood
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import Parents
 
@@ -57,7 +59,9 @@ def expected_score(counter: Counter, parents: Parents, scoring: Scoring) -> Expe
             families.append(FamilyScore(0.0, [0.0] * len(node.parents)))
         else:
             families.append(scorer.family_score(node.family, expected))
-            unobserved.append(-xlogy(expected, table).sum() if node.column.discrete else -log_likelihood(expected))
+            unobserved.append(
+                -xlogy(expected, table).sum() if node.column.discrete else -log_likelihood(expected)
+            )
     return Expected(network, families, math.fsum(unobserved))
 
 

@@ -7,10 +7,13 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.scoring.expected import expected_score
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import families_of
+from pgm_bayes.model.core import check_parents
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents, parents_in
 
 

@@ -1,5 +1,28 @@
 """Penalised likelihoods of conditional linear Gaussian networks."""
 
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgm_bayes.counting.cross_products import CrossProducts, Regression
+from pgm_bayes.learning.scoring.criteria import CountScorer
+from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.model.conditionals.categorical import FamilyScore
+from pgm_bayes.model.conditionals.linear import LinearGaussian, log_likelihood
+from pgm_bayes.model.conditionals.linear_likelihood import (
+    Settings,
+    neighbour_likelihoods,
+    new_workspace,
+    subset_likelihoods,
+)
+from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.caching import cached_property
+from pgm_bayes.runtime.compiling import kernel
+from pgm_bayes.structures.constraints import Constraints
+
 # The cross-products of all continuous columns, by one set of discrete parents, stay below this size.
 _SCOPE_CELLS = 2**25
 _MOST_PARENTS = 100
@@ -49,7 +72,12 @@ class LinearScorer(Scorer):
 
     def varied_nodes(self) -> list[int]:
         varies = self._scope(()).settings.scatter[0].diagonal() > 0
-        return sorted([*(self.counts.varied_nodes() if self.discrete else ()), *self.continuous[varies].tolist()])
+        return sorted(
+            [
+                *(self.counts.varied_nodes() if self.discrete else ()),
+                *self.continuous[varies].tolist(),
+            ]
+        )
 
     def fits(self, family: Scope) -> bool:
         if not self.is_linear[family[-1]]:
@@ -80,7 +108,9 @@ class LinearScorer(Scorer):
     def family_score(self, family: Scope, statistics: Any) -> FamilyScore:
         if not self.is_linear[family[-1]]:
             return super().family_score(family, statistics)
-        return LinearGaussian(self.counter.columns, family).family_score(statistics, self._penalised)
+        return LinearGaussian(self.counter.columns, family).family_score(
+            statistics, self._penalised
+        )
 
     def neighbour_scores(self, families: Sequence[Scope]) -> Array:
         found = np.full((len(families), len(self.slots)), -np.inf)
@@ -96,11 +126,15 @@ class LinearScorer(Scorer):
             if self.is_linear[child]:
                 scope, columns = Regression.of(family, self.counter.columns)
                 row = np.empty(len(self.continuous))
-                self._continuous_neighbours(self._scope(tuple(sorted(scope))), self._place[list(columns)], len(scope), row)
+                self._continuous_neighbours(
+                    self._scope(tuple(sorted(scope))), self._place[list(columns)], len(scope), row
+                )
                 found[at, self.continuous] = row
                 for column in self.discrete:
                     neighbour = (*sorted({column} ^ set(parents)), child)
-                    if column in parents or (self.possible_arcs[child, column] and self.fits(neighbour)):
+                    if column in parents or (
+                        self.possible_arcs[child, column] and self.fits(neighbour)
+                    ):
                         others[at, column] = neighbour
         for place, score in zip(others, self.scores(list(others.values()))):
             found[place] = score
@@ -109,9 +143,16 @@ class LinearScorer(Scorer):
 
     def exact_is_cheap(self) -> bool:
         n_settings = math.prod(self.counter.slots[at] + 1 for at in self.discrete)
-        return self.counts.exact_is_cheap() and len(self.discrete) <= 5 and n_settings <= 2**10 and n_settings * 2 ** len(self.continuous) <= 2**16
+        return (
+            self.counts.exact_is_cheap()
+            and len(self.discrete) <= 5
+            and n_settings <= 2**10
+            and n_settings * 2 ** len(self.continuous) <= 2**16
+        )
 
-    def subset_scores(self, constraints: Constraints, stop: Callable[[], bool]) -> Callable[[int], Array]:
+    def subset_scores(
+        self, constraints: Constraints, stop: Callable[[], bool]
+    ) -> Callable[[int], Array]:
         of_discrete = self.counts.subset_scores(constraints, stop) if self.discrete else None
 
         def scores_of(node: int) -> Array:
@@ -121,7 +162,9 @@ class LinearScorer(Scorer):
 
         return scores_of
 
-    def _linear_subsets(self, node: int, constraints: Constraints, stop: Callable[[], bool]) -> Array:
+    def _linear_subsets(
+        self, node: int, constraints: Constraints, stop: Callable[[], bool]
+    ) -> Array:
         others = [at for at in range(len(self.slots)) if at != node]
         # An axis for each other node, the first node last, is the order of the bit masks.
         found = np.full([2] * len(others), -np.inf)
@@ -133,15 +176,29 @@ class LinearScorer(Scorer):
                     scores = subset_likelihoods(own.settings, self._place[node])
                     n_regressors = np.bitwise_count(np.arange(len(scores))).astype(float)
                     scores -= self._penalty(own.n_settings, n_regressors, size)
-                    cells = tuple(slice(None) if self.is_linear[at] else int(at in scope) for at in reversed(others))
+                    cells = tuple(
+                        slice(None) if self.is_linear[at] else int(at in scope)
+                        for at in reversed(others)
+                    )
                     found[cells] = scores.reshape(found[cells].shape)
         return found.ravel()
 
-    def _continuous_neighbours(self, scope: _Scope, places: Array, n_discrete: int, out: Array) -> None:
+    def _continuous_neighbours(
+        self, scope: _Scope, places: Array, n_discrete: int, out: Array
+    ) -> None:
         """Score a family with each continuous column added or removed."""
-        space = scope.space if len(places) <= _MOST_PARENTS else new_workspace(scope.settings, len(places))
+        space = (
+            scope.space
+            if len(places) <= _MOST_PARENTS
+            else new_workspace(scope.settings, len(places))
+        )
         _penalised_neighbours(
-            scope.settings, places, space, self._penalty(scope.n_settings, 0, n_discrete), self.penalty * scope.n_settings + self.arc_penalty, out
+            scope.settings,
+            places,
+            space,
+            self._penalty(scope.n_settings, 0, n_discrete),
+            self.penalty * scope.n_settings + self.arc_penalty,
+            out,
         )
 
     def _penalised(self, statistics: CrossProducts) -> float:
@@ -151,13 +208,17 @@ class LinearScorer(Scorer):
 
     def _penalty(self, n_settings: int, n_regressors: Any, n_discrete: int) -> Any:
         """Each setting has an intercept, a variance and the slopes."""
-        return self.penalty * n_settings * (n_regressors + 2) + self.arc_penalty * (n_regressors + n_discrete)
+        return self.penalty * n_settings * (n_regressors + 2) + self.arc_penalty * (
+            n_regressors + n_discrete
+        )
 
     def _scope(self, scope: Scope) -> _Scope:
         if scope not in self._scopes:
             if sum(each.settings.scatter.size for each in self._scopes.values()) > _SCOPE_CELLS:
                 self._scopes = {key: each for key, each in self._scopes.items() if not key}
-            (statistics,) = self.counter.cross_products([Regression(scope, tuple(self.continuous.tolist()))])
+            (statistics,) = self.counter.cross_products(
+                [Regression(scope, tuple(self.continuous.tolist()))]
+            )
             settings = Settings.of(statistics, self.unit)
             space = new_workspace(settings, min(_MOST_PARENTS, len(self.continuous)))
             self._scopes[scope] = _Scope(settings, space, statistics.weight.size)
@@ -165,7 +226,14 @@ class LinearScorer(Scorer):
 
 
 @kernel
-def _penalised_neighbours(settings: Settings, family: Array, space: Workspace, fixed: float, per_regressor: float, out: Array) -> None:
+def _penalised_neighbours(
+    settings: Settings,
+    family: Array,
+    space: Workspace,
+    fixed: float,
+    per_regressor: float,
+    out: Array,
+) -> None:
     neighbour_likelihoods(settings, family, space, out)
     for column in range(len(out)):
         out[column] -= fixed + per_regressor * space.n_regressors[column]

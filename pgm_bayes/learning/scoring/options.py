@@ -8,6 +8,8 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.encoded import Rows
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number
 from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
+from pgm_bayes.learning.scoring.kernels import LIKELIHOOD
+from pgm_bayes.learning.scoring.linear import LinearScorer
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.learning.scoring.user_function import FunctionScorer
 
@@ -46,7 +48,9 @@ class Scoring:
 
     def scorer(self, counter: Counter, unit: float = 1.0, *, fractional: bool = False) -> Scorer:
         """The criterion, bound to rows that are each worth `unit`."""
-        if counter.is_linear and (callable(self.criterion) or CRITERIA[self.criterion][0] != LIKELIHOOD):
+        if counter.is_linear and (
+            callable(self.criterion) or CRITERIA[self.criterion][0] != LIKELIHOOD
+        ):
             raise PgmBayesError(
                 f"The criterion {self.name} scores counts, and continuous nodes have none. "
                 "Use 'bic', 'ebic', 'aic' or 'loglik', or numeric='bins'."

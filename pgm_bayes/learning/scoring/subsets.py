@@ -67,7 +67,9 @@ class SubsetSums:
         scores *= criterion.unit if criterion.kind == LIKELIHOOD else 1.0
         scores -= criterion.penalty * (job.slots[node] - 1) * halves(job.cells, node)[:, 0]
         scores[np.isnan(scores)] = -np.inf
-        return scores.ravel() - criterion.arc_penalty * np.bitwise_count(np.arange(scores.size, dtype=np.uint32)).astype(float)
+        return scores.ravel() - criterion.arc_penalty * np.bitwise_count(
+            np.arange(scores.size, dtype=np.uint32)
+        ).astype(float)
 
     def _largest_useful_table(self, scorer: Scorer, constraints: Constraints) -> float:
         """No likelihood passes zero, so a larger table's penalty alone loses to the smallest."""

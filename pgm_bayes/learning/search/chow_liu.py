@@ -89,7 +89,9 @@ def tree_graph(
         raise not_found("attribute", root, names, " to be the root")
     at = None if root is None else names.index(root)
     if at is not None and (at == target or counter.columns[at].kind == "gaussian"):
-        raise PgmBayesError(f"The root must be a discrete attribute or a linear one, which {shown(root)} is not.")
+        raise PgmBayesError(
+            f"The root must be a discrete attribute or a linear one, which {shown(root)} is not."
+        )
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
     search = partial(_best_forest, star, target, at, scoring.criterion == "loglik")
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
@@ -108,7 +110,10 @@ def _best_forest(
     # In this unit and rounded, equal gains are true ties.
     gains = (scores - scores.diagonal()[:, None]) / (100 * scorer.tolerance)
     nodes = [node for node in scorer.varied_nodes() if node != target]
-    tiers = [[node for node in nodes if scorer.counter.columns[node].discrete == each] for each in (True, False)]
+    tiers = [
+        [node for node in nodes if scorer.counter.columns[node].discrete == each]
+        for each in (True, False)
+    ]
     among = gains[np.ix_(nodes, nodes)]
     if scorer.counter.is_linear or np.allclose(among, among.T, rtol=0, atol=1):
         weights = np.round(np.maximum(gains, gains.T))
@@ -133,7 +138,9 @@ def _branching_arcs(gains: Array, nodes: list[int], root: int | None) -> list[tu
     return list(nx.maximum_branching(graph).edges)
 
 
-def _spanning_arcs(weights: Array, tiers: list[list[int]], root: int | None) -> list[tuple[int, int]]:
+def _spanning_arcs(
+    weights: Array, tiers: list[list[int]], root: int | None
+) -> list[tuple[int, int]]:
     """Prim's method. Ties go to the earlier column, which also roots each further tree.
 
     The discrete tier comes first, so that no continuous node becomes a parent of its nodes.

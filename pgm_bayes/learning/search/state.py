@@ -15,6 +15,7 @@ from pgm_bayes.learning.search.local_kernels import (
     best_move,
     set_family,
 )
+from pgm_bayes.model.core import check_parents
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents

@@ -3,6 +3,7 @@
 from pgm_bayes.model.conditionals.base import Conditional
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.conditionals.gaussian import Gaussian
+from pgm_bayes.model.conditionals.linear import LinearGaussian
 
 # By `Column.kind`.
 CONDITIONALS: dict[str, type[Conditional]] = {

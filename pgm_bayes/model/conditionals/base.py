@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -110,7 +110,9 @@ class Conditional(ABC):
         """Statistics from the one array in which a file holds them; None if it does not fit."""
 
     @staticmethod
-    def blocks(nodes: Sequence[tuple["Conditional", Array]], pattern: "Pattern") -> Sequence["Block"]:
+    def blocks(
+        nodes: Sequence[tuple["Conditional", Array]], pattern: "Pattern"
+    ) -> Sequence["Block"]:
         """The blocks that a network's nodes of this kind form. They come parents first."""
         return ()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.moments import Moments
-from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Normal, Prior
+from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Normal, Pattern, Prior
 from pgm_bayes.runtime.arrays import Array, Scope
 
 # No setting is given a standard deviation below this share of its column's.
@@ -79,7 +79,9 @@ class _Leaf(Block):
         relative, offset = normal_log_density(distance, np.log(deviation), 1)
         absent = np.isnan(values)
         relative[:, absent] = 0.0
-        return LogValues(relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset))
+        return LogValues(
+            relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset)
+        )
 
     def moments(self, cells: Cells, weights: Array) -> Normal:
         means, deviations = self.table.reshape(-1, 2).T
@@ -88,14 +90,20 @@ class _Leaf(Block):
         spreads = np.sqrt(weights) * np.hypot(deviations, means - mean[:, None])
         values = cells.values[list(self.nodes)]
         absent = np.isnan(values)
-        return Normal(np.where(absent, mean, values), np.where(absent, np.hypot.reduce(spreads, axis=1), 0.0))
+        return Normal(
+            np.where(absent, mean, values), np.where(absent, np.hypot.reduce(spreads, axis=1), 0.0)
+        )
 
     def expected_statistics(self, cells: Cells, weights: Array) -> list[Moments]:
         values = cells.values[self.nodes[0]]
         known = ~np.isnan(values)
         size = math.prod(self.settings)
         settings = np.tile(np.arange(size), np.count_nonzero(known))
-        return [Moments.of(np.repeat(values[known], size), weights[known].ravel(), settings, self.settings)]
+        return [
+            Moments.of(
+                np.repeat(values[known], size), weights[known].ravel(), settings, self.settings
+            )
+        ]
 
     def draw(self, cells: Cells, rng: np.random.Generator) -> None:
         mean, deviation = self.table[tuple(cells.codes[list(self.scope)])].T

@@ -6,6 +6,12 @@ is the posterior; what they leave over is the distance of the known values from 
 a covariance matrix, this keeps its precision where a node is almost determined by its parents.
 """
 
+import math
+from typing import NamedTuple
+
+from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
+
 
 class Equations(NamedTuple):
     """A block's nodes, children before their parents. Variables go by their numbers in the network."""
@@ -59,7 +65,9 @@ def _set_codes(block: Equations, codes: Array, row: int, setting: int, space: Po
 
 
 @helper
-def _reduce(block: Equations, values: Array, row: int, space: Posterior) -> tuple[int, float, float]:
+def _reduce(
+    block: Equations, values: Array, row: int, space: Posterior
+) -> tuple[int, float, float]:
     """Make the triangle. Gives the number of unknowns, the distance, and ln of the known values' σ."""
     n = int64(0)
     for variable in block.members:
@@ -152,7 +160,9 @@ def distances(block: Equations, codes: Array, values: Array, space: Posterior, o
 
 
 @kernel
-def mixture(block: Equations, codes: Array, values: Array, weights: Array, space: Posterior, out: Array) -> None:
+def mixture(
+    block: Equations, codes: Array, values: Array, weights: Array, space: Posterior, out: Array
+) -> None:
     """Fill `out[:, node, row]` with the mean and deviation over (row, setting) weights."""
     for row in range(len(weights)):
         total = 0.0
@@ -170,7 +180,9 @@ def mixture(block: Equations, codes: Array, values: Array, weights: Array, space
                         for j in range(space.place[variable], n):
                             deviation = math.hypot(deviation, space.root[space.place[variable], j])
                     gap = space.values[variable] - out[0, node, row]
-                    earlier = math.sqrt(1 - share) * math.hypot(out[1, node, row], math.sqrt(share) * gap)
+                    earlier = math.sqrt(1 - share) * math.hypot(
+                        out[1, node, row], math.sqrt(share) * gap
+                    )
                     out[0, node, row] += share * gap
                     out[1, node, row] = math.hypot(earlier, math.sqrt(share) * deviation)
 
@@ -189,7 +201,9 @@ def draw(block: Equations, codes: Array, values: Array, noise: Array, space: Pos
 
 
 @kernel
-def expect(block: Equations, codes: Array, values: Array, weights: Array, space: Posterior, sums: Sums) -> None:
+def expect(
+    block: Equations, codes: Array, values: Array, weights: Array, space: Posterior, sums: Sums
+) -> None:
     """Add the rows to `sums`, by Welford's update, with the posterior covariance of what is missing."""
     for row in range(len(weights)):
         for setting in range(weights.shape[1]):
@@ -199,12 +213,18 @@ def expect(block: Equations, codes: Array, values: Array, weights: Array, space:
                 _solve(block, n, space)
                 _invert(n, space)
                 for node in range(len(block.nodes)):
-                    members = block.members[block.member_bounds[node] : block.member_bounds[node + 1]]
-                    _add_row(members, n, weight, block.first_cell[node] + space.cells[node], space, sums)
+                    members = block.members[
+                        block.member_bounds[node] : block.member_bounds[node + 1]
+                    ]
+                    _add_row(
+                        members, n, weight, block.first_cell[node] + space.cells[node], space, sums
+                    )
 
 
 @helper
-def _add_row(members: Array, n: int, weight: float, cell: int, space: Posterior, sums: Sums) -> None:
+def _add_row(
+    members: Array, n: int, weight: float, cell: int, space: Posterior, sums: Sums
+) -> None:
     sums.weight[cell] += weight
     share = weight / sums.weight[cell]
     mean = sums.mean[cell]
@@ -215,7 +235,11 @@ def _add_row(members: Array, n: int, weight: float, cell: int, space: Posterior,
             i, j = space.place[first], space.place[second]
             if i >= 0 and j >= 0:
                 for at in range(max(i, j), n):
-                    product += space.root[i, at] / sums.scale[first] * (space.root[j, at] / sums.scale[second])
+                    product += (
+                        space.root[i, at]
+                        / sums.scale[first]
+                        * (space.root[j, at] / sums.scale[second])
+                    )
             sums.scatter[cell, a, b] += weight * product
     for a, first in enumerate(members):
         mean[a] += share * (space.values[first] - mean[a])

@@ -1,5 +1,14 @@
 """The greatest log-likelihood of a regression, and of its neighbours, from cross-products alone."""
 
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pgm_bayes.counting.cross_products import CrossProducts
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.compiling import helper, kernel
+
 # No variance in a score is below this share of its column's, so an exact fit scores finitely.
 VARIANCE_FLOOR = 1e-12
 
@@ -46,7 +55,9 @@ def new_workspace(settings: Settings, most_regressors: int) -> Workspace:
     n_settings, n_columns, _ = settings.scatter.shape
     factor = np.empty((most_regressors + 2, n_columns))
     columns = np.tile(np.arange(n_columns), (2, 1))
-    return Workspace(np.empty((n_settings, n_columns)), np.empty(n_columns, np.int64), factor, columns)
+    return Workspace(
+        np.empty((n_settings, n_columns)), np.empty(n_columns, np.int64), factor, columns
+    )
 
 
 @helper
@@ -77,7 +88,9 @@ def _regress(scatter: Array, family: Array, columns: Array, factor: Array) -> No
 
 
 @kernel
-def sum_likelihoods(weight: Array, residuals: Array, n_regressors: Array, log_variance: float, out: Array) -> None:
+def sum_likelihoods(
+    weight: Array, residuals: Array, n_regressors: Array, log_variance: float, out: Array
+) -> None:
     """Σ -½·n·(ln 2πσ² + 1) over the settings, for each of some regressions of one child.
 
     A setting with no more rows than coefficients would fit exactly, so it takes the pool's σ².
@@ -87,7 +100,11 @@ def sum_likelihoods(weight: Array, residuals: Array, n_regressors: Array, log_va
         pooled = residuals[0, at] / weight[0] if weight[0] > n_coefficients else 1.0
         total = weight[0] * (math.log(2 * math.pi) + 1 + log_variance)
         for setting in range(min(1, len(weight) - 1), len(weight)):
-            variance = residuals[setting, at] / weight[setting] if weight[setting] > n_coefficients else pooled
+            variance = (
+                residuals[setting, at] / weight[setting]
+                if weight[setting] > n_coefficients
+                else pooled
+            )
             total += weight[setting] * math.log(max(variance, VARIANCE_FLOOR))
         out[at] = -0.5 * total
 
@@ -116,7 +133,9 @@ def neighbour_likelihoods(settings: Settings, family: Array, space: Workspace, o
             _regress(scatter, smaller, smaller, space.factor)
             residuals[family[removed]] = variance[child]
             space.n_regressors[family[removed]] = n_regressors - 1
-    sum_likelihoods(settings.weight, space.residuals, space.n_regressors, settings.log_variance[child], out)
+    sum_likelihoods(
+        settings.weight, space.residuals, space.n_regressors, settings.log_variance[child], out
+    )
 
 
 def subset_likelihoods(settings: Settings, child: int) -> Array:
