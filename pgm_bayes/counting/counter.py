@@ -62,6 +62,20 @@ class Counter:
         """A classifier's discrete columns but the class, which is column 0."""
         return [at for at, column in enumerate(self.columns) if at and column.discrete]
 
+    @property
+    def linear_attributes(self) -> list[int]:
+        """The linear-Gaussian columns."""
+        return [at for at, column in enumerate(self.columns) if column.kind == "linear"]
+
+    @property
+    def possible_parents(self) -> list[int]:
+        """A classifier's attributes but the Gaussian leaves."""
+        return sorted([*self.discrete_attributes, *self.linear_attributes])
+
+    def possible_children(self, parent: int) -> list[int]:
+        """The attributes that can have this one as a parent."""
+        return self.possible_parents if self.columns[parent].discrete else self.linear_attributes
+
     def rows_in_memory(self, work: str = "This") -> Encoded:
         """The rows themselves, for work that statistics cannot serve."""
         return self.data.require_memory(work)

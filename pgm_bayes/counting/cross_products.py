@@ -99,6 +99,10 @@ class CrossProducts:
         weight, mean = np.stack([self.weight, other.weight]), np.stack([self.mean, other.mean])
         return CrossProducts(weight, mean, scatter, scale).pooled([0])
 
+    def scaled(self, factor: float) -> "CrossProducts":
+        """The statistics of the same rows with all their weights multiplied."""
+        return CrossProducts(self.weight * factor, self.mean, self.scatter * factor, self.scale)
+
     def _rescaled(self, scale: Array) -> Array:
         ratio = self.scale / scale
         return self.scatter * np.outer(ratio, ratio)
@@ -136,6 +140,13 @@ class Regression(NamedTuple):
         return cls(scope, tuple([at for at in family if not columns[at].discrete]))
 
 
+def pair_regressions(columns: Sequence[Column]) -> list[Regression]:
+    """All of a classifier's linear columns by the class, and by the class and each discrete column."""
+    linear = tuple(at for at, column in enumerate(columns) if column.kind == "linear")
+    scopes = [(0, at) if at else (0,) for at, column in enumerate(columns) if column.discrete]
+    return [Regression(scope, linear) for scope in scopes if linear]
+
+
 def cross_products(
     rows: Encoded, slots: Sequence[int], wanted: Sequence[Regression]
 ) -> list[CrossProducts]:
@@ -143,7 +154,7 @@ def cross_products(
     by_scope = collections.defaultdict(list)
     for regression in dict.fromkeys(wanted):
         by_scope[regression.scope].append(regression)
-    found = {}
+    found: dict[Regression, CrossProducts] = {}
     for scope, group in by_scope.items():
         shape = tuple(slots[at] for at in scope)
         cells = np.zeros(rows.n_rows, np.min_scalar_type(math.prod(shape)))

@@ -1,16 +1,19 @@
 """Counting on from where a fit stopped: the new rows' statistics, plus those that were kept."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.counting.cross_products import CrossProducts, Regression
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.moments import Moments, merge_statistics
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.caching import cached_property
 
 
 class KeptStatistics:
@@ -33,11 +36,66 @@ class KeptStatistics:
         )
         self._first_slot = np.cumsum([0, *self.slots])
 
+    def scaled(self, factor: float) -> "KeptStatistics":
+        """The statistics of the same rows with all their weights multiplied."""
+        if factor == 1:
+            return self
+        statistics = {
+            family: each * factor if isinstance(each, np.ndarray) else each.scaled(factor)
+            for family, each in self.statistics.items()
+        }
+        return KeptStatistics(self.columns, statistics, [t * factor for t in self.tallies], False)
+
+    @cached_property
+    def has_all_pairs(self) -> bool:
+        """Whether any two discrete attributes can be counted with the class."""
+        discrete = [at for at, column in enumerate(self.columns) if at and column.discrete]
+        pairs = itertools.permutations(discrete, 2)
+        is_linear = any(column.kind == "linear" for column in self.columns)
+        return bool(self.tallies) or (
+            not is_linear and all((0, *pair) in self.statistics for pair in pairs)
+        )
+
+    def cross_products(self, wanted: Regression) -> tuple[Scope, CrossProducts]:
+        """The wanted columns' statistics, and the scope that they are kept by, which may be wider."""
+        family = self._family_with.get(wanted) or next(
+            family
+            for family in self._family_with.values()
+            if {*wanted.scope, *wanted.columns} <= set(family)
+        )
+        scope, columns = Regression.of(family, self.columns)
+        return scope, self.statistics[family].take([columns.index(at) for at in wanted.columns])
+
+    @cached_property
+    def _family_with(self) -> dict[Regression, Scope]:
+        linear = [family for family in self.statistics if self.columns[family[-1]].kind == "linear"]
+        return {Regression.of(family, self.columns): family for family in sorted(linear, key=len)}
+
     def tally(self, scope: Scope) -> Array:
         """The counts of the class, one attribute, both or neither, jointly with every column."""
         attribute = max(scope, default=0)
         absent = tuple(axis for axis, present in enumerate((0 in scope, attribute)) if not present)
-        return self.tallies[max(attribute, 1) - 1].sum(axis=absent, dtype=float)
+        at = max(attribute, 1)
+        tally = self.tallies[at - 1] if self.tallies else self._tally_from_families(at)
+        return tally.sum(axis=absent, dtype=float)
+
+    def _tally_from_families(self, at: int) -> Array:
+        """An attribute's tally, where a family was kept for each pair."""
+
+        def by_class(column: int) -> Array:
+            discrete = self.columns[column].discrete
+            return self.count((0, column)) if discrete else self.count((0,))[:, None]
+
+        own = by_class(at)[..., None]
+        parts = [own * np.eye(self.slots[0])[:, None]]
+        for other in range(1, len(self.columns)):
+            if other == at or not self.columns[other].discrete:
+                parts.append(own * np.eye(self.slots[other]))
+            elif self.columns[at].discrete:
+                parts.append(self.statistics[0, at, other])
+            else:
+                parts.append(by_class(other)[:, None])
+        return np.concatenate(parts, axis=-1)
 
     def count(self, scope: Scope) -> Array:
         """A scope's counts: a part of a tally, a kept table, or a table summed down."""
@@ -91,6 +149,18 @@ class ContinuedCounter(Counter):
 
     def moments(self, families: Sequence[Scope]) -> list[Moments]:
         return merge_statistics(self._new.moments(families), list(map(self._old_moments, families)))
+
+    def cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
+        earlier = list(map(self._old_cross_products, regressions))
+        return merge_statistics(self._new.cross_products(regressions), earlier)
+
+    def _old_cross_products(self, wanted: Regression) -> CrossProducts:
+        scope, old = self.past.cross_products(wanted)
+        old_codes = dict(zip(scope, np.indices(old.weight.shape)))
+        cells = np.zeros(old.weight.shape, int)
+        for at in wanted.scope:
+            cells = cells * self.slots[at] + self._moves[at][old_codes[at]]
+        return old.regrouped(cells, tuple(self.slots[at] for at in wanted.scope))
 
     def _moved(self, counts: Array, scope: Scope) -> Array:
         for axis, at in enumerate(scope):

@@ -45,6 +45,10 @@ class Moments(NamedTuple):
         between = np.sqrt(parts.weight) * (parts.mean - mean)
         return cls(weight, mean, np.hypot.reduce(np.hypot(parts.spread, between), axis=0))
 
+    def scaled(self, factor: float) -> "Moments":
+        """The statistics of the same rows with all their weights multiplied."""
+        return Moments(self.weight * factor, self.mean, self.spread * math.sqrt(factor))
+
     def merged(self, other: "Moments") -> "Moments":
         """The statistics of both sets of rows together."""
         return Moments.pooled(Moments(*map(np.stack, zip(self, other))))

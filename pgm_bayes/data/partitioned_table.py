@@ -17,7 +17,8 @@ from pgm_bayes.data.partition_survey import WEIGHT, Survey, rows_in_use, weights
 from pgm_bayes.data.partitioned_rows import PartitionedRows
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
-from pgm_bayes.data.table import Table, as_table, declared_in
+from pgm_bayes.data.table import MemoryTable, Table, as_table, declared_in
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.partitions import Parts
 from pgm_bayes.runtime.threads import in_threads
@@ -40,14 +41,14 @@ class PartitionedTable(Table):
     @classmethod
     def from_dask(cls, data: Any) -> Self:
         """The partitions of a Dask DataFrame or Series."""
-        from pgm_bayes.runtime.dask_partitions import DaskParts
+        from pgm_bayes.runtime.dask_partitions import DaskParts, partition_tasks
 
         if data.ndim == 1:
             data = data.to_frame("class" if data.name is None else data.name)
-        # Full optimising merges the partitions of a narrow read, and y's would no longer match X's.
-        tasks = data.simplify().to_delayed(optimize_graph=False)
         meta = as_frame(data._meta)
-        return cls(DaskParts(tasks).mapped(as_frame), meta.columns, declared_in(meta))
+        return cls(
+            DaskParts(partition_tasks(data)).mapped(as_frame), meta.columns, declared_in(meta)
+        )
 
     def only(self, names: Iterable[Hashable]) -> Self:
         return replace(self, columns=label_index(names))
@@ -90,6 +91,10 @@ class PartitionedTable(Table):
             self, parts=parts, columns=label_index([name, *self.columns]), declared=declared
         )
 
+    def distinct_values(self) -> list[Hashable]:
+        found = self.parts.listed(partial(_distinct_values, self.columns[0]))
+        return list(dict.fromkeys(value for values in found for value in values))
+
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]:
         table = self.without(options.ignore)
         if sample_weight is not None:
@@ -103,14 +108,19 @@ class PartitionedTable(Table):
         check_rows(sum(survey.sizes), survey.n_unlabelled)
         parts = parts.mapped(partial(rows_in_use, options))
         schema = survey.schema(parts, self.columns, table.declared, options)
-        parts = parts.mapped(partial(_encoded, schema.used))
+        parts = parts.mapped(partial(_encoded, schema.used, survey.given))
         # Declared categories are codes already, and a second copy on disk would only cost time.
         is_coded = parts.is_local and all(column.name in table.declared for column in schema.used)
-        return schema, PartitionedRows.of(schema.used, parts if is_coded else parts.kept())
+        rows = PartitionedRows.of(schema.used, parts if is_coded else parts.kept())
+        return schema, replace(rows, given=survey.given)
 
 
-def _encoded(columns: tuple[Column, ...], part: pd.DataFrame) -> Encoded:
-    return replace(encode(columns, part), weights=weights_in(part))
+def _distinct_values(name: Hashable, part: pd.DataFrame) -> list[Hashable]:
+    return MemoryTable(part[name].to_frame()).distinct_values()
+
+
+def _encoded(columns: tuple[Column, ...], given: WeightTotal, part: pd.DataFrame) -> Encoded:
+    return replace(encode(columns, part), weights=given.as_rows(weights_in(part), len(part)))
 
 
 def compact(frame: pd.DataFrame, names: Iterable[Hashable], n_jobs: int | None = 1) -> pd.DataFrame:
@@ -137,11 +147,22 @@ def _same(name: Hashable, other_name: Hashable, part: pd.DataFrame, other: pd.Da
     return bool(part[name].reset_index(drop=True).equals(other[other_name].reset_index(drop=True)))
 
 
-def _joined(name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+def check_same_rows(part: pd.DataFrame, other: pd.DataFrame) -> None:
+    """Refuse a partition of y or of the weights whose rows cannot be those of X's partition."""
+    name = other.columns[0]
     if len(part) != len(other):
         raise PgmBayesError(
-            f"A partition of X has {len(part):,} rows, but that of {other.columns[0]!r} has "
-            f"{len(other):,}."
+            f"A partition of X has {len(part):,} rows, but that of {name!r} has {len(other):,}."
         )
+    # An unrelated index says nothing, but the same labels in another order show a second shuffle.
+    if not part.index.equals(other.index) and part.index.isin(other.index).all():
+        raise PgmBayesError(
+            f"A partition of X and that of {name!r} hold their rows in different orders. Select "
+            "both from one Dask DataFrame, after any sort, merge or persist."
+        )
+
+
+def _joined(name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    check_same_rows(part, other)
     column = other.set_axis(part.index).set_axis(label_index([name]), axis=1)
     return pd.concat([column, part.loc[:, np.array([c != name for c in part.columns])]], axis=1)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.bin_rules import BinRule, binned_by_rule, checked_bins
 from pgm_bayes.data.bins import binned
 from pgm_bayes.data.cells import code_type
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.detection import detect
+from pgm_bayes.data.detection import detect, read_numbers
 from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.errors import PgmBayesError, listed, not_found, warn
@@ -26,7 +27,10 @@ class ReadColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class SchemaOptions:
-    """How a table is to be read. Numeric columns are binned, but for those in `gaussian`."""
+    """How a table is to be read. Numeric columns are binned, unless `linear` or in `gaussian`.
+
+    A column that `bins` covers is always binned.
+    """
 
     target: Hashable | None = None
     gaussian: Collection[Hashable] = ()
@@ -35,6 +39,38 @@ class SchemaOptions:
     keep: Collection[Hashable] = ()  # Never taken for identifiers.
     missing_as_state: bool = False
     labelled_only: bool = False  # Rows with no class play no part.
+    linear: bool = False
+    bins: Any = None
+
+    @property
+    def named_in_bins(self) -> Collection[Hashable]:
+        """The columns that must be read as numbers, however few their values."""
+        return self.bins.keys() if isinstance(self.bins, Mapping) else ()
+
+    def bin_rule(self, name: Hashable) -> BinRule | None:
+        """What `bins` asks for a column."""
+        return self.bins.get(name) if isinstance(self.bins, Mapping) else self.bins  # type: ignore[no-any-return]
+
+    def is_binned(self, name: Hashable) -> bool:
+        """Whether a column is cut into bins if it is numeric."""
+        return self.bin_rule(name) is not None or not (self.linear or name in self.gaussian)
+
+    def binned(
+        self, column: Column, values: Array, weights: Array | None, classes: Array | None
+    ) -> Column:
+        """A numeric column with its bins."""
+        if (rule := self.bin_rule(column.name)) is None:
+            return binned(column, values, weights, classes)
+        return binned_by_rule(column, rule, values, weights)
+
+    def for_columns(self, columns: pd.Index, kept: Collection[Hashable]) -> "SchemaOptions":
+        """The options, checked against a table's columns, for only some of those."""
+        options = self.checked(columns)
+        bins = options.bins
+        if isinstance(bins, Mapping):
+            bins = {name: rule for name, rule in bins.items() if name in kept}
+        categorical = options.categorical.intersection(kept)
+        return replace(options, categorical=categorical, bins=bins)
 
     def checked(self, columns: pd.Index) -> "SchemaOptions":
         """The options with `categorical` and `ignore` as sets of a table's columns."""
@@ -46,12 +82,17 @@ class SchemaOptions:
             if self.target not in columns or self.target in ignore:
                 raise not_found("column", self.target, [c for c in columns if c not in ignore])
             categorical.add(self.target)
-        return replace(self, categorical=categorical, ignore=ignore)
+        bins = checked_bins(self.bins, columns)
+        if both := [name for name in self.named_in_bins if name in categorical]:
+            raise PgmBayesError(f"{listed(both)} is in bins=, but is the class or in categorical=.")
+        return replace(self, categorical=categorical, ignore=ignore, bins=bins)
 
     def detect(self, name: Hashable, series: pd.Series) -> ReadColumn:
         """Tell a column's kind. Numbers are not binned yet."""
         if name in self.ignore:
             return ReadColumn(Column(name, "ignored", reason="as asked"), None)
+        if name in self.named_in_bins:
+            return ReadColumn(*read_numbers(series))
         return ReadColumn(
             *detect(series, categorical=name in self.categorical, keep=name in self.keep)
         )
@@ -70,9 +111,11 @@ class SchemaOptions:
             if self.target is not None and name == self.target:
                 column = replace(column, reason="the class")
             elif array is not None:
-                if not column.discrete and name not in self.gaussian:
-                    column = binned(column, array[:n_rows], weights, classes)
+                if not column.discrete and self.is_binned(name):
+                    column = self.binned(column, array[:n_rows], weights, classes)
                     array = column.bin_numbers(array)
+                elif not column.discrete and self.linear:
+                    column = replace(column, kind="linear")
                 if self.missing_as_state and column.discrete and (name in holed or array.min() < 0):
                     column = with_missing_state(column)
                     array = array.astype(code_type(column.n_states))

@@ -3,17 +3,21 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells import factorize, label_index
 from pgm_bayes.data.classes import as_labels, is_relabelling
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import as_frame, as_weights, has_names, is_dask
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
+from pgm_bayes.data.sparse_frames import is_sparse
+from pgm_bayes.data.sparse_reading import read_sparse
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.runtime.arrays import Array
 
@@ -40,6 +44,10 @@ class Table(ABC):
     @abstractmethod
     def with_first(self, name: Hashable, column: Self) -> Self:
         """The table with the one column of another put before its own, under this name."""
+
+    @abstractmethod
+    def distinct_values(self) -> list[Hashable]:
+        """The values that occur in the first column."""
 
     @abstractmethod
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]: ...
@@ -91,6 +99,10 @@ class MemoryTable(Table):
             frame.insert(0, name, column.frame.iloc[:, 0].array)
         return MemoryTable(frame)
 
+    def distinct_values(self) -> list[Hashable]:
+        codes, labels = factorize(self.frame.iloc[:, 0])
+        return [labels[code] for code in pd.unique(codes) if code >= 0]
+
     def in_use(
         self, options: SchemaOptions, sample_weight: Any
     ) -> tuple[pd.DataFrame, Array | None]:
@@ -105,11 +117,16 @@ class MemoryTable(Table):
 
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Encoded]:
         frame, weights = self.in_use(options, sample_weight)
+        given = WeightTotal.of(weights, len(frame))
+        weights = given.as_rows(weights, len(frame))
+        if is_sparse(frame):
+            schema, rows = read_sparse(frame, options, weights)
+            return schema, replace(rows, given=given)
         detected = {name: options.detect(name, series) for name, series in frame.items()}
         settled = list(options.settle(detected, weights, len(frame)))
         schema = Schema(column for column, _ in settled)
         arrays = tuple(array for _, array in settled if array is not None)
-        return schema, Encoded(schema.used, arrays, len(frame), weights)
+        return schema, Encoded(schema.used, arrays, len(frame), weights, given)
 
 
 def as_table(data: Any) -> Table:

@@ -93,11 +93,8 @@ class Sampler:
                 sums = sums * rescale + np.bincount(cells, weights, self.n_cells)
                 squares = squares * rescale**2 + np.bincount(cells, weights**2, self.n_cells)
         if top == -np.inf:
-            raise _nothing_fits(n_samples)
-        p = sums / sums.sum()
-        size = float(sums.sum() ** 2 / squares.sum())  # Kish's effective sample size.
-        variance = (squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2) / sums.sum() ** 2
-        return Estimate(p, _errors(variance, size), size)
+            raise nothing_fits(n_samples)
+        return ratio_estimate(sums, squares)
 
     def gibbs(self, n_samples: int, rng: np.random.Generator) -> Estimate:
         """Run independent chains. The error comes from how much their answers differ."""
@@ -134,7 +131,7 @@ class Sampler:
             if len(starts) == GIBBS_CHAINS:
                 break
         if not starts:
-            raise _nothing_fits(20 * GIBBS_CHAINS * batch)
+            raise nothing_fits(20 * GIBBS_CHAINS * batch)
         return np.resize(starts, (GIBBS_CHAINS, len(self.given)))
 
     def _cells(self, states: Array) -> Array:
@@ -142,12 +139,21 @@ class Sampler:
         return np.ravel_multi_index(tuple(states[:, targets].T), self.layout.cards[targets])  # type: ignore[return-value]
 
 
+def ratio_estimate(sums: Array, squares: Array) -> Estimate:
+    """The posterior from each cell's sum of weights, and its error from the sums of their squares."""
+    p = sums / sums.sum()
+    size = float(sums.sum() ** 2 / squares.sum())  # Kish's effective sample size.
+    variance = (squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2) / sums.sum() ** 2
+    return Estimate(p, _errors(variance, size), size)
+
+
 def _errors(variance: Array, effective_size: float) -> Array:
     """A state that was never drawn is not thereby known exactly: one draw is the least error."""
     return np.maximum(np.sqrt(np.maximum(variance, 0)), min(0.5, 1 / effective_size))  # type: ignore[no-any-return]
 
 
-def _nothing_fits(n_samples: int) -> ImpossibleEvidenceError:
+def nothing_fits(n_samples: int) -> ImpossibleEvidenceError:
+    """The error for evidence that every sample contradicts."""
     return ImpossibleEvidenceError(
         f"None of {n_samples:,} samples agrees with the evidence: it has probability zero, or too "
         "little for sampling. Raise n_samples, or use method='exact'."

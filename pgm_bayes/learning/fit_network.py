@@ -8,6 +8,7 @@ from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import check_choice
 from pgm_bayes.learning.nodes import encode_nodes, hidden_columns
+from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator
 from pgm_bayes.learning.parameters.structure import Structure
@@ -17,7 +18,6 @@ from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import CLASS, as_dag, node_with_role, parents_in
 
 MISSING_IN_FITS = ("available", "em", "state")
-NUMERIC = ("bins", "gaussian")
 
 
 def fit_network(
@@ -28,7 +28,8 @@ def fit_network(
     smoothing: str = "laplace",
     missing: str | None = None,
     hidden: Mapping[Hashable, Any] | None = None,
-    numeric: str = "bins",
+    numeric: str | None = None,
+    bins: Any = None,
     target: Hashable | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
@@ -55,15 +56,21 @@ def fit_network(
         state. The default is "available", or "em" if a node is hidden.
     hidden : dict, optional
         The nodes that have no column, each with its number of states or a list of them.
-    numeric : {"bins", "gaussian"}
-        With "gaussian", numeric nodes that have no children are Gaussian leaves.
+    numeric : {"bins", "gaussian", "linear"}, optional
+        With "linear", each numeric node is a regression on its continuous parents, for each setting
+        of its discrete ones. With "gaussian", only those that have no children stay numbers. The
+        default is "bins", or "linear" for a graph that was learned with it.
+    bins : int, list or dict, optional
+        A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
+        columns are binned whatever `numeric` says.
     target : hashable, optional
         The class, which guides the bins. The default is the node whose role is "class", if any.
     categorical : list, optional
         Columns to read as labels, whatever they hold.
     sample_weight : array-like, optional
     ddof : float
-        A Gaussian's variance is its sum of squares over (rows - ddof).
+        A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents), or
+        over the rows where `ddof` is 0.
     max_iter, tol
         EM stops after `max_iter` iterations, or when one gains no more than `tol` per row.
     n_restarts, random_state
@@ -79,19 +86,24 @@ def fit_network(
     Raises
     ------
     PgmBayesError
-        If the graph has a cycle, or a node that is neither a column nor hidden.
+        If the graph has a cycle, or a node that is neither a column nor hidden; or if a discrete
+        node has a continuous parent.
     TooLargeError
         If a table would pass the limits.
 
     References
     ----------
     Lauritzen (1995), The EM algorithm for graphical association models with missing data.
+    Lauritzen and Wermuth (1989) for conditional linear Gaussian networks.
 
     Examples
     --------
     >>> net = pb.fit_network([("好瓜", "色泽")], pb.examples.watermelon())
     >>> float(net.cpt("色泽").loc["是", "青绿"]) == 4 / 11
     True
+    >>> net = pb.fit_network([("密度", "含糖率")], pb.examples.watermelon(), numeric="linear")
+    >>> net.cpt("含糖率").columns.tolist()
+    ['intercept', '密度', 'std']
     """
     dag = as_dag(graph)
     prior = Prior(alpha, ddof, smoothing)
@@ -99,13 +111,22 @@ def fit_network(
     if missing is None:
         missing = "em" if hidden else "available"
     check_choice("missing", missing, MISSING_IN_FITS)
-    check_choice("numeric", numeric, NUMERIC)
+    if numeric is None:
+        numeric = "linear" if dag.graph.get("numeric") == "linear" else "bins"
+    check_choice("numeric", numeric, NUMERIC_IN_FITS)
     table = as_table(data)
     latent = hidden_columns(hidden, dag, table.columns, missing)
     if target is None and (role := node_with_role(dag, CLASS)) in table.columns:
         target = role
     leaves = {node for node in dag if numeric == "gaussian" and not dag.succ[node]}
-    options = SchemaOptions(target, leaves, categorical, missing_as_state=missing == "state")
+    options = SchemaOptions(
+        target,
+        leaves,
+        categorical,
+        missing_as_state=missing == "state",
+        linear=numeric == "linear",
+        bins=bins,
+    )
     rows = encode_nodes(dag, table, options, sample_weight, latent)
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]

@@ -8,7 +8,6 @@ import networkx as nx
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Rows
-from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import Table
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, shown
@@ -26,10 +25,7 @@ def encode_nodes(
     columns = {column.name: column for column in latent}
     observed = [node for node in dag if node not in columns]
     check_known("column", observed, table.columns, " for the graph's node")
-    categorical = chosen_columns(options.categorical, table.columns, "categorical")
-    options = replace(
-        options, categorical=categorical.intersection(observed), keep=linked_nodes(dag)
-    )
+    options = replace(options.for_columns(table.columns, observed), keep=linked_nodes(dag))
     schema, rows = table.only(observed).read(options, sample_weight)
     columns |= {column.name: column for column in schema.used}
     return rows.select([columns[node] for node in dag if node in columns])

@@ -10,6 +10,7 @@ from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.learning.nodes import encode_nodes
+from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.graph_scores import node_scores
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.structures.dags import as_dag, parents_in
@@ -24,6 +25,8 @@ def score(
     by_node: bool = False,
     missing: str = "em",
     target: Hashable | None = None,
+    numeric: str | None = None,
+    bins: Any = None,
     categorical: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
@@ -35,7 +38,7 @@ def score(
     graph : networkx.DiGraph or list of (parent, child)
         Only its nodes are scored, so give the graphs that you compare the same nodes.
     data : pandas or Dask DataFrame
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
         A function is as in `learn_structure`.
     ess : float
         BDeu's equivalent sample size.
@@ -47,6 +50,8 @@ def score(
     target : hashable, optional
         A class to guide the bins of numeric columns. Without it they are cut at quantiles,
         whatever the graph, so that scores can be compared.
+    numeric, bins
+        As in `learn_structure`.
     categorical, sample_weight, n_jobs
         As in `fit_network`.
 
@@ -73,9 +78,9 @@ def score(
     """
     dag = as_dag(graph)
     scoring = Scoring(criterion, ess, missing)
-    rows = encode_nodes(
-        dag, as_table(data), SchemaOptions(target, categorical=categorical), sample_weight
-    )
+    options = SchemaOptions(target, categorical=categorical, linear=is_linear(numeric), bins=bins)
+    rows = encode_nodes(dag, as_table(data), options, sample_weight)
+    warn_if_mostly_binned(rows.columns, numeric, bins)
     parts = node_scores(scoring.counter(rows, n_jobs), parents_in(dag, rows.names), scoring)
     if by_node:
         return pd.Series(parts, label_index(rows.names, "node"), name="score")

@@ -10,7 +10,7 @@ import numpy as np
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination import Answer, Soft
-from pgm_bayes.model.conditionals.base import Block, Conditional, Normal, Pattern
+from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, Normal, Pattern
 from pgm_bayes.runtime.arrays import Array, Scope
 
 # The most settings of discrete parents for which one row's continuous values are conditioned.
@@ -48,7 +48,7 @@ class Conditioned(NamedTuple):
 
     def moments(self, weighted: Iterable[tuple[Block, Array]]) -> dict[int, Normal]:
         """The posterior mean and deviation of these blocks' nodes, by row."""
-        found = {}
+        found: dict[int, Normal] = {}
         for block, weights in weighted:
             found |= dict(zip(block.nodes, map(Normal, *block.moments(self.cells, weights))))
         return found

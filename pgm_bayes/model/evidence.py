@@ -9,6 +9,7 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import Soft
+from pgm_bayes.model.conditionals.base import Cells
 from pgm_bayes.model.conditioning import Conditioned
 from pgm_bayes.model.core import NetworkCore
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope

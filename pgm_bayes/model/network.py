@@ -14,6 +14,7 @@ from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, shown, warn
 from pgm_bayes.inference.elimination import MAX_BYTES
 from pgm_bayes.inference.sampling import forward_sample
+from pgm_bayes.model.conditionals.base import Cells
 from pgm_bayes.model.from_cpts import read_cpts
 from pgm_bayes.model.imputation import imputed
 from pgm_bayes.model.posteriors import posteriors

@@ -51,7 +51,8 @@ class QueryMethods(NetworkCore):
         Returns
         -------
         pandas.Series
-            Probabilities by state, or a continuous node's "mean" and "std". A sampler adds ``attrs["standard_error"]``, by state, and
+            Probabilities by state, or a continuous node's "mean" and "std".
+            A sampler adds ``attrs["standard_error"]``, by state, and
             ``attrs["effective_sample_size"]``.
 
         Raises

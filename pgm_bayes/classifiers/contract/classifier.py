@@ -11,12 +11,19 @@ from sklearn.utils.metaestimators import available_if
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.inputs import class_array, cost_matrix
 from pgm_bayes.classifiers.contract.partial_fit import (
+    class_counts,
     continued,
     kept_structures,
     with_declared_classes,
 )
 from pgm_bayes.classifiers.contract.predicting import Predictor, set_state, state_of
 from pgm_bayes.classifiers.contract.training_data import TrainingData, structure_of
+from pgm_bayes.classifiers.contract.uninformed import (
+    warn_if_classes_are_late,
+    warn_if_fixed_early,
+    warn_if_no_cuts,
+    warn_if_numbers_are_late,
+)
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells import label_index, sorted_labels
 from pgm_bayes.data.classes import as_labels, check_classes
@@ -26,11 +33,13 @@ from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable, Table, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
-from pgm_bayes.learning.fit_network import MISSING_IN_FITS, NUMERIC
+from pgm_bayes.learning.fit_network import MISSING_IN_FITS
+from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator, warn_if_thin
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.thin_columns import thin_columns
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
@@ -49,19 +58,26 @@ class BayesClassifier(Predictor):
         Added to every count, the class prior's too. 0 is maximum likelihood.
     smoothing : {"laplace", "hierarchical"}
         With "hierarchical", each table shrinks toward the table with one parent fewer.
-    numeric : {"bins", "gaussian"}
-        Numeric columns are cut by the MDL rule inside `fit`, or are Gaussian leaves of the class.
+    numeric : {"bins", "gaussian", "linear"}
+        Numeric columns are cut by the MDL rule inside `fit`, are Gaussian leaves of the class, or
+        are linear-Gaussian nodes, which can be parents of one another.
+    bins : int, list or dict, optional
+        A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
+        columns are binned whatever `numeric` says.
     missing : {"available", "em", "state"}
         In training: count each family on the rows that have it, use expected counts (and rows
         with no class too), or make "missing" a state.
     categorical, ignore : list, optional
         Columns to read as labels whatever they hold, and columns to leave out.
+    any_parent : bool, default False
+        By default, a column of over 20 labels with few rows for each is not chosen as a parent.
+        True allows it, as the textbook algorithms do.
     on_unknown : {"warn", "error", "ignore"}
         What to do about a value never seen in training; it counts as missing.
     costs : array-like, DataFrame or dict, optional
         The loss of each (true, predicted) pair. `predict` then minimises the expected loss.
     ddof : float, default 1
-        A Gaussian's variance is its sum of squares over (rows - ddof).
+        A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents).
     max_iter, tol
         EM stops after `max_iter` iterations, or when one gains no more than `tol` per row.
     n_jobs : int, optional
@@ -88,9 +104,11 @@ class BayesClassifier(Predictor):
     alpha: float = 1.0
     smoothing: str = "laplace"
     numeric: str = "bins"
+    bins: Any = None
     missing: str = "available"
     categorical: Any = None
     ignore: Any = None
+    any_parent: bool = False
     on_unknown: str = "warn"
     costs: Any = None
     ddof: float = 1
@@ -132,12 +150,13 @@ class BayesClassifier(Predictor):
 
         Parameters
         ----------
-        X : pandas or Dask DataFrame, or array-like
+        X : pandas or Dask DataFrame, array-like or sparse matrix
             Any mix of labels, numbers and missing cells.
         y : array-like
             The class of each row.
         sample_weight : array-like, optional
-            A row of weight 2 counts as two rows.
+            A row of weight 2 counts as two rows. Weights whose mean is below 1 are first scaled
+            to a mean of 1.
 
         Returns
         -------
@@ -158,16 +177,19 @@ class BayesClassifier(Predictor):
         ['setosa', 'versicolor', 'virginica']
         """
         self._check_parameters()
-        set_state(self, self._first_state(as_table(X), y, sample_weight))
+        state = self._first_state(as_table(X), y, sample_weight)
+        warn_if_no_cuts(state.schema.used)
+        set_state(self, state)
         return self
 
     @available_if(lambda model: model._takes_chunks)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of rows. This goes on from `fit`, and from a loaded model too.
 
-        On labels and Gaussian columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
+        On labels and continuous columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
         all the rows would, late states and classes included. The first chunk fixes the bins, the
-        columns left out, a SPODE's parent, and the graphs of every other classifier.
+        columns left out, a SPODE's parent, and the graphs of every other classifier. A warning
+        says so if that chunk is too small.
 
         Parameters
         ----------
@@ -206,29 +228,38 @@ class BayesClassifier(Predictor):
         declared = [] if classes is None else label_index(classes).unique().tolist()
         labels = with_declared_classes(as_labels(y, len(table.frame), owner), declared)
         if earlier is None:
-            set_state(self, self._first_state(table, labels, sample_weight, declared))
+            state = self._first_state(table, labels, sample_weight, declared)
+            warn_if_fixed_early(state.schema.used, class_counts(state), (), self._fixes_graph())
+            set_state(self, state)
             return self
-        table = table.without([earlier.target]).with_first(
-            earlier.target, table.class_column(labels, owner)
-        )
+        y_table = table.class_column(labels, owner)
+        table = table.without([earlier.target]).with_first(earlier.target, y_table)
         options = self._schema_options(earlier.target, self._possible_leaves())
         schema, counter = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
-        mixture = self._fit_mixture(counter, earlier.mixture)
-        seen = self._classes(counter, [*declared, *earlier.classes.tolist()])
+        mixture = _with_weight_total(self._fit_mixture(counter, earlier.mixture), counter)
+        warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
+        if self.numeric == "linear" and self.bins is None:
+            warn_if_numbers_are_late(schema.used, earlier.schema.used)
+        warn_if_classes_are_late(counter, earlier.schema.used, counter.past.count((0,)))
+        seen = self._classes(
+            counter, [*declared, *earlier.classes.tolist(), *y_table.distinct_values()]
+        )
         set_state(self, replace(earlier, schema=schema, mixture=mixture, classes=seen))
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _check_parameters(self) -> None:
-        check_choice("numeric", self.numeric, NUMERIC)
+        check_choice("numeric", self.numeric, NUMERIC_IN_FITS)
         check_choice("missing", self.missing, MISSING_IN_FITS)
         check_choice("on_unknown", self.on_unknown, ON_UNKNOWN)
+        if self.any_parent not in (True, False):
+            raise PgmBayesError(f"any_parent must be True or False, not {shown(self.any_parent)}.")
 
     def _estimator(self) -> Estimator:
         em = EmSettings(self.max_iter, self.tol)
@@ -247,6 +278,8 @@ class BayesClassifier(Predictor):
             ignore=self.ignore,
             missing_as_state=self.missing == "state",
             labelled_only=self.missing != "em",
+            linear=self.numeric == "linear",
+            bins=self.bins,
         )
 
     def _first_state(
@@ -269,14 +302,16 @@ class BayesClassifier(Predictor):
         if not labels.declared:
             check_classes(schema[target].index)
         counter = Counter(rows, self.n_jobs)
-        mixture = self._fit_mixture(counter, None)
+        if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
+            declared = [*declared, *labels.distinct_values()]
+        mixture = _with_weight_total(self._fit_mixture(counter, None), counter)
         return FittedState(
             schema, mixture, self._classes(counter, declared), list(table.columns), table.named
         )
 
     def _classes(self, counter: Counter, declared: Collection[Hashable]) -> Array:
         counts = zip(counter.columns[0].states, counter.count([(0,)])[0])
-        classes = sorted_labels(state for state, n in counts if n > 0 or state in declared)
+        classes = sorted_labels({*declared, *(state for state, n in counts if n > 0)})
         if self.costs is not None:
             cost_matrix(self.costs, classes)
         return class_array(classes)
@@ -325,6 +360,14 @@ class BayesClassifier(Predictor):
         """The structures after a later chunk."""
         return kept_structures(earlier, counter)
 
+    def _barred_parents(self, counter: Counter) -> list[int]:
+        """The attributes that may not be chosen as parents."""
+        return [] if self.any_parent else thin_columns(counter)
+
+    def _fixes_graph(self) -> bool:
+        """Whether the graph is learned from the first chunk alone."""
+        return False
+
     def _possible_leaves(self) -> Collection[Hashable]:
         """The columns that a later chunk may yet turn Gaussian: those that are nobody's parent."""
         parents = {
@@ -338,3 +381,11 @@ class BayesClassifier(Predictor):
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
         """How the fitted networks answer together."""
         return Mixture(networks)
+
+
+def _with_weight_total(mixture: Mixture, counter: Counter) -> Mixture:
+    """Keep the total of the sample weights, unless the counts already tell it."""
+    given = counter.data.given
+    return (
+        mixture if given is None or given.weight == given.n_rows else replace(mixture, given=given)
+    )

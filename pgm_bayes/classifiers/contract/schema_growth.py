@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.earlier_rows import KeptStatistics
-from pgm_bayes.data.bins import binned
 from pgm_bayes.data.cells import factorize, label_index, sorted_labels
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.dates import time_unit
@@ -14,6 +13,7 @@ from pgm_bayes.data.detection import FEW, LABELS, NO_VALUE, check_states, detect
 from pgm_bayes.data.numerals import is_marker, may_be_quantity
 from pgm_bayes.data.schema import Schema, check_present, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.sparse_frames import densified
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -27,6 +27,7 @@ def grown_schema(
     """The schema with the chunk's new states. Bins, and what was left out, stay as they are.
 
     A column that had shown only a few whole numbers, or nothing, may turn out to be numeric.
+    It cannot become linear, since its products with the other columns were not kept.
     """
     weights = np.ones(len(frame)) if weights is None else weights
     given = dict(frame.items())
@@ -36,7 +37,7 @@ def grown_schema(
     columns[target] = _with_labels(schema[target], given[target])
     for at, column in enumerate(schema.used[1:], 1):
         name = column.name
-        series = given[name]
+        series = densified(given[name])
         stated = column.missing_state
         if stated:
             column = replace(column, states=column.states[:-1], missing_state=False)
@@ -44,9 +45,11 @@ def grown_schema(
             column = _with_labels(column, series)
         elif column.kind == "categorical":
             column = _redetected(column, series, name in options.categorical)
-            if not column.discrete and name not in options.gaussian:
+            if not column.discrete and (options.is_binned(name) or options.linear):
                 rows = column.encode(series)[0], weights, columns[target].encode(given[target])[0]
-                column = binned(column, *_with_earlier(rows, past, at, column, columns[target]))
+                column = options.binned(
+                    column, *_with_earlier(rows, past, at, column, columns[target])
+                )
         if column.discrete and (
             stated or (options.missing_as_state and _lacks_values(column, series))
         ):

@@ -1,5 +1,6 @@
 """Classifiers as JSON values. Loading never imports a user's code."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.inputs import class_array
 from pgm_bayes.classifiers.contract.predicting import set_state, state_of
+from pgm_bayes.counting.cross_products import CrossProducts, pair_regressions
 from pgm_bayes.counting.earlier_rows import kept_slots
 from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import warn
 from pgm_bayes.io.labels import label_from_json, label_to_json
 from pgm_bayes.io.saved.networks import (
@@ -24,6 +27,7 @@ from pgm_bayes.io.saved.networks import (
 from pgm_bayes.io.saved.values import (
     array_from_json,
     array_to_json,
+    expect,
     require,
     value_from_json,
     value_to_json,
@@ -34,6 +38,8 @@ from pgm_bayes.model.mixture import Mixture, Pooling
 # A file can name these classes and no others.
 CLASSIFIERS = ("NaiveBayes", "SPODE", "TAN", "AODE", "NetworkClassifier", "KDB", "NetworkEnsemble")
 USERS_OWN = "BayesClassifier"
+# A reader of version 1 refuses these, so they are written only where they are not at the default.
+LATER_SETTINGS = {"any_parent": False, "bins": None}
 
 
 def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[str, Any]:
@@ -41,7 +47,8 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
     kind = _kind_of(model)
     state = state_of(model)
     mixture = state.mixture
-    names = getattr(pgm_bayes, kind)().get_params(deep=False)
+    defaults = getattr(pgm_bayes, kind)().get_params(deep=False)
+    names = [n for n in defaults if n not in LATER_SETTINGS or n in _later_settings(model)]
     return {
         "kind": kind,
         "settings": {name: _setting_to_json(model, name) for name in names},
@@ -54,6 +61,12 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         "fallback": mixture.fallback and network_to_json(mixture.fallback, numbers),
         "pooling": mixture.pooling and mixture.pooling._asdict(),
         "tallies": mixture.tallies and [array_to_json(tally) for tally in mixture.tallies],
+        **({"weight_total": list(mixture.given)} if mixture.given else {}),
+        **(
+            {"cross_products": list(map(array_to_json, mixture.cross_products))}
+            if mixture.cross_products
+            else {}
+        ),
     }
 
 
@@ -93,10 +106,11 @@ def classifier_from_json(document: dict[str, Any], columns: list[Column]) -> Bay
             require(fits, "a member does not fit the schema")
     classes = [label_from_json(label) for label in document["classes"]]
     inputs = [label_from_json(name) for name in document["inputs"]]
-    distinct = len(set(classes) & set(schema.used[0].states)) == len(classes) and len(
-        set(inputs)
-    ) == len(inputs)
-    require(classes and distinct, "the classes or inputs are wrong")
+    distinct = len(set(classes)) == len(classes) and len(set(inputs)) == len(inputs)
+    require(
+        distinct and not set(classes).isdisjoint(schema.used[0].states),
+        "the classes or inputs are wrong",
+    )
     set_state(
         model, FittedState(schema, mixture, class_array(classes), inputs, bool(document["named"]))
     )
@@ -120,6 +134,9 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
             and all(abs(n) < 1e6 for n in contrasts),
             "the members' weights are wrong",
         )
+    if "weight_total" in document:
+        given = mixture.given = WeightTotal(*map(float, document["weight_total"]))
+        require(all(0 < n < np.inf for n in given) and given.unit > 0, "the total weight is wrong")
     if document.get("tallies"):
         mixture.tallies = [narrowed(array_from_json(tally)) for tally in document["tallies"]]
         record = networks[0].fit_record
@@ -130,4 +147,39 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
             fits and all(tally.min() >= 0 for tally in mixture.tallies),
             "the counts of pairs do not fit the network",
         )
+        mixture.cross_products = _cross_products(
+            document.get("cross_products", ()), networks[0].columns, slots
+        )
     return mixture
+
+
+def _cross_products(
+    stored: Any, columns: Sequence[Column], slots: list[int]
+) -> list[CrossProducts] | None:
+    regressions = pair_regressions(columns)
+    problem = "the cross-products do not fit the network"
+    require(len(stored) == len(regressions), problem)
+    found = []
+    for value, (scope, linear) in zip(stored, regressions):
+        kept = expect(
+            CrossProducts.from_array(array_from_json(value), len(linear)),
+            CrossProducts,
+            "cross-products",
+        )
+        require(kept.weight.shape == tuple(slots[at] for at in scope), problem)
+        found.append(kept)
+    return found or None
+
+
+def needs_version_2(model: BayesClassifier) -> bool:
+    """Whether a reader of version 1 would refuse the classifier, columns apart."""
+    return (
+        _kind_of(model) == USERS_OWN
+        or model.numeric == "linear"
+        or bool(_later_settings(model))
+        or not set(model.classes_.tolist()) <= set(model.schema_.used[0].states)
+    )
+
+
+def _later_settings(model: BayesClassifier) -> list[str]:
+    return [name for name, default in LATER_SETTINGS.items() if getattr(model, name) is not default]

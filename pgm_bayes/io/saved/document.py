@@ -14,6 +14,7 @@ from pgm_bayes.io.saved.classifiers import (
     USERS_OWN,
     classifier_from_json,
     classifier_to_json,
+    needs_version_2,
 )
 from pgm_bayes.io.saved.networks import (
     ColumnNumbers,
@@ -46,7 +47,8 @@ def write_json(model: Any) -> str:
     else:
         networks_of(model)  # Refuses what is no model.
         body = classifier_to_json(model, numbers)
-    version = 2 if body["kind"] == USERS_OWN else 1
+    is_later = any(column.kind == "linear" or any(column.notation) for column in numbers.columns)
+    version = 2 if is_later or ("settings" in body and needs_version_2(model)) else 1
     columns = [column_to_json(column) for column in numbers.columns]
     document = {"format": FORMAT, "version": version, **body, "columns": columns}
     return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"
@@ -96,7 +98,8 @@ def _model(document: dict[str, Any]) -> Any:
         networks and (kind != "Network" or len(networks) == 1), "it has a wrong number of networks"
     )
     check_total_size(
-        [*networks, *filter(None, [document.get("fallback")])], document.get("tallies") or []
+        [*networks, *filter(None, [document.get("fallback")])],
+        [*(document.get("tallies") or ()), *document.get("cross_products", ())],
     )
     columns = [column_from_json(column) for column in document["columns"]]
     if kind == "Network":

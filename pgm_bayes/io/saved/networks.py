@@ -73,8 +73,7 @@ def column_from_json(value: Any) -> Column:
         _notation(value.get("notation", {})),
     )
     name = shown(column.name)
-    is_valid = column.name is not None and column.unit in ("", "date", "duration")
-    require(is_valid, f"{name} is no valid column")
+    require(column.unit in ("", "date", "duration"), f"{name} is no valid column")
     has_states = column.kind in ("categorical", "bins")
     if has_states:
         declared_column(column.name, column.states)
@@ -112,6 +111,8 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
             record.prior.alpha, record.prior.smoothing, record.joint_root, record.weighted
         )
         recipe = {key: label_to_json(value) for key, value in settings._asdict().items()}
+        if network.is_linear:
+            recipe["ddof"] = label_to_json(record.prior.ddof)
     if (trace := network.em_trace) is not None:
         em = {"trace": value_to_json(trace), "converged": bool(trace.attrs["converged"])}
     special = {"target": network.target, "super_parent": network.super_parent}
@@ -151,11 +152,14 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
     require(is_valid, "a network has wrong nodes")
     for at in itertools.chain(*parents):
         numbered_item(columns, at, "node")
-    special = value["target"], value["super_parent"]
-    for at in special:
-        require(
-            at is None or numbered_item(columns, at, "node").discrete, "the class has no states"
-        )
+    special = target, super_parent = value["target"], value["super_parent"]
+    require(
+        target is None or numbered_item(columns, target, "node").discrete, "the class has no states"
+    )
+    is_leaf = (
+        super_parent is not None and numbered_item(columns, super_parent, "node").kind == "gaussian"
+    )
+    require(not is_leaf, "the super-parent is a leaf")
     check_structure(names, parents)
     tables = [array_from_json(node["table"]) for node in nodes]
     statistics = []
@@ -172,6 +176,8 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         trace = em_trace(value_from_json(value["em"]["trace"]), bool(value["em"]["converged"]))
     if value["recipe"] is not None:
         require(len(statistics) == len(nodes), "some nodes have no counts")
-        record = Recipe(**value["recipe"]).record(statistics, trace, ddof)
+        recipe = dict(value["recipe"])
+        ddof = recipe.pop("ddof", ddof)
+        record = Recipe(**recipe).record(statistics, trace, ddof)
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
     return Network(columns, parents, tables, *special, notes, record)

@@ -1,6 +1,7 @@
 """Randomised k-dependence networks, grown together as an ensemble."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,11 +20,12 @@ from pgm_bayes.learning.leave_one_out.k_dependence import (
     information_gains,
     n_held_out,
 )
-from pgm_bayes.learning.parameters.fit import Estimator, warn_of_fits
+from pgm_bayes.learning.linear_attributes import LinearGains
+from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_of_fits
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture, Pooling, pooled
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.arrays import Array, Scope, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
@@ -51,6 +53,7 @@ class MemberOptions(NamedTuple):
     binned: bool
     missing_as_state: bool
     estimator: Estimator
+    barred_parents: Sequence[int] = ()
 
 
 class Member(NamedTuple):
@@ -104,6 +107,7 @@ class MemberFactory:
     """What all members of an ensemble share: the binnings, and how the columns relate."""
 
     def __init__(self, counter: Counter, options: MemberOptions, rng: np.random.Generator) -> None:
+        check_pairs(counter)
         self.data = counter.rows_in_memory()
         self.total = counter.total
         self.n_jobs = counter.n_jobs
@@ -117,11 +121,13 @@ class MemberFactory:
         self.alone = np.maximum(alone - free * free[0] / 2, 0) + 0.5
         self.pairs = np.maximum(pairs - np.outer(free, free) * (free[0] + 1) / 2, 0)
         self.barred = _reveals_missingness(plain)
+        self.barred[:, list(options.barred_parents)] = True
         seen = plain.count([(at,) for at in range(len(self.choices))])
         varied = [
             np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
+        self.linear_gains = LinearGains.of(plain) if plain.is_linear else None
         self.held_out = self._held_out_positions()
         self.labels = _held_out_labels(self.data.take(self.held_out))
 
@@ -163,7 +169,14 @@ class MemberFactory:
             tempered=True,
             one_by_one=bool(rng.random() < 0.5),
         )
-        leaves = {at: (0,) for at, column in enumerate(counter.columns) if not column.discrete}
+        leaves: dict[int, Scope] = {
+            at: (0,) for at, column in enumerate(counter.columns) if not column.discrete
+        }
+        if self.linear_gains is not None:  # Their discrete parents are among the member's own.
+            absent = [at for at in counter.discrete_attributes if at not in grown.families]
+            linear = rng.permutation(counter.linear_attributes).tolist()
+            k = int(rng.integers(self.options.k + 1))
+            leaves |= self.linear_gains.parents(counter, linear, k, absent)
         families = dict(sorted({0: (), **grown.families, **leaves}.items()))
         place = {node: at for at, node in enumerate(families)}
         parents = [tuple(place[parent] for parent in family) for family in families.values()]

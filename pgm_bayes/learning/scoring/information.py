@@ -10,7 +10,7 @@ from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.scoring.criteria import CountScorer
+from pgm_bayes.learning.numeric import is_linear
 from pgm_bayes.learning.scoring.options import Scoring
 
 
@@ -19,6 +19,8 @@ def mutual_information(
     given: Hashable | None = None,
     *,
     missing: str = "state",
+    numeric: str = "bins",
+    bins: Any = None,
     categorical: Any = None,
     ignore: Any = None,
     n_jobs: int | None = None,
@@ -31,13 +33,14 @@ def mutual_information(
     given : hashable, optional
         A class to condition on.
     missing : {"state", "drop"}
-    categorical, ignore, n_jobs
+    numeric, bins, categorical, ignore, n_jobs
         As in `learn_structure`.
 
     Returns
     -------
     pandas.DataFrame
-        Symmetric, with each column's entropy on the diagonal.
+        Symmetric, with each column's entropy on the diagonal. That of a continuous column is
+        differential, so it may be negative.
 
     Examples
     --------
@@ -46,14 +49,25 @@ def mutual_information(
     0.597535
     """
     check_choice("missing", missing, ("state", "drop"))
-    _, rows = as_table(data).read(SchemaOptions(given, categorical=categorical, ignore=ignore))
-    counter = Scoring(missing=missing).counter(rows, n_jobs)
+    options = SchemaOptions(
+        given, categorical=categorical, ignore=ignore, linear=is_linear(numeric), bins=bins
+    )
+    _, rows = as_table(data).read(options)
+    scoring = Scoring("loglik", missing=missing)
+    counter = scoring.counter(rows, n_jobs)
+    if counter.lacks_numbers:
+        raise PgmBayesError(
+            "A missing number cannot be a state. Use missing='drop', or numeric='bins'."
+        )
     base = () if given is None else (rows.position[given],)
     nodes = [at for at in range(len(rows.columns)) if at not in base]
     if not nodes:
         raise PgmBayesError("The table has no column but the class.")
     families = [(*base, at) for at in nodes]
-    scores = CountScorer(counter, "loglik").neighbour_scores(families)[:, nodes] / counter.total
-    values = scores - scores.diagonal()[:, None] - np.diag(scores.diagonal())
+    scores = scoring.scorer(counter).neighbour_scores(families)[:, nodes] / counter.total
+    gains = scores - scores.diagonal()[:, None]
+    # A discrete node has no continuous parent, so such a pair is scored the other way round.
+    gains = np.where(np.isfinite(gains), gains, gains.T)
+    values = np.maximum((gains + gains.T) / 2, 0) - np.diag(scores.diagonal())
     names = label_index(rows.columns[at].name for at in nodes)
-    return pd.DataFrame(np.maximum((values + values.T) / 2, 0), names, names)
+    return pd.DataFrame(values + 0.0, names, names)

@@ -14,6 +14,7 @@ from pgm_bayes.model.conditionals.categorical import FamilyScore
 from pgm_bayes.model.conditionals.linear import LinearGaussian, log_likelihood
 from pgm_bayes.model.conditionals.linear_likelihood import (
     Settings,
+    Workspace,
     neighbour_likelihoods,
     new_workspace,
     subset_likelihoods,
@@ -138,7 +139,7 @@ class LinearScorer(Scorer):
                         others[at, column] = neighbour
         for place, score in zip(others, self.scores(list(others.values()))):
             found[place] = score
-        found[np.ix_(counted, self.continuous)] = -np.inf
+        found[np.ix_(np.array(counted, int), self.continuous)] = -np.inf
         return found
 
     def exact_is_cheap(self) -> bool:

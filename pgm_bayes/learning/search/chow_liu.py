@@ -1,7 +1,7 @@
 """Chow-Liu trees, plain and given a class."""
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
+from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
 from pgm_bayes.learning.search.problem import SearchProblem
@@ -29,6 +30,8 @@ def chow_liu(
     root: Hashable | None = None,
     criterion: CriterionLike = "loglik",
     missing: str = "em",
+    numeric: str | None = None,
+    bins: Any = None,
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
@@ -45,10 +48,10 @@ def chow_liu(
         information given it.
     root : hashable, optional
         Arcs point away from this node. The default is the first column.
-    criterion : {"loglik", "aic", "bic"} or function
+    criterion : {"loglik", "aic", "bic", "ebic"} or function
         With a penalty, arcs that do not pay for themselves are left out, which gives a forest. A
         function is as in `learn_structure`.
-    missing, categorical, ignore, sample_weight, random_state, n_jobs
+    missing, numeric, bins, categorical, ignore, sample_weight, random_state, n_jobs
         As in `learn_structure`.
 
     Returns
@@ -67,8 +70,11 @@ def chow_liu(
     ['好瓜', '纹理']
     """
     scoring = Scoring(tree_criterion(criterion), missing=missing)
-    options = SchemaOptions(given, categorical=categorical, ignore=ignore)
+    options = SchemaOptions(
+        given, categorical=categorical, ignore=ignore, linear=is_linear(numeric), bins=bins
+    )
     problem = SearchProblem.read(as_table(data), options, scoring, sample_weight, n_jobs)
+    warn_if_mostly_binned(problem.counter.columns, numeric, bins)
     target = None if given is None else problem.counter.data.position[given]
     return problem.finished(tree_graph(problem.counter, scoring, target, root, random_state))
 
@@ -81,9 +87,14 @@ def tree_criterion(criterion: CriterionLike) -> CriterionLike:
 
 
 def tree_graph(
-    counter: Counter, scoring: Scoring, target: int | None, root: Hashable | None, random_state: Any
+    counter: Counter,
+    scoring: Scoring,
+    target: int | None,
+    root: Hashable | None,
+    random_state: Any,
+    childless: Collection[int] = (),
 ) -> nx.DiGraph:
-    """The best tree over encoded rows."""
+    """The best tree over encoded rows. The `childless` nodes can only be its leaves."""
     names = counter.names
     if root is not None and root not in names:
         raise not_found("attribute", root, names, " to be the root")
@@ -93,7 +104,7 @@ def tree_graph(
             f"The root must be a discrete attribute or a linear one, which {shown(root)} is not."
         )
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
-    search = partial(_best_forest, star, target, at, scoring.criterion == "loglik")
+    search = partial(_best_forest, star, target, at, childless, scoring.criterion == "loglik")
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
 
 
@@ -101,6 +112,7 @@ def _best_forest(
     star: Parents,
     target: int | None,
     root: int | None,
+    childless: Collection[int],
     spanning: bool,
     scorer: Scorer,
     _start: Parents,
@@ -109,11 +121,10 @@ def _best_forest(
     check_start(scorer, scores.diagonal())
     # In this unit and rounded, equal gains are true ties.
     gains = (scores - scores.diagonal()[:, None]) / (100 * scorer.tolerance)
-    nodes = [node for node in scorer.varied_nodes() if node != target]
-    tiers = [
-        [node for node in nodes if scorer.counter.columns[node].discrete == each]
-        for each in (True, False)
-    ]
+    varied = [node for node in scorer.varied_nodes() if node != target]
+    nodes = [node for node in varied if node not in childless]
+    is_discrete = [column.discrete for column in scorer.counter.columns]
+    tiers = [[node for node in nodes if is_discrete[node] == each] for each in (True, False)]
     among = gains[np.ix_(nodes, nodes)]
     if scorer.counter.is_linear or np.allclose(among, among.T, rtol=0, atol=1):
         weights = np.round(np.maximum(gains, gains.T))
@@ -122,6 +133,11 @@ def _best_forest(
         arcs = _spanning_arcs(weights, tiers, root)
     else:
         arcs = _branching_arcs(np.round(gains), nodes, root)
+    for leaf in varied:
+        if leaf in childless and tiers[0]:
+            best = tiers[0][int(np.round(gains[leaf, tiers[0]]).argmax())]
+            if spanning or np.round(gains[leaf, best]) > 0:
+                arcs.append((best, leaf))
     parents = list(star)
     for parent, child in arcs:
         parents[child] = (*star[child], parent)

@@ -6,6 +6,7 @@ import networkx as nx
 
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
+from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem
@@ -27,6 +28,8 @@ def learn_structure(
     n_restarts: int = 0,
     effort: float = 1.0,
     time_limit: float | None = None,
+    numeric: str | None = None,
+    bins: Any = None,
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
@@ -38,11 +41,12 @@ def learn_structure(
     Parameters
     ----------
     data : pandas or Dask DataFrame
-        Every column becomes a node. Numbers are binned at quantiles; an identifier gets no arc.
+        Every column becomes a node. An identifier gets no arc.
     method : {"auto", "hill_climb", "tabu", "order", "exact"}
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
         "exact" takes at most 24 columns.
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
+        "ebic" is BIC less ½·ln(columns) for each arc, which gives fewer false arcs.
         A function takes one family's counts, with an axis for each parent and then the node's, and
         gives its score. If it accepts ``node`` and ``parents``, it gets their names too.
     ess : float
@@ -60,6 +64,12 @@ def learn_structure(
         Multiplies the number of steps that tabu and order search take.
     time_limit : float, optional
         Seconds after which the best graph so far is returned. Such a result may not be repeatable.
+    numeric : {"bins", "linear"}, optional
+        Cut numbers into bins, or keep them as linear-Gaussian nodes, which no discrete node has as
+        a parent. The default is "bins", with a warning where most columns are numbers.
+    bins : int, list or dict, optional
+        A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
+        columns are binned whatever `numeric` says. The default is five bins.
     categorical, ignore : list, optional
         Columns to read as labels whatever they hold, and columns to leave out.
     sample_weight : array-like, optional
@@ -83,7 +93,7 @@ def learn_structure(
     References
     ----------
     Teyssier and Koller (2005) for order search; Silander and Myllymäki (2006) for exact search;
-    Friedman (1997) for structural EM.
+    Friedman (1997) for structural EM; Chen and Chen (2008) for the extended BIC.
 
     Examples
     --------
@@ -92,14 +102,24 @@ def learn_structure(
     >>> graph = pb.learn_structure(data, tiers=[["asia", "smoke"], ["tub", "lung", "bronc"]])
     >>> graph.graph["score"] >= pb.score(asia.graph, data) - 1e-6
     True
+    >>> flowers = pb.examples.iris()
+    >>> pb.learn_structure(flowers, numeric="linear").in_degree("species")
+    0
     """
     scoring = Scoring(criterion, ess, missing)
     strategy = Strategy(method, n_restarts, effort, time_limit)
     rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
     table = as_table(data)
     rules.check_names(table.columns.tolist())
-    options = SchemaOptions(categorical=categorical, ignore=ignore, keep=rules.linked)
+    options = SchemaOptions(
+        categorical=categorical,
+        ignore=ignore,
+        keep=rules.linked,
+        linear=is_linear(numeric),
+        bins=bins,
+    )
     problem = SearchProblem.read(table, options, scoring, sample_weight, n_jobs)
+    warn_if_mostly_binned(problem.counter.columns, numeric, bins)
     constraints = rules.numbered(problem.counter.names)
     return problem.finished(strategy.graph(problem.counter, scoring, constraints, random_state))
 
@@ -119,7 +139,7 @@ def hill_climb(
     Parameters
     ----------
     data : pandas or Dask DataFrame
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
     required, forbidden, max_parents, start, **options
         As in `learn_structure`.
 

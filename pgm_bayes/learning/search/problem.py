@@ -37,6 +37,8 @@ class SearchProblem(NamedTuple):
         """The graph with its nodes in the table's order. Identifiers come back, with no arcs."""
         if self.scoring.missing != "em":  # So that other rows can be scored in the same way.
             graph.graph["missing"] = self.scoring.missing
+        if self.counter.is_linear:  # `fit_network` then keeps the numbers too.
+            graph.graph["numeric"] = "linear"
         if list(graph) == self.nodes:
             return graph
         ordered = nx.DiGraph(**graph.graph)

@@ -5,7 +5,7 @@ For each setting of its discrete parents, a node is a regression on its continuo
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -160,7 +160,7 @@ class LinearGaussian(Conditional):
 
     def _known(self, statistics: CrossProducts) -> CrossProducts:
         """The statistics without the slots for missing cells."""
-        cells = (*map(slice, self.settings), ...)
+        cells: Any = (*map(slice, self.settings), ...)
         return CrossProducts(
             statistics.weight[cells],
             statistics.mean[cells],
@@ -200,7 +200,9 @@ def _least_squares(scatter: Array) -> _Solution:
     slopes = np.einsum("...ij,...j->...i", vectors, weights) * spread[..., -1:] / spread[..., :-1]
     unexplained = np.maximum(correlation[..., -1, -1] - (weights * projections).sum(axis=-1), 0.0)
     return _Solution(
-        slopes, unexplained * scatter[..., -1, -1], (eigenvalues <= COLLINEAR).any(axis=-1)
+        slopes,
+        unexplained * scatter[..., -1, -1],
+        np.asarray((eigenvalues <= COLLINEAR).any(axis=-1)),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.model.conditionals import linear_kernels
-from pgm_bayes.model.conditionals.base import Block, Conditional, LogValues, Normal, Pattern
+from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, LogValues, Normal, Pattern
 from pgm_bayes.model.conditionals.gaussian import normal_log_density
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
 
