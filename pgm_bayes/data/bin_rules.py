@@ -60,7 +60,7 @@ def binned_by_rule(column: Column, rule: BinRule, values: Array, weights: Array 
 
 def _raw_cuts(column: Column, cuts: tuple[Any, ...]) -> tuple[float, ...]:
     """Cuts in the column's units. Infinite ends, as `pandas.cut` takes them, are there anyway."""
-    cuts = cuts[bool(cuts) and cuts[0] == -math.inf :]
+    cuts = cuts[1:] if cuts and cuts[0] == -math.inf else cuts
     cuts = cuts[:-1] if cuts and cuts[-1] == math.inf else cuts
     numbers = np.array(column.numbers(cuts), float)
     if np.isnan(numbers).any() or (np.diff(numbers) <= 0).any():
