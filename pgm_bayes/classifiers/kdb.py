@@ -9,6 +9,7 @@ from pgm_bayes.errors import check_number
 from pgm_bayes.learning.leave_one_out.k_dependence import (
     kdb_parents,
 )
+from pgm_bayes.learning.linear_attributes import with_linear_parents
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 
@@ -19,7 +20,8 @@ class KDB(BayesClassifier):
 
     Attributes are ordered by their mutual information with the class. Each takes as parents the k
     earlier ones with which it shares most given the class, passing over any that would take its
-    table past 2²² cells.
+    table past 2²² cells. A linear attribute takes earlier linear ones, or discrete ones that pay
+    BIC's penalty.
 
     Parameters
     ----------
@@ -27,6 +29,7 @@ class KDB(BayesClassifier):
     select : bool, default False
         Choose the k, up to the one given, and how many of the ordered attributes to keep, by
         leave-one-out log loss. Attributes that are not kept stay in the graph, with no arc.
+        Linear attributes are all kept, and five folds choose their k.
     **options
         Those of `BayesClassifier`, by keyword.
 
@@ -67,7 +70,10 @@ class KDB(BayesClassifier):
         check_number("k", self.k, whole=True)
         prior = self._estimator().prior
         barred = self._barred_parents(counter)
-        return [Structure(kdb_parents(counter, self.k, self.select, prior, barred), 0)]
+        parents = kdb_parents(counter, self.k, self.select, prior, barred)
+        return [
+            Structure(with_linear_parents(counter, parents, self.k, self.select, prior, barred), 0)
+        ]
 
     def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
         return kept_structures(earlier, counter, self._barred_parents(counter))

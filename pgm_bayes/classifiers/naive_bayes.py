@@ -14,7 +14,7 @@ class NaiveBayes(BayesClassifier):
 
     Parameters
     ----------
-    numeric : {"gaussian", "bins"}, default "gaussian"
+    numeric : {"gaussian", "bins", "linear"}, default "gaussian"
     **options
         Those of `BayesClassifier`, by keyword.
 

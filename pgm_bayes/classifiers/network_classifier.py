@@ -37,7 +37,7 @@ class NetworkClassifier(BayesClassifier):
     graph : networkx.DiGraph or list of (parent, child), optional
         The class and the attributes to use. Without it, a search starts from the naive star.
     search : {"hill_climb", "tabu", "order", "exact", "auto"}
-    criterion : {"bic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
     ess, required, forbidden, tiers, max_parents, time_limit, random_state
         As in `learn_structure`. The class goes by the name of `y`.
     hidden : dict, optional
@@ -76,7 +76,9 @@ class NetworkClassifier(BayesClassifier):
         constraints.allowed[:, barred] = constraints.required[:, barred]
         leaves = [at for at, column in enumerate(counter.columns) if column.kind == "gaussian"]
         if constraints.required[:, leaves].any():
-            raise PgmBayesError("A required arc leaves a Gaussian leaf. Use numeric='bins'.")
+            raise PgmBayesError(
+                "A required arc leaves a Gaussian leaf. Use numeric='bins' or 'linear'."
+            )
         strategy = Strategy(self.search, time_limit=self.time_limit)
         scoring = self._scoring(self.criterion, self.ess)
         graph = strategy.graph(

@@ -7,6 +7,7 @@ from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import not_found
 from pgm_bayes.learning.leave_one_out.super_parent import best_super_parent
+from pgm_bayes.learning.linear_attributes import best_linear_super_parent
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.structures.stars import star_parents
@@ -19,7 +20,8 @@ class SPODE(BayesClassifier):
     Parameters
     ----------
     parent : hashable, optional
-        The super-parent. The default is the attribute with the fewest leave-one-out errors.
+        The super-parent. The default is the attribute with the fewest leave-one-out errors; with
+        linear attributes, the fewest in five folds. A linear one is a parent of linear ones only.
     **options
         Those of `BayesClassifier`, by keyword.
 
@@ -49,15 +51,24 @@ class SPODE(BayesClassifier):
         return None if at is None else self.network_.columns[at].name
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
-        attributes = counter.discrete_attributes
+        attributes = counter.possible_parents
         by_name = {counter.columns[at].name: at for at in attributes}
         if self.parent is not None and self.parent not in list(by_name):
-            raise not_found("discrete attribute", self.parent, by_name, " to be the super-parent")
+            raise not_found(
+                "discrete or linear attribute" if counter.is_linear else "discrete attribute",
+                self.parent,
+                by_name,
+                " to be the super-parent",
+            )
         if self.parent is not None:
             return _under(by_name[self.parent], counter)
-        return _under(
-            best_super_parent(counter, self.alpha, self._barred_parents(counter)), counter
-        )
+        barred = self._barred_parents(counter)
+        if counter.is_linear:
+            candidates = [at for at in attributes if at not in barred]
+            return _under(
+                best_linear_super_parent(counter, self._estimator().prior, candidates), counter
+            )
+        return _under(best_super_parent(counter, self.alpha, barred), counter)
 
     def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
         at = earlier.networks[0].super_parent
@@ -69,6 +80,6 @@ class SPODE(BayesClassifier):
 
 
 def _under(super_parent: int | None, counter: Counter) -> list[Structure]:
-    below = () if super_parent is None else counter.discrete_attributes
+    below = () if super_parent is None else counter.possible_children(super_parent)
     parents = star_parents(len(counter.columns), super_parent or 0, below)
     return [Structure(parents, 0, super_parent)]

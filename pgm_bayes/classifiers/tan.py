@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.classifiers.contract.partial_fit import kept_structures, pair_tallies
+from pgm_bayes.classifiers.contract.partial_fit import kept_structures, pair_statistics
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import warn
 from pgm_bayes.learning.parameters.fit import check_pairs
@@ -24,7 +24,7 @@ class TAN(BayesClassifier):
     ----------
     root : hashable, optional
         The attribute at the top of the tree. The default is the first.
-    criterion : {"loglik", "aic", "bic"} or function
+    criterion : {"loglik", "aic", "bic", "ebic"} or function
         With a penalty, weak arcs are left out, which gives a forest. See `chow_liu`.
     **options
         Those of `BayesClassifier`, by keyword.
@@ -51,18 +51,19 @@ class TAN(BayesClassifier):
 
     def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
         """Keep the counts of all pairs, if they fit, so that more rows can change the tree."""
-        return Mixture(networks, tallies=None if self.missing == "em" else pair_tallies(counter))
+        return Mixture(networks, **({} if self.missing == "em" else pair_statistics(counter)))
 
     def _barred_parents(self, counter: Counter) -> list[int]:
         barred = super()._barred_parents(counter)
         return [at for at in barred if counter.columns[at].name != self.root]
 
     def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        if earlier.tallies:
+        if earlier.tallies and not counter.lacks_numbers:
             return self._choose_dags(counter)
         if len(counter.columns) > 2:
             warn(
-                "This TAN was too large to keep the counts of all pairs, so its tree stays as it is."
+                "This TAN is too large to keep the counts of all pairs, or lacks some of its "
+                "numbers, so its tree stays as it is."
             )
         return kept_structures(earlier, counter, self._barred_parents(counter))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.counting.cross_products import CrossProducts, Regression
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.moments import Moments, merge_statistics
@@ -40,9 +41,7 @@ class KeptStatistics:
         if factor == 1:
             return self
         statistics = {
-            family: Moments(each.weight * factor, each.mean, each.spread * factor**0.5)
-            if isinstance(each, Moments)
-            else each * factor
+            family: each * factor if isinstance(each, np.ndarray) else each.scaled(factor)
             for family, each in self.statistics.items()
         }
         return KeptStatistics(self.columns, statistics, [t * factor for t in self.tallies], False)
@@ -52,7 +51,25 @@ class KeptStatistics:
         """Whether any two discrete attributes can be counted with the class."""
         discrete = [at for at, column in enumerate(self.columns) if at and column.discrete]
         pairs = itertools.permutations(discrete, 2)
-        return bool(self.tallies) or all((0, *pair) in self.statistics for pair in pairs)
+        is_linear = any(column.kind == "linear" for column in self.columns)
+        return bool(self.tallies) or (
+            not is_linear and all((0, *pair) in self.statistics for pair in pairs)
+        )
+
+    def cross_products(self, wanted: Regression) -> tuple[Scope, CrossProducts]:
+        """The wanted columns' statistics, and the scope that they are kept by, which may be wider."""
+        family = self._family_with.get(wanted) or next(
+            family
+            for family in self._family_with.values()
+            if {*wanted.scope, *wanted.columns} <= set(family)
+        )
+        scope, columns = Regression.of(family, self.columns)
+        return scope, self.statistics[family].take([columns.index(at) for at in wanted.columns])
+
+    @cached_property
+    def _family_with(self) -> dict[Regression, Scope]:
+        linear = [family for family in self.statistics if self.columns[family[-1]].kind == "linear"]
+        return {Regression.of(family, self.columns): family for family in sorted(linear, key=len)}
 
     def tally(self, scope: Scope) -> Array:
         """The counts of the class, one attribute, both or neither, jointly with every column."""
@@ -132,6 +149,18 @@ class ContinuedCounter(Counter):
 
     def moments(self, families: Sequence[Scope]) -> list[Moments]:
         return merge_statistics(self._new.moments(families), list(map(self._old_moments, families)))
+
+    def cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
+        earlier = list(map(self._old_cross_products, regressions))
+        return merge_statistics(self._new.cross_products(regressions), earlier)
+
+    def _old_cross_products(self, wanted: Regression) -> CrossProducts:
+        scope, old = self.past.cross_products(wanted)
+        old_codes = dict(zip(scope, np.indices(old.weight.shape)))
+        cells = np.zeros(old.weight.shape, int)
+        for at in wanted.scope:
+            cells = cells * self.slots[at] + self._moves[at][old_codes[at]]
+        return old.regrouped(cells, tuple(self.slots[at] for at in wanted.scope))
 
     def _moved(self, counts: Array, scope: Scope) -> Array:
         for axis, at in enumerate(scope):

@@ -23,7 +23,7 @@ _SIGNIFICANCE = 1e-3
 
 def binned(column: Column, values: Array, weights: Array | None, classes: Array | None) -> Column:
     """Bin a numeric column: by Fayyad and Irani's MDL rule with a class, else at quantiles."""
-    order, weights = _sorted_rows(values, weights, classes)
+    order, weights = sorted_rows(values, weights, classes)
     values = values[order]
     if classes is None:
         splits = quantile_splits(values, weights, QUANTILE_BINS)
@@ -67,7 +67,7 @@ def random_bins(
     rng: np.random.Generator,
 ) -> list[Column]:
     """Several ways to cut a column into at most so many bins. The first is at plain quantiles."""
-    order, weights = _sorted_rows(values, weights, classes)
+    order, weights = sorted_rows(values, weights, classes)
     values, labels = values[order], classes[order].astype(np.int64)
     column = replace(column, reason="numbers; cut at random")
     ways = [with_splits(column, values, quantile_splits(values, weights, min(4, most)))]
@@ -89,9 +89,7 @@ def random_bins(
     return ways
 
 
-def _sorted_rows(
-    values: Array, weights: Array | None, classes: Array | None
-) -> tuple[Array, Array]:
+def sorted_rows(values: Array, weights: Array | None, classes: Array | None) -> tuple[Array, Array]:
     """The numbers of the rows that have a value and a class, by value; and their weights."""
     known = np.flatnonzero(~np.isnan(values) & (True if classes is None else classes >= 0))
     order = known[np.argsort(values[known])]
@@ -104,6 +102,11 @@ def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
     edges = [0, *splits, len(values)]
     middles = [(start + stop - 1) // 2 for start, stop in itertools.pairwise(edges)]
     typical = tuple(values[middles].tolist()) if len(values) else (0.0,)
+    return with_cuts(column, cuts, typical)
+
+
+def with_cuts(column: Column, cuts: tuple[float, ...], typical: tuple[float, ...]) -> Column:
+    """The column with these cuts, and a typical number from each bin."""
     return replace(column, kind="bins", states=_labels(column, cuts), cuts=cuts, typical=typical)
 
 

@@ -14,7 +14,7 @@ from pgm_bayes.data.column import Column, plain_numbers, unit_of
 from pgm_bayes.data.dates import as_days, date_notation, time_unit, zone_name
 from pgm_bayes.data.notation import Notation
 from pgm_bayes.data.numerals import BOUNDS, LARGEST_EXACT, as_number, number_notation
-from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
+from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
 from pgm_bayes.runtime.arrays import MISSING, Array
 
 # The one state of a column that is always missing.
@@ -73,6 +73,20 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
     column = Column(name, "categorical", states, reason=reason if states else "no values")
     if not states:
         column = Column(name, "categorical", (NO_VALUE,), reason="always missing")
+    return column, column.recode(codes, labels)[0]
+
+
+def read_numbers(series: pd.Series) -> tuple[Column, Array]:
+    """Read a column that `bins=` names as numbers, however few its values."""
+    series = plain_series(series)
+    if (values := plain_numbers(series)) is not None:
+        notation = Notation(zone=zone_name(getattr(series.dtype, "tz", None)))
+        return _numeric(series.name, unit_of(series), notation), values
+    codes, labels = factorize(series)
+    if (column := spelled_column(series.name, labels)) is None:
+        raise PgmBayesError(
+            f"{shown(series.name)} is in bins=, but holds labels: {listed(labels, 3)}."
+        )
     return column, column.recode(codes, labels)[0]
 
 

@@ -75,7 +75,9 @@ class Survey(NamedTuple):
     ) -> Schema:
         """Agree one schema, by the ordinary steps on a representative series for each column."""
         guides = [name for name in self.columns if name is WEIGHT or name == options.target]
-        series, n_sampled = _representative_series(parts, self, declared, guides)
+        series, n_sampled = _representative_series(
+            parts, self, declared, guides, options.named_in_bins
+        )
         weights = series[WEIGHT].to_numpy(float)[:n_sampled] if WEIGHT in series else None
         weights = self.given.as_rows(weights, n_sampled)
         detected = {name: options.detect(name, series.get(name)) for name in names}
@@ -128,7 +130,11 @@ def _union(first: list[Any] | None, second: list[Any] | None) -> list[Any] | Non
 
 
 def _representative_series(
-    parts: Parts, found: Survey, declared: Collection[Hashable], guides: Collection[Hashable]
+    parts: Parts,
+    found: Survey,
+    declared: Collection[Hashable],
+    guides: Collection[Hashable],
+    numeric: Collection[Hashable],
 ) -> tuple[dict[Hashable, pd.Series], int]:
     """For each column, a short series that `detect` will read as it would the whole.
 
@@ -142,7 +148,7 @@ def _representative_series(
         for name, (values, _) in found.columns.items()
     }
     for name, values in listed.items():
-        if values is not None and len(values) <= MOST_WHOLE_STATES:
+        if values is not None and len(values) <= MOST_WHOLE_STATES and name not in numeric:
             series[name] = _series(name, values.repeat(2), values if name in declared else None)
             if detect(series[name], categorical=False, keep=False)[0].kind == "categorical":
                 continue

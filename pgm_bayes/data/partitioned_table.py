@@ -17,7 +17,7 @@ from pgm_bayes.data.partition_survey import WEIGHT, Survey, rows_in_use, weights
 from pgm_bayes.data.partitioned_rows import PartitionedRows
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
-from pgm_bayes.data.table import Table, as_table, declared_in
+from pgm_bayes.data.table import MemoryTable, Table, as_table, declared_in
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.partitions import Parts
@@ -91,6 +91,10 @@ class PartitionedTable(Table):
             self, parts=parts, columns=label_index([name, *self.columns]), declared=declared
         )
 
+    def distinct_values(self) -> list[Hashable]:
+        found = self.parts.listed(partial(_distinct_values, self.columns[0]))
+        return list(dict.fromkeys(value for values in found for value in values))
+
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]:
         table = self.without(options.ignore)
         if sample_weight is not None:
@@ -109,6 +113,10 @@ class PartitionedTable(Table):
         is_coded = parts.is_local and all(column.name in table.declared for column in schema.used)
         rows = PartitionedRows.of(schema.used, parts if is_coded else parts.kept())
         return schema, replace(rows, given=survey.given)
+
+
+def _distinct_values(name: Hashable, part: pd.DataFrame) -> list[Hashable]:
+    return MemoryTable(part[name].to_frame()).distinct_values()
 
 
 def _encoded(columns: tuple[Column, ...], given: WeightTotal, part: pd.DataFrame) -> Encoded:

@@ -20,8 +20,8 @@ ON_UNKNOWN = ("warn", "error", "ignore")
 class Schema(Mapping[Hashable, Column]):
     """How each column was read, and why: a mapping from name to column.
 
-    A column has `kind` ("categorical", "bins", "gaussian" or "ignored"), `states`, `cuts` and
-    `reason`.
+    A column has `kind` ("categorical", "bins", "gaussian", "linear" or "ignored"), `states`,
+    `cuts` and `reason`.
 
     Examples
     --------

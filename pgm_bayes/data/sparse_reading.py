@@ -23,7 +23,7 @@ def read_sparse(
     for name, series in frame.items():
         short = ShortColumn.of(series)
         column, array = options.detect(name, short.series)
-        is_binned = array is not None and not column.discrete and name not in options.gaussian
+        is_binned = array is not None and not column.discrete and options.is_binned(name)
         if array is not None and is_binned:  # Cuts depend on the class and weight of every row.
             array = short.stored(array).dense(n_rows)
         *_, (column, array) = options.settle(

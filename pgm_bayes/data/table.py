@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells import factorize, label_index
 from pgm_bayes.data.classes import as_labels, is_relabelling
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.frames import as_frame, as_weights, has_names, is_dask
@@ -44,6 +44,10 @@ class Table(ABC):
     @abstractmethod
     def with_first(self, name: Hashable, column: Self) -> Self:
         """The table with the one column of another put before its own, under this name."""
+
+    @abstractmethod
+    def distinct_values(self) -> list[Hashable]:
+        """The values that occur in the first column."""
 
     @abstractmethod
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]: ...
@@ -94,6 +98,10 @@ class MemoryTable(Table):
             warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
             frame.insert(0, name, column.frame.iloc[:, 0].array)
         return MemoryTable(frame)
+
+    def distinct_values(self) -> list[Hashable]:
+        codes, labels = factorize(self.frame.iloc[:, 0])
+        return [labels[code] for code in pd.unique(codes) if code >= 0]
 
     def in_use(
         self, options: SchemaOptions, sample_weight: Any

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.counting.packed_tallies import PackedTallies
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.weights import WeightTotal
@@ -40,7 +41,8 @@ class Mixture:
     `gates` say, for each state of a member's super-parent, whether the member takes part in a row
     that has it. `fallback` answers the rows in which none does. With `pooling`, posteriors are pooled
     instead, since members that bin differently have joints that cannot be compared. `tallies` count the
-    class and each attribute beside every column, for a tree that is to be chosen again. `given` is
+    class and each attribute beside every column, for a tree that is to be chosen again;
+    `cross_products` serve linear attributes likewise, as `pair_regressions` lists them. `given` is
     the total of the sample weights, if there were any, so that more rows can be put on their scale.
     """
 
@@ -50,6 +52,7 @@ class Mixture:
     pooling: Pooling | None = None
     tallies: Sequence[Array] | None = None
     given: WeightTotal | None = None
+    cross_products: Sequence[CrossProducts] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}
@@ -95,8 +98,13 @@ class Mixture:
         network = self.networks[member]
         if self.gates is None or network.super_parent is None:
             return True
-        (codes,) = data.select([network.columns[network.super_parent]]).arrays
-        return np.append(self.gates[member], False)[codes]
+        column = network.columns[network.super_parent]
+        rows = data.select([column])
+        return (
+            np.append(self.gates[member], False)[rows.arrays[0]]
+            if column.discrete
+            else rows.known(0)
+        )
 
 
 def networks_in(source: Any) -> list[Any]:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from pgm_bayes.data.sparse_arrays import SparseColumn
-from pgm_bayes.model.conditionals.base import Conditional, LogValues
-from pgm_bayes.runtime.arrays import Array, log
+from pgm_bayes.model.conditionals.base import Cells, Conditional, LogValues, Pattern
+from pgm_bayes.runtime.arrays import MISSING, Array, log
 from pgm_bayes.structures.dags import Parents
 
 # Adding a larger log-likelihood to all rows and taking it off some would lose precision.
@@ -47,5 +47,12 @@ def _terms(node: Conditional, table: Array) -> Callable[[Array], Array]:
         logs = np.zeros((table.shape[1] + 1, len(table) + 1))  # Code -1 takes the last row.
         logs[:-1, :-1] = log(table.T)
         return partial(logs.take, axis=0)
-    (block,) = node.blocks([(node, table)])
-    return lambda values: np.column_stack(block.likelihood(values[:, None]))
+    alone = type(node)([node.parents[0], node.column], (0, 1))
+    may_lack = np.ones(2, bool)
+    (block,) = alone.blocks([(alone, table)], Pattern(may_lack, ~may_lack, ~may_lack))
+
+    def terms(values: Array) -> Array:
+        codes = np.full((2, len(values)), MISSING, np.uint16)
+        return np.column_stack(block.likelihood(Cells(codes, np.stack([values, values]))))
+
+    return terms

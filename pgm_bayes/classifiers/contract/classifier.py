@@ -22,6 +22,7 @@ from pgm_bayes.classifiers.contract.uninformed import (
     warn_if_classes_are_late,
     warn_if_fixed_early,
     warn_if_no_cuts,
+    warn_if_numbers_are_late,
 )
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells import label_index, sorted_labels
@@ -32,7 +33,8 @@ from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable, Table, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
-from pgm_bayes.learning.fit_network import MISSING_IN_FITS, NUMERIC
+from pgm_bayes.learning.fit_network import MISSING_IN_FITS
+from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator, warn_if_thin
 from pgm_bayes.learning.parameters.structure import Structure
@@ -56,8 +58,12 @@ class BayesClassifier(Predictor):
         Added to every count, the class prior's too. 0 is maximum likelihood.
     smoothing : {"laplace", "hierarchical"}
         With "hierarchical", each table shrinks toward the table with one parent fewer.
-    numeric : {"bins", "gaussian"}
-        Numeric columns are cut by the MDL rule inside `fit`, or are Gaussian leaves of the class.
+    numeric : {"bins", "gaussian", "linear"}
+        Numeric columns are cut by the MDL rule inside `fit`, are Gaussian leaves of the class, or
+        are linear-Gaussian nodes, which can be parents of one another.
+    bins : int, list or dict, optional
+        A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
+        columns are binned whatever `numeric` says.
     missing : {"available", "em", "state"}
         In training: count each family on the rows that have it, use expected counts (and rows
         with no class too), or make "missing" a state.
@@ -71,7 +77,7 @@ class BayesClassifier(Predictor):
     costs : array-like, DataFrame or dict, optional
         The loss of each (true, predicted) pair. `predict` then minimises the expected loss.
     ddof : float, default 1
-        A Gaussian's variance is its sum of squares over (rows - ddof).
+        A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents).
     max_iter, tol
         EM stops after `max_iter` iterations, or when one gains no more than `tol` per row.
     n_jobs : int, optional
@@ -98,6 +104,7 @@ class BayesClassifier(Predictor):
     alpha: float = 1.0
     smoothing: str = "laplace"
     numeric: str = "bins"
+    bins: Any = None
     missing: str = "available"
     categorical: Any = None
     ignore: Any = None
@@ -179,7 +186,7 @@ class BayesClassifier(Predictor):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of rows. This goes on from `fit`, and from a loaded model too.
 
-        On labels and Gaussian columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
+        On labels and continuous columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
         all the rows would, late states and classes included. The first chunk fixes the bins, the
         columns left out, a SPODE's parent, and the graphs of every other classifier. A warning
         says so if that chunk is too small.
@@ -225,17 +232,20 @@ class BayesClassifier(Predictor):
             warn_if_fixed_early(state.schema.used, class_counts(state), (), self._fixes_graph())
             set_state(self, state)
             return self
-        table = table.without([earlier.target]).with_first(
-            earlier.target, table.class_column(labels, owner)
-        )
+        y_table = table.class_column(labels, owner)
+        table = table.without([earlier.target]).with_first(earlier.target, y_table)
         options = self._schema_options(earlier.target, self._possible_leaves())
         schema, counter = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
         mixture = _with_weight_total(self._fit_mixture(counter, earlier.mixture), counter)
         warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
+        if self.numeric == "linear" and self.bins is None:
+            warn_if_numbers_are_late(schema.used, earlier.schema.used)
         warn_if_classes_are_late(counter, earlier.schema.used, counter.past.count((0,)))
-        seen = self._classes(counter, [*declared, *earlier.classes.tolist()])
+        seen = self._classes(
+            counter, [*declared, *earlier.classes.tolist(), *y_table.distinct_values()]
+        )
         set_state(self, replace(earlier, schema=schema, mixture=mixture, classes=seen))
         return self
 
@@ -245,7 +255,7 @@ class BayesClassifier(Predictor):
         return tags
 
     def _check_parameters(self) -> None:
-        check_choice("numeric", self.numeric, NUMERIC)
+        check_choice("numeric", self.numeric, NUMERIC_IN_FITS)
         check_choice("missing", self.missing, MISSING_IN_FITS)
         check_choice("on_unknown", self.on_unknown, ON_UNKNOWN)
         if self.any_parent not in (True, False):
@@ -268,6 +278,8 @@ class BayesClassifier(Predictor):
             ignore=self.ignore,
             missing_as_state=self.missing == "state",
             labelled_only=self.missing != "em",
+            linear=self.numeric == "linear",
+            bins=self.bins,
         )
 
     def _first_state(
@@ -290,6 +302,8 @@ class BayesClassifier(Predictor):
         if not labels.declared:
             check_classes(schema[target].index)
         counter = Counter(rows, self.n_jobs)
+        if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
+            declared = [*declared, *labels.distinct_values()]
         mixture = _with_weight_total(self._fit_mixture(counter, None), counter)
         return FittedState(
             schema, mixture, self._classes(counter, declared), list(table.columns), table.named
@@ -297,7 +311,7 @@ class BayesClassifier(Predictor):
 
     def _classes(self, counter: Counter, declared: Collection[Hashable]) -> Array:
         counts = zip(counter.columns[0].states, counter.count([(0,)])[0])
-        classes = sorted_labels(state for state, n in counts if n > 0 or state in declared)
+        classes = sorted_labels({*declared, *(state for state, n in counts if n > 0)})
         if self.costs is not None:
             cost_matrix(self.costs, classes)
         return class_array(classes)

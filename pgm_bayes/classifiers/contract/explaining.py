@@ -17,7 +17,7 @@ from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, check_known
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, log, softmax
 
-# A Gaussian leaf is integrated out on this grid, laid around each of its means in turn.
+# A continuous attribute is integrated out on this grid, laid around each of its means in turn.
 _GRID = np.linspace(-6, 6, 97)
 
 
@@ -89,7 +89,7 @@ def _difference(first: Array, second: Array) -> Array:
 
 def _information(state: FittedState, row: Encoded, at: int) -> float:
     """The mutual information of the class and one unobserved attribute, given the row."""
-    values, widths = _outcomes(state.mixture.networks, row.columns[at])
+    values, widths = _outcomes(state.mixture.networks, row, at)
     variants = row.take(np.zeros(len(values), int))
     variants = replace(variants, arrays=(*variants.arrays[:at], values, *variants.arrays[at + 1 :]))
     logs, offset = state.log_joint(variants)
@@ -98,8 +98,18 @@ def _information(state: FittedState, row: Encoded, at: int) -> float:
     return max(0.0, float(rel_entr(joint, np.maximum(apart, np.finfo(float).tiny)).sum()))
 
 
-def _outcomes(networks: Sequence[Network], column: Column) -> tuple[Array, Array]:
+def _by_class(network: Network, row: Encoded, column: Column) -> Array:
+    """A linear attribute's mean and deviation given the row, under each class that can have it."""
+    target = network.columns[0]
+    rows = row.take(np.zeros(target.n_states, int))
+    rows = Encoded((target, *rows.columns), (np.arange(rows.n_rows), *rows.arrays), rows.n_rows)
+    moments = np.array(network.moments(rows, network.number_of(column.name)))
+    return moments[:, ~np.isnan(moments[0])]
+
+
+def _outcomes(networks: Sequence[Network], row: Encoded, at: int) -> tuple[Array, Array]:
     """What an attribute could turn out to be, and the measure of each outcome."""
+    column = row.columns[at]
     if column.discrete:
         return np.arange(column.n_states), np.ones(column.n_states)
     holders = [network for network in networks if column.name in network.nodes]
@@ -111,6 +121,11 @@ def _outcomes(networks: Sequence[Network], column: Column) -> tuple[Array, Array
             bins = each.bin_numbers(points)
             widths -= np.log(np.bincount(bins)[bins]) / len(networks)
         return points, np.exp(widths)
-    mean, deviation = holders[0].tables[holders[0].number_of(column.name)].reshape(-1, 2).T
+    if column.kind == "gaussian":
+        mean, deviation = holders[0].tables[holders[0].number_of(column.name)].reshape(-1, 2).T
+    else:
+        mean, deviation = np.concatenate(
+            [_by_class(each, row, column) for each in holders[:4]], axis=1
+        )
     points = np.unique(mean[:, None] + deviation[:, None] * _GRID)
     return points, np.gradient(points) if len(points) > 1 else np.ones(1)

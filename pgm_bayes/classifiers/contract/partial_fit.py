@@ -9,6 +9,7 @@ import pandas as pd
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.schema_growth import grown_schema
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.counting.cross_products import pair_regressions
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
 from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.data.cells import label_index, sorted_labels
@@ -86,16 +87,23 @@ def kept_structures(
     return structures
 
 
-def pair_tallies(counter: Counter) -> list[Array] | None:
-    """The counts of all pairs with the class, so that later chunks can choose other arcs.
+def pair_statistics(counter: Counter) -> dict[str, Any]:
+    """A `Mixture`'s statistics of all pairs with the class, so that later chunks can choose other arcs.
 
-    None if they are too many to keep, or if those of earlier rows are lost.
+    There are none if they are too many, if numbers are missing, or if those of earlier rows are lost.
     """
-    fits = counter.slots[0] * counter.first_slot[-1] ** 2 <= MOST_KEPT_CELLS
-    if not fits or (isinstance(counter, ContinuedCounter) and not counter.past.has_all_pairs):
-        return None
+    n_cells = counter.first_slot[-1] * (
+        counter.first_slot[-1]
+        + len(counter.linear_attributes) ** 2 * bool(counter.discrete_attributes)
+    )
+    is_lost = isinstance(counter, ContinuedCounter) and not counter.past.has_all_pairs
+    if counter.slots[0] * n_cells > MOST_KEPT_CELLS or is_lost or counter.lacks_numbers:
+        return {}
     pairs = [(0, at) for at in range(1, len(counter.columns))]
-    return list(map(narrowed, counter.count_with_each_column(pairs)))
+    return {
+        "tallies": list(map(narrowed, counter.count_with_each_column(pairs))),
+        "cross_products": counter.cross_products(pair_regressions(counter.columns)) or None,
+    }
 
 
 def class_counts(state: FittedState) -> Array:
@@ -111,4 +119,7 @@ def _kept_statistics(state: FittedState) -> KeptStatistics:
             raise PgmBayesError("This model has no plain counts to go on from. Fit it afresh.")
         statistics.update(zip(families_of(network.parents), record.statistics))
         unweighted = not record.weighted
-    return KeptStatistics(state.schema.used, statistics, state.mixture.tallies or (), unweighted)
+    columns, mixture = state.schema.used, state.mixture
+    for regression, kept in zip(pair_regressions(columns), mixture.cross_products or ()):
+        statistics[regression.scope + regression.columns] = kept
+    return KeptStatistics(columns, statistics, mixture.tallies or (), unweighted)

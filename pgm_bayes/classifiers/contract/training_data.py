@@ -10,6 +10,8 @@ from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.structures.dags import as_dag, mark_roles, parents_in
 
@@ -25,6 +27,8 @@ class TrainingData:
         The columns of X that are in use.
     discrete : list
         Those that have states or bins. A Gaussian leaf has neither, and cannot be a parent.
+    continuous : list
+        The linear-Gaussian attributes. They can be parents of one another.
     states : dict of list
         The states of the class and of each discrete attribute.
 
@@ -43,8 +47,10 @@ class TrainingData:
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
+        self._scorers: dict[tuple[CriterionLike, float], Scorer] = {}
         self.target, *self.attributes = counter.names
         self.discrete = [counter.columns[at].name for at in counter.discrete_attributes]
+        self.continuous = [counter.columns[at].name for at in counter.linear_attributes]
         self.states = {
             column.name: list(column.states) for column in counter.columns if column.states
         }
@@ -84,6 +90,8 @@ class TrainingData:
     ) -> float:
         """Score one node under some parents. A missing cell counts as a state.
 
+        Rows that lack a continuous attribute are left out, so that all scores can be compared.
+
         Parameters
         ----------
         node : hashable
@@ -104,8 +112,18 @@ class TrainingData:
         >>> _ = Curious().fit([["a"], ["b"]], [0, 1])
         -1.386
         """
-        family = self._numbers([*parents, node], self.states)
-        return Scoring(criterion, ess).scorer(self._counter).scores([family])[0]
+        family = self._numbers([*parents, node], [*self.states, *self.continuous])
+        columns = self._counter.columns
+        CONDITIONALS[columns[family[-1]].kind](columns, family).check_parents()
+        if (criterion, ess) not in self._scorers:
+            known = (
+                self._counter.data.complete(self._counter.linear_attributes)
+                if self._counter.lacks_numbers
+                else None
+            )
+            counter = self._counter if known is None else Counter(known, self._counter.n_jobs)
+            self._scorers[criterion, ess] = Scoring(criterion, ess).scorer(counter)
+        return self._scorers[criterion, ess].scores([family])[0]
 
     def _numbers(self, names: Sequence[Hashable], known: Collection[Hashable]) -> Scope:
         check_known("discrete column", names, known)

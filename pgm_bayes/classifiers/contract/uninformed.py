@@ -46,6 +46,15 @@ def warn_if_fixed_early(
         )
 
 
+def warn_if_numbers_are_late(columns: Sequence[Column], earlier: Sequence[Column]) -> None:
+    """Point out columns that were to be linear, but showed too late that they hold numbers."""
+    if late := [now.name for now, then in zip(columns, earlier) if now.kind == "bins" != then.kind]:
+        warn(
+            f"The first chunk had only a few whole numbers in {listed(late)}, which are therefore "
+            "binned and not linear. Start with a larger chunk."
+        )
+
+
 def warn_if_classes_are_late(counter: Counter, earlier: Sequence[Column], before: Array) -> None:
     """Point out bins that were cut without some common classes. `before` are the old class counts."""
     seen = {state for state, n in zip(earlier[0].states, before) if n > 0}

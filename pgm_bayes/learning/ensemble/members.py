@@ -20,11 +20,12 @@ from pgm_bayes.learning.leave_one_out.k_dependence import (
     information_gains,
     n_held_out,
 )
-from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_if_unconverged
+from pgm_bayes.learning.linear_attributes import LinearGains
+from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_of_fits
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture, Pooling, pooled
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.arrays import Array, Scope, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
@@ -77,7 +78,7 @@ def grow_ensemble(
     """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
     members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
     chosen = _validate_pooling(counter, options, rng) if members.loss_share < _PROMISING else 0
-    warn_if_unconverged(members.networks)
+    warn_of_fits(members.networks)
     return Mixture(members.networks, pooling=members.pools[chosen])
 
 
@@ -126,6 +127,7 @@ class MemberFactory:
             np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
+        self.linear_gains = LinearGains.of(plain) if plain.is_linear else None
         self.held_out = self._held_out_positions()
         self.labels = _held_out_labels(self.data.take(self.held_out))
 
@@ -167,7 +169,14 @@ class MemberFactory:
             tempered=True,
             one_by_one=bool(rng.random() < 0.5),
         )
-        leaves = {at: (0,) for at, column in enumerate(counter.columns) if not column.discrete}
+        leaves: dict[int, Scope] = {
+            at: (0,) for at, column in enumerate(counter.columns) if not column.discrete
+        }
+        if self.linear_gains is not None:  # Their discrete parents are among the member's own.
+            absent = [at for at in counter.discrete_attributes if at not in grown.families]
+            linear = rng.permutation(counter.linear_attributes).tolist()
+            k = int(rng.integers(self.options.k + 1))
+            leaves |= self.linear_gains.parents(counter, linear, k, absent)
         families = dict(sorted({0: (), **grown.families, **leaves}.items()))
         place = {node: at for at, node in enumerate(families)}
         parents = [tuple(place[parent] for parent in family) for family in families.values()]

@@ -1,5 +1,6 @@
 """How sure each arc is: searches on resampled rows."""
 
+import itertools
 from typing import Any
 
 import networkx as nx
@@ -11,6 +12,7 @@ from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable
 from pgm_bayes.errors import PgmBayesError, check_number
+from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem
@@ -39,6 +41,8 @@ def bootstrap_edges(
     missing: str = "em",
     n_restarts: int = 0,
     effort: float = 1.0,
+    numeric: str | None = None,
+    bins: Any = None,
     categorical: Any = None,
     ignore: Any = None,
     random_state: Any = 0,
@@ -52,7 +56,7 @@ def bootstrap_edges(
         Its bins are chosen once, on all the rows.
     n_resamples : int
     method, criterion, ess, required, forbidden, tiers, max_parents, start, missing
-    n_restarts, effort, categorical, ignore, random_state, n_jobs
+    n_restarts, effort, numeric, bins, categorical, ignore, random_state, n_jobs
         As in `learn_structure`.
 
     Returns
@@ -80,10 +84,20 @@ def bootstrap_edges(
     rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
     table = MemoryTable(as_frame(data))
     rules.check_names(table.columns.tolist())
-    options = SchemaOptions(categorical=categorical, ignore=ignore, keep=rules.linked)
+    options = SchemaOptions(
+        categorical=categorical,
+        ignore=ignore,
+        keep=rules.linked,
+        linear=is_linear(numeric),
+        bins=bins,
+    )
     problem = SearchProblem.read(table, options, scoring, None, 1)
     rows = problem.counter.rows_in_memory()
+    warn_if_mostly_binned(rows.columns, numeric, bins)
     n = len(rows.columns)
+
+    discrete = [at for at in range(n) if rows.columns[at].discrete]
+    continuous = [at for at in range(n) if at not in discrete]
 
     def search(rng: np.random.Generator) -> nx.DiGraph:
         # Ties break by column order. Shuffling it keeps that order from passing for evidence.
@@ -92,7 +106,11 @@ def bootstrap_edges(
         drawn = shuffled.take(rng.integers(rows.n_rows, size=rows.n_rows))
         found = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
         graph = graph_of(order, found.parents)
-        return graph if rules.required or rules.forbidden or rules.tiers else cpdag(graph)
+        if rules.required or rules.forbidden or rules.tiers:
+            return graph
+        graph = cpdag(graph)
+        graph.remove_edges_from(itertools.product(continuous, discrete))
+        return graph
 
     votes = np.zeros((n, n))
     graphs = in_threads(search, generator(random_state).spawn(n_resamples), n_jobs)
@@ -111,6 +129,8 @@ def bootstrap_edges(
     )
     edges = edges.sort_values(shares, ascending=False, kind="stable", ignore_index=True)
     edges.attrs["nodes"] = problem.nodes
+    if continuous:
+        edges.attrs["continuous"] = [names[at] for at in continuous]
     return edges
 
 
@@ -144,6 +164,9 @@ def consensus(edges: pd.DataFrame, threshold: float = 0.5) -> nx.DiGraph:
     strengths = {}
     directions = {}
     graph.add_nodes_from([*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]])
+    continuous = set(edges.attrs.get("continuous", ()))
+    if continuous:
+        graph.graph["numeric"] = "linear"
     strong = edges[edges["strength"] >= threshold]
     strong = strong.sort_values("strength", ascending=False, kind="stable")
     for a, b, strength, direction in strong[EDGE_COLUMNS].itertuples(index=False):

@@ -12,6 +12,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
+from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
 from pgm_bayes.learning.search.problem import SearchProblem
@@ -19,7 +20,7 @@ from pgm_bayes.learning.search.structural_em import SearchResult, run_search
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents
 
-TREE_CRITERIA = ("loglik", "aic", "bic")
+TREE_CRITERIA = ("loglik", "aic", "bic", "ebic")
 
 
 def chow_liu(
@@ -29,6 +30,8 @@ def chow_liu(
     root: Hashable | None = None,
     criterion: CriterionLike = "loglik",
     missing: str = "em",
+    numeric: str | None = None,
+    bins: Any = None,
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
@@ -45,10 +48,10 @@ def chow_liu(
         information given it.
     root : hashable, optional
         Arcs point away from this node. The default is the first column.
-    criterion : {"loglik", "aic", "bic"} or function
+    criterion : {"loglik", "aic", "bic", "ebic"} or function
         With a penalty, arcs that do not pay for themselves are left out, which gives a forest. A
         function is as in `learn_structure`.
-    missing, categorical, ignore, sample_weight, random_state, n_jobs
+    missing, numeric, bins, categorical, ignore, sample_weight, random_state, n_jobs
         As in `learn_structure`.
 
     Returns
@@ -67,8 +70,11 @@ def chow_liu(
     ['好瓜', '纹理']
     """
     scoring = Scoring(tree_criterion(criterion), missing=missing)
-    options = SchemaOptions(given, categorical=categorical, ignore=ignore)
+    options = SchemaOptions(
+        given, categorical=categorical, ignore=ignore, linear=is_linear(numeric), bins=bins
+    )
     problem = SearchProblem.read(as_table(data), options, scoring, sample_weight, n_jobs)
+    warn_if_mostly_binned(problem.counter.columns, numeric, bins)
     target = None if given is None else problem.counter.data.position[given]
     return problem.finished(tree_graph(problem.counter, scoring, target, root, random_state))
 
@@ -93,8 +99,10 @@ def tree_graph(
     if root is not None and root not in names:
         raise not_found("attribute", root, names, " to be the root")
     at = None if root is None else names.index(root)
-    if at is not None and (at == target or not counter.columns[at].discrete):
-        raise PgmBayesError(f"The root must be a discrete attribute, which {shown(root)} is not.")
+    if at is not None and (at == target or counter.columns[at].kind == "gaussian"):
+        raise PgmBayesError(
+            f"The root must be a discrete attribute or a linear one, which {shown(root)} is not."
+        )
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
     search = partial(_best_forest, star, target, at, childless, scoring.criterion == "loglik")
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
@@ -115,17 +123,19 @@ def _best_forest(
     gains = (scores - scores.diagonal()[:, None]) / (100 * scorer.tolerance)
     varied = [node for node in scorer.varied_nodes() if node != target]
     nodes = [node for node in varied if node not in childless]
+    is_discrete = [column.discrete for column in scorer.counter.columns]
+    tiers = [[node for node in nodes if is_discrete[node] == each] for each in (True, False)]
     among = gains[np.ix_(nodes, nodes)]
-    if np.allclose(among, among.T, rtol=0, atol=1):
+    if scorer.counter.is_linear or np.allclose(among, among.T, rtol=0, atol=1):
         weights = np.round(np.maximum(gains, gains.T))
         if not spanning:
             weights[weights <= 0] = -np.inf
-        arcs = _spanning_arcs(weights, nodes, root)
+        arcs = _spanning_arcs(weights, tiers, root)
     else:
         arcs = _branching_arcs(np.round(gains), nodes, root)
     for leaf in varied:
-        if leaf in childless and nodes:
-            best = nodes[int(np.round(gains[leaf, nodes]).argmax())]
+        if leaf in childless and tiers[0]:
+            best = tiers[0][int(np.round(gains[leaf, tiers[0]]).argmax())]
             if spanning or np.round(gains[leaf, best]) > 0:
                 arcs.append((best, leaf))
     parents = list(star)
@@ -144,22 +154,29 @@ def _branching_arcs(gains: Array, nodes: list[int], root: int | None) -> list[tu
     return list(nx.maximum_branching(graph).edges)
 
 
-def _spanning_arcs(weights: Array, nodes: list[int], root: int | None) -> list[tuple[int, int]]:
-    """Prim's method. Ties go to the earlier column, which also roots each further tree."""
-    waiting = np.zeros(len(weights), bool)
-    waiting[nodes] = True
+def _spanning_arcs(
+    weights: Array, tiers: list[list[int]], root: int | None
+) -> list[tuple[int, int]]:
+    """Prim's method. Ties go to the earlier column, which also roots each further tree.
+
+    The discrete tier comes first, so that no continuous node becomes a parent of its nodes.
+    """
     best = np.full(len(weights), -np.inf)
     source = np.full(len(weights), -1)
+    if root is not None:
+        best[root] = np.inf
+    outside = np.zeros(len(weights), bool)
+    outside[[node for tier in tiers for node in tier]] = True
     arcs = []
-    node = root if root in nodes else int(waiting.argmax())
-    for _ in nodes:
-        waiting[node] = False
-        if source[node] >= 0:
-            arcs.append((int(source[node]), node))
-        row = weights[node]
-        closer = waiting & ((row > best) | ((row == best) & (node < source)))
-        best[closer] = row[closer]
-        source[closer] = node
-        offers = np.where(waiting, best, -np.inf)
-        node = int(offers.argmax() if offers.max() > -np.inf else waiting.argmax())
+    for tier in map(np.array, tiers):
+        for _ in tier:
+            waiting = tier[outside[tier]]
+            node = int(waiting[best[waiting].argmax()])
+            outside[node] = False
+            if source[node] >= 0:
+                arcs.append((int(source[node]), node))
+            row = weights[node]
+            closer = outside & ((row > best) | ((row == best) & (node < source)))
+            best[closer] = row[closer]
+            source[closer] = node
     return arcs
