@@ -93,5 +93,5 @@ def test_a_saved_network_is_whole(tmp_path):
     for loaded in (pb.load(tmp_path / "net.json"), pickle.loads(pickle.dumps(net))):
         assert np.array_equal(loaded.log_likelihood(rows), net.log_likelihood(rows))
         assert nx.utils.graphs_equal(loaded.graph, net.graph)
-    with pytest.raises(pb.PgmBayesError, match="JSON|json"):
+    with pytest.raises(pb.PgmBayesError, match=r"JSON|json"):
         pb.save(net, tmp_path / "net.bif")
