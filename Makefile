@@ -16,7 +16,7 @@ lint: .venv/.has-test
 	$(BIN)/lint-imports
 
 bench: .venv/.has-bench
-	for name in accuracy classifiers inference search files scale explorer; do \
+	for name in accuracy classifiers inference search linear files scale explorer; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

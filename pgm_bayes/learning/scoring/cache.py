@@ -1,7 +1,7 @@
 """How compiled searches get scores: one cache of `Scorer.neighbour_scores`, for any scorer.
 
-A named criterion on rows in memory is counted and scored in compiled code. For any other scorer,
-the kernel calls back into Python.
+Compiled code scores counts of rows in memory, and tables of continuous columns alone. For any other
+scorer, the kernel calls back into Python.
 """
 
 import ctypes
@@ -16,6 +16,7 @@ from pgm_bayes.counting.counter import Counter, new_tally
 from pgm_bayes.counting.kernels import PackedRows, Tally, tally
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.kernels import LIKELIHOOD, Criterion, neighbour_scores
+from pgm_bayes.learning.scoring.linear import LinearScorer, Regressions, penalised_neighbours
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.compiling import helper, int64
@@ -38,10 +39,13 @@ class Cache(NamedTuple):
     rows: PackedRows
     sums: Array  # (3, slot), working space
     tally: Tally
+    regressions: Regressions | None  # With None, numba compiles no code for them.
 
 
 def is_compiled(scorer: Scorer) -> bool:
     """Whether a scorer's work needs no Python."""
+    if isinstance(scorer, LinearScorer):
+        return not scorer.discrete
     return isinstance(scorer, CountScorer) and scorer.counter.data.in_memory
 
 
@@ -53,11 +57,14 @@ class ScoreCache:
         self._error: BaseException | None = None
         n = len(scorer.slots)
         n_lines = min(n_lines, _CACHE_BYTES // (8 * n))
+        regressions = None
         if isinstance(scorer, CountScorer):
             criterion, rows, address = scorer.criterion, scorer.counter.rows, 0
         else:  # The kernel still needs these for their types.
             criterion = Criterion(LIKELIHOOD, 0.0, 1.0, 1.0, np.empty(0))
             rows = Counter(scorer.counter.data.sample(1)).plain_rows
+            if isinstance(scorer, LinearScorer) and is_compiled(scorer):
+                regressions = scorer.regressions()
             self._callback = _CALLBACK(self._fill)
             address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.cache = Cache(
@@ -72,6 +79,7 @@ class ScoreCache:
             rows=rows,
             sums=np.empty((3, scorer.counter.first_slot[-1])),
             tally=new_tally(rows, 1 if address else n_cells),
+            regressions=regressions,
         )
 
     def make_room(self, family: Scope) -> None:
@@ -108,6 +116,14 @@ def _call(typer: Any, address: Any, line: Any, length: Any) -> Any:
 
 
 @helper
+def _regressed(regressions: Regressions | None, family: Array, out: Array) -> bool:
+    if regressions is None:
+        return False
+    penalised_neighbours(regressions, family, out)
+    return True
+
+
+@helper
 def cached_scores(cache: Cache, family: Array) -> int:
     """The cache's line for a family, scored now if it is not there."""
     key = cache.salts[0, family[-1]]
@@ -121,6 +137,8 @@ def cached_scores(cache: Cache, family: Array) -> int:
     cache.misses[0] += 1
     cache.line_of[place] = line
     cache.keys[line] = key
+    if _regressed(cache.regressions, family, cache.lines[line]):
+        return line
     if cache.callback:
         for at in range(len(family)):
             cache.request[at] = family[at]

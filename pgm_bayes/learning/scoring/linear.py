@@ -29,12 +29,13 @@ _SCOPE_CELLS = 2**25
 _MOST_PARENTS = 100
 
 
-class _Scope(NamedTuple):
+class Regressions(NamedTuple):
     """All continuous columns' statistics by some discrete parents, and room to regress in."""
 
     settings: Settings
     space: Workspace
-    n_settings: int
+    penalty: float  # Of a family with no continuous parent.
+    penalty_per_regressor: float
 
 
 class LinearScorer(Scorer):
@@ -52,7 +53,7 @@ class LinearScorer(Scorer):
         self.continuous = np.flatnonzero(self.is_linear)
         self.discrete = np.flatnonzero(~self.is_linear).tolist()
         self._place = np.cumsum(self.is_linear) - 1  # Among the continuous columns.
-        self._scopes: dict[Scope, _Scope] = {}
+        self._scopes: dict[Scope, Regressions] = {}
         self._known: dict[Scope, float] = {}
         # Logarithms of variances lose more to rounding than those of counts.
         self.tolerance *= 100
@@ -70,6 +71,10 @@ class LinearScorer(Scorer):
         """A regression needs more rows than coefficients."""
         n_rows = self.counter.total * self.unit
         return max(1, int(min(_MOST_PARENTS, len(self.slots), n_rows / 2)))
+
+    @property
+    def rows_per_scan(self) -> int:
+        return super().rows_per_scan if self.discrete else 1
 
     def varied_nodes(self) -> list[int]:
         varies = self._scope(()).settings.scatter[0].diagonal() > 0
@@ -117,7 +122,7 @@ class LinearScorer(Scorer):
         found = np.full((len(families), len(self.slots)), -np.inf)
         if not self.discrete:
             for family, row in zip(families, found):
-                self._continuous_neighbours(self._scope(()), np.array(family), 0, row)
+                self._continuous_neighbours((), np.array(family), row)
             return found
         counted = [at for at, family in enumerate(families) if not self.is_linear[family[-1]]]
         found[counted] = self.counts.neighbour_scores([families[at] for at in counted])
@@ -127,9 +132,7 @@ class LinearScorer(Scorer):
             if self.is_linear[child]:
                 scope, columns = Regression.of(family, self.counter.columns)
                 row = np.empty(len(self.continuous))
-                self._continuous_neighbours(
-                    self._scope(tuple(sorted(scope))), self._place[list(columns)], len(scope), row
-                )
+                self._continuous_neighbours(tuple(sorted(scope)), self._place[list(columns)], row)
                 found[at, self.continuous] = row
                 for column in self.discrete:
                     neighbour = (*sorted({column} ^ set(parents)), child)
@@ -176,7 +179,7 @@ class LinearScorer(Scorer):
                     own = self._scope(scope)
                     scores = subset_likelihoods(own.settings, self._place[node])
                     n_regressors = np.bitwise_count(np.arange(len(scores))).astype(float)
-                    scores -= self._penalty(own.n_settings, n_regressors, size)
+                    scores -= own.penalty + own.penalty_per_regressor * n_regressors
                     cells = tuple(
                         slice(None) if self.is_linear[at] else int(at in scope)
                         for at in reversed(others)
@@ -184,36 +187,29 @@ class LinearScorer(Scorer):
                     found[cells] = scores.reshape(found[cells].shape)
         return found.ravel()
 
-    def _continuous_neighbours(
-        self, scope: _Scope, places: Array, n_discrete: int, out: Array
-    ) -> None:
-        """Score a family with each continuous column added or removed."""
-        space = (
-            scope.space
-            if len(places) <= _MOST_PARENTS
-            else new_workspace(scope.settings, len(places))
-        )
-        _penalised_neighbours(
-            scope.settings,
-            places,
-            space,
-            self._penalty(scope.n_settings, 0, n_discrete),
-            self.penalty * scope.n_settings + self.arc_penalty,
-            out,
-        )
+    def regressions(self) -> Regressions:
+        """What a compiled search needs to score a table with no discrete column, in one thread."""
+        shared = self._scope(())
+        return shared._replace(space=new_workspace(shared.settings, len(self.continuous)))
+
+    def _continuous_neighbours(self, scope: Scope, places: Array, out: Array) -> None:
+        own = self._scope(scope)
+        if len(places) > _MOST_PARENTS:
+            own = own._replace(space=new_workspace(own.settings, len(places)))
+        penalised_neighbours(own, places, out)
 
     def _penalised(self, statistics: CrossProducts) -> float:
         weight = statistics.weight
         penalty = self._penalty(weight.size, len(statistics.scale) - 1, weight.ndim)
         return log_likelihood(statistics, self.unit) - penalty
 
-    def _penalty(self, n_settings: int, n_regressors: Any, n_discrete: int) -> Any:
+    def _penalty(self, n_settings: int, n_regressors: int, n_discrete: int) -> float:
         """Each setting has an intercept, a variance and the slopes."""
         return self.penalty * n_settings * (n_regressors + 2) + self.arc_penalty * (
             n_regressors + n_discrete
         )
 
-    def _scope(self, scope: Scope) -> _Scope:
+    def _scope(self, scope: Scope) -> Regressions:
         if scope not in self._scopes:
             if sum(each.settings.scatter.size for each in self._scopes.values()) > _SCOPE_CELLS:
                 self._scopes = {key: each for key, each in self._scopes.items() if not key}
@@ -222,19 +218,15 @@ class LinearScorer(Scorer):
             )
             settings = Settings.of(statistics, self.unit)
             space = new_workspace(settings, min(_MOST_PARENTS, len(self.continuous)))
-            self._scopes[scope] = _Scope(settings, space, statistics.weight.size)
+            none, one = (self._penalty(statistics.weight.size, n, len(scope)) for n in (0, 1))
+            self._scopes[scope] = Regressions(settings, space, none, one - none)
         return self._scopes[scope]
 
 
 @kernel
-def _penalised_neighbours(
-    settings: Settings,
-    family: Array,
-    space: Workspace,
-    fixed: float,
-    per_regressor: float,
-    out: Array,
-) -> None:
+def penalised_neighbours(regressions: Regressions, family: Array, out: Array) -> None:
+    """Score a family of continuous columns with each such column added or removed."""
+    settings, space, penalty, per_regressor = regressions
     neighbour_likelihoods(settings, family, space, out)
     for column in range(len(out)):
-        out[column] -= fixed + per_regressor * space.n_regressors[column]
+        out[column] -= penalty + per_regressor * space.n_regressors[column]

@@ -57,6 +57,11 @@ class Scorer(ABC):
         """Each parent at least doubles a table, which bounds how many a search can add."""
         return self.max_cells.bit_length()
 
+    @property
+    def rows_per_scan(self) -> int:
+        """The rows that scoring one family's neighbours goes over."""
+        return self.counter.data.n_rows
+
     def varied_nodes(self) -> list[int]:
         """The columns that take more than one value in the rows."""
         (marginal,) = self.counter.count_with_each_column([()])

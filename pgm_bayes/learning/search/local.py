@@ -81,7 +81,7 @@ def climb(log: SearchLog) -> None:
     """Take the best move until none gains."""
     dag = log.dag
     # As many moves as take a moment: between batches, Ctrl-C and the time limit are noticed.
-    batch = max(1, min(100, 2**27 // (len(dag.parents) * dag.scorer.counter.data.n_rows)))
+    batch = max(1, min(100, 2**27 // (len(dag.parents) * dag.scorer.rows_per_scan)))
     for _ in progress(itertools.count(), "Hill climbing"):
         move = dag.best_move()
         if move is None or move.gain <= dag.scorer.tolerance or log.out_of_time():

@@ -78,7 +78,9 @@ class Strategy:
         self, counter: Counter, scoring: Scoring, constraints: Constraints, random_state: Any
     ) -> SearchResult:
         """Search over encoded rows."""
-        if self.method in ("order", "exact"):
+        # The cross-products of continuous columns are all that any search needs of their rows.
+        needs_rows = any(column.discrete for column in counter.columns)
+        if self.method in ("order", "exact") and needs_rows:
             counter.rows_in_memory(f"method={self.method!r}")
         if self.method == "exact":
             check_exact_size(len(counter.columns))
@@ -87,7 +89,7 @@ class Strategy:
 
         def search(scorer: Scorer, start: Parents) -> SearchResult:
             method = self.method
-            if method == "auto" and not scorer.counter.data.in_memory:
+            if method == "auto" and needs_rows and not scorer.counter.data.in_memory:
                 # Search a sample first, then hill-climb on all rows from its graph.
                 sample = Counter(scorer.counter.data.sample(), counter.n_jobs)
                 start = search(scoring.scorer(sample, scorer.unit), start).parents

@@ -68,7 +68,7 @@ class ScoredDag:
         if is_compiled(scorer):
             # Small, since local search revisits few families and fresh memory is slow to touch.
             self._cache = ScoreCache(scorer, 16 * n, min(256, scorer.max_cells))
-        if n * scorer.counter.data.n_rows > _THREADED_CELLS:
+        if n * scorer.rows_per_scan > _THREADED_CELLS:
             self._refresh_by_scorer(range(n))
         else:
             self._refresh(range(n))

@@ -1,0 +1,146 @@
+"""Search in linear-Gaussian networks, beside XGES and PyBNesian."""
+
+import contextlib
+import io
+import json
+import sys
+import time
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from common import data_path, peak_megabytes, report, run_python, timed
+
+import pgm_bayes as pb
+
+NETWORKS = ["ecoli70", "magic-niab"]
+LINEAR = {"numeric": "linear"}
+
+
+def sample(name, n_rows, seed):
+    """Rows in shuffled columns, and the true graph."""
+    model = json.loads(data_path(f"gaussian/{name}.json").read_text())
+    truth = nx.DiGraph(map(tuple, model["arcs"]))
+    truth.add_nodes_from(model["nodes"])
+    rng = np.random.default_rng(seed)
+    columns = {}
+    for node in nx.topological_sort(truth):
+        own = model["cpds"][node]
+        terms = {"(Intercept)": 1.0} | columns
+        mean = sum(slope * terms[parent] for parent, (slope,) in own["coefficients"].items())
+        columns[node] = rng.normal(mean, own["variance"][0] ** 0.5, n_rows)
+    return pd.DataFrame(columns)[rng.permutation(list(columns))], truth
+
+
+def named(arcs, data):
+    graph = nx.DiGraph(arcs)
+    graph.add_nodes_from(data.columns)
+    return graph
+
+
+def xges(data):
+    from xges import XGES
+
+    with contextlib.redirect_stderr(io.StringIO()):
+        dag = XGES().fit(data.to_numpy(), verbose=0).get_dag_extension()
+    return named(
+        [(data.columns[a], data.columns[b]) for a, b in np.argwhere(dag.to_adjacency_matrix())],
+        data,
+    )
+
+
+def pybnesian(data):
+    import pybnesian as pbn
+
+    found = pbn.hc(data, bn_type=pbn.GaussianNetworkType(), score="bic", operators=["arcs"])
+    return named(found.arcs(), data)
+
+
+def beside_xges():
+    small = sample(NETWORKS[0], 200, 0)[0].iloc[:, :20]
+    ours = timed(lambda: pb.learn_structure(small, **LINEAR), 1, warm=False)[0]
+    theirs = timed(lambda: xges(small), 1, warm=False)[0]
+    report("First call, with compiling", [{"Ours, s": ours, "XGES, s": theirs}])
+    rows = []
+    for name in NETWORKS:
+        for seed in range(3):
+            data, truth = sample(name, 2000, seed)
+            seconds, graph = timed(
+                lambda d=data: pb.learn_structure(d, criterion="ebic", **LINEAR), 3
+            )
+            peer_seconds, peer = timed(lambda d=data: xges(d), 1, warm=False)
+            gain = pb.learn_structure(data, **LINEAR).graph["score"] - pb.score(
+                truth, data, **LINEAR
+            )
+            rows.append(
+                {"Network": name, "Seed": seed}
+                | {"Distance": pb.shd(graph, truth), "Distance, XGES": pb.shd(peer, truth)}
+                | {"Ours, s": seconds, "XGES, s": peer_seconds, "With BIC, above truth": gain}
+            )
+    sums = pd.DataFrame(rows).sum()
+    title = f"distance {sums['Distance']} against {sums['Distance, XGES']}"
+    report(
+        f"ebic on 2,000 rows: {title}, {sums['XGES, s'] / sums['Ours, s']:.0f} times as fast", rows
+    )
+
+
+def beside_pybnesian():
+    rows = []
+    for name in NETWORKS:
+        data, truth = sample(name, 20_000, 0)
+        seconds, graph = timed(lambda d=data: pb.hill_climb(d, **LINEAR), 9)
+        peer_seconds, peer = timed(lambda d=data: pybnesian(d), 1, warm=False)
+        best = pb.score(truth, data, **LINEAR)
+        rows.append(
+            {"Network": name, "Ours, ms": seconds * 1e3, "PyBNesian, ms": peer_seconds * 1e3}
+            | {"Ratio": peer_seconds / seconds, "BIC above truth": graph.graph["score"] - best}
+            | {"The same, PyBNesian": pb.score(peer, data, **LINEAR) - best}
+        )
+    report("Hill climbing on 20,000 rows", rows)
+
+
+def by_rows():
+    rows = []
+    for n_rows in (2000, 20_000, 200_000):
+        data, truth = sample(NETWORKS[0], n_rows, 0)
+        one_pass = timed(lambda d=data, g=truth: pb.score(g, d, **LINEAR))[0]
+        search = timed(lambda d=data: pb.learn_structure(d, **LINEAR), 3)[0]
+        rows.append(
+            {
+                "Rows": f"{n_rows:,}",
+                "One score, ms": one_pass * 1e3,
+                "learn_structure, ms": search * 1e3,
+            }
+        )
+    report("ecoli70 by the number of rows", rows)
+
+
+def measure_wide():
+    """Each column has two random earlier ones as parents."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 5000))
+    arcs = [
+        (int(parent), child) for child in range(2, 1000) for parent in rng.choice(child, 2, False)
+    ]
+    for parent, child in arcs:
+        values[child] += rng.choice([-1, 1]) * rng.uniform(0.3, 0.8) * values[parent]
+    data = pd.DataFrame(values.T)[rng.permutation(1000)]
+    pb.learn_structure(data.iloc[:200, :30], **LINEAR)
+    for criterion in ("bic", "ebic"):
+        started = time.perf_counter()
+        graph = pb.learn_structure(data, criterion=criterion, **LINEAR)
+        row = {"Criterion": criterion, "Seconds": time.perf_counter() - started}
+        row["Distance, of 1,996 arcs"] = pb.shd(graph, named(arcs, data))
+        print(json.dumps(row | {"Peak of the process, MB": peak_megabytes()}), flush=True)
+
+
+def wide():
+    folder = str(Path(__file__).parent)
+    code = f"import sys; sys.path.insert(0, {folder!r}); import linear; linear.measure_wide()"
+    report("1,000 columns by 5,000 rows", list(map(json.loads, run_python(code)[1].splitlines())))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("beside_xges", "beside_pybnesian", "by_rows", "wide"):
+        globals()[part]()
