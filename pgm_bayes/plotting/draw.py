@@ -53,7 +53,8 @@ def draw(
     ax : matplotlib.axes.Axes, optional
         Draw here, scaled to fit. Otherwise the figure's size follows the graph.
     given : dict, optional
-        Evidence: each node shows its posterior as bars. ``{}`` shows the priors.
+        Evidence: each node shows its posterior as bars, or a linear-Gaussian node as a density.
+        ``{}`` shows the priors.
     against : graph, Network or classifier, optional
         Mark the arcs that are added to this reference, missing from it, or reversed.
     blanket : hashable, optional
@@ -135,6 +136,8 @@ def _scenes(
         scenes[-1].title = f"member {member + 1} of {len(networks)}"
     if against is None:  # The panels then share one key.
         for scene in scenes[:-1]:
+            marks = [entry for entry in scene.key if entry[0] in ("sign", "density")]
+            scenes[-1].key += [entry for entry in marks if entry not in scenes[-1].key]
             scene.key = []
     return scenes
 

@@ -6,19 +6,30 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PatchCollection, PathCollection, PolyCollection
-from matplotlib.patches import FancyBboxPatch, Patch, Rectangle
+from matplotlib.patches import Circle, FancyBboxPatch, Patch, PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 from matplotlib.text import Text
 
-from pgm_bayes.plotting import palette
+from pgm_bayes.plotting import palette, signs
 from pgm_bayes.plotting.fonts import text_width
 from pgm_bayes.plotting.layout import MARGIN
-from pgm_bayes.plotting.scene import NAME_SIZE, PADDING, SMALL_SIZE, Arc, Box, Node, Scene
+from pgm_bayes.plotting.scene import (
+    AXIS_SIZE,
+    NAME_SIZE,
+    PADDING,
+    SMALL_SIZE,
+    Arc,
+    Box,
+    Node,
+    Scene,
+)
+from pgm_bayes.runtime.arrays import Array
 
 _TITLE_SIZE = 14.0
 _TITLE_ROOM = 26.0
 _KEY_ROOM = 22.0
 _SWATCH = 30.0
+_BELL = np.column_stack([np.linspace(0, 1, 25), np.exp(-0.5 * np.linspace(-3, 3, 25) ** 2)])
 
 
 class _ScaledText(Text):
@@ -55,12 +66,18 @@ def paint(scene: Scene, ax: Axes) -> None:
     arcs = list(scene.arcs)
     for node in scene.nodes.values():
         painter.node(node)
+    for at, place in signs.sign_places(scene).items():
+        painter.sign(place, scene.arcs[at].sign)
     if scene.title:
         painter.text(scene.width / 2, scene.height + _TITLE_ROOM / 2 - 4, scene.title, _TITLE_SIZE)
     x, y = (scene.width - sum(_key_widths(scene))) / 2 + 6, 3 - _KEY_ROOM / 2
     for (kind, style, meaning), entry_width in zip(scene.key, _key_widths(scene)):
         if kind == "node":
             painter.box(Box(x + 4, y - 5.5, _SWATCH - 14, 11), palette.NODES[style], 2.5)
+        elif kind == "sign":
+            painter.sign(np.array([x + _SWATCH - 11, y]), style)
+        elif kind == "density":
+            painter.curve(_BELL, Box(x, y - 5, _SWATCH - 6, 11), style, palette.BLUE)
         elif kind:
             sample = Arc(None, None, style, 1.6, kind == "arc", tip=np.array([x + _SWATCH - 6, y]))
             end = sample.tip[0] - sample.head_length * sample.directed
@@ -138,6 +155,40 @@ class _Painter:
                 for share, colour in ((1.0, "#e6eaee"), (bar.share, style.bar)):
                     patch = Rectangle((start, y - 4.5), length * share, 9, fc=colour, linewidth=0)
                     self.patches.append(patch)
+        if node.density:
+            plot = node.plot()
+            self.line([plot[:2], (plot.left + plot.width, plot.bottom)], palette.GREY, 0.6)
+            for name, points in node.density.curves.items():
+                self.curve(points, plot, name, style.bar)
+            low, high = node.density.ends
+            y = plot.bottom - 0.8 * AXIS_SIZE
+            self.text(plot.left, y, low, AXIS_SIZE, palette.GREY, "left")
+            self.text(plot.left + plot.width, y, high, AXIS_SIZE, palette.GREY, "right")
+
+    def line(self, points: Any, colour: str, width: float, dashes: Any = "solid") -> None:
+        patch = PathPatch(Path(points), fc="none", ec=colour, lw=width * self.scale, ls=dashes)
+        self.patches.append(patch)
+
+    def curve(self, points: Array, plot: Box, style: str, colour: str) -> None:
+        """Only an exact density is filled."""
+        points = points * plot[2:] + plot[:2]
+        if style == "exact":
+            corners = [(plot.left + plot.width, plot.bottom), plot[:2]]
+            self.patches.append(Polygon(np.vstack([points, corners]), fc=(colour, 0.3), lw=0))
+        if style == "prior":
+            self.line(points, palette.GREY, 0.7)
+        else:
+            dashes = (0, (2.5, 1.5)) if style == "normal" else "solid"
+            self.line(points, colour, 2.0 if style == "value" else 1.2, dashes)
+
+    def sign(self, place: Array, sign: str) -> None:
+        colour = palette.SIGNS[sign]
+        centre = place[0], place[1]
+        self.patches.append(
+            Circle(centre, signs.RADIUS, fc="white", ec=colour, lw=0.8 * self.scale)
+        )
+        for stroke in signs.STROKES[sign]:
+            self.line(place + stroke, colour, 1.2)
 
     def arcs(self, arcs: list[Arc]) -> None:
         for name in dict.fromkeys(arc.style for arc in arcs):

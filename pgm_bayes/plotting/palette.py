@@ -38,6 +38,7 @@ NODES = {
     "blanket": NodeStyle("#b5def5", BLUE, INK, 1.6),
     "faded": NodeStyle("#ffffff", PALE, "#8a939c"),
 }
+SIGNS = {"positive": BLUE, "negative": RED, "mixed": INK}
 ARCS = {
     "attribute": ArcStyle("#39424c"),
     "class": ArcStyle("#a9cbe2", layer=0),

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,10 @@ BAR_PITCH = 15.0
 BAR_LENGTH = 52.0
 PADDING = 8.0
 _WRAP_WIDTH, _STATE_WIDTH = 170.0, 130.0
+AXIS_SIZE = 8.5
+_PLOT_HEIGHT, _AXIS_HEIGHT = 28.0, 13.0
+
+KeyEntry: TypeAlias = tuple[str, str, str]
 
 
 class Box(NamedTuple):
@@ -36,6 +40,14 @@ class Bar:
 
 
 @dataclass
+class Density:
+    """Curves in the unit square, by style, and the labels at the two ends of their axis."""
+
+    curves: dict[str, Array]
+    ends: list[str]
+
+
+@dataclass
 class Node:
     """A box. `style` names an entry of the palette."""
 
@@ -47,6 +59,7 @@ class Node:
     height: float = 0.0
     x: float = 0.0
     y: float = 0.0
+    density: Density | None = None
 
     @property
     def left(self) -> float:
@@ -74,6 +87,11 @@ class Node:
         top = self.top - self.header_height - 2.5
         return [top - (at + 0.5) * BAR_PITCH for at in range(len(self.bars))]
 
+    def plot(self) -> Box:
+        """Where the density goes, under the bars."""
+        bottom = self.top - self.height + _AXIS_HEIGHT + 2
+        return Box(self.left + PADDING, bottom, self.width - 2 * PADDING, _PLOT_HEIGHT)
+
 
 @dataclass
 class Arc:
@@ -86,6 +104,7 @@ class Arc:
     directed: bool = True
     points: Array = field(default_factory=lambda: np.empty((0, 2)))
     tip: Array = field(default_factory=lambda: np.zeros(2))
+    sign: str = ""  # "positive", "negative" or "mixed", where the parent has a slope.
 
     @property
     def head_length(self) -> float:
@@ -107,7 +126,7 @@ class Scene:
     nodes: dict[Hashable, Node]
     arcs: list[Arc]
     title: str = ""
-    key: list[tuple[str, str, str]] = field(default_factory=list)
+    key: list[KeyEntry] = field(default_factory=list)
     hubs: list[Hashable] = field(default_factory=list)  # The rest is laid out without these.
     families: tuple[str, ...] = ()
     width: float = 0.0
@@ -131,8 +150,12 @@ class Scene:
                     bar.label = lines[0] + "…" if len(lines) > 1 else lines[0]
                 bars_width = self.label_width(node) + BAR_LENGTH + self.value_width(node) + 10
                 inner = max(inner, bars_width)
+            if node.density:
+                ends = sum(text_width(end, families, AXIS_SIZE) for end in node.density.ends)
+                inner = max(inner, ends + 12)
             node.width = max(34.0, inner * 1.04 + 2 * PADDING)
             node.height = node.header_height + (len(node.bars) * BAR_PITCH + 6 if node.bars else 0)
+            node.height += _PLOT_HEIGHT + _AXIS_HEIGHT if node.density else 0
 
     def track(self, node: Node) -> tuple[float, float]:
         """The x at which a node's bars start, and their full length."""

@@ -8,11 +8,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.column import Column
 from pgm_bayes.learning.search.bootstrap import EDGE_COLUMNS
 from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.network import Network
+from pgm_bayes.plotting.densities import densities, density_key, figures
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Arc, Bar, Node, Scene
+from pgm_bayes.plotting.signs import SIGNS, sign_key
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
 from pgm_bayes.structures.independence import markov_blanket
@@ -38,6 +41,8 @@ def structure(graph: nx.DiGraph) -> Scene:
     order = {name: at for at, name in enumerate(graph)}
     faint = [name for name in hubs if roles[name] == CLASS]
     only_star = all(parent in faint for parent, _ in graph.edges)
+    # On any other graph, "sign" is the user's own attribute.
+    signs = nx.get_edge_attributes(graph, "sign") if graph.graph.get("numeric") == "linear" else {}
     arcs, weighed = [], []
     for parent, child, strength in graph.edges(data="strength"):
         arc = Arc(parent, child)
@@ -54,6 +59,8 @@ def structure(graph: nx.DiGraph) -> Scene:
             arc.style = SUPER_PARENT
         if arc.style != CLASS and isinstance(strength, int | float) and np.isfinite(strength):
             weighed.append((arc, strength))
+        if arc.directed and (parent, child) in signs:
+            arc.sign = SIGNS.get(signs[parent, child], "")
         arcs.append(arc)
     scene = Scene(nodes, arcs, hubs=hubs)
     scene.key += [("node", role, role) for role in (CLASS, SUPER_PARENT) if role in roles.values()]
@@ -62,6 +69,7 @@ def structure(graph: nx.DiGraph) -> Scene:
     if len(weighed) > 1:
         set_widths(weighed)
         scene.key.append(("", "", "width: strength"))
+    scene.key += sign_key(arcs)
     return scene
 
 
@@ -75,14 +83,17 @@ def set_widths(weighed: list[tuple[Arc, float]], largest: float | None = None) -
 def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     """Put each node's posterior inside it, and mark the evidence."""
     marginals = network.marginals(given)
+    plots = densities(network, given)
     evidence = {} if given is None else dict(given.items())
     for column in network.columns:
         if column.name in scene.nodes:
             marginal = marginals[column.name]
             observed = not is_absent(evidence.get(column.name))
-            fill(scene.nodes[column.name], marginal, column.discrete, observed, likeliest(marginal))
+            fill(scene.nodes[column.name], marginal, column, observed, likeliest(marginal))
+            scene.nodes[column.name].density = plots.get(column.name)
     if any(node.style == "evidence" for node in scene.nodes.values()):
         scene.key.append(EVIDENCE_KEY)
+    scene.key += density_key(scene)
 
 
 def likeliest(marginal: pd.Series) -> Array:
@@ -91,12 +102,15 @@ def likeliest(marginal: pd.Series) -> Array:
     return np.sort(np.argsort(-marginal.to_numpy(), kind="stable")[:n_bars])
 
 
-def fill(node: Node, marginal: pd.Series, discrete: bool, observed: bool, shown: Array) -> None:
+def fill(node: Node, marginal: pd.Series, column: Column, observed: bool, shown: Array) -> None:
     """Put a posterior inside a node. The states that are not `shown` share one bar."""
     node.style = "evidence" if observed else node.style
-    if not discrete:
-        figures = {"value": marginal["mean"]} if observed else marginal
-        node.bars = [Bar(label, f"{number:.4g}") for label, number in figures.items()]
+    if column.kind == "linear":
+        node.bars = figures(column, marginal, observed)
+        return
+    if not column.discrete:
+        numbers = {"value": marginal["mean"]} if observed else marginal
+        node.bars = [Bar(label, f"{number:.4g}") for label, number in numbers.items()]
         return
     shares = marginal.to_numpy()
     states = marginal.index.tolist()
@@ -125,9 +139,10 @@ def mark_blanket(scene: Scene, graph: nx.DiGraph, node: Hashable) -> None:
                 box.style = CLASS
     for arc in scene.arcs:
         arc.style = ATTRIBUTE if arc.child == node or graph.has_edge(node, arc.child) else "faded"
+        arc.sign = "" if arc.style == "faded" else arc.sign
     evidence = [entry for entry in scene.key if entry == EVIDENCE_KEY]
     scene.key = [("node", CLASS, printable(node)), ("node", "blanket", "its Markov blanket")]
-    scene.key += evidence
+    scene.key += [*sign_key(scene.arcs), *evidence, *density_key(scene)]
 
 
 def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
@@ -147,6 +162,7 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
     scene.arcs += [replace(arc, style="missing") for arc in before.values()]
     for arc in scene.arcs:
         arc.width = 1.1 if arc.style == "same" else 2.0
+        arc.sign = ""  # The two graphs may disagree on it.
     counts = Counter(arc.style for arc in scene.arcs)
     styles = ("same", "added", "missing", "reversed")
     scene.key = [("arc", style, f"{style} ({counts[style]})") for style in styles]
