@@ -19,6 +19,8 @@ def explore(
     criterion: CriterionLike = "bic",
     ess: float = 1.0,
     missing: str = "em",
+    numeric: str | None = None,
+    bins: Any = None,
     categorical: Any = None,
     height: int = 560,
 ) -> "Explorer":
@@ -37,6 +39,9 @@ def explore(
         The evidence to start with.
     criterion, ess, missing, categorical
         As in `score`.
+    numeric, bins
+        As in `score`; they need `data`. The default is "linear" for a linear network, or a graph
+        that was learned so. A network is fitted afresh if given `bins` or another `numeric`.
     height : int
         In pixels.
 
@@ -54,11 +59,13 @@ def explore(
     >>> widget.save("asia.svg")
     """
     optional("anywidget", "notebook")
+    from pgm_bayes.explorer.scoring import Reading
     from pgm_bayes.explorer.state import Exploration
     from pgm_bayes.explorer.widget import Explorer
 
     check_number("height", height, 200)
-    exploration = Exploration(source, data, Scoring(criterion, ess, missing), categorical)
+    reading = Reading(numeric, bins, categorical)
+    exploration = Exploration(source, data, Scoring(criterion, ess, missing), reading)
     if given is not None:
         exploration.set_evidence(given)
     return Explorer(exploration, int(height))

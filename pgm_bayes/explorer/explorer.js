@@ -79,7 +79,16 @@ function drawNode(layer, box, at, [, nameSize, smallSize]) {
       figure: add(line, "text", { class: "figure", x: width - padding, dy: "0.35em" }),
     };
   });
-  return { group, rows };
+  const plot = box.plot && add(group, "g", { class: "plot", "data-row": 0, transform: `translate(${box.plot.slice(0, 2)})` });
+  return { group, rows, plot, box };
+}
+
+function drawDensity({ plot, box }, { paths, ends }) {
+  const [, , width, size] = box.plot;
+  plot.replaceChildren();
+  add(plot, "path", { class: "axis", d: `M0,0H${width}` });
+  for (const [style, d] of Object.entries(paths)) add(plot, "path", { class: style, d });
+  ends.forEach((end, at) => add(plot, "text", { class: at ? "high" : "low", x: at * width, y: 1.15 * size, "font-size": size }, end));
 }
 
 function updateNode({ group, rows }, [classes, bars]) {
@@ -93,11 +102,17 @@ function updateNode({ group, rows }, [classes, bars]) {
   });
 }
 
-function drawArc(layer, { line, head, width, ends }) {
+function drawArc(layer, { line, head, width, ends, sign }) {
   const group = add(layer, "g", { "data-arc": ends.join(" ") });
   add(group, "path", { class: "reach", d: line });
   add(group, "path", { class: "line", d: line, "stroke-width": width });
   add(group, "path", { class: "head", d: head });
+  if (sign) {
+    const mark = add(group, "g", { class: `sign ${sign.name}`, transform: `translate(${sign.at.slice(0, 2)})` });
+    add(mark, "title", {}, sign.meaning);
+    add(mark, "circle", { r: sign.at[2] });
+    add(mark, "path", { d: sign.strokes });
+  }
   return group;
 }
 
@@ -263,6 +278,7 @@ function render({ model, el }) {
     }
     drawn = { picture, curves };
     view.nodes.forEach((node, at) => updateNode(nodes[at], node));
+    view.densities.forEach((density, at) => density && nodes[at].plot && drawDensity(nodes[at], density));
     view.arcs.forEach((classes, at) => arcs[at].setAttribute("class", `arc ${classes}`));
     cursor = view.nodes.findIndex(([classes]) => classes.includes("selected"));
     drawPanel(panel, view.panel, send);

@@ -11,7 +11,9 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.explorer.state import Exploration
+from pgm_bayes.plotting.densities import figures
 from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.plotting.signs import MEANINGS, SIGNS
 from pgm_bayes.plotting.views import percentage
 from pgm_bayes.structures.equivalence import Arc
 from pgm_bayes.structures.independence import markov_blanket
@@ -23,6 +25,11 @@ _KEYS = (
     "0 fits; / finds; Esc lets go; Ctrl+Z undoes."
 )
 _EDITING = "Drag from a node's name to another node to add an arc. Click an arc to change it."
+_LINEAR = (
+    "Select a continuous node to type its value. A filled curve is its density, a grey one its "
+    "density without evidence, and a dashed one a normal approximation. On an arc, + or − is the "
+    "sign of the slope, and ± a sign that varies with the discrete parents."
+)
 
 
 def _heading(text: Any) -> Item:
@@ -65,9 +72,17 @@ class Panel:
                 yield _row(f"{node} = {value}", Clear=["clear", self.number[node]])
             if state.evidence:
                 p = state.network.probability(state.evidence) if state.marginals else math.nan
-                yield _row("Probability", f"{p:.4g}", **{"Clear all": ["clear"]})
+                schema = state.network.schema
+                is_density = any(not schema[node].discrete for node in state.evidence)
+                yield _row(
+                    "Density" if is_density else "Probability",
+                    f"{p:.4g}",
+                    **{"Clear all": ["clear"]},
+                )
             else:
                 yield {"note": "Click a state to observe it, and again to clear it."}
+            if state.network.is_linear:
+                yield {"note": _LINEAR}
         if state.scores is not None:
             yield _heading("Best moves")
             for move, parent, child, gain in state.scores.offers:
@@ -100,6 +115,9 @@ class Panel:
             gains = state.scores.gains[node]
             below = nx.descendants(state.graph, node)
             others = [name for name in gains if name != node and name not in state.graph.pred[node]]
+            scorer = self.exploration.scorer
+            assert scorer is not None
+            others = [name for name in others if not scorer.is_continuous_to_discrete(name, node)]
             others.sort(key=lambda name: (name in below, -gains[name]))
             labels = [
                 f"{printable(n)}  {'(cycle)' if n in below else _gain(gains[n])}" for n in others
@@ -115,6 +133,13 @@ class Panel:
         assert self.state.network is not None
         at = self.number[node]
         column = self.state.network.schema[node]
+        if column.kind == "linear":
+            is_observed = node in self.state.evidence
+            buttons = {"Clear": ["clear", at]} if is_observed else {}
+            for bar in figures(column, self.state.marginals[node], is_observed):
+                yield _row(bar.label, bar.text, **buttons)
+            yield {"entry": "Observe a value; blank clears", "action": ["enter", at]}
+            return
         observed = column.code(self.state.evidence[node]) if node in self.state.evidence else None
         for code, (label, value) in enumerate(self.state.marginals[node].head(MOST_ROWS).items()):
             if column.discrete:
@@ -131,13 +156,14 @@ class Panel:
         at = network.number_of(node)
         column = network.columns[at]
         table = network.tables[at]
-        parents = [network.columns[parent] for parent in network.parents[at]]
-        labels = column.states[:MOST_COLUMNS] if column.discrete else ("mean", "std")
+        conditional = network.conditionals[at]
+        parents = [network.columns[parent] for parent in conditional.scope]
+        labels = conditional.labels[:MOST_COLUMNS]
         rows = [[*(printable(parent.name) for parent in parents), *map(printable, labels)]]
         for _, setting in zip(range(MOST_ROWS), np.ndindex(table.shape[:-1])):
             given = [printable(parent.states[code]) for parent, code in zip(parents, setting)]
             rows.append([*given, *(f"{value:.4g}" for value in table[setting][:MOST_COLUMNS])])
-        yield _heading("Table")
+        yield _heading("Regression" if column.kind == "linear" else "Table")
         yield {"table": rows, "n_parents": len(parents)}
         if (len(rows) - 1) * len(labels) < table.size:
             yield {"note": "This is a part; widget.network.cpt(node) gives all of it."}
@@ -146,6 +172,9 @@ class Panel:
         scores = self.state.scores
         ends = self._ends((parent, child))
         yield _heading(f"{parent} → {child}")
+        attributes = self.state.graph.edges[parent, child]
+        if self.state.graph.graph.get("numeric") == "linear" and attributes.get("sign") in SIGNS:
+            yield _row(MEANINGS[SIGNS[attributes["sign"]]].capitalize())
         if scores is not None:
             removing = scores.gains[child][parent]
             yield _row("Without it", _gain(removing), Remove=["change", "remove", *ends])
@@ -154,7 +183,7 @@ class Panel:
             pin = "Unpin" if (parent, child) in self.state.pinned else "Pin"
             buttons = {pin: ["rule", "pinned", *ends], "Forbid": ["rule", "forbidden", *ends]}
             yield _row("In a search", **buttons)
-        elif (strength := self.state.graph.edges[parent, child].get("strength")) is not None:
+        elif (strength := attributes.get("strength")) is not None:
             figure = f"{strength:,.2f}" if isinstance(strength, float) else str(strength)
             yield _row("Strength", figure)
         yield {"links": self._links((parent, child))}

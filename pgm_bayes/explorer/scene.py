@@ -4,9 +4,12 @@ import copy
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from pgm_bayes.explorer.state import State
 from pgm_bayes.plotting import scene as sizes
-from pgm_bayes.plotting import views
+from pgm_bayes.plotting import signs, views
+from pgm_bayes.plotting.densities import density_key
 from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.plotting.layout import check_size, lay_out
@@ -32,6 +35,8 @@ class PlacedScene:
         lay_out(self.scene, _WINDOW_ASPECT)
         self.boxes = self._boxes()
         self._curves = {(arc.parent, arc.child): arc for arc in self.scene.arcs}
+        self._signed: list[tuple[Hashable, Hashable, str]] = []
+        self._marks: dict[int, dict[str, Any]] = {}
 
     def scene_of(self, state: State) -> Scene:
         """The state's arcs, evidence and posteriors, on these places."""
@@ -52,15 +57,15 @@ class PlacedScene:
                     bar.label = measured.label
         if state.evidence:
             scene.key.append(views.EVIDENCE_KEY)
+        scene.key += density_key(scene)
         return scene
 
     def _fill(self, scene: Scene, state: State, evidence: dict[Hashable, Any]) -> None:
         if state.marginals:
             for name, shown in self.shown.items():
-                discrete = self.columns[name].discrete
-                views.fill(
-                    scene.nodes[name], state.marginals[name], discrete, name in evidence, shown
-                )
+                node = scene.nodes[name]
+                views.fill(node, state.marginals[name], self.columns[name], name in evidence, shown)
+                node.density = state.densities.get(name)
 
     def _boxes(self) -> dict[str, Any]:
         """What never moves, for the browser, whose y runs downward."""
@@ -84,7 +89,38 @@ class PlacedScene:
         if node.bars:
             start, length = self.scene.track(node)
             box["track"] = [start - left, length, sizes.BAR_PITCH, sizes.PADDING]
+        if node.density:
+            plot = node.plot()
+            box["plot"] = [plot.left - left, top - plot.bottom, plot.width, sizes.AXIS_SIZE]
         return box
+
+    def density(self, node: Node) -> dict[str, Any] | None:
+        """A node's curves as SVG path data, from the left end of their axis."""
+        if node.density is None:
+            return None
+        plot = node.plot()
+        paths = {}
+        for style, points in node.density.curves.items():
+            closed = np.vstack([(0, 0), points, (1, 0)]) if style == "exact" else points
+            paths[style] = _path(closed * (plot.width, -plot.height))
+        return {"paths": paths, "ends": node.density.ends}
+
+    def signs(self, scene: Scene) -> dict[int, dict[str, Any]]:
+        """By arc number, the mark of its sign."""
+        signed = [(arc.parent, arc.child, arc.sign) for arc in scene.arcs]
+        if signed == self._signed:  # Placing marks takes longer than answering a question.
+            return self._marks
+        marks = {}
+        for at, (x, y) in signs.sign_places(scene).items():
+            sign = scene.arcs[at].sign
+            marks[at] = {
+                "name": sign,
+                "meaning": signs.MEANINGS[sign],
+                "at": [round(float(x), 1), round(float(scene.height - y), 1), signs.RADIUS],
+                "strokes": "".join(_path(stroke * (1, -1)) for stroke in signs.STROKES[sign]),
+            }
+        self._signed, self._marks = signed, marks
+        return marks
 
     def curve(self, arc: Arc) -> dict[str, Any]:
         """An arc as SVG path data."""
@@ -98,3 +134,7 @@ class PlacedScene:
             "head": f"M{' '.join(text(arc.head()))}Z",
             "width": round(arc.width, 2),
         }
+
+
+def _path(points: Array) -> str:
+    return "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())

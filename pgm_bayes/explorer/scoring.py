@@ -15,6 +15,7 @@ from pgm_bayes.data.table import MemoryTable
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.learning.fit_network import fit_network
 from pgm_bayes.learning.nodes import encode_nodes, linked_nodes
+from pgm_bayes.learning.numeric import is_linear
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator
 from pgm_bayes.learning.parameters.structure import Structure
@@ -41,21 +42,46 @@ class GraphScore(NamedTuple):
     offers: list[tuple[str, Hashable, Hashable, float]]
 
 
+class Reading(NamedTuple):
+    """The options that say how the table's columns are read."""
+
+    numeric: str | None = None
+    bins: Any = None
+    categorical: Any = None
+
+
 class GraphScorer:
     """Scores as `score` does. Tables are fitted like those of `like`, or else as by `fit_network`."""
 
     def __init__(
-        self, graph: nx.DiGraph, like: Network | None, data: Any, scoring: Scoring, categorical: Any
+        self, graph: nx.DiGraph, like: Network | None, data: Any, scoring: Scoring, reading: Reading
     ) -> None:
         table = MemoryTable(as_frame(data))
+        numeric, bins, categorical = reading
+        was_linear = graph.graph.get("numeric") == "linear"
+        linear = was_linear if numeric is None else is_linear(numeric)
+        if bins is not None or linear != was_linear:
+            like = None
         self.scoring = scoring
-        self.counter = scoring.counter(
-            encode_nodes(graph, table, SchemaOptions(categorical=categorical)), None
+        self.like = like or fit_network(
+            graph,
+            table,
+            missing="state" if scoring.missing == "state" else "available",
+            numeric="linear" if linear else "bins",
+            bins=bins,
+            categorical=categorical,
         )
+        if like is not None and like.is_linear:
+            # Which arcs are possible depends on which columns this network keeps as numbers.
+            fitting = encode(like.columns, table.frame)
+            self.counter = scoring.counter(fitting, None)
+        else:
+            options = SchemaOptions(categorical=categorical, linear=linear, bins=bins)
+            self.counter = scoring.counter(encode_nodes(graph, table, options), None)
+            fitting = encode(self.like.columns, table.frame)
         self.names = self.counter.names
-        handling = "state" if scoring.missing == "state" else "available"
-        self.like = like or fit_network(graph, table, missing=handling, categorical=categorical)
-        self._fitting = Counter(encode(self.like.columns, table.frame))
+        self._fitting = Counter(fitting)
+        self._kinds = {column.name: column.kind for column in self.like.columns}
 
     def fit(self, graph: nx.DiGraph) -> Network:
         """The graph with tables."""
@@ -66,6 +92,12 @@ class GraphScorer:
         estimator = Estimator(prior, None if like.em_trace is None else EmSettings())
         structure = Structure(parents_in(graph, like.nodes), like.target, notes=graph)
         return estimator.fit(self._fitting, [structure], quiet=True)[0]
+
+    def is_continuous_to_discrete(self, parent: Hashable, child: Hashable) -> bool:
+        """Whether an arc is of the kind that a linear network cannot have."""
+        if not {parent, child} <= self._kinds.keys():
+            return False
+        return self._kinds[parent] == "linear" and self._kinds[child] != "linear"
 
     def score(
         self, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
@@ -112,6 +144,7 @@ class GraphScorer:
         # A step of a history may come from before an arc was pinned or forbidden.
         kept, barred = pinned.intersection(graph.edges), forbidden.difference(graph.edges)
         constraints = NamedConstraints(kept, barred, start=graph).numbered(self.names)
-        for at in self.like.continuous:
-            constraints.allowed[:, self.names.index(self.like.columns[at].name)] = False
+        for column in self.like.columns:
+            if column.kind == "gaussian":
+                constraints.allowed[:, self.names.index(column.name)] = False
         return constraints

@@ -10,12 +10,14 @@ import pandas as pd
 
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, TooLargeError
-from pgm_bayes.explorer.scoring import GraphScore, GraphScorer
+from pgm_bayes.explorer.scoring import GraphScore, GraphScorer, Reading
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.evidence import Given, is_absent, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
+from pgm_bayes.plotting.densities import densities
+from pgm_bayes.plotting.scene import Density
 from pgm_bayes.structures.dags import CLASS, SUPER_PARENT, as_dag, mark_roles, node_with_role
 from pgm_bayes.structures.equivalence import Arc
 
@@ -46,6 +48,7 @@ class State:
     member: int = 0
     evidence: dict[Hashable, Any] = field(default_factory=dict)
     marginals: dict[Hashable, pd.Series] = field(default_factory=dict)
+    densities: dict[Hashable, Density] = field(default_factory=dict)
     scores: GraphScore | None = None
     pinned: frozenset[Arc] = frozenset()
     forbidden: frozenset[Arc] = frozenset()
@@ -57,7 +60,7 @@ class State:
 class Exploration:
     """A graph or network that is being explored: its state, and the states that undo restores."""
 
-    def __init__(self, source: Any, data: Any, scoring: Scoring, categorical: Any) -> None:
+    def __init__(self, source: Any, data: Any, scoring: Scoring, reading: Reading) -> None:
         networks = copy.deepcopy(networks_in(source))
         self.members = [each for each in networks if isinstance(each, Network)]
         network = self.members[0] if self.members else None
@@ -72,8 +75,10 @@ class Exploration:
                 )
             if not len(graph):
                 graph.add_nodes_from(as_frame(data).columns)
-            self.scorer = GraphScorer(graph, network, data, scoring, categorical)
+            self.scorer = GraphScorer(graph, network, data, scoring, reading)
             network = self.scorer.like
+        elif reading.numeric is not None or reading.bins is not None:
+            raise PgmBayesError("numeric= and bins= say how data is read. Pass data too.")
         if not len(graph):
             raise PgmBayesError("The graph has no node to explore.")
         self.undone: list[State] = []
@@ -177,6 +182,12 @@ class Exploration:
             parent, child = arc if move == "add" else (child, parent)
             if (parent, child) in state.forbidden:
                 raise RefusedChangeError(f"{parent} → {child} is forbidden. Allow it first.", arc)
+            if self._needed_scorer().is_continuous_to_discrete(parent, child):
+                raise RefusedChangeError(
+                    f"{parent} → {child} would give a discrete node a continuous parent. "
+                    f"Use {child} → {parent}, or name {parent} in bins=.",
+                    arc,
+                )
             if nx.has_path(graph, child, parent):
                 path = nx.shortest_path(graph, child, parent)
                 cycle = " → ".join(map(str, [parent, *path]))
@@ -209,14 +220,29 @@ class Exploration:
         scores = self.scorer.score(state.graph, state.pinned, state.forbidden)
         nx.set_edge_attributes(state.graph, scores.strengths, "strength")
         state.graph.graph.update(criterion=self.scorer.scoring.name, score=scores.score)
+        assert state.network is not None
+        _copy_signs(state.network, state.graph)
         return replace(state, scores=scores)
+
+
+def _copy_signs(network: Network, graph: nx.DiGraph) -> None:
+    """Mark a graph as linear, with its slopes' signs, just where its network is."""
+    if graph.graph.pop("numeric", None) == "linear":
+        for _, _, attributes in graph.edges(data=True):
+            attributes.pop("sign", None)
+    if network.is_linear:
+        graph.graph["numeric"] = "linear"
+        nx.set_edge_attributes(graph, nx.get_edge_attributes(network.graph, "sign"), "sign")
 
 
 def _with_marginals(state: State) -> State:
     if state.network is None:
         return state
     try:
-        return replace(state, marginals=state.network.marginals(state.evidence))
+        marginals = state.network.marginals(state.evidence)
+        return replace(
+            state, marginals=marginals, densities=densities(state.network, state.evidence)
+        )
     except TooLargeError:
         return replace(state, marginals={}, remark="The network is too wide for exact posteriors.")
     except ImpossibleEvidenceError:

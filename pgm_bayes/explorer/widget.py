@@ -180,8 +180,11 @@ class Explorer(anywidget.AnyWidget):
             }
             arcs.append(_classes(arc.style, marks))
             curves.append(self._placed.curve(arc) | {"ends": [panel.number[end] for end in ends]})
+        for at, sign in self._placed.signs(scene).items():
+            curves[at]["sign"] = sign
         self._turn += 1
         view = {"nodes": nodes, "arcs": arcs, "panel": panel.items(selected)}
+        view["densities"] = [self._placed.density(node) for node in scene.nodes.values()]
         with self.hold_sync():
             self._boxes = self._placed.boxes
             self._curves = curves

@@ -1,6 +1,7 @@
 """The explorer in a real JupyterLab, under a mouse and a keyboard."""
 
 import networkx as nx
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -101,3 +102,26 @@ def test_the_keyboard_and_hostile_names(lab):
     assert lab.value("w.evidence") == {}
     lab.theme("Dark")
     assert lab.root.evaluate("(root) => getComputedStyle(root).colorScheme") == "dark"
+
+
+def test_a_linear_network_is_asked_and_edited(lab):
+    data = pb.examples.iris().set_axis(["sl", "sw", "pl", "pw", "species"], axis=1)
+    arcs = [("species", "pl"), ("pl", "pw"), ("pl", "sl")]
+    lab.show(
+        f"d = pb.examples.iris().set_axis({list(data)}, axis=1)\n"
+        f"w = pb.explore({[*arcs, ('species', 'sw')]}, d, numeric='linear'); w"
+    )
+    lab.root.locator(".plot .exact").first.wait_for()
+    lab.click_state("pl", 0)
+    assert lab.root.locator("th").all_inner_texts()[:3] == ["species", "intercept", "std"]
+    lab.root.get_by_label("Observe a value").fill("4.5")
+    lab.key("Enter")
+    slope, intercept = np.polyfit(data["pl"], data["pw"], 1)
+    assert float(lab.figures("pw")[0]) == approx(intercept + 4.5 * slope, abs=0.001)
+    assert lab.node("pl").locator(".plot .value").count() == 1
+    lab.drag("sw", "species")
+    assert "discrete node a continuous parent" in lab.text("remark")
+    lab.drag("sl", "sw")
+    arcs += [("species", "sw"), ("sl", "sw")]
+    assert lab.text("score") == f"bic {pb.score(arcs, data, numeric='linear'):,.2f}"
+    assert lab.root.locator(".sign.positive").count() == 3
