@@ -25,11 +25,18 @@ patients = asia.sample(1000, random_state=0)
 tan = pb.TAN().fit(wines.drop(columns="cultivar"), wines["cultivar"])
 aode = pb.AODE().fit(melons.iloc[:, :4], melons["好瓜"])
 holed = patients.mask(np.random.default_rng(0).random(patients.shape) < 0.4)
+flowers = pb.examples.iris()
+linear = pb.fit_network(pb.learn_structure(flowers, numeric="linear"), flowers)
 """
 VIEWS = {
     "posteriors": (
         "Posteriors, with the evidence marked",
         'pb.draw(asia, {}, given={{"smoke": "yes", "xray": "yes"}})',
+    ),
+    "signs": ("A linear network: the sign of each slope", "pb.draw(linear, {})"),
+    "densities": (
+        "Densities, with and without evidence",
+        'pb.draw(linear, {}, given={{"sepal length (cm)": 5.6}})',
     ),
     "tan": ("A classifier: faint class arcs, and width for strength", "pb.draw(tan, {})"),
     "members": ("A mixture, member by member", "pb.draw(aode, {})"),
@@ -49,6 +56,18 @@ VIEWS = {
     "em": ("EM's trace", 'pb.draw_trace(pb.fit_network(asia, holed, missing="em"), {})'),
     "explanation": ("An explanation", "pb.draw(tan.explain(wines.iloc[70]), {})"),
 }
+NOTES = {
+    "signs": """\
+An arc from a continuous parent is marked + or −, or ± where the slope's sign depends on the discrete
+parents. Signs come from the fitted tables, so a graph shows them after `fit_network`.
+""",
+    "densities": """\
+A filled curve is the exact posterior: a mixture with one normal for each setting of the unobserved discrete
+parents that bear on the node. Past 512 settings, a dashed curve shows the normal with the same mean and
+deviation, and the key says so. The grey curve is the density without evidence, on the same scales.
+`given={}` shows that alone.
+""",
+}
 
 
 def main(folder):
@@ -61,6 +80,8 @@ def main(folder):
             width = round(eval(code, names).get_figwidth() * 80)
             image = f'<img src="{path}" width="{width}" alt="{heading}">'
             page.append(f"## {heading}\n\n```python\n{code}\n```\n\n{image}\n")
+            if name in NOTES:
+                page.append(NOTES[name])
         Path("pictures.md").write_text("\n".join(page), "utf-8")
 
 

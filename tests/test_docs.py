@@ -11,6 +11,7 @@ from nbclient import NotebookClient
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
+from tests.support import outside
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,6 +33,8 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
     "path", sorted((ROOT / "docs/notebooks").glob("*.ipynb")), ids=lambda path: path.name
 )
 def test_a_notebook_runs_and_shows_pictures(path, tmp_path):
+    if "PGM_BAYES_DATA" in path.read_text("utf-8"):
+        outside("gaussian")
     notebook = NotebookClient(nbformat.read(path, 4), timeout=300).execute(cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
