@@ -76,6 +76,8 @@ def predict(
 ) -> None:
     """Write each row's class and probabilities as CSV, in the rows' order.
 
+    A network's continuous node gets its posterior mean.
+
     \b
     Example:
       pgm-bayes predict tan.json passengers.csv --id PassengerId -o predictions.csv
@@ -103,14 +105,19 @@ def predict(
     if not is_network:
         loaded.set_params(on_unknown=on_unknown or loaded.on_unknown, n_jobs=n_jobs)
 
+    node = o.named("node", str(target), schema) if is_network else None
+    asking: dict[str, Any] = {"on_unknown": on_unknown or "warn", "n_jobs": n_jobs}
+
     def predicted(data: pd.DataFrame) -> pd.DataFrame:
-        if is_network:
-            node = o.named("node", str(target), schema)
-            found = loaded.predict_proba(data, node, on_unknown=on_unknown or "warn", n_jobs=n_jobs)
-            labels = found.idxmax(axis=1).to_numpy()
-        else:
+        if not is_network:
             found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)
             labels = state_of(loaded).decide(found.to_numpy(), loaded.costs)
+        elif schema[node].discrete:
+            found = loaded.predict_proba(data, node, **asking)
+            labels = found.idxmax(axis=1).to_numpy()
+        else:
+            found = pd.DataFrame(index=data.index)
+            labels = loaded.predict(data, node, **asking).array
         carried = data[[o.named("column", name, data.columns) for name in keep or ()]]
         prediction = pd.Series(labels, data.index, name="prediction")
         shares = found.rename(columns=lambda label: f"P({label})")

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli.bins import parsed_bins
 from pgm_bayes.cli.overwriting import check_not_input
-from pgm_bayes.cli.printing import print_table
+from pgm_bayes.cli.printing import print_moments, print_table
 
 _PICTURES = ("png", "svg", "pdf")
 _LEARNED = (
@@ -57,24 +58,47 @@ def query(
         print(f"width {cost['width']}, {cost['memory']:,} bytes, {cost['products']:,} products")
     elif most_probable:
         states = network.most_probable(evidence).items()
-        rows = [(node, str(state)) for node, state in states if node in targets or not targets]
+        rows = [(node, _written(network.schema[node], state)) for node, state in states if node in targets or not targets]
         print_table(pd.DataFrame(rows, columns=["node", "state"]).set_index("node"))
     elif targets:
         answer = network.query(
             targets, evidence, method=method, n_samples=n_samples, random_state=random_state
         )
-        table = answer.to_frame()
-        if answer.attrs:
-            table["standard_error"] = list(answer.attrs["standard_error"].values())
-        print_table(table, digits=6)
+        if network.schema[targets[0]].discrete:
+            table = answer.to_frame()
+            if answer.attrs:
+                table["standard_error"] = list(answer.attrs["standard_error"].values())
+            print_table(table, digits=6)
+        else:
+            print_moments({targets[0]: answer}, network.schema)
         if answer.attrs:
             print(f"Effective sample size: {answer.attrs['effective_sample_size']:,.0f}")
     else:
-        marginals = network.marginals(evidence)
+        _print_marginals(network, evidence)
+
+
+def _written(column: Any, value: Any) -> str:
+    """A state, or a continuous node's value in its column's own type."""
+    if column.discrete:
+        return str(value)
+    return str(column.raw([value])[0]) if column.unit else f"{value:.10g}"
+
+
+def _print_marginals(network: "pb.Network", evidence: dict[Any, Any]) -> None:
+    import pandas as pd
+
+    schema = network.schema
+    marginals = network.marginals(evidence)
+    moments = {node: marginals.pop(node) for node in network.nodes if not schema[node].discrete}
+    if marginals:
         cells = [(node, *pair) for node, each in marginals.items() for pair in each.items()]
         table = pd.DataFrame(cells, columns=["node", "state", "probability"], dtype=object)
         print_table(table.set_index("node").astype({"state": str, "probability": float}), digits=6)
-        print(f"P(evidence) = {network.probability(evidence):.6g}")
+    if moments:
+        print(end="\n" if marginals else "")
+        print_moments(moments, schema)
+    measure = "density" if moments.keys() & evidence.keys() else "P"
+    print(f"{measure}(evidence) = {network.probability(evidence):.6g}")
 
 
 @o.shared(reading=o.reading)
@@ -83,7 +107,7 @@ def learn(
     reading: dict[str, Any],
     output: Annotated[Path | None, o.output(_LEARNED)] = None,
     method: Annotated[str, Option(help="auto, hill_climb, tabu, order or exact.")] = "auto",
-    criterion: Annotated[str, Option(help="bic, aic, loglik, bdeu or k2.")] = "bic",
+    criterion: Annotated[str, Option(help="bic, ebic, aic, loglik, bdeu or k2.")] = "bic",
     ess: Annotated[float, Option(help="BDeu's equivalent sample size.")] = 1.0,
     required: Annotated[list[str] | None, o.repeated("An arc to keep.", "A->B")] = None,
     forbidden: Annotated[list[str] | None, o.repeated("An arc to bar.", "A->B")] = None,
@@ -98,6 +122,8 @@ def learn(
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Then take the best so far.")
     ] = None,
+    numeric: Annotated[str | None, o.how("Read numbers as bins or linear.")] = None,
+    bins: o.Bins = None,
     categorical: o.Categorical = None,
     ignore: o.Ignore = None,
     random_state: o.Seed = 0,
@@ -110,6 +136,7 @@ def learn(
     Examples:
       pgm-bayes learn data.csv -o graph.graphml
       pgm-bayes learn data.csv --required "smoke->lung" --max-parents 3 -o graph.png
+      pgm-bayes learn data.csv --numeric linear --criterion ebic -o network.json
     """
     import pandas as pd
 
@@ -122,6 +149,7 @@ def learn(
     with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
         names = data.columns.tolist()
         forced = o.columns(categorical, names)
+        rules = parsed_bins(bins, names)
         graph = pb.learn_structure(
             data,
             method.replace("-", "_"),
@@ -136,6 +164,8 @@ def learn(
             n_restarts=n_restarts,
             effort=effort,
             time_limit=time_limit,
+            numeric=numeric,
+            bins=rules,
             categorical=forced,
             ignore=o.columns(ignore, names),
             random_state=random_state,
@@ -145,7 +175,7 @@ def learn(
         if output is not None and suffix_of(output) not in (*_PICTURES, "graphml", "dot", "gv"):
             handling = "available" if missing == "drop" else missing
             result = pb.fit_network(
-                graph, data, missing=handling, categorical=forced, n_jobs=n_jobs
+                graph, data, missing=handling, bins=rules, categorical=forced, n_jobs=n_jobs
             )
     arcs = pd.DataFrame(list(graph.edges(data="strength")), columns=["parent", "child", "strength"])
     title = f"{len(graph):,} nodes, {len(arcs):,} arcs, {criterion} {graph.graph['score']:.3f}"

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import pgm_bayes as pb
+from pgm_bayes.cli.bins import parsed_bins
 from pgm_bayes.errors import not_found
 
 EXAMPLE = "example:"
@@ -58,10 +59,17 @@ ModelFile = Annotated[
     str, Argument(metavar="MODEL", help="A model or network file, or example:asia.")
 ]
 Target = Annotated[str, target("The class column.")]
-Criterion = Annotated[str | None, Option(help="For tan and network.")]
+Criterion = Annotated[str | None, Option(help="For tan and network: bic, ebic, aic, loglik and others.")]
 Model = Annotated[str, Option("--model", "-m", metavar="NAME", help=f"One of {', '.join(MODELS)}.")]
 Categorical = Annotated[list[str] | None, repeated("Read as labels.", "COLUMN")]
 Ignore = Annotated[list[str] | None, repeated("Leave out.", "COLUMN")]
+Bins = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[COLUMN=]RULE",
+        help="A number of bins, as 4, or the cuts, as 0.5,2. With COLUMN=, it may be repeated.",
+    ),
+]
 Seed = Annotated[int, Option(help="The seed.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "-j", help="Threads. The default is every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Count on this Dask cluster.")]
@@ -104,6 +112,9 @@ def reading(
         str | None, Option(metavar="ROW", help="The row of names, from 0, or none.")
     ] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
+    date_order: Annotated[
+        str | None, Option(metavar="ORDER", help="Of dates such as 03/11/23: dmy, mdy or ymd.")
+    ] = None,
     missing_values: Annotated[list[str] | None, repeated("Means missing.", "TEXT")] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet.")] = None,
 ) -> None:
@@ -112,7 +123,8 @@ def reading(
 
 def fitting(
     alpha: Annotated[float | None, Option(help="Added to every count. The default is 1.")] = None,
-    numeric: Annotated[str | None, how("Read numbers as bins or gaussian.")] = None,
+    numeric: Annotated[str | None, how("Read numbers as bins, gaussian or linear.")] = None,
+    bins: Bins = None,
     missing: Annotated[str | None, how("In training: available, em or state.")] = None,
     smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
     categorical: Categorical = None,
@@ -216,7 +228,8 @@ def classifier(name: str, X: Any, options: dict[str, Any], **own: Any) -> Any:
     lists = {
         key: columns(options[key], X.columns) for key in ("categorical", "ignore") if key in options
     }
-    model = getattr(pb, MODELS[model_name(name)])(**options | lists)
+    bins = {"bins": parsed_bins(options.get("bins"), X.columns)}
+    model = getattr(pb, MODELS[model_name(name)])(**options | lists | bins)
     given = {key: value for key, value in own.items() if value is not None}
     for key in given:
         if key not in model.get_params():

@@ -1,7 +1,9 @@
 """Results to standard output, and remarks to standard error."""
 
+import math
 import re
 import sys
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 # Options that messages name in their Python form.
 _OPTIONS = (
     "categorical|ignore|missing_values|missing|encoding|separator|header|decimal|sheet|numeric|"
-    "smoothing|method|max_parents|on_unknown"
+    "smoothing|method|max_parents|on_unknown|date_order|bins|criterion"
 )
 
 
@@ -24,11 +26,12 @@ def remark(kind: str, message: object) -> None:
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3] or ''}".strip(),
         text,
     )
+    text = re.sub(r"(--\w+ \w+ or )'(\w+)'", r"\1\2", text)
     print(f"{kind}: {harmless(text)}", file=sys.stderr)
 
 
-def print_table(frame: "pd.DataFrame", title: str = "", digits: int = 4) -> None:
-    """A DataFrame with its index, in columns that line up in any script."""
+def print_table(frame: "pd.DataFrame", title: str = "", digits: int = 4, right: bool = False) -> None:
+    """A DataFrame with its index, in columns that line up in any script. `right` aligns text so."""
     from rich.cells import cell_len
 
     def text(value: object) -> str:
@@ -40,18 +43,38 @@ def print_table(frame: "pd.DataFrame", title: str = "", digits: int = 4) -> None
         for level in levels
     ]
     columns += [
-        ([harmless(str(name)), *map(text, values)], values.dtype.kind in "iuf")
+        ([harmless(str(name)), *map(text, values)], right or values.dtype.kind in "iuf")
         for name, values in frame.items()
     ]
     lines = [""] * (len(frame) + 1)
-    for cells, right in columns:
+    for cells, is_right in columns:
         width = max(map(cell_len, cells))
         for at, cell in enumerate(cells):
             gap = " " * (width - cell_len(cell))
-            lines[at] += f"{gap}{cell}  " if right else f"{cell}{gap}  "
+            lines[at] += f"{gap}{cell}  " if is_right else f"{cell}{gap}  "
     if title:
         print(title)
     print("\n".join(map(str.rstrip, lines)))
+
+
+def print_moments(moments: Mapping[Hashable, "pd.Series"], schema: "Schema") -> None:
+    """The mean and deviation of continuous nodes, with enough decimals to show each deviation."""
+    import pandas as pd
+
+    from pgm_bayes.data.cells import label_index
+
+    rows = []
+    for node, answer in moments.items():
+        column, deviation = schema[node], answer["std"]
+        digits = max(6, 3 - math.floor(math.log10(deviation or abs(answer["mean"]) or 1)))
+        row = {name: f"{value:.{digits}f}" for name, value in answer.items()}
+        errors = answer.attrs.get("standard_error", {})
+        row |= {f"standard_error_of_{name}": f"{size:.{digits}f}" for name, size in errors.items()}
+        if column.unit:
+            row = {name: f"{text} days" for name, text in row.items()}
+            row["mean"] = str(column.raw(answer[["mean"]].to_numpy())[0])
+        rows.append(row)
+    print_table(pd.DataFrame(rows, label_index(moments, "node")), right=True)
 
 
 def print_schema(schema: "Schema") -> None:

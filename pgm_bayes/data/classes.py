@@ -1,7 +1,8 @@
 """Checking a classifier's y, in the words that scikit-learn expects."""
 
 import warnings
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from pgm_bayes.data.cells import factorize, label_index, plain_series
 from pgm_bayes.data.frames import unmasked
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
+
+LabelPairs: TypeAlias = set[tuple[Hashable, Hashable]]
 
 
 def as_labels(y: Any, n_rows: int, owner: str) -> pd.Series:
@@ -58,15 +61,28 @@ def check_classes(labels: pd.Series | pd.Index) -> None:
 
 def is_relabelling(column: pd.Series, labels: pd.Series) -> bool:
     """Whether a column and the classes determine each other, as they do after any cast."""
+    return not len(column) or is_one_relabelling([label_pairs(column, labels)])
+
+
+def label_pairs(column: pd.Series, labels: pd.Series) -> LabelPairs | None:
+    """The values and classes that share a row; or None if they are too many to be one to one."""
     try:
-        codes = np.array([factorize(column)[0], factorize(labels)[0]], np.int64)
+        (own, values), (classes, names) = factorize(column), factorize(labels)
     except PgmBayesError:  # Values such as lists.
+        return None
+    known = (own >= 0) & (classes >= 0)
+    cells = pd.unique(own[known].astype(np.int64) * len(names) + classes[known])
+    if len(cells) > min(len(values), len(names)):
+        return None
+    return {(values[cell // len(names)], names[cell % len(names)]) for cell in cells.tolist()}
+
+
+def is_one_relabelling(parts: Sequence[LabelPairs | None]) -> bool:
+    """Whether the `label_pairs` of all partitions together pair values and classes one to one."""
+    if None in parts:
         return False
-    own, classes = codes[:, (codes >= 0).all(axis=0)]
-    n_pairs = len(pd.unique(own * (classes.max(initial=0) + 1) + classes))
-    return bool(
-        n_pairs == len(pd.unique(own)) == len(pd.unique(classes)) and (n_pairs or not len(column))
-    )
+    pairs = {pair for part in parts for pair in part or ()}
+    return 0 < len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
 
 
 def _warn_of_column_vector() -> None:

@@ -71,9 +71,26 @@ def date_notation(name: Hashable, labels: Sequence[Any], quiet: bool = False) ->
         if doubtful and not quiet:
             warn(
                 f"In column {shown(name)}, {doubtful[0]} was read with the month first, but could "
-                "have the day first. date_order= in read_table, or pd.to_datetime, settles it."
+                "have the day first. If so, read the file with date_order='dmy', or convert the "
+                "column to dates."
             )
     return Notation(order=best[0], zone=zone)
+
+
+def needs_order(label: Any) -> bool:
+    """Whether a label is a date in digits that does not start with a whole year."""
+    found = isinstance(label, str) and re.fullmatch(_FIELDS, _text(label))
+    return bool(found and len(found[1]) < 3 and _is_date(label))
+
+
+def year_first(label: str, order: str) -> str | None:
+    """Such a date as ISO text, or None if there is no such day under this order."""
+    return _moment(label, order)  # type: ignore[no-any-return]
+
+
+def has_offset(moment: Any) -> bool:
+    """Whether a date, or its text, names its time zone."""
+    return bool(_OFFSET.search(moment) if isinstance(moment, str) else getattr(moment, "tzinfo", None))
 
 
 def as_days(labels: Sequence[Any], unit: str, notation: Notation) -> list[float | None]:
@@ -112,13 +129,7 @@ def zone_name(zone: datetime.tzinfo | None) -> str:
 
 
 def _days_since_1970(moments: list[Any], zone: str) -> Array:
-    has_zone = np.array(
-        [
-            _OFFSET.search(each) if isinstance(each, str) else getattr(each, "tzinfo", None)
-            for each in moments
-        ],
-        bool,
-    )
+    has_zone = np.array(list(map(has_offset, moments)), bool)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of a zone's unknown abbreviation, which gives no date.
         stamps = pd.to_datetime(

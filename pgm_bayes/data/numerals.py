@@ -51,6 +51,7 @@ class _Quantity(NamedTuple):
     digits: str  # With its sign.
     symbol: str
     is_bound: bool
+    is_loss: bool = False  # Written as accountants do: (7.5) or 7.5-.
 
 
 def is_marker(value: Any) -> bool:
@@ -61,6 +62,12 @@ def is_marker(value: Any) -> bool:
 def may_be_quantity(value: Any) -> bool:
     """Whether a cell is a number under some notation."""
     return _float(value) is not None or _quantity(value) is not None
+
+
+def digits_and_symbol(text: str) -> tuple[str, str] | None:
+    """A quantity's signed digits, and its currency or unit; or None if text is no quantity."""
+    quantity = _quantity(text)
+    return quantity and (quantity.digits, quantity.symbol)
 
 
 def as_number(value: Any, notation: Notation = Notation()) -> float | None:  # noqa: B008
@@ -100,8 +107,11 @@ def number_notation(name: Hashable, labels: Sequence[Any], few: bool) -> Notatio
     symbol = next(iter(symbols.values()), "")
     n_bounds = sum(each.is_bound for each in quantities)
     # Bounds alone are classes, as <=50K and >50K are; and a few such as 1,2 may be lists.
-    if 2 * n_bounds >= len(values) or (few and not symbol and not n_bounds):
+    has_losses = any(each.is_loss and "." in each.digits for each in quantities)
+    if 2 * n_bounds >= len(values) or (few and not (symbol or n_bounds or has_losses)):
         return None
+    if not symbol and sum(q.is_loss and q.digits[1:].isdecimal() for q in quantities) == len(values):
+        return None  # (1), (2) and so on number the items of a list.
     is_money = bool(re.fullmatch(_CURRENCY, symbol))
     bare = any(not each.symbol and each.digits.strip("0.,") for each in quantities)
     if len(symbols) > 1 or (symbol and bare and not is_money):
@@ -142,13 +152,12 @@ def _quantity(value: Any) -> _Quantity | None:
     if not isinstance(value, str) or len(value) > 80:
         return None
     text = value.translate(NARROW).strip()
-    if text.startswith("(") and text.endswith(")"):  # Accountants write a loss so.
-        inner = _quantity(text[1:-1])
-        return (
-            inner._replace(digits=f"-{inner.digits}")
-            if inner and (inner.symbol or "." in text)
-            else None
-        )
+    is_bracketed = text.startswith("(") and text.endswith(")")
+    if is_bracketed or text.endswith("-"):
+        inner = _quantity(text[is_bracketed:-1])
+        if inner is None or inner.is_bound or inner.digits[0] in "+-":
+            return None
+        return inner._replace(digits=f"-{inner.digits}", is_loss=True)
     found = _QUANTITY.fullmatch(text)
     if found is None:
         return None

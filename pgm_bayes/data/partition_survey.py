@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import factorize, label_index, sorted_labels
+from pgm_bayes.data.cells import factorize, label_index, plain_series, sorted_labels
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import MAX_STATES, MOST_WHOLE_STATES, check_states, detect
 from pgm_bayes.data.encoded import SAMPLE_ROWS, sample_positions
@@ -107,6 +107,7 @@ def rows_in_use(options: SchemaOptions, part: pd.DataFrame) -> pd.DataFrame:
 
 def _summarise(series: pd.Series, forced: bool) -> ColumnSummary:
     """Look over one partition's column. If `forced`, it is labels whatever it holds."""
+    series = plain_series(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, labels = factorize(series)
         return ColumnSummary(labels, bool(codes.min(initial=0) < 0))
@@ -177,7 +178,7 @@ def _series(name: Hashable, values: pd.Index, categories: pd.Index | None) -> pd
 def _sampled(names: list[Hashable], part: pd.DataFrame, rows: Any) -> list[pd.Index]:
     given = dict(part.items())
     pieces = []
-    for values in (given[name].array.take(rows) for name in names):
+    for values in (plain_series(given[name].take(rows)).array for name in names):
         plain = np.asarray(values) if isinstance(values, pd.Categorical) else values
         pieces.append(pd.Index(plain, tupleize_cols=False))
     return pieces

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells import label_index, plain_series
+from pgm_bayes.data.classes import LabelPairs, is_one_relabelling, label_pairs
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import MOST_WHOLE_STATES
 from pgm_bayes.data.encoded import Encoded, Rows
@@ -77,7 +78,8 @@ class PartitionedTable(Table):
         )
 
     def holds(self, name: Hashable, column: "PartitionedTable") -> bool:
-        return all(self.parts.listed(partial(_same, name, column.columns[0]), column.parts))
+        pairs = self.parts.listed(partial(_label_pairs, name, column.columns[0]), column.parts)
+        return is_one_relabelling(pairs)
 
     def with_first(self, name: Hashable, column: "PartitionedTable") -> Self:
         (own_name,) = column.columns
@@ -133,6 +135,7 @@ def compact(frame: pd.DataFrame, names: Iterable[Hashable], n_jobs: int | None =
 
 
 def _compacted(series: pd.Series) -> Any:
+    series = plain_series(series)
     most = MOST_WHOLE_STATES if series.dtype.kind in "iufmM" else _HEAD // 2
     try:
         if isinstance(series.dtype, pd.CategoricalDtype) or series.iloc[:_HEAD].nunique() > most:
@@ -143,8 +146,11 @@ def _compacted(series: pd.Series) -> Any:
     return pd.Categorical.from_codes(codes, labels, validate=False)
 
 
-def _same(name: Hashable, other_name: Hashable, part: pd.DataFrame, other: pd.DataFrame) -> bool:
-    return bool(part[name].reset_index(drop=True).equals(other[other_name].reset_index(drop=True)))
+def _label_pairs(
+    name: Hashable, other_name: Hashable, part: pd.DataFrame, other: pd.DataFrame
+) -> LabelPairs | None:
+    check_same_rows(part, other)
+    return label_pairs(part[name], other[other_name])
 
 
 def check_same_rows(part: pd.DataFrame, other: pd.DataFrame) -> None:

@@ -1,8 +1,6 @@
 """Checking a model against pgmpy, which refits the same graph from the data."""
 
-import math
 import warnings
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,72 +12,23 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, check_number, listed
+from pgm_bayes.interop.gaussian_check import GaussianCheck
+from pgm_bayes.interop.report import CrossCheck, pgmpy_module, why_no_refit
 from pgm_bayes.io.formats.exportable import networks_of
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.extras import optional
 from pgm_bayes.runtime.progress import progress
 
-TOLERANCE = 1e-9
 # pgmpy multiplies through one einsum and does not rescale, so it fails on more evidence than this.
 _MOST_EVIDENCE = 150
-
-
-@dataclass
-class CrossCheck:
-    """The largest differences between a model and pgmpy's refit of it.
-
-    Attributes
-    ----------
-    tables, bic, posteriors : float or None
-        The largest absolute difference, or None where nothing could be compared.
-    not_compared : list of str
-        What was left out, and why.
-    agrees : bool
-        Whether something was compared, and all of it is within 1e-9 (the BIC, relatively).
-
-    Examples
-    --------
-    >>> melons = pb.examples.watermelon()
-    >>> model = pb.NaiveBayes().fit(melons.drop(columns="好瓜"), melons["好瓜"])
-    >>> pb.cross_check(model, melons).not_compared
-    ["The Gaussian leaves '密度', '含糖率': pgmpy's network is discrete."]
-    """
-
-    tables: float | None = None
-    bic: float | None = None
-    posteriors: float | None = None
-    not_compared: list[str] = field(default_factory=list)
-    _bic_size: float = 1.0
-
-    @property
-    def agrees(self) -> bool:
-        """Whether something was compared, and all of it agrees."""
-        gaps = [self.tables, self.posteriors, self.bic and self.bic / self._bic_size]
-        return any(gap is not None for gap in gaps) and all((gap or 0) <= TOLERANCE for gap in gaps)
-
-    def __repr__(self) -> str:
-        gaps = {"tables": self.tables, "BIC": self.bic, "posteriors": self.posteriors}
-        lines = ["Largest difference from pgmpy:"]
-        for name, gap in gaps.items():
-            lines.append(f"  {name:<11}{'not compared' if gap is None else f'{gap:.2g}'}")
-        lines += [f"Not compared: {reason}" for reason in self.not_compared]
-        return "\n".join([*lines, "The two agree." if self.agrees else "The two do NOT agree."])
-
-    def _record(self, name: str, gap: float) -> None:
-        gap = math.inf if math.isnan(gap) else float(gap)
-        setattr(self, name, max(getattr(self, name) or 0.0, gap))
-
-    def _skip(self, reason: str) -> None:
-        if reason not in self.not_compared:
-            self.not_compared.append(reason)
 
 
 def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> CrossCheck:
     """Have pgmpy refit a model's graph from the data, and compare tables, BIC and posteriors.
 
-    A mixture is compared member by member. Numbers reach pgmpy in the model's own bins.
+    A mixture is compared member by member. Numbers reach pgmpy in the model's own bins. A purely
+    Gaussian network is compared with pgmpy's; of a mixed one, only the discrete nodes are.
 
     Parameters
     ----------
@@ -125,31 +74,13 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
             rows = rows.take(np.flatnonzero(rows.known(0)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pgmpy's own, about its future and its zero rows.
-            check = _NetworkCheck(network, rows, report)
+            is_gaussian = len(network.continuous) == len(network.columns)
+            check = (GaussianCheck if is_gaussian else _NetworkCheck)(network, rows, report)
             check.bic()
             check.tables()
             if n_rows and check.nodes:
                 check.posteriors(max(2, n_rows // len(networks)))
     return report
-
-
-def _pgmpy(module: str) -> Any:
-    return optional(f"pgmpy.{module}", "pgmpy")
-
-
-def _why_no_refit(network: Network) -> str | None:
-    """The reason that pgmpy cannot reproduce a network's tables, if there is one."""
-    if network.fit_record is None:
-        return "they were not fitted from data"
-    if network.em_trace is not None:
-        return "pgmpy's EM drops partly missing rows"
-    if network.fit_record.weighted:
-        return "they were fitted with sample weights"
-    return (
-        None
-        if network.fit_record.prior.smoothing == "laplace"
-        else "pgmpy has no hierarchical smoothing"
-    )
 
 
 class _NetworkCheck:
@@ -169,8 +100,12 @@ class _NetworkCheck:
         self.data = pd.DataFrame(series)
         if network.continuous:
             names = listed(network.columns[at].name for at in network.continuous)
-            report._skip(f"The Gaussian leaves {names}: pgmpy's network is discrete.")
-        self.peer = _pgmpy("models").DiscreteBayesianNetwork()
+            report._skip(
+                f"The linear-Gaussian nodes {names}: pgmpy has no mixed networks."
+                if network.is_linear
+                else f"The Gaussian leaves {names}: pgmpy's network is discrete."
+            )
+        self.peer = pgmpy_module("models").DiscreteBayesianNetwork()
         self.peer.add_nodes_from(self.nodes.values())
         for at, name in self.nodes.items():
             self.peer.add_edges_from([(parent, name) for parent in self._parents(at)])
@@ -186,7 +121,7 @@ class _NetworkCheck:
             return
         if n_incomplete := len(self.data) - len(complete):
             self.report._skip(f"The BIC of the {n_incomplete:,} rows that have missing cells.")
-        peer = _pgmpy("structure_score").BIC(self.data.iloc[complete], state_names=self.states)
+        peer = pgmpy_module("structure_score").BIC(self.data.iloc[complete], state_names=self.states)
         theirs = sum(peer.local_score(name, self._parents(at)) for at, name in self.nodes.items())
         scorer = CountScorer(Counter(self.rows.take(complete)), "bic")
         ours = sum(scorer.scores([(*self.network.parents[at], at) for at in self.nodes]))
@@ -195,9 +130,9 @@ class _NetworkCheck:
 
     def tables(self) -> None:
         """Compare the tables, and give them to pgmpy's network, which `posteriors` queries."""
-        if cause := _why_no_refit(self.network):
+        if cause := why_no_refit(self.network):
             self.report._skip(f"Tables, since {cause}. Posteriors use a copy of ours.")
-        tabular = _pgmpy("factors.discrete").TabularCPD
+        tabular = pgmpy_module("factors.discrete").TabularCPD
         for at, name in self.nodes.items():
             family = self.network.parents[at]
             parents = [self.nodes[parent] for parent in sorted(family)]
@@ -215,7 +150,7 @@ class _NetworkCheck:
         network = self.network
         assert network.fit_record is not None
         child, *parents = states
-        family = _pgmpy("models").DiscreteBayesianNetwork([(p, child) for p in parents])
+        family = pgmpy_module("models").DiscreteBayesianNetwork([(p, child) for p in parents])
         family.add_node(child)
         alpha = network.fit_record.prior.alpha
         needed = list(states)
@@ -223,6 +158,7 @@ class _NetworkCheck:
             network.fit_record.joint_root
             and at == network.target
             and network.super_parent is not None
+            and network.super_parent in self.nodes
         ):
             alpha *= network.columns[network.super_parent].n_states
             needed.append(self.nodes[network.super_parent])
@@ -230,7 +166,7 @@ class _NetworkCheck:
         shape = [len(each) for each in states.values()]
         if not len(known):  # pgmpy cannot count no rows, and the prior alone is uniform.
             return np.full(shape, 1 / shape[0])
-        estimators = _pgmpy("parameter_estimator")
+        estimators = pgmpy_module("parameter_estimator")
         if alpha:
             prior = {"prior_type": "dirichlet", "pseudo_counts": float(alpha)}
             estimator = estimators.DiscreteBayesianEstimator(state_names=states, **prior)
@@ -244,7 +180,7 @@ class _NetworkCheck:
         columns = network.columns
         skip = self.report._skip
         rng = np.random.default_rng(0)
-        inference = _pgmpy("inference").VariableElimination(self.peer)
+        inference = pgmpy_module("inference").VariableElimination(self.peer)
         sample = self.rows.codes(rng.permutation(self.rows.n_rows)[:n_rows])
         for trial, codes in enumerate(sample.T):
             target = int(rng.choice(list(self.nodes))) if network.target is None else network.target

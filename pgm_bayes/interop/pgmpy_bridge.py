@@ -4,34 +4,39 @@ from typing import Any
 
 import numpy as np
 
-from pgm_bayes.errors import PgmBayesError, shown
-from pgm_bayes.io.formats.exportable import plain_network
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, listed, shown, warn
+from pgm_bayes.io.formats.exportable import networks_of, plain_network
+from pgm_bayes.model.checks import check_structure
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.extras import optional
 
 
 def to_pgmpy(network: Any) -> Any:
-    """Convert a discrete network to pgmpy's, with the same names, states and tables.
+    """Convert a discrete or a purely Gaussian network to pgmpy's, with the same names, states and tables.
 
     Parameters
     ----------
     network : Network or fitted one-graph classifier
-        A binned node keeps its bins as states, with a warning. Gaussian leaves are refused.
+        A binned node keeps its bins as states, with a warning.
 
     Returns
     -------
-    pgmpy.models.DiscreteBayesianNetwork
+    pgmpy.models.DiscreteBayesianNetwork or LinearGaussianBayesianNetwork
 
     Raises
     ------
     PgmBayesError
-        If the model is a mixture or has Gaussian leaves.
+        If the model is a mixture or has both discrete and continuous nodes.
 
     Examples
     --------
     >>> pb.to_pgmpy(pb.examples.asia()).check_model()
     True
     """
+    first, *others = networks_of(network)
+    if first.continuous and not others:
+        return _to_gaussian(first)
     network = plain_network(network, "pgmpy")
     model = optional("pgmpy.models", "pgmpy").DiscreteBayesianNetwork()
     tabular = optional("pgmpy.factors.discrete", "pgmpy").TabularCPD
@@ -48,11 +53,11 @@ def to_pgmpy(network: Any) -> Any:
 
 
 def from_pgmpy(model: Any) -> Network:
-    """Convert pgmpy's discrete network to ours. States are aligned by name across its tables.
+    """Convert pgmpy's network to ours. States are aligned by name across its tables.
 
     Parameters
     ----------
-    model : pgmpy.models.DiscreteBayesianNetwork
+    model : pgmpy.models.DiscreteBayesianNetwork or LinearGaussianBayesianNetwork
 
     Returns
     -------
@@ -68,12 +73,18 @@ def from_pgmpy(model: Any) -> Network:
     >>> pb.from_pgmpy(pb.to_pgmpy(pb.examples.asia()))
     <Network: 8 nodes, 8 arcs, 18 parameters>
     """
-    if not isinstance(model, optional("pgmpy.models", "pgmpy").DiscreteBayesianNetwork):
-        raise PgmBayesError(f"Expected a DiscreteBayesianNetwork, not a {type(model).__name__}.")
+    models = optional("pgmpy.models", "pgmpy")
+    if not isinstance(model, models.DiscreteBayesianNetwork | models.LinearGaussianBayesianNetwork):
+        raise PgmBayesError(
+            "Expected a DiscreteBayesianNetwork or a LinearGaussianBayesianNetwork, "
+            f"not a {type(model).__name__}."
+        )
     cpds = {cpd.variable: cpd for cpd in model.cpds}
     for node in model:
         if node not in cpds or set(cpds[node].variables[1:]) != set(model.predecessors(node)):
             raise PgmBayesError(f"The model has no table for {shown(node)} given its parents.")
+    if isinstance(model, models.LinearGaussianBayesianNetwork):
+        return _from_gaussian([cpds[node] for node in model])
     states = {node: list(cpds[node].state_names[node]) for node in model}
     tables = {}
     for node in model:
@@ -89,3 +100,36 @@ def from_pgmpy(model: Any) -> Network:
         tables[node] = np.moveaxis(table, 0, -1)
     parents = {node: list(cpds[node].variables[1:]) for node in model}
     return Network.from_cpts(tables, parents=parents, states=states)
+
+
+def _to_gaussian(network: Network) -> Any:
+    if len(network.continuous) < len(network.columns):
+        names = listed(network.columns[at].name for at in network.continuous)
+        raise PgmBayesError(
+            f"pgmpy's networks are all discrete or all Gaussian, and this one has the Gaussian "
+            f"nodes {names} beside discrete ones. Fit with numeric='bins'."
+        )
+    if dated := listed(column.name for column in network.columns if column.unit):
+        warn(f"In pgmpy, {dated} take plain numbers of days; for dates, since 1970.")
+    model = optional("pgmpy.models", "pgmpy").LinearGaussianBayesianNetwork()
+    regression = optional("pgmpy.factors.continuous", "pgmpy").LinearGaussianCPD
+    model.add_nodes_from(network.nodes)
+    model.add_edges_from(list(network.graph.edges))
+    for column, family, table in zip(network.columns, network.parents, network.tables):
+        parents = [network.columns[at].name for at in family]
+        model.add_cpds(regression(column.name, table[:-1].copy(), float(table[-1]), parents))
+    return model
+
+
+def _from_gaussian(cpds: list[Any]) -> Network:
+    position = {cpd.variable: at for at, cpd in enumerate(cpds)}
+    tables = [np.append(cpd.beta, cpd.std).astype(float) for cpd in cpds]
+    for cpd, table in zip(cpds, tables):
+        if len(table) != len(cpd.evidence) + 2 or not np.isfinite(table).all() or table[-1] <= 0:
+            raise PgmBayesError(
+                f"{shown(cpd.variable)} needs a finite intercept, a slope for each parent, and a "
+                "deviation above zero."
+            )
+    parents = [tuple(position[parent] for parent in cpd.evidence) for cpd in cpds]
+    check_structure(list(position), parents)
+    return Network([Column(name, "linear", reason="numbers") for name in position], parents, tables)

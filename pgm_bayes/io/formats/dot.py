@@ -18,6 +18,8 @@ def write_dot(source: Any) -> str:
     graph, scene, ids = placed_graph(source)
     ids = _writable(ids)
     lines = ["digraph {", f"  node [{_NODE_DEFAULTS}];"]
+    if "numeric" in graph.graph:
+        lines.append(f"  graph [numeric={_quoted(graph.graph['numeric'])}];")
     for name, node in graph.nodes(data=True):
         style = palette.NODES[scene.nodes[name].style]
         fields = {key: node[key] for key in ("role", "states") if key in node}
@@ -31,7 +33,7 @@ def write_dot(source: Any) -> str:
         lines.append(_statement([ids[name]], fields))
     for arc in views.structure(graph).arcs:
         edge = graph.edges[arc.parent, arc.child]
-        fields = {key: edge[key] for key in ("kind", "strength") if key in edge}
+        fields = {key: edge[key] for key in ("kind", "strength", "sign") if key in edge}
         fields["color"] = palette.ARCS[arc.style].colour
         fields["penwidth"] = f"{arc.width:.2f}"
         fields["dir"] = "forward" if arc.directed else "none"

@@ -25,8 +25,9 @@ def plain_network(model: Any, destination: str) -> Network:
         )
     if network.continuous:
         names = listed(network.columns[at].name for at in network.continuous)
+        kind = "linear-Gaussian nodes" if network.is_linear else "Gaussian leaves"
         raise PgmBayesError(
-            f"{destination} cannot hold the Gaussian leaves {names}. "
+            f"{destination} cannot hold the {kind} {names}. "
             "Fit with numeric='bins', or save the model as .json."
         )
     losses = []

@@ -32,6 +32,8 @@ def placed_graph(source: Any, scene: Scene | None = None) -> PlacedGraph:
     graphs = [as_graph(network) for network in networks]
     is_mixture = len(graphs) > 1
     graph = arc_frequencies(graphs) if is_mixture else graphs[0].copy()
+    if is_mixture and any(each.graph.get("numeric") == "linear" for each in graphs):
+        graph.graph["numeric"] = "linear"
     scene = scene or _laid_out(views.frequencies(graph) if is_mixture else views.structure(graph))
     states = getattr(networks[0], "states", {})
     for name, attributes in graph.nodes(data=True):

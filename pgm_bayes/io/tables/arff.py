@@ -3,13 +3,15 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from pgm_bayes.data.numerals import LARGEST_EXACT
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.io.tables.header import MAX_COLUMNS
 from pgm_bayes.io.tables.java_dates import parse_java_dates
@@ -32,8 +34,11 @@ class Attribute(NamedTuple):
     date_pattern: str | None
 
 
-def parse_arff(text: str) -> pd.DataFrame:
-    """Read an ARFF file. Nominal attributes become categoricals with their declared states."""
+def parse_arff(text: str, verbatim: Collection[str] = ()) -> pd.DataFrame:
+    """Read an ARFF file. Nominal attributes become categoricals with their declared states.
+
+    Numbers and dates that are named in `verbatim` stay text.
+    """
     lines = _lines(text)
     attributes = _header(lines)
     _check_sparse_size(text, len(attributes))
@@ -73,6 +78,8 @@ def parse_arff(text: str) -> pd.DataFrame:
         cells.fill(_quoted(attribute.states[0]) if attribute.states else "0")
         cells[dense_at] = dense[:, at]
         cells[list(sparse_cells[at])] = list(sparse_cells[at].values())
+        if attribute.name in verbatim and attribute.kind != "nominal":
+            attribute = attribute._replace(kind="string")
         columns[attribute.name] = _column(attribute, cells, line_numbers)
     return pd.DataFrame(columns)
 
@@ -182,9 +189,23 @@ def _column(attribute: Attribute, cells: Array, line_numbers: list[int]) -> Arra
         raise PgmBayesError(
             f"Line {line_numbers[row]}: {shown(name)} should be {wanted}, not {shown(cells[row])}."
         )
+    if values.dtype.kind == "f" and (exact := _long_integers(texts, values)) is not None:
+        return exact[codes]
     if kind == "integer" and ((values % 1 == 0) & (values.abs() < 2**53)).all():
         values = values.astype(np.int64)
     return values.array[codes] if kind in ("nominal", "date") else values.to_numpy()[codes]
+
+
+def _long_integers(texts: pd.Series, values: pd.Series) -> Array | ExtensionArray | None:
+    """Whole numbers in a type that keeps them apart, if floats would not."""
+    if not (values.abs() >= LARGEST_EXACT).any():
+        return None
+    if not all(re.fullmatch(r"[+-]?[0-9]+", text) for text in texts.dropna()):
+        return None
+    if values.abs().max() >= 2**63:
+        return texts.to_numpy()
+    whole = pd.array([None if text is None else int(Decimal(text)) for text in texts], "Int64")
+    return whole if texts.hasnans else whole.to_numpy(np.int64)
 
 
 def _number(text: str | None) -> float:

@@ -10,30 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgm_bayes.data.numerals import MISSING_NUMBERS
+from pgm_bayes.data.numerals import MISSING_NUMBERS, NARROW, NUMBER, PLAIN, digits_and_symbol
 from pgm_bayes.runtime.caching import cached_property
 
-_EXPONENT = r"([eE][+-]?[0-9]+)?"
-_GROUPS = r"[1-9][0-9]{{0,2}}([{}][0-9]{{3}})+"
-_SPACES = " '’\u00a0\u202f\u2009"
-# For each decimal mark, what a number looks like. A leading zero makes a code, not a number.
-_NUMBER = {
-    mark: re.compile(
-        rf"[+\-−]?((0|[1-9][0-9]*|{_GROUPS.format(other + _SPACES)})"
-        rf"([{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
-        r"|[+-]?(?i:inf|infinity)"
-    )
-    for mark, other in (".,", ",.")
-}
-_PLAIN = {
-    mark: str.maketrans({"−": "-", mark: "."} | dict.fromkeys(other + _SPACES))
-    for mark, other in (".,", ",.")
-}
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")
-# Chinese keyboards type digits and signs at full width.
-_NARROW = str.maketrans("０１２３４５６７８９．＋－", "0123456789.+-")
-# A number with a sign, a currency or a short unit beside it.
-_MEASURE = re.compile(r"(?:[A-Z]{3} |[A-Z]{0,2}[^\w,\"]{1,4})?([0-9](?:.*[0-9])?)[^0-9,\"]{0,8}")
+_INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
+# Longer text after a number is more likely a title or a question than a unit.
+_LONGEST_UNIT = 8
 _SAMPLE = 200
 # Stands for a cell that the file itself marks as missing: a sheet's error, or R's bare NA.
 ABSENT = "\x01\x01"
@@ -42,35 +25,35 @@ MISSING_ANYWHERE = ("?", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?
 TEXT = pa.large_string()
 
 
-def looks_numeric(text: str) -> bool:
-    """Whether text is a number under either decimal mark."""
-    return any(pattern.fullmatch(text.translate(_NARROW)) for pattern in _NUMBER.values())
+def looks_numeric(text: str, marks: str = ".,") -> bool:
+    """Whether text is a number under one of these decimal marks."""
+    text = text.translate(NARROW)
+    return any(NUMBER[mark].fullmatch(text) for mark in marks) or text.lower() in _INFINITIES
 
 
 def looks_measured(text: str, marks: str = ".,") -> bool:
     """Whether text is one number under one of these decimal marks, with or without a unit."""
-    text = text.translate(_NARROW)
-    found = _MEASURE.fullmatch(text)
-    candidates = [text, found[1]] if found else [text]
-    return any(_NUMBER[mark].fullmatch(each) for mark in marks for each in candidates)
+    digits, symbol = digits_and_symbol(text) or (text, "")
+    is_unit = len(symbol) <= _LONGEST_UNIT and "," not in symbol and '"' not in symbol
+    return is_unit and looks_numeric(digits, marks)
 
 
 def exact_number(text: str, mark: str) -> Decimal | None:
     """The number that text spells under a decimal mark, if any."""
-    if not _NUMBER[mark].fullmatch(text):
+    if not looks_numeric(text, mark):
         return None
     try:
-        return Decimal(text.translate(_PLAIN[mark]))
+        return Decimal(text.translate(NARROW).translate(PLAIN[mark]))
     except ArithmeticError:  # An exponent of absurd length.
         return None
 
 
 def likely_type(head: Collection[str]) -> pa.DataType:
     """The Arrow type in which to parse a column that starts like this, or text if there is doubt."""
-    if head and all(map(_NUMBER["."].fullmatch, head)):
+    if head and all(map(NUMBER["."].fullmatch, head)):
         if all(cell.lstrip("-").isdigit() for cell in head):
             return pa.int64()
-        if not all(map(_NUMBER[","].fullmatch, head)):
+        if not all(map(NUMBER[","].fullmatch, head)):
             return pa.float64()
     return TEXT
 
@@ -118,8 +101,9 @@ class Cells:
         if not all(map(looks_numeric, head)):
             return cells
         if not cells._read_plainly(nulled(cells.text, found), head):
-            values = [value.translate(_NARROW) for value in cells._values()]
-            cells.marks = [m for m in ".," if values and all(map(_NUMBER[m].fullmatch, values))]
+            # Infinity fits either mark, and with no other number beside it "inf" is a label.
+            values = [v.translate(NARROW) for v in cells._values() if v.lower() not in _INFINITIES]
+            cells.marks = [m for m in ".," if values and all(map(NUMBER[m].fullmatch, values))]
             cells.mark_matters = any("." in value or "," in value for value in values)
         return cells
 
@@ -187,7 +171,7 @@ class Cells:
         return self.labels()
 
     def _numbers(self, mark: str) -> pd.Series:
-        plain = {cell: cell.translate(_NARROW).translate(_PLAIN[mark]) for cell in self._values()}
+        plain = {cell: cell.translate(NARROW).translate(PLAIN[mark]) for cell in self._values()}
         if not all(text.lstrip("+-").isdigit() for text in plain.values()):
             return self._mapped({cell: float(text) for cell, text in plain.items()}, pa.float64())
         if all(len(text) < 25 and abs(int(text)) <= 2**53 for text in plain.values()):

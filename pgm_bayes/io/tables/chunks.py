@@ -181,7 +181,7 @@ class _Source(contextlib.ExitStack):
             hints = hints._replace(quotes_labels=grid.quotes_labels)
             header = Header(grid.names, first_row=0)
             n_lines += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-            yield self.typer.finished(frame.reindex(columns=columns))
+            yield self.typer.finished(frame.reindex(columns=columns), has_codes=True)
 
 
 def _renumbered(message: str, n_lines: int) -> str:

@@ -13,8 +13,10 @@ import pyarrow.compute as pc
 
 from pgm_bayes.data.cells import factorize, label_index
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.dates import ORDERS
 from pgm_bayes.data.numerals import MISSING_NUMBERS
-from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
+from pgm_bayes.data.table import declared_in
+from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
 from pgm_bayes.io.tables.cell_types import (
     ABSENT,
     MISSING_ANYWHERE,
@@ -23,6 +25,7 @@ from pgm_bayes.io.tables.cell_types import (
     looks_measured,
     nulled,
 )
+from pgm_bayes.io.tables.date_order import with_ordered_dates
 from pgm_bayes.io.tables.delimited import Grid
 from pgm_bayes.io.tables.header import Hints
 from pgm_bayes.io.tables.missing_values import without_missing
@@ -46,9 +49,13 @@ class ColumnTyper:
         missing_values: Collection[str | float] | None = None,
         text: Collection[Hashable] = (),
         schema: Mapping[Hashable, Column] | None = None,
+        date_order: str | None = None,
     ) -> None:
         if decimal not in (None, ".", ","):
             raise PgmBayesError(f"decimal= must be '.' or ',', not {shown(decimal)}.")
+        if date_order is not None:
+            check_choice("date_order", date_order, ORDERS)
+        self.date_order = date_order
         self.decimal = decimal
         self.missing_values = None if missing_values is None else _texts(missing_values)
         self.known = {str(name): column for name, column in (schema or {}).items()}
@@ -58,6 +65,7 @@ class ColumnTyper:
         for name, column in self.known.items():
             if column.kind == "categorical" and any(isinstance(s, str) for s in column.states):
                 self.labels.add(name)
+        self._as_written = frozenset(self.labels)  # Later chunks add to `labels`.
         self._proven: dict[Hashable, str] = {}
         self._used: dict[Hashable, str] = {}
 
@@ -126,12 +134,18 @@ class ColumnTyper:
         labels = (str(label).lower() for label in series.dropna().unique())
         return self.missing_values is None and all(label in MISSING_NUMBERS for label in labels)
 
-    def finished(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A table of any format, in the model's own names and states if there is a model."""
+    def finished(self, frame: pd.DataFrame, has_codes: bool = False) -> pd.DataFrame:
+        """A table of any format, in the model's own names and states if there is a model.
+
+        With `has_codes`, its categoricals only save room, and nobody declared them.
+        """
         if absent := self.verbatim - set(map(str, frame.columns)):
             raise not_found("column", min(absent), frame.columns)
         if self.missing_values:
             frame = without_missing(frame, self.missing_values, self.decimal or ".")
+        if self.date_order:
+            kept = self._as_written.union(() if has_codes else map(str, declared_in(frame)))
+            frame = with_ordered_dates(frame, self.date_order, kept, self.labels)
         return _conformed(frame, self.known) if self.known else frame
 
     def _marks(self, cells: dict[Hashable, Cells], separator: str) -> dict[Hashable, str]:
@@ -213,11 +227,6 @@ def _likely_mark(
     return mark
 
 
-def _is_amount(text: str) -> bool:
-    """Whether `fit` can read text as a number. An accountant's (7.5) and 7.5- are pointed out."""
-    return looks_measured(text) and not text.endswith((")", "-"))
-
-
 def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> None:
     """Point out labels that are probably typing errors, or missing values by another name."""
     alike = []
@@ -231,7 +240,7 @@ def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> No
             twins = (value for value, key in zip(few, keys) if folded[key] > 1)
             alike.append(f"{listed(twins, 4)} in {shown(name)}")
         first = values[:2000].to_pylist()
-        words = [v for v in first if not _is_amount(v) and v.lower() not in cells.markers]
+        words = [v for v in first if not looks_measured(v) and v.lower() not in cells.markers]
         if 0 < len(words) <= 3 and len(first) >= 5 * len(words) + 5:
             strays.append(f"{listed(words)} in {shown(name)}")
         if "NA" in first and "na" in cells.markers:

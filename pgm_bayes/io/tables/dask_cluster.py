@@ -38,7 +38,7 @@ def connected(address: str) -> Iterator[Callable[..., pd.DataFrame | Partitioned
         source = Path(path).expanduser().resolve()
         with reading(path):
             if path != "-" and (source.is_dir() or is_parquet(source)):
-                typer = ColumnTyper(options.get("decimal"), options.get("missing_values"))
+                typer = ColumnTyper(options.get("decimal"), options.get("missing_values"), date_order=options.get("date_order"))
                 parquet, files = ParquetTable.open(source, ())
                 pieces = [
                     _Piece(file, groups) for file in files for groups in _runs(file, parquet.width)

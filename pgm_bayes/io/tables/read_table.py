@@ -31,6 +31,7 @@ def read_table(
     separator: str | None = None,
     header: int | str | None = "auto",
     decimal: str | None = None,
+    date_order: str | None = None,
     missing_values: Collection[str | float] | None = None,
     sheet: str | int | None = None,
     text: Collection[Hashable] = (),
@@ -52,6 +53,9 @@ def read_table(
     header : int or None, optional
         The row that names the columns, from 0; None if there is none.
     decimal : {".", ","}, optional
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How dates such as 03/11/23 are written; they then become datetimes. By default they stay
+        text, and `fit` finds each column's order.
     missing_values : list of str or numbers, optional
         The cells that are missing, beside blank ones, in any format. Numbers match by value. The
         default for text and workbooks is "?" in any column, and "NA" and the like among numbers.
@@ -78,7 +82,7 @@ def read_table(
     >>> pb.read_table("melons.csv").to_dict("list")
     {'色泽': ['青绿', '乌黑'], '密度': [0.697, nan]}
     """
-    typer = ColumnTyper(decimal, missing_values, text, schema)
+    typer = ColumnTyper(decimal, missing_values, text, schema, date_order)
     with reading(path):
         if folder := folder_at(path):
             return typer.finished(_read_parquet(folder, typer))
@@ -117,7 +121,7 @@ def parse_table(content: bytes, form: str, layout: ReadOptions, typer: ColumnTyp
     elif form == "xlsx":
         frame = typer.frame(read_workbook(content, layout.sheet, layout.header, typer.hints))
     elif _ARFF.match(content := as_utf8(content, layout.encoding)) or form == "arff":
-        frame = parse_arff(content.decode())
+        frame = parse_arff(content.decode(), typer.verbatim)
     else:
         grid = read_delimited(
             content, layout.separator, layout.header, typer.hints, typer.may_parse
