@@ -15,7 +15,9 @@ lint: .venv/.has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# xges pins an old numpy and numba, but runs on ours.
 bench: .venv/.has-bench
+	$(BIN)/python -m pip install --quiet --no-deps "xges>=0.1.6"
 	for name in accuracy classifiers inference search linear files scale explorer; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -57,11 +58,19 @@ def pybnesian(data):
     return named(found.arcs(), data)
 
 
+def first_call():
+    code = (
+        "import numpy, pandas, pgm_bayes;"
+        "rows = pandas.DataFrame(numpy.random.default_rng(0).normal(size=(200, 30)));"
+        "pgm_bayes.learn_structure(rows, numeric='linear')"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        cold, warm = (run_python(code, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
+    report("A small search, as a whole process", [{"With compiling, s": cold, "Again, s": warm}])
+
+
 def beside_xges():
-    small = sample(NETWORKS[0], 200, 0)[0].iloc[:, :20]
-    ours = timed(lambda: pb.learn_structure(small, **LINEAR), 1, warm=False)[0]
-    theirs = timed(lambda: xges(small), 1, warm=False)[0]
-    report("First call, with compiling", [{"Ours, s": ours, "XGES, s": theirs}])
+    xges(sample(NETWORKS[0], 200, 0)[0].iloc[:, :20])  # Compiles its kernels.
     rows = []
     for name in NETWORKS:
         for seed in range(3):
@@ -142,5 +151,11 @@ def wide():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("beside_xges", "beside_pybnesian", "by_rows", "wide"):
+    for part in sys.argv[1:] or (
+        "first_call",
+        "beside_xges",
+        "beside_pybnesian",
+        "by_rows",
+        "wide",
+    ):
         globals()[part]()

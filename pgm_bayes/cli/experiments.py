@@ -140,7 +140,11 @@ def _describe(
     binned = [schema for schema in schemas if any(c.kind == "bins" for c in schema.used)]
     if schemas:
         print_schema((binned or schemas)[0])
-    if binned and "naive" in fitted and any(c.kind == "gaussian" for c in fitted["naive"].schema_.used):
+    if (
+        binned
+        and "naive" in fitted
+        and any(c.kind == "gaussian" for c in fitted["naive"].schema_.used)
+    ):
         print("Bins are learned afresh in each fold; naive takes those columns as Gaussian.")
     if output is not None:
         for name, model in fitted.items():

@@ -58,7 +58,11 @@ def query(
         print(f"width {cost['width']}, {cost['memory']:,} bytes, {cost['products']:,} products")
     elif most_probable:
         states = network.most_probable(evidence).items()
-        rows = [(node, _written(network.schema[node], state)) for node, state in states if node in targets or not targets]
+        rows = [
+            (node, _written(network.schema[node], state))
+            for node, state in states
+            if node in targets or not targets
+        ]
         print_table(pd.DataFrame(rows, columns=["node", "state"]).set_index("node"))
     elif targets:
         answer = network.query(

@@ -59,7 +59,9 @@ ModelFile = Annotated[
     str, Argument(metavar="MODEL", help="A model or network file, or example:asia.")
 ]
 Target = Annotated[str, target("The class column.")]
-Criterion = Annotated[str | None, Option(help="For tan and network: bic, ebic, aic, loglik and others.")]
+Criterion = Annotated[
+    str | None, Option(help="For tan and network: bic, ebic, aic, loglik and others.")
+]
 Model = Annotated[str, Option("--model", "-m", metavar="NAME", help=f"One of {', '.join(MODELS)}.")]
 Categorical = Annotated[list[str] | None, repeated("Read as labels.", "COLUMN")]
 Ignore = Annotated[list[str] | None, repeated("Leave out.", "COLUMN")]

@@ -30,7 +30,9 @@ def remark(kind: str, message: object) -> None:
     print(f"{kind}: {harmless(text)}", file=sys.stderr)
 
 
-def print_table(frame: "pd.DataFrame", title: str = "", digits: int = 4, right: bool = False) -> None:
+def print_table(
+    frame: "pd.DataFrame", title: str = "", digits: int = 4, right: bool = False
+) -> None:
     """A DataFrame with its index, in columns that line up in any script. `right` aligns text so."""
     from rich.cells import cell_len
 

@@ -90,7 +90,9 @@ def year_first(label: str, order: str) -> str | None:
 
 def has_offset(moment: Any) -> bool:
     """Whether a date, or its text, names its time zone."""
-    return bool(_OFFSET.search(moment) if isinstance(moment, str) else getattr(moment, "tzinfo", None))
+    return bool(
+        _OFFSET.search(moment) if isinstance(moment, str) else getattr(moment, "tzinfo", None)
+    )
 
 
 def as_days(labels: Sequence[Any], unit: str, notation: Notation) -> list[float | None]:

@@ -110,7 +110,9 @@ def number_notation(name: Hashable, labels: Sequence[Any], few: bool) -> Notatio
     has_losses = any(each.is_loss and "." in each.digits for each in quantities)
     if 2 * n_bounds >= len(values) or (few and not (symbol or n_bounds or has_losses)):
         return None
-    if not symbol and sum(q.is_loss and q.digits[1:].isdecimal() for q in quantities) == len(values):
+    if not symbol and sum(q.is_loss and q.digits[1:].isdecimal() for q in quantities) == len(
+        values
+    ):
         return None  # (1), (2) and so on number the items of a list.
     is_money = bool(re.fullmatch(_CURRENCY, symbol))
     bare = any(not each.symbol and each.digits.strip("0.,") for each in quantities)

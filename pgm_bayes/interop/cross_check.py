@@ -121,7 +121,9 @@ class _NetworkCheck:
             return
         if n_incomplete := len(self.data) - len(complete):
             self.report._skip(f"The BIC of the {n_incomplete:,} rows that have missing cells.")
-        peer = pgmpy_module("structure_score").BIC(self.data.iloc[complete], state_names=self.states)
+        peer = pgmpy_module("structure_score").BIC(
+            self.data.iloc[complete], state_names=self.states
+        )
         theirs = sum(peer.local_score(name, self._parents(at)) for at, name in self.nodes.items())
         scorer = CountScorer(Counter(self.rows.take(complete)), "bic")
         ours = sum(scorer.scores([(*self.network.parents[at], at) for at in self.nodes]))

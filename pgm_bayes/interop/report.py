@@ -79,5 +79,3 @@ def why_no_refit(network: Network) -> str | None:
         if network.fit_record.prior.smoothing == "laplace"
         else "pgmpy has no hierarchical smoothing"
     )
-
-

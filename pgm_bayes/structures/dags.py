@@ -67,6 +67,8 @@ def graph_of(
 ) -> nx.DiGraph:
     """Build a graph. With a class, nodes get a `role` and arcs a `kind`."""
     graph = nx.DiGraph()
+    if any(name is None for name in names):
+        raise PgmBayesError("A column named None cannot be a node of a graph. Rename it.")
     graph.add_nodes_from(names)
     graph.add_edges_from(
         (names[parent], names[child]) for child, family in enumerate(parents) for parent in family

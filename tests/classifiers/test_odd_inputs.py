@@ -53,6 +53,8 @@ def test_a_column_named_none_works_or_is_refused(kind, tmp_path):
         assert "named None" in str(error)
         return
     pb.save(model, tmp_path / "m.json")
-    assert np.allclose(pb.load(tmp_path / "m.json").predict_proba(odd), kind().fit(X, y).predict_proba(X))
+    assert np.allclose(
+        pb.load(tmp_path / "m.json").predict_proba(odd), kind().fit(X, y).predict_proba(X)
+    )
     with pytest.raises(pb.PgmBayesError, match="named None"):
         pb.save(model, tmp_path / "m.graphml")

@@ -41,8 +41,12 @@ def test_learn_query_predict_and_check(run, data):
     assert list(map(float, row[1:])) == approx([intercept + slope, deviation], abs=1e-6)
     everything = run("query n.json -g x=1").out
     assert row[1] in everything and "density" in everything and "probability" not in everything
-    assert "standard_error_of_mean" in run("query n.json x -g z=1 --method likelihood_weighting").out
-    assert float(run("query n.json z -g x=1 --most-probable").out.split()[-1]) == approx(intercept + slope)
+    assert (
+        "standard_error_of_mean" in run("query n.json x -g z=1 --method likelihood_weighting").out
+    )
+    assert float(run("query n.json z -g x=1 --most-probable").out.split()[-1]) == approx(
+        intercept + slope
+    )
     found = pd.read_csv(io.StringIO(run("predict n.json a.csv -t z").out))
     assert list(found) == ["prediction"]
     assert np.allclose(found["prediction"], intercept + slope * data["x"])
@@ -52,7 +56,10 @@ def test_learn_query_predict_and_check(run, data):
 
 def test_a_date_is_answered_as_a_date(run, data):
     days = pd.date_range("2021-01-01", periods=301)
-    pb.save(pb.fit_network([("y", "d")], pd.DataFrame({"d": days, "y": "p"}), numeric="linear"), "n.json")
+    pb.save(
+        pb.fit_network([("y", "d")], pd.DataFrame({"d": days, "y": "p"}), numeric="linear"),
+        "n.json",
+    )
     for line in ("query n.json d", "query n.json", "query n.json --most-probable"):
         assert str(days[150]) in run(line).out
 
@@ -81,7 +88,7 @@ def test_bins(run, command):
         ("x=", "number of bins"),
         ("2,1", "rising"),
         ("many", "rising"),
-        ("y=2", "is in --bins"),
+        ("y=2", "named in --bins"),
     ],
 )
 def test_bad_bins(run, options, message):

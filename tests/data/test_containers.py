@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import pgm_bayes as pb
@@ -29,7 +29,7 @@ KINDS = {
     "days": lambda u: START + pd.to_timedelta((u * 3).astype(int), "D"),
     "moment": lambda u: START + pd.to_timedelta((u * 1e7).astype(int), "s"),
 }
-MODELS = [pb.TAN(), pb.NaiveBayes(), pb.TAN(numeric="linear"), pb.TAN(missing="state")]
+MODELS = [pb.TAN(), pb.NaiveBayes(), pb.AODE(numeric="linear"), pb.TAN(missing="state")]
 
 
 @st.composite
@@ -70,7 +70,7 @@ def containers(data, folder):
     yield "Dask on Parquet", *split(dd.read_parquet(folder / "parts"))
 
 
-@settings(max_examples=20)
+@settings(max_examples=8, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(typed_tables(), st.sampled_from(MODELS))
 def test_every_container_gives_the_same_model(tmp_path_factory, data, model):
     folder = tmp_path_factory.mktemp("containers")

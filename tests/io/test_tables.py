@@ -106,12 +106,17 @@ def test_older_encodings(text, encoding):
     assert_frame_equal(read(text.encode(encoding)), read(text))
 
 
+@pytest.mark.filterwarnings("ignore:The text was read as cp1252")
+def test_spanish_is_not_taken_for_polish():
+    spanish = "a,b\nGarcía,x\nNuñez,y\n"
+    assert_frame_equal(read(spanish.encode("cp1252")), read(spanish))
+
+
 def test_text_that_two_encodings_could_hold_gets_one_warning():
-    spanish, polish = "a,b\nGarcía,x\nNuñez,y\n", "a,b\nGdańsk,x\n"
+    polish = "a,b\nGdańsk,x\n"
     with pytest.warns(pb.PgmBayesWarning, match="read as cp1252.*cp1250.*encoding=") as caught:
-        assert_frame_equal(read(spanish.encode("cp1252")), read(spanish))
         read(polish.encode("cp1250"))
-    assert len(caught) == 2
+    assert len(caught) == 1
     assert read(polish.encode("cp1250"), encoding="cp1250")["a"].tolist() == ["Gdańsk"]
 
 

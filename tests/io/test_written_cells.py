@@ -15,9 +15,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def read(text, name="a.csv", **options):
+def read(content, name="a.csv", **options):
     with open(name, "w", encoding="utf-8") as file:
-        file.write(text)
+        file.write(content)
     return pb.read_table(name, **options)
 
 

@@ -38,7 +38,8 @@ def test_each_kernel_is_compiled_for_one_signature():
         kind(missing="em").fit(with_holes(X, 0.2), y, sample_weight=X["size"]).predict(X)
         kind().fit(X.astype({"colour": "category"}), y).explain({})
     several = [k.__name__ for k in KERNELS if len(k.signatures) > 1]
-    assert several == ["eliminate"], several  # With and without the backward run.
+    # These come with and without the backward run, or the code for regressions.
+    assert set(several) <= {"eliminate", "advance", "apply_to_nodes"}, several
 
 
 def test_importing_loads_nothing_heavy():

@@ -151,9 +151,8 @@ class _Source(contextlib.ExitStack):
             return
         self.declared = declared_in(table.empty())
         for part in parts:
-            yield from map(
-                self.typer.finished, table.chunks(part, max(1, CHUNK_CELLS // table.width))
-            )
+            for chunk in table.chunks(part, max(1, CHUNK_CELLS // table.width)):
+                yield self.typer.finished(chunk, self.declared)
 
     def _block(self) -> bytes:
         """The next bytes, up to a line end: that most often ends a record, which saves a copy."""
@@ -181,7 +180,7 @@ class _Source(contextlib.ExitStack):
             hints = hints._replace(quotes_labels=grid.quotes_labels)
             header = Header(grid.names, first_row=0)
             n_lines += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-            yield self.typer.finished(frame.reindex(columns=columns), has_codes=True)
+            yield self.typer.finished(frame.reindex(columns=columns), declared=())
 
 
 def _renumbered(message: str, n_lines: int) -> str:

@@ -134,17 +134,20 @@ class ColumnTyper:
         labels = (str(label).lower() for label in series.dropna().unique())
         return self.missing_values is None and all(label in MISSING_NUMBERS for label in labels)
 
-    def finished(self, frame: pd.DataFrame, has_codes: bool = False) -> pd.DataFrame:
+    def finished(
+        self, frame: pd.DataFrame, declared: Collection[Hashable] | None = None
+    ) -> pd.DataFrame:
         """A table of any format, in the model's own names and states if there is a model.
 
-        With `has_codes`, its categoricals only save room, and nobody declared them.
+        Where some categoricals only save room, `declared` names the others.
         """
         if absent := self.verbatim - set(map(str, frame.columns)):
             raise not_found("column", min(absent), frame.columns)
         if self.missing_values:
             frame = without_missing(frame, self.missing_values, self.decimal or ".")
         if self.date_order:
-            kept = self._as_written.union(() if has_codes else map(str, declared_in(frame)))
+            declared = declared_in(frame) if declared is None else declared
+            kept = self._as_written.union(map(str, declared))
             frame = with_ordered_dates(frame, self.date_order, kept, self.labels)
         return _conformed(frame, self.known) if self.known else frame
 

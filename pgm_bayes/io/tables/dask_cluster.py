@@ -38,7 +38,11 @@ def connected(address: str) -> Iterator[Callable[..., pd.DataFrame | Partitioned
         source = Path(path).expanduser().resolve()
         with reading(path):
             if path != "-" and (source.is_dir() or is_parquet(source)):
-                typer = ColumnTyper(options.get("decimal"), options.get("missing_values"), date_order=options.get("date_order"))
+                typer = ColumnTyper(
+                    options.get("decimal"),
+                    options.get("missing_values"),
+                    date_order=options.get("date_order"),
+                )
                 parquet, files = ParquetTable.open(source, ())
                 pieces = [
                     _Piece(file, groups) for file in files for groups in _runs(file, parquet.width)
@@ -88,4 +92,6 @@ def _runs(file: Part, width: int) -> Iterator[range]:
 
 def _read_piece(table: ParquetTable, typer: ColumnTyper, piece: _Piece) -> pd.DataFrame:
     with reading(piece.file.file):
-        return typer.finished(table.row_groups(piece.file, piece.groups))
+        return typer.finished(
+            table.row_groups(piece.file, piece.groups), declared_in(table.empty())
+        )

@@ -9,6 +9,8 @@ from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 ADD, REMOVE, REVERSE = range(3)
+# Gains are looked through in blocks of so many parents, and a block with no large one is skipped.
+BLOCK = 16
 
 
 class MoveGains(NamedTuple):
@@ -24,6 +26,7 @@ class MoveGains(NamedTuple):
     n_parents: Array
     gains: Array  # Of adding the arc, or of removing it if it is there; -inf where not allowed.
     top: Array  # (child,), its largest gain
+    block_top: Array  # (child, block), the largest gain in each
     own: Array  # (child,), its family's score
     ancestors: Array  # (node, word), a bit for each
     order: Array  # Working space, as are the next two.
@@ -51,8 +54,12 @@ def set_family(moves: MoveGains, family: Array, scores: Array) -> None:
     moves.n_parents[child] = n_parents
     moves.own[child] = own
     moves.top[child] = -np.inf
-    for gain in gains:
-        moves.top[child] = max(moves.top[child], gain)
+    for block in range(moves.block_top.shape[1]):
+        top = -np.inf
+        for gain in gains[block * BLOCK : (block + 1) * BLOCK]:
+            top = max(top, gain)
+        moves.block_top[child, block] = top
+        moves.top[child] = max(moves.top[child], top)
 
 
 @helper
@@ -103,16 +110,20 @@ def best_move(
     best = (-1, 0, 0, -np.inf)
     for child in range(n - 1, -1, -1):
         members = moves.members[child, : moves.n_parents[child]]
-        for parent in range(n):
+        for block in range(moves.block_top.shape[1]):
             if moves.top[child] <= best[3] + tolerance:
                 break
-            gain = moves.gains[child, parent]
-            if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):
-                kind = ADD
-                for member in members:
-                    kind = REMOVE if member == parent else kind
-                if kind == REMOVE or not _precedes(moves, child, parent):
-                    best = (kind, parent, child, gain)
+            if moves.block_top[child, block] <= best[3] + tolerance:
+                continue
+            for parent in range(block * BLOCK, min(n, (block + 1) * BLOCK)):
+                gain = moves.gains[child, parent]
+                if gain > best[3] + tolerance:
+                    kind = ADD
+                    for member in members:
+                        kind = REMOVE if member == parent else kind
+                    is_legal = kind == REMOVE or not _precedes(moves, child, parent)
+                    if is_legal and (taboo[child, parent] <= step or gain > aspiration):
+                        best = (kind, parent, child, gain)
         for parent in members:
             gain = moves.gains[child, parent] + moves.gains[parent, child]
             if gain > best[3] + tolerance and (taboo[child, parent] <= step or gain > aspiration):

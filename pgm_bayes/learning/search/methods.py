@@ -16,7 +16,7 @@ from pgm_bayes.learning.scoring.scorer import Scorer, families_of
 from pgm_bayes.learning.search.exact import check_exact_size, exact_search
 from pgm_bayes.learning.search.history import record_history
 from pgm_bayes.learning.search.local import SearchLog, climb, restart, tabu
-from pgm_bayes.learning.search.order import order_search
+from pgm_bayes.learning.search.order import is_wide, order_search
 from pgm_bayes.learning.search.state import ScoredDag
 from pgm_bayes.learning.search.structural_em import SearchResult, run_search
 from pgm_bayes.runtime.arrays import generator
@@ -38,7 +38,7 @@ def _order(log: SearchLog, effort: float, rng: np.random.Generator, polish: bool
         return
     order_search(log, effort, rng)
     if polish:
-        _tabu(log, effort, rng, steps_per_node=2)
+        _tabu(log, effort, rng, steps_per_node=0 if is_wide(log.dag.scorer) else 2)
 
 
 def _auto(log: SearchLog, effort: float, rng: np.random.Generator) -> None:

@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
+from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.learning.search.local import SearchLog
 from pgm_bayes.learning.search.order_kernels import (
     JUMP,
@@ -29,6 +30,7 @@ from pgm_bayes.structures.dags import Parents, graph_of, topological_order
 _CHAINS, _EPOCHS = 2, 8
 # Nodes handed to the kernel at once: between calls, Ctrl-C and the time limit are noticed.
 _BATCH = 32
+_WIDE = 100
 
 
 def order_search(log: SearchLog, effort: float, rng: np.random.Generator) -> None:
@@ -52,6 +54,16 @@ def order_search(log: SearchLog, effort: float, rng: np.random.Generator) -> Non
     finally:
         for chain in chains:
             chain.cancelled = True
+
+
+def is_wide(scorer: Scorer) -> bool:
+    """Whether a search cuts its work short, because regressions take dozens of parents here."""
+    return scorer.counter.is_linear and len(scorer.slots) > _WIDE
+
+
+def _most_loss(scorer: Scorer) -> float:
+    """In a wide table, BIC's penalty for six slopes."""
+    return 3 * math.log1p(scorer.counter.total * scorer.unit) if is_wide(scorer) else math.inf
 
 
 class _Run(NamedTuple):
@@ -92,7 +104,7 @@ class _Chain:
         n_cells = min(scorer.max_cells, scorer.counter.cells(tuple(range(n))))
         self.scores = ScoreCache(scorer, 2 ** min(n + 4, 18), n_cells)
         rules = moves.allowed, moves.required, scorer.slots, moves.max_parents, scorer.max_cells
-        self.problem = Problem(self.scores.cache, *rules, scorer.tolerance)
+        self.problem = Problem(self.scores.cache, *rules, scorer.tolerance, _most_loss(scorer))
         width = moves.members.shape[1] + 2
         self.state = Ordering(
             order=np.zeros(n, np.int64),

@@ -19,6 +19,7 @@ class Problem(NamedTuple):
     max_parents: int
     max_cells: int
     tolerance: float
+    most_loss: float  # A node that seeks its best place turns back once it has lost this much.
 
 
 class Ordering(NamedTuple):
@@ -171,6 +172,8 @@ def _sweep(
                 _adopt(state, theirs, other)
         if total > best + problem.tolerance:
             best, best_place = total, place
+        if total < best - problem.most_loss and not commit:
+            break
     rank[node] = home
     if commit:
         if moved:

@@ -9,6 +9,7 @@ import numpy as np
 from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start
 from pgm_bayes.learning.search.local_kernels import (
+    BLOCK,
     REVERSE,
     MoveGains,
     advance,
@@ -185,6 +186,7 @@ def _new_gains(scorer: Scorer, constraints: Constraints, most_parents: int) -> M
         n_parents=np.zeros(n, np.int64),
         gains=np.empty((n, n)),
         top=np.empty(n),
+        block_top=np.empty((n, -(-n // BLOCK))),
         own=np.empty(n),
         ancestors=np.zeros((n, (n + 63) // 64), np.uint64),
         order=np.empty(n, np.int64),

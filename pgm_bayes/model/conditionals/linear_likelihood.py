@@ -7,10 +7,12 @@ import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, kernel, vectorised
 
 # No variance in a score is below this share of its column's, so an exact fit scores finitely.
 VARIANCE_FLOOR = 1e-12
+# Regressors are well conditioned if each keeps this share of its variance, given those before it.
+_WELL_CONDITIONED = 1e-6
 
 
 class Settings(NamedTuple):
@@ -47,44 +49,71 @@ class Workspace(NamedTuple):
     residuals: Array  # (1 + setting, column)
     n_regressors: Array  # (column,)
     factor: Array  # (regressor + 2, column): a Cholesky factor, then variances and covariances
-    columns: Array  # (2, column): all of them; and those of one smaller regression
+    inverse: Array  # (regressor,): one row of the factor's inverse
+    smaller: Array  # (regressor,): a family less one regressor
 
 
 def new_workspace(settings: Settings, most_regressors: int) -> Workspace:
     """Room for regressions with up to so many regressors."""
     n_settings, n_columns, _ = settings.scatter.shape
     factor = np.empty((most_regressors + 2, n_columns))
-    columns = np.tile(np.arange(n_columns), (2, 1))
     return Workspace(
-        np.empty((n_settings, n_columns)), np.empty(n_columns, np.int64), factor, columns
+        np.empty((n_settings, n_columns)),
+        np.empty(n_columns, np.int64),
+        factor,
+        np.empty(most_regressors),
+        np.empty(most_regressors, np.int64),
     )
 
 
+@vectorised
 @helper
-def _regress(scatter: Array, family: Array, columns: Array, factor: Array) -> None:
-    """Leave in `factor[-2:]` the scatter of some columns, and with the child, given the regressors.
+def _regress(scatter: Array, family: Array, factor: Array) -> bool:
+    """Leave in `factor[-2:]` each column's scatter, and that with the child, given the regressors.
 
     The child is the last of `family`. A regressor that those before it determine is passed over.
+    Tells whether the regressors are well conditioned.
     """
-    child = family[-1]
+    child, n_columns = family[-1], len(scatter)
     variance, covariance = factor[-2], factor[-1]
-    for column in columns:
+    for column in range(n_columns):
         variance[column] = scatter[column, column]
         covariance[column] = scatter[child, column]
     rank = 0
+    is_well_conditioned = True
     for regressor in family[:-1]:
-        if variance[regressor] > VARIANCE_FLOOR * scatter[regressor, regressor]:
+        own = scatter[regressor]
+        is_well_conditioned &= variance[regressor] > _WELL_CONDITIONED * own[regressor]
+        if variance[regressor] > VARIANCE_FLOOR * own[regressor]:
             scale = 1.0 / math.sqrt(variance[regressor])
             with_child = covariance[regressor] * scale
-            for column in columns:
-                value = scatter[regressor, column]
-                for earlier in range(rank):
-                    value -= factor[earlier, regressor] * factor[earlier, column]
-                value *= scale
-                factor[rank, column] = value
-                variance[column] -= value * value
-                covariance[column] -= value * with_child
+            row = factor[rank]
+            for column in range(n_columns):
+                row[column] = own[column] * scale
+            for earlier in factor[:rank]:
+                multiple = earlier[regressor] * scale
+                for column in range(n_columns):
+                    row[column] -= multiple * earlier[column]
+            for column in range(n_columns):
+                variance[column] -= row[column] * row[column]
+                covariance[column] -= row[column] * with_child
             rank += 1
+    return is_well_conditioned
+
+
+@helper
+def _explained_by(family: Array, at: int, space: Workspace) -> float:
+    """The sum of squares that one regressor explains beside the others: slope² / (XᵀX)⁻¹[at, at]."""
+    factor, inverse = space.factor, space.inverse
+    slope = precision = 0.0
+    for row in range(at, len(family) - 1):
+        value = 1.0 if row == at else 0.0
+        for earlier in range(at, row):
+            value -= inverse[earlier] * factor[earlier, family[row]]
+        inverse[row] = value / factor[row, family[row]]
+        slope += inverse[row] * factor[row, family[-1]]
+        precision += inverse[row] ** 2
+    return slope**2 / precision
 
 
 @kernel
@@ -117,10 +146,10 @@ def neighbour_likelihoods(settings: Settings, family: Array, space: Workspace, o
     """
     child, n_regressors = family[-1], len(family) - 1
     variance, covariance = space.factor[-2], space.factor[-1]
-    smaller = space.columns[1, :n_regressors]
+    smaller = space.smaller[:n_regressors]
     for setting in range(len(settings.weight)):
         scatter, residuals = settings.scatter[setting], space.residuals[setting]
-        _regress(scatter, family, space.columns[0], space.factor)
+        is_well_conditioned = _regress(scatter, family, space.factor)
         for column in range(len(out)):
             space.n_regressors[column] = n_regressors + 1
             residuals[column] = variance[child]
@@ -128,10 +157,13 @@ def neighbour_likelihoods(settings: Settings, family: Array, space: Workspace, o
                 residuals[column] -= covariance[column] ** 2 / variance[column]
         space.n_regressors[child] = n_regressors
         for removed in range(n_regressors):
-            for at in range(n_regressors):
-                smaller[at] = family[at + (at >= removed)]
-            _regress(scatter, smaller, smaller, space.factor)
-            residuals[family[removed]] = variance[child]
+            if is_well_conditioned:
+                residuals[family[removed]] = variance[child] + _explained_by(family, removed, space)
+            else:
+                for at in range(n_regressors):
+                    smaller[at] = family[at + (at >= removed)]
+                _regress(scatter, smaller, space.factor)
+                residuals[family[removed]] = variance[child]
             space.n_regressors[family[removed]] = n_regressors - 1
     sum_likelihoods(
         settings.weight, space.residuals, space.n_regressors, settings.log_variance[child], out
