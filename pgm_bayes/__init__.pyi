@@ -1,5 +1,6 @@
 from . import examples as examples
 from .classifiers.aode import AODE as AODE
+from .classifiers.auto import AutoClassifier as AutoClassifier
 from .classifiers.contract.classifier import BayesClassifier as BayesClassifier
 from .classifiers.contract.training_data import TrainingData as TrainingData
 from .classifiers.ensemble import NetworkEnsemble as NetworkEnsemble

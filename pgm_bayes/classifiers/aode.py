@@ -41,6 +41,8 @@ class AODE(BayesClassifier):
     (6, [[0.0367, 0.9633]])
     """
 
+    _is_mixture = True
+
     min_support: float = 1
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:

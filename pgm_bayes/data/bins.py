@@ -116,7 +116,10 @@ def quantile_splits(values: Array, weights: Array, n_bins: int) -> list[int]:
     if len(changes) < n_bins:
         return changes.tolist()  # type: ignore[no-any-return]
     shares = np.cumsum(weights)[changes - 1] / weights.sum()
-    return sorted({int(changes[np.abs(shares - k / n_bins).argmin()]) for k in range(1, n_bins)})
+    wanted = np.arange(1, n_bins) / n_bins
+    above = np.searchsorted(shares, wanted).clip(1, len(shares) - 1)
+    nearest = above - (np.abs(shares[above - 1] - wanted) <= np.abs(shares[above] - wanted))
+    return np.unique(changes[nearest]).tolist()
 
 
 def _between(low: float, high: float) -> float:

@@ -12,6 +12,7 @@ from pgm_bayes.data.bins import binned
 from pgm_bayes.data.cells import code_type
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import detect, read_numbers
+from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.errors import PgmBayesError, listed, not_found, warn
@@ -121,6 +122,19 @@ class SchemaOptions:
                     array = array.astype(code_type(column.n_states))
                     array[array < 0] = column.n_states - 1
             yield ReadColumn(column, array)
+
+    def settled(self, rows: Encoded) -> list[Column]:
+        """The columns that `settle` would have made of rows whose numbers were kept as they are."""
+        read = {
+            column.name: ReadColumn(replace(column, kind="gaussian"), array)
+            for column, array in zip(rows.columns, rows.arrays)
+            if not column.discrete
+        }
+        read[self.target] = ReadColumn(rows.columns[0], rows.arrays[0])
+        found = {
+            each.column.name: each.column for each in self.settle(read, rows.weights, rows.n_rows)
+        }
+        return [column if column.discrete else found[column.name] for column in rows.columns]
 
     def rows_in_use(self, frame: pd.DataFrame, weights: Array | None) -> tuple[Array, int]:
         """Which rows have some weight and any class that is needed; and how many lack the class."""

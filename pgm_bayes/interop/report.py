@@ -69,7 +69,9 @@ def pgmpy_module(module: str) -> Any:
 def why_no_refit(network: Network) -> str | None:
     """The reason that pgmpy cannot reproduce a network's tables, if there is one."""
     if network.fit_record is None:
-        return "they were not fitted from data"
+        return "they were not counted from data"
+    if network.fit_record.has_class_prior:
+        return "the class prior was given"
     if network.em_trace is not None:
         return "pgmpy's EM drops partly missing rows"
     if network.fit_record.weighted:

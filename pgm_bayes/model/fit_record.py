@@ -18,6 +18,7 @@ class FitRecord:
     joint_root: bool  # Whether class and super-parent were smoothed as one table.
     weighted: bool
     em_trace: pd.Series | None = None
+    has_class_prior: bool = False  # Whether the class's table was given, and not counted.
 
 
 def em_trace(objectives: Sequence[float], converged: bool) -> pd.Series:

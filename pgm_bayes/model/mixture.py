@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,26 +12,13 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Pooling, Stacking, pooled, stacked
 from pgm_bayes.runtime.arrays import Array, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
 # With more rows than this, threads share out the rows of one member, to hold memory down.
 _FEW_ROWS = 8192
-# No one member can rule a class out through its contrast.
-CONTRAST_FLOOR = 0.03
-
-
-class Pooling(NamedTuple):
-    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + CONTRAST_FLOOR) ^ contrast.
-
-    Each p is a member's posterior to its power, rescaled. Contrasts sum to zero.
-    """
-
-    powers: list[float]
-    weights: list[float]
-    sharpness: float
-    contrasts: list[float] | None = None
 
 
 @dataclass
@@ -53,6 +40,16 @@ class Mixture:
     tallies: Sequence[Array] | None = None
     given: WeightTotal | None = None
     cross_products: Sequence[CrossProducts] | None = None
+    stacking: Stacking | None = None  # Pools groups of networks, in place of `pooling`.
+    class_factors: Array | None = None  # Multiply the classes' joints, for another prior.
+
+    @property
+    def weights(self) -> Array:
+        """How much each network counts. The weights sum to one."""
+        if self.stacking is not None:
+            return np.concatenate([group.member_weights for group in self.stacking.groups])
+        n_networks = len(self.networks)
+        return np.array(self.pooling.weights if self.pooling else [1 / n_networks] * n_networks)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}
@@ -64,16 +61,20 @@ class Mixture:
 
     def log_joint(self, data: Encoded, n_jobs: int | None = None) -> LogValues:
         """ln P(class, row), as (class, row)."""
-        if len(self.networks) == 1 and self.gates is None and self.pooling is None:
+        joint = self._combined(data, n_jobs)
+        if self.class_factors is None:
+            return joint
+        return joint._replace(relative=joint.relative + log(self.class_factors)[:, None])
+
+    def _combined(self, data: Encoded, n_jobs: int | None) -> LogValues:
+        if len(self.networks) == 1 and not (self.gates or self.pooling or self.stacking):
             return self.networks[0].log_joint(data, 0, n_jobs)
         threads = n_jobs if data.n_rows <= _FEW_ROWS else 1
         joints = in_threads(lambda each: each.log_joint(data, 0, n_jobs), self.networks, threads)
         joints = progress(joints, "Members", len(self.networks))
-        return (
-            self._mean(joints, data, n_jobs)
-            if self.pooling is None
-            else pooled(self.pooling, joints)
-        )
+        if self.stacking is not None:
+            return stacked(self.stacking, joints)
+        return pooled(self.pooling, joints) if self.pooling else self._mean(joints, data, n_jobs)
 
     def _mean(self, joints: Iterable[LogValues], data: Encoded, n_jobs: int | None) -> LogValues:
         """The mean over the members that take part. It keeps the first member's offset."""
@@ -110,27 +111,3 @@ class Mixture:
 def networks_in(source: Any) -> list[Any]:
     """A classifier's networks, or anything else by itself."""
     return source.networks_ if hasattr(type(source), "networks_") else [source]  # type: ignore[no-any-return]
-
-
-def pooled(pooling: Pooling, joints: Iterable[LogValues]) -> LogValues:
-    """Log posteriors, with the weighted mean of the members' ln P(row) as the offset."""
-    total: Any = 0.0
-    evidence: Any = 0.0
-    log_contrast: Any = 0.0
-    for at, (logs, offset) in enumerate(joints):
-        top = logs.max(axis=0)
-        top[top == -np.inf] = 0.0  # A member that finds a row impossible adds nothing to it.
-        logs = logs - top
-        weight = pooling.weights[at]
-        evidence = evidence + weight * (offset + top + log(np.exp(logs).sum(axis=0)).clip(0))
-        tempered = np.exp(pooling.powers[at] * logs)
-        sums = tempered.sum(axis=0).clip(1)
-        total = total + tempered * (weight / sums)
-        if pooling.contrasts:
-            log_contrast = log_contrast + pooling.contrasts[at] * np.log(
-                tempered / sums + CONTRAST_FLOOR
-            )
-    total **= pooling.sharpness
-    if pooling.contrasts:
-        total *= np.exp(log_contrast - log_contrast.max(axis=0))
-    return LogValues(log(total / total.sum(axis=0).clip(1e-300)), evidence)

@@ -1,55 +1,33 @@
 """The scikit-learn contract, once. A subclass only chooses its DAGs."""
 
-from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
-import networkx as nx
-import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
-from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.classifiers.contract.inputs import class_array, cost_matrix
+from pgm_bayes.classifiers.contract.fit_steps import FitSteps
 from pgm_bayes.classifiers.contract.partial_fit import (
     class_counts,
     continued,
-    kept_structures,
     with_declared_classes,
 )
-from pgm_bayes.classifiers.contract.predicting import Predictor, set_state, state_of
-from pgm_bayes.classifiers.contract.training_data import TrainingData, structure_of
+from pgm_bayes.classifiers.contract.predicting import set_state, state_of
 from pgm_bayes.classifiers.contract.uninformed import (
     warn_if_classes_are_late,
     warn_if_fixed_early,
     warn_if_no_cuts,
     warn_if_numbers_are_late,
 )
-from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.cells import label_index, sorted_labels
-from pgm_bayes.data.classes import as_labels, check_classes
-from pgm_bayes.data.encoded import Rows
-from pgm_bayes.data.frames import as_frame, chosen_columns, has_names
-from pgm_bayes.data.schema import ON_UNKNOWN, Schema
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import MemoryTable, Table, as_table
-from pgm_bayes.errors import PgmBayesError, check_choice, shown
-from pgm_bayes.learning.fit_network import MISSING_IN_FITS
-from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
-from pgm_bayes.learning.parameters.em import EmSettings
-from pgm_bayes.learning.parameters.fit import Estimator, warn_if_thin
-from pgm_bayes.learning.parameters.structure import Structure
-from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
-from pgm_bayes.learning.thin_columns import thin_columns
-from pgm_bayes.model.conditionals.base import Prior
-from pgm_bayes.model.mixture import Mixture
-from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.structures.dags import graph_of
+from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.classes import as_labels
+from pgm_bayes.data.frames import as_frame, has_names
+from pgm_bayes.data.table import MemoryTable, as_table
+from pgm_bayes.errors import PgmBayesError
 
 
 # Parameters are fields, so that a subclass lists only its own. scikit-learn supplies the repr.
 @dataclass(kw_only=True, repr=False, eq=False)
-class BayesClassifier(Predictor):
+class BayesClassifier(FitSteps):
     """What every classifier here shares. For one of your own, subclass it and write `choose_graphs`.
 
     Parameters
@@ -58,6 +36,9 @@ class BayesClassifier(Predictor):
         Added to every count, the class prior's too. 0 is maximum likelihood.
     smoothing : {"laplace", "hierarchical"}
         With "hierarchical", each table shrinks toward the table with one parent fewer.
+    training : {"generative", "discriminative"}
+        With "discriminative", the tables of a single network are trained to predict the class, on
+        fine bins. They are then no longer estimates of frequencies.
     numeric : {"bins", "gaussian", "linear"}
         Numeric columns are cut by the MDL rule inside `fit`, are Gaussian leaves of the class, or
         are linear-Gaussian nodes, which can be parents of one another.
@@ -76,6 +57,9 @@ class BayesClassifier(Predictor):
         What to do about a value never seen in training; it counts as missing.
     costs : array-like, DataFrame or dict, optional
         The loss of each (true, predicted) pair. `predict` then minimises the expected loss.
+    class_prior : dict, Series, list or "uniform", optional
+        How common each class is where the model will be used, if not as in the training rows.
+        A list is in the order of `classes_`.
     ddof : float, default 1
         A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents).
     max_iter, tol
@@ -103,6 +87,7 @@ class BayesClassifier(Predictor):
 
     alpha: float = 1.0
     smoothing: str = "laplace"
+    training: str = "generative"
     numeric: str = "bins"
     bins: Any = None
     missing: str = "available"
@@ -111,39 +96,13 @@ class BayesClassifier(Predictor):
     any_parent: bool = False
     on_unknown: str = "warn"
     costs: Any = None
+    class_prior: Any = None
     ddof: float = 1
     max_iter: int = 500
     tol: float = 1e-6
     n_jobs: int | None = None
 
     _takes_chunks: ClassVar[bool] = True
-
-    def choose_graphs(self, data: TrainingData) -> list[nx.DiGraph]:
-        """Choose the graphs to fit. Several graphs make a mixture: the mean of their joints.
-
-        Parameters
-        ----------
-        data : TrainingData
-
-        Returns
-        -------
-        list of networkx.DiGraph
-            Over the class and the attributes. An attribute that a graph lacks gets no arc.
-
-        Examples
-        --------
-        >>> import itertools
-        >>> class Chain(pb.BayesClassifier):
-        ...     def choose_graphs(self, data):
-        ...         graph = pb.naive_star(data.target, data.attributes)
-        ...         graph.add_edges_from(itertools.pairwise(data.discrete))
-        ...         return [graph]
-        >>> iris = pb.examples.iris()
-        >>> Chain().fit(iris.iloc[:, :4], iris["species"]).graph_.number_of_edges()
-        7
-        """
-        structures = self._choose_dags(data._counter)
-        return [graph_of(data._counter.names, each.parents, target=0) for each in structures]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Read the columns, choose the graphs and fit their tables.
@@ -206,7 +165,8 @@ class BayesClassifier(Predictor):
         Raises
         ------
         PgmBayesError
-            With ``missing="em"``, or if `y` holds a class that `classes` does not list.
+            With ``missing="em"`` or ``training="discriminative"``, or if
+            `y` holds a class that `classes` does not list.
 
         Examples
         --------
@@ -219,6 +179,11 @@ class BayesClassifier(Predictor):
             raise PgmBayesError(
                 "EM goes over all the rows many times, so partial_fit cannot take missing='em'. "
                 "Use 'available' or 'state', or fit on a Dask DataFrame."
+            )
+        if self.training == "discriminative":
+            raise PgmBayesError(
+                "Trained tables do not follow from counts that can be added, so partial_fit cannot "
+                "take training='discriminative'. Fit on all the rows at once."
             )
         owner = type(self).__name__
         earlier = state_of(self) if hasattr(self, "mixture_") else None
@@ -238,7 +203,7 @@ class BayesClassifier(Predictor):
         schema, counter = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
-        mixture = _with_weight_total(self._fit_mixture(counter, earlier.mixture), counter)
+        mixture = self._finished(self._fit_mixture(counter, earlier.mixture), counter)
         warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
         if self.numeric == "linear" and self.bins is None:
             warn_if_numbers_are_late(schema.used, earlier.schema.used)
@@ -253,139 +218,3 @@ class BayesClassifier(Predictor):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
-
-    def _check_parameters(self) -> None:
-        check_choice("numeric", self.numeric, NUMERIC_IN_FITS)
-        check_choice("missing", self.missing, MISSING_IN_FITS)
-        check_choice("on_unknown", self.on_unknown, ON_UNKNOWN)
-        if self.any_parent not in (True, False):
-            raise PgmBayesError(f"any_parent must be True or False, not {shown(self.any_parent)}.")
-
-    def _estimator(self) -> Estimator:
-        em = EmSettings(self.max_iter, self.tol)
-        return Estimator(
-            Prior(self.alpha, self.ddof, self.smoothing), em if self.missing == "em" else None
-        )
-
-    def _scoring(self, criterion: CriterionLike, ess: float = 1.0) -> Scoring:
-        return Scoring(criterion, ess, "em" if self.missing == "em" else "state")
-
-    def _schema_options(self, target: Hashable, leaves: Collection[Hashable]) -> SchemaOptions:
-        return SchemaOptions(
-            target,
-            gaussian=set(leaves) if self.numeric == "gaussian" else (),
-            categorical=self.categorical,
-            ignore=self.ignore,
-            missing_as_state=self.missing == "state",
-            labelled_only=self.missing != "em",
-            linear=self.numeric == "linear",
-            bins=self.bins,
-        )
-
-    def _first_state(
-        self, table: Table, y: Any, sample_weight: Any, declared: Collection[Hashable] = ()
-    ) -> FittedState:
-        """Read the rows, with the class as column 0, and fit."""
-        if not len(table.columns):
-            raise PgmBayesError(
-                "X has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required."
-            )
-        labels = table.class_column(y, type(self).__name__)
-        target = self._class_name(labels.columns[0], table.columns)
-        ignore = chosen_columns(self.ignore, table.columns, "ignore")
-        if target in table.columns and target not in ignore and table.holds(target, labels):
-            raise PgmBayesError(f"X holds the class {shown(target)} itself. Drop that column.")
-        while target in table.columns:
-            target = f"{target}_"
-        options = self._schema_options(target, table.columns)
-        schema, rows = self._read(table.with_first(target, labels), options, sample_weight)
-        if not labels.declared:
-            check_classes(schema[target].index)
-        counter = Counter(rows, self.n_jobs)
-        if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
-            declared = [*declared, *labels.distinct_values()]
-        mixture = _with_weight_total(self._fit_mixture(counter, None), counter)
-        return FittedState(
-            schema, mixture, self._classes(counter, declared), list(table.columns), table.named
-        )
-
-    def _classes(self, counter: Counter, declared: Collection[Hashable]) -> Array:
-        counts = zip(counter.columns[0].states, counter.count([(0,)])[0])
-        classes = sorted_labels({*declared, *(state for state, n in counts if n > 0)})
-        if self.costs is not None:
-            cost_matrix(self.costs, classes)
-        return class_array(classes)
-
-    def _fit_mixture(self, counter: Counter, earlier: Mixture | None) -> Mixture:
-        """Choose structures and fit them. `earlier` is the model before a later chunk."""
-        if self._has_own_graphs():
-            structures = (
-                kept_structures(earlier, counter) if earlier else self._own_structures(counter)
-            )
-        else:
-            structures = (
-                self._later_dags(counter, earlier) if earlier else self._choose_dags(counter)
-            )
-        networks = self._estimator().fit(counter, structures)
-        if len(networks) == 1 and self.smoothing == "laplace":
-            warn_if_thin(networks[0])
-        return Mixture(networks) if self._has_own_graphs() else self._combine(counter, networks)
-
-    def _has_own_graphs(self) -> bool:
-        return type(self).choose_graphs is not BayesClassifier.choose_graphs
-
-    def _own_structures(self, counter: Counter) -> list[Structure]:
-        graphs = self.choose_graphs(TrainingData(counter))
-        graphs = [graphs] if isinstance(graphs, nx.Graph) else list(graphs or ())
-        if not graphs:
-            raise PgmBayesError("choose_graphs must return a list of one or more graphs.")
-        return [structure_of(graph, counter) for graph in graphs]
-
-    # The built-in classifiers override the rest, and work by column number. The class is node 0.
-
-    def _class_name(self, name: Hashable, columns: pd.Index) -> Hashable:
-        return "class" if name is None else name
-
-    def _read(
-        self, table: Table, options: SchemaOptions, sample_weight: Any
-    ) -> tuple[Schema, Rows]:
-        return table.read(options, sample_weight)
-
-    def _choose_dags(self, counter: Counter) -> list[Structure]:
-        raise PgmBayesError(
-            "BayesClassifier chooses no graph. Use a subclass, such as TAN, or write choose_graphs."
-        )
-
-    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        """The structures after a later chunk."""
-        return kept_structures(earlier, counter)
-
-    def _barred_parents(self, counter: Counter) -> list[int]:
-        """The attributes that may not be chosen as parents."""
-        return [] if self.any_parent else thin_columns(counter)
-
-    def _fixes_graph(self) -> bool:
-        """Whether the graph is learned from the first chunk alone."""
-        return False
-
-    def _possible_leaves(self) -> Collection[Hashable]:
-        """The columns that a later chunk may yet turn Gaussian: those that are nobody's parent."""
-        parents = {
-            each.columns[at].name
-            for each in self.networks_
-            for family in each.parents
-            for at in family
-        }
-        return set(self._inputs) - parents
-
-    def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
-        """How the fitted networks answer together."""
-        return Mixture(networks)
-
-
-def _with_weight_total(mixture: Mixture, counter: Counter) -> Mixture:
-    """Keep the total of the sample weights, unless the counts already tell it."""
-    given = counter.data.given
-    return (
-        mixture if given is None or given.weight == given.n_rows else replace(mixture, given=given)
-    )

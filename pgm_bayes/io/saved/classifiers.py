@@ -24,6 +24,7 @@ from pgm_bayes.io.saved.networks import (
     network_to_json,
     numbered_item,
 )
+from pgm_bayes.io.saved.pools import pooling_from_json, stacking_from_json, stacking_to_json
 from pgm_bayes.io.saved.values import (
     array_from_json,
     array_to_json,
@@ -33,13 +34,22 @@ from pgm_bayes.io.saved.values import (
     value_to_json,
 )
 from pgm_bayes.learning.scoring.options import Scoring
-from pgm_bayes.model.mixture import Mixture, Pooling
+from pgm_bayes.model.mixture import Mixture
 
 # A file can name these classes and no others.
-CLASSIFIERS = ("NaiveBayes", "SPODE", "TAN", "AODE", "NetworkClassifier", "KDB", "NetworkEnsemble")
+CLASSIFIERS = (
+    "NaiveBayes",
+    "SPODE",
+    "TAN",
+    "AODE",
+    "NetworkClassifier",
+    "KDB",
+    "NetworkEnsemble",
+    "AutoClassifier",
+)
 USERS_OWN = "BayesClassifier"
 # A reader of version 1 refuses these, so they are written only where they are not at the default.
-LATER_SETTINGS = {"any_parent": False, "bins": None}
+LATER_SETTINGS = {"any_parent": False, "bins": None, "training": "generative", "class_prior": None}
 
 
 def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[str, Any]:
@@ -47,6 +57,7 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
     kind = _kind_of(model)
     state = state_of(model)
     mixture = state.mixture
+    factors = mixture.class_factors
     defaults = getattr(pgm_bayes, kind)().get_params(deep=False)
     names = [n for n in defaults if n not in LATER_SETTINGS or n in _later_settings(model)]
     return {
@@ -61,6 +72,8 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         "fallback": mixture.fallback and network_to_json(mixture.fallback, numbers),
         "pooling": mixture.pooling and mixture.pooling._asdict(),
         "tallies": mixture.tallies and [array_to_json(tally) for tally in mixture.tallies],
+        **({"stacking": stacking_to_json(mixture.stacking)} if mixture.stacking else {}),
+        **({} if factors is None else {"class_factors": factors.tolist()}),
         **({"weight_total": list(mixture.given)} if mixture.given else {}),
         **(
             {"cross_products": list(map(array_to_json, mixture.cross_products))}
@@ -102,7 +115,9 @@ def classifier_from_json(document: dict[str, Any], columns: list[Column]) -> Bay
         require(has_class, "a member lacks the class")
         for column in network.columns:  # Or else a code could point outside a table.
             shared = schema[column.name]
-            fits = shared == column or (shared.kind, column.kind) == ("gaussian", "bins")
+            fits = shared == column or (
+                shared.kind == "gaussian" and column.kind in ("bins", "linear")
+            )
             require(fits, "a member does not fit the schema")
     classes = [label_from_json(label) for label in document["classes"]]
     inputs = [label_from_json(name) for name in document["inputs"]]
@@ -126,14 +141,15 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
         sizes = [(network.columns[network.super_parent or 0].n_states,) for network in networks]
         require([gate.shape for gate in mixture.gates] == sizes, "the gates do not fit the members")
     if document["pooling"] is not None:
-        powers, weights, sharpness, contrasts = mixture.pooling = Pooling(**document["pooling"])
-        contrasts = [0.0] * len(networks) if contrasts is None else contrasts
-        require(
-            len(powers) == len(weights) == len(contrasts) == len(networks)
-            and all(0 < n < 100 for n in [*powers, *weights, sharpness])
-            and all(abs(n) < 1e6 for n in contrasts),
-            "the members' weights are wrong",
-        )
+        mixture.pooling = pooling_from_json(document["pooling"])
+    n_classes = networks[0].columns[0].n_states
+    if document["kind"] == "AutoClassifier":
+        mixture.stacking = stacking_from_json(document["stacking"], n_classes)
+    require(len(mixture.weights) == len(networks), "the members' weights are wrong")
+    if "class_factors" in document:
+        factors = mixture.class_factors = np.array(document["class_factors"], float)
+        is_valid = factors.shape == (n_classes,) and 0 <= factors.min() <= factors.max() < np.inf
+        require(is_valid and factors.any(), "the factors of the class prior are wrong")
     if "weight_total" in document:
         given = mixture.given = WeightTotal(*map(float, document["weight_total"]))
         require(all(0 < n < np.inf for n in given) and given.unit > 0, "the total weight is wrong")
@@ -174,7 +190,7 @@ def _cross_products(
 def needs_version_2(model: BayesClassifier) -> bool:
     """Whether a reader of version 1 would refuse the classifier, columns apart."""
     return (
-        _kind_of(model) == USERS_OWN
+        _kind_of(model) in (USERS_OWN, "AutoClassifier")
         or model.numeric == "linear"
         or bool(_later_settings(model))
         or not set(model.classes_.tolist()) <= set(model.schema_.used[0].states)
@@ -182,4 +198,9 @@ def needs_version_2(model: BayesClassifier) -> bool:
 
 
 def _later_settings(model: BayesClassifier) -> list[str]:
-    return [name for name, default in LATER_SETTINGS.items() if getattr(model, name) is not default]
+    values = {name: getattr(model, name) for name in LATER_SETTINGS}
+    return [
+        name
+        for name, default in LATER_SETTINGS.items()
+        if not (isinstance(values[name], type(default)) and values[name] == default)
+    ]

@@ -1,6 +1,7 @@
 """Columns and networks as JSON values."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import networkx as nx
@@ -111,6 +112,8 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
             record.prior.alpha, record.prior.smoothing, record.joint_root, record.weighted
         )
         recipe = {key: label_to_json(value) for key, value in settings._asdict().items()}
+        if record.has_class_prior:
+            recipe["has_class_prior"] = True
         if network.is_linear:
             recipe["ddof"] = label_to_json(record.prior.ddof)
     if (trace := network.em_trace) is not None:
@@ -178,6 +181,9 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         require(len(statistics) == len(nodes), "some nodes have no counts")
         recipe = dict(value["recipe"])
         ddof = recipe.pop("ddof", ddof)
-        record = Recipe(**recipe).record(statistics, trace, ddof)
+        has_class_prior = expect(recipe.pop("has_class_prior", False), bool, "has_class_prior")
+        record = replace(
+            Recipe(**recipe).record(statistics, trace, ddof), has_class_prior=has_class_prior
+        )
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
     return Network(columns, parents, tables, *special, notes, record)

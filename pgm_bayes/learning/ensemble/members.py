@@ -1,6 +1,7 @@
 """Randomised k-dependence networks, grown together as an ensemble."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,8 +24,9 @@ from pgm_bayes.learning.leave_one_out.k_dependence import (
 from pgm_bayes.learning.linear_attributes import LinearGains
 from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_of_fits
 from pgm_bayes.learning.parameters.structure import Structure
-from pgm_bayes.model.mixture import Mixture, Pooling, pooled
+from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Pooling, pooled
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
@@ -54,6 +56,7 @@ class MemberOptions(NamedTuple):
     missing_as_state: bool
     estimator: Estimator
     barred_parents: Sequence[int] = ()
+    deadline: float = math.inf  # No member but the first is begun after it.
 
 
 class Member(NamedTuple):
@@ -77,7 +80,8 @@ def grow_ensemble(
 ) -> Mixture:
     """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
     members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
-    chosen = _validate_pooling(counter, options, rng) if members.loss_share < _PROMISING else 0
+    is_promising = members.loss_share < _PROMISING and time.monotonic() < options.deadline
+    chosen = _validate_pooling(counter, options, rng) if is_promising else 0
     warn_of_fits(members.networks)
     return Mixture(members.networks, pooling=members.pools[chosen])
 
@@ -133,8 +137,13 @@ class MemberFactory:
 
     def fit_members(self, n_members: int, rng: np.random.Generator) -> Members:
         """Fit members, and learn their pools from the held-out rows."""
-        members = in_threads(self._fit_member, rng.spawn(n_members), self.n_jobs)
-        networks, powers, posteriors = zip(*progress(members, "Members", n_members))
+        members = []
+        fits = in_threads(self._fit_member, rng.spawn(n_members), self.n_jobs)
+        for member in progress(fits, "Members", n_members):
+            members.append(member)
+            if time.monotonic() > self.options.deadline:
+                break
+        networks, powers, posteriors = zip(*members)
         held_out = np.array(posteriors)
         plain = mean_pool(list(powers), held_out, self.labels, self.total)
         if len(self.labels.classes) <= _FEWEST_ROWS:

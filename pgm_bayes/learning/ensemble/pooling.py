@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from pgm_bayes.learning.leave_one_out.kernels import FLOOR
-from pgm_bayes.model.mixture import CONTRAST_FLOOR, Pooling
+from pgm_bayes.model.pools import CONTRAST_FLOOR, Pooling
 from pgm_bayes.runtime.arrays import Array, softmax
 
 _POWERS = 2.0 ** np.arange(-3, 0.1, 0.5)

@@ -1,0 +1,88 @@
+"""The classifier to pick when accuracy matters."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pgm_bayes.classifiers.contract.pooled import PooledClassifier
+from pgm_bayes.classifiers.contract.predicting import state_of
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.errors import PgmBayesError, check_number
+from pgm_bayes.learning.auto.stacking import DEPENDENCE, LINEAR, QUADRATIC, STAR, fit_stack
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.runtime.arrays import generator
+
+_MOST_PARENTS = 5
+_IN_WORDS = {
+    STAR: "Each column adds its own evidence.",
+    LINEAR: "The numbers vary together, in the same way in every class.",
+    QUADRATIC: "The numbers vary together, in each class in its own way.",
+    DEPENDENCE: "What a column means depends on a few others.",
+}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class AutoClassifier(PooledClassifier):
+    """The most accurate classifier here, with nothing to tune.
+
+    It pools a star trained on the class loss, linear-Gaussian networks under the class, and
+    k-dependence networks. Their weights come from rows that they did not see.
+
+    Parameters
+    ----------
+    time_limit : float, optional
+        Seconds. The fit then trains less and grows fewer members, so its result depends on the
+        machine's speed. Reading the table, compiling and the step in hand are never cut short.
+    random_state : int or numpy.random.Generator, default 0
+    **options
+        Those of `BayesClassifier`, by keyword, but for `numeric` and `training`.
+
+    Attributes
+    ----------
+    networks_ : list of Network
+        The trained star comes first.
+    weights_ : numpy.ndarray
+        How much each network counts.
+    members_ : pandas.DataFrame
+        For each kind of member: its number of networks, its weight, and what it assumes.
+
+    Examples
+    --------
+    >>> data = pb.examples.wine()
+    >>> X, y = data.drop(columns="cultivar"), data["cultivar"]
+    >>> model = pb.AutoClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.95, model.members_.index[0]
+    (True, 'trained star')
+    """
+
+    time_limit: float | None = None
+    random_state: Any = 0
+    smoothing: str = "hierarchical"
+
+    @property
+    def members_(self) -> pd.DataFrame:
+        """The kinds of member, in the order of `networks_`."""
+        stacking = state_of(self).mixture.stacking
+        assert stacking is not None
+        rows = {
+            group.name: (len(group.member_weights), group.weight, _IN_WORDS.get(group.name, ""))
+            for group in stacking.groups
+        }
+        frame = pd.DataFrame.from_dict(rows, "index", columns=["networks", "weight", "assumes"])
+        return frame.rename_axis("member")
+
+    def _check_parameters(self) -> None:
+        if self.numeric != "bins" or self.training != "generative":
+            raise PgmBayesError(
+                "AutoClassifier takes no numeric= or training=: each member has its own."
+            )
+        super()._check_parameters()
+        if self.time_limit is not None:
+            check_number("time_limit", self.time_limit)
+
+    def _fit_mixture(self, counter: Counter, earlier: Mixture | None) -> Mixture:
+        seconds = math.inf if self.time_limit is None else self.time_limit
+        options = self._member_options(counter, _MOST_PARENTS)
+        return fit_stack(counter, options, generator(self.random_state), seconds)

@@ -1,0 +1,1 @@
+"""Several kinds of network, pooled with weights from rows that they did not see."""
