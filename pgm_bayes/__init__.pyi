@@ -5,6 +5,7 @@ from .classifiers.contract.classifier import BayesClassifier as BayesClassifier
 from .classifiers.contract.training_data import TrainingData as TrainingData
 from .classifiers.ensemble import NetworkEnsemble as NetworkEnsemble
 from .classifiers.explanation import Explanation as Explanation
+from .classifiers.explanation import Explanations as Explanations
 from .classifiers.kdb import KDB as KDB
 from .classifiers.naive_bayes import NaiveBayes as NaiveBayes
 from .classifiers.network_classifier import NetworkClassifier as NetworkClassifier
@@ -41,6 +42,7 @@ from .model.network import Network as Network
 from .plotting.charts import draw_information as draw_information
 from .plotting.charts import draw_trace as draw_trace
 from .plotting.draw import draw as draw
+from .plotting.explanations import draw_effects as draw_effects
 from .save_load import load as load
 from .save_load import save as save
 from .structures.equivalence import arc_accuracy as arc_accuracy

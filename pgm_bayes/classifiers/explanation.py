@@ -23,12 +23,16 @@ class Explanation:
     log_odds, prior_log_odds : float
         With the row's values, and with none.
     contributions : pandas.Series
-        For each observed attribute, `log_odds` less the log-odds with that attribute summed out.
-        The largest come first.
+        For each observed attribute, `log_odds` less the log-odds with that attribute summed out;
+        or its Shapley value. The largest come first.
+    method : {"removal", "shapley"}
+    standard_errors : pandas.Series or None
+        Of Shapley values. They are zero where the values are exact.
     values : pandas.Series
         Those attributes' values, as given.
     interaction : float
-        What the prior and the contributions leave of `log_odds`. Zero for naive Bayes.
+        What the prior and the contributions leave of `log_odds`. Zero for naive Bayes, and for
+        Shapley values.
     information : pandas.Series
         For each unobserved attribute, its mutual information with the class given the row, in
         nats. The largest come first.
@@ -49,6 +53,8 @@ class Explanation:
     contributions: pd.Series
     values: pd.Series
     information: pd.Series
+    method: str = "removal"
+    standard_errors: pd.Series | None = None
 
     @property
     def interaction(self) -> float:
@@ -63,7 +69,9 @@ class Explanation:
 
     def to_frame(self) -> pd.DataFrame:
         """One row an observed attribute: its value and its contribution."""
-        return pd.DataFrame({"value": self.values, "contribution": self.contributions})
+        frame = pd.DataFrame({"value": self.values, "contribution": self.contributions})
+        is_sampled = self.standard_errors is not None and self.standard_errors.any()
+        return frame.assign(standard_error=self.standard_errors) if is_sampled else frame
 
     def headline(self) -> str:
         """The odds, and what to ask next, in one line."""
@@ -82,4 +90,49 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         table = self.to_frame().round(3).to_html(border=0)
+        return f'<div class="{NO_MATH}"><p>{html.escape(self.headline())}</p>{table}</div>'
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanations:
+    """The log-odds of many rows, attribute by attribute. `pb.draw` shows their `importance`.
+
+    Attributes
+    ----------
+    rows : pandas.DataFrame
+        Each row's `label`, `against`, `log_odds` and `prior_log_odds`, as in `Explanation`.
+    contributions, standard_errors : pandas.DataFrame
+        By row and attribute, with NaN where the row lacks the attribute.
+    method : {"removal", "shapley"}
+
+    Examples
+    --------
+    >>> data = pb.examples.watermelon()
+    >>> why = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"]).explain_rows(data)
+    >>> why.contributions.shape, why.importance.index[0]
+    ((17, 8), '含糖率')
+    """
+
+    rows: pd.DataFrame
+    contributions: pd.DataFrame
+    standard_errors: pd.DataFrame
+    method: str
+
+    @property
+    def importance(self) -> pd.Series:
+        """Each attribute's mean absolute contribution, the largest first. A hole counts as zero."""
+        means = self.contributions.abs().fillna(0).mean().rename("importance")
+        return means.sort_values(ascending=False, kind="stable")
+
+    def headline(self) -> str:
+        """What `importance` measures, in one line."""
+        what = "Shapley value" if self.method == "shapley" else "change when summed out"
+        return f"Log-odds: mean absolute {what}, over {len(self.rows):,} rows"
+
+    def __repr__(self) -> str:
+        with pd.option_context("display.unicode.east_asian_width", True):
+            return f"{self.headline()}\n{self.importance.to_frame().round(3)}"
+
+    def _repr_html_(self) -> str:
+        table = self.importance.to_frame().round(3).to_html(border=0, max_rows=60)
         return f'<div class="{NO_MATH}"><p>{html.escape(self.headline())}</p>{table}</div>'

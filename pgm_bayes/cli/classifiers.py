@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
@@ -33,6 +33,9 @@ def fit(
     ] = None,
     select: Annotated[bool, Option("--select", help="For kdb: choose k and attributes.")] = False,
     n_members: Annotated[int | None, Option(help="For ensemble.")] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="For auto and network.")
+    ] = None,
     n_jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -48,14 +51,16 @@ def fit(
     check_not_input(output, file, graph)
     own = {"criterion": criterion, "search": search, "graph": graph and o.load(graph), "k": k}
     own |= {"select": select or None, "n_members": n_members, "random_state": random_state}
-    own["max_parents"] = max_parents
+    own |= {"max_parents": max_parents, "time_limit": time_limit}
     with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
         X, y = o.split(data, target)
         for key, text in (("parent", parent), ("root", root)):
             own[key] = text and o.named("column", text, X.columns)
-        fitted = o.classifier(model, X, fitting, n_jobs=n_jobs, **own).fit(X, y)
+        fitted = o.classifier(model, X, y, fitting, n_jobs=n_jobs, **own).fit(X, y)
     pb.save(fitted, output)
     print_schema(fitted.schema_)
+    if hasattr(fitted, "members_"):
+        print_table(fitted.members_, "\nWho counts", 2)
 
 
 @o.shared(reading=o.reading)
@@ -156,37 +161,66 @@ def check(
     else:
         data = o.read(file, reading)
         X, y = o.split(data, target)
-        fitted = o.classifier(model, X, fitting).fit(X, y)
+        fitted = o.classifier(model, X, y, fitting).fit(X, y)
     report = pb.cross_check(fitted, data)
     print(report)
     raise typer.Exit(0 if report.agrees else 1)
 
 
+@o.shared(reading=o.reading)
 def explain(
     model: o.ModelFile,
+    reading: dict[str, Any],
+    file: Annotated[
+        str | None,
+        Argument(metavar="[FILE]", help="A table, to find which attributes matter over it."),
+    ] = None,
     given: o.Given = None,
-    output: Annotated[Path | None, o.output("Draw the bars: .png, .svg or .pdf.")] = None,
+    method: Annotated[str, o.how("removal or shapley.")] = "removal",
+    effects: Annotated[
+        bool, Option("--effects", help="Give a star's effects on the log-odds.")
+    ] = False,
+    output: Annotated[Path | None, o.output("Draw the answer: .png, .svg or .pdf.")] = None,
 ) -> None:
     """Give a classifier's posterior for one case, and each attribute's part in it.
 
     \b
-    Example:
+    Examples:
       pgm-bayes explain aode.json --given Sex=female --given Age=4
+      pgm-bayes explain auto.json passengers.csv -o importance.png
     """
-    check_not_input(output, model)
+    check_not_input(output, model, file)
+    if sum(map(bool, (file, given, effects))) > 1:
+        raise pb.PgmBayesError("Give one of a table, --given and --effects.")
     loaded = o.load(model)
     if not isinstance(loaded, pb.BayesClassifier):
         raise pb.PgmBayesError(
             "Only a classifier explains itself. A network answers pgm-bayes query."
         )
-    case = o.evidence(given, loaded.schema_)
-    if any(isinstance(value, set) for value in case.values()):
-        raise pb.PgmBayesError("A case has one value for each attribute.")
-    why = loaded.set_params(on_unknown="error").explain(case)
-    print_table(why.probabilities.to_frame(), digits=6)
-    print_table(why.to_frame(), f"\n{harmless(why.headline())}", 3)
+    if effects:
+        print_table(loaded.effects(), digits=3)
+        if output is not None:
+            pb.draw_effects(loaded, output)
+        return
+    if file is None:
+        why: Any = _explain_case(loaded, given, method)
+    else:
+        why = loaded.explain_rows(o.read(file, reading, schema=loaded.schema_), method=method)
+        print_table(why.importance.to_frame(), why.headline(), 3)
     if output is not None:
         pb.draw(why, output)
+
+
+def _explain_case(
+    model: "pb.BayesClassifier", given: list[str] | None, method: str
+) -> "pb.Explanation":
+    case = o.evidence(given, model.schema_)
+    if any(isinstance(value, set) for value in case.values()):
+        raise pb.PgmBayesError("A case has one value for each attribute.")
+    why = model.set_params(on_unknown="error").explain(case, method=method)
+    print_table(why.probabilities.to_frame(), digits=6)
+    print_table(why.to_frame(), f"\n{harmless(why.headline())}", 3)
+    return why  # type: ignore[no-any-return]
 
 
 COMMANDS = (fit, predict, explain, check)

@@ -42,7 +42,7 @@ def compare(
             "--model",
             "-m",
             metavar="A,B",
-            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble and forest.",
+            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble, auto and forest.",
         ),
     ] = None,
     criterion: o.Criterion = None,
@@ -76,7 +76,7 @@ def compare(
     if target is None and len(datasets) == 1:
         remark("note", f"The class is the last column, {y.name!r}. --target names another.")
     chosen = {
-        name: forest(random_state) if name == "forest" else o.classifier(name, X, fitting)
+        name: forest(random_state) if name == "forest" else o.classifier(name, X, y, fitting)
         for name in names
     }
     searching = [model for model in chosen.values() if "criterion" in model.get_params()]

@@ -22,6 +22,7 @@ MODELS = {
     "network": "NetworkClassifier",
     "kdb": "KDB",
     "ensemble": "NetworkEnsemble",
+    "auto": "AutoClassifier",
 }
 _ALIASES = {"nb": "naive", "naive_bayes": "naive", "naivebayes": "naive", "learned": "network"}
 
@@ -129,6 +130,11 @@ def fitting(
     bins: Bins = None,
     missing: Annotated[str | None, how("In training: available, em or state.")] = None,
     smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
+    training: Annotated[str | None, how("generative or discriminative.")] = None,
+    class_prior: Annotated[
+        list[str] | None,
+        repeated("A class's share where the model is used; or uniform.", "CLASS=SHARE"),
+    ] = None,
     categorical: Categorical = None,
     ignore: Ignore = None,
     any_parent: Annotated[
@@ -225,18 +231,45 @@ def model_name(text: str, known: Collection[str] = MODELS) -> str:
     return str(named("model", _ALIASES.get(text, text), known))
 
 
-def classifier(name: str, X: Any, options: dict[str, Any], **own: Any) -> Any:
+def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -> Any:
     """A classifier with the options that were given. `own` are those that only some models take."""
     lists = {
         key: columns(options[key], X.columns) for key in ("categorical", "ignore") if key in options
     }
     bins = {"bins": parsed_bins(options.get("bins"), X.columns)}
-    model = getattr(pb, MODELS[model_name(name)])(**options | lists | bins)
+    prior = {"class_prior": _class_prior(options.get("class_prior"), y)}
+    model = getattr(pb, MODELS[model_name(name)])(**options | lists | bins | prior)
     given = {key: value for key, value in own.items() if value is not None}
     for key in given:
         if key not in model.get_params():
             raise pb.PgmBayesError(f"The model {name!r} takes no --{key.replace('_', '-')}.")
     return model.set_params(**given)
+
+
+def _class_prior(texts: list[str] | None, y: Any) -> Any:
+    if texts is None or texts == ["uniform"]:
+        return texts and "uniform"
+    from pgm_bayes.data.table import as_table
+
+    classes = (
+        as_table(y.to_frame()).distinct_values() if hasattr(y, "to_frame") else y.distinct_values()
+    )
+    shares = {}
+    for text in texts:
+        for part in (
+            text.split(",")
+            if text.count("=") > 1 and text.count(",") == text.count("=") - 1
+            else [text]
+        ):
+            label, _, share = part.rpartition("=")
+            try:
+                number = float(share)
+            except ValueError:
+                raise pb.PgmBayesError(
+                    f"--class-prior is written CLASS=SHARE, unlike {part!r}."
+                ) from None
+            shares[named("class", label.strip(), classes, ", named in --class-prior")] = number
+    return shares
 
 
 def evidence(texts: list[str] | None, schema: "pb.Schema") -> dict[Hashable, Any]:

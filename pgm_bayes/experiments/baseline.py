@@ -1,9 +1,78 @@
-"""The random forest that classifiers here are measured against."""
+"""scikit-learn's classifiers, set up to take the same raw table as ours."""
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.schema import encode
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.table import as_table
+
+_MOST_LABELS = 255
+
+
+class RawTable(TransformerMixin, BaseEstimator):
+    """Reads a table as our classifiers do: into floats, and categoricals of state numbers.
+
+    Identifiers are left out. A number with few values stays a number.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> "RawTable":
+        """Decide how each column is read."""
+        table = as_table(as_frame(X))
+        self.columns_ = table.read(SchemaOptions(gaussian=set(table.columns)))[0].used
+        return self
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """The table, with its columns named by number."""
+        rows = encode(self.columns_, as_frame(X), "ignore")
+        found: dict[str, Any] = {}
+        for at, (column, array) in enumerate(zip(rows.columns, rows.arrays)):
+            if column.discrete and all(isinstance(state, int | float) for state in column.states):
+                array = np.array([*column.states, np.nan], float)[array]
+            elif column.discrete:
+                array = pd.Categorical.from_codes(array, range(column.n_states))
+            found[f"x{at}"] = array
+        return pd.DataFrame(found)
+
+
+def _one_hot(numbers: Any) -> Any:
+    labels = OneHotEncoder(
+        handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LABELS
+    )
+    return make_column_transformer(
+        (labels, make_column_selector(dtype_include="category")),
+        (numbers, make_column_selector(dtype_include="number")),
+    )
+
+
+def majority(random_state: int = 0) -> DummyClassifier:
+    """The commonest class, with the classes' shares as probabilities."""
+    return DummyClassifier()
+
+
+def logistic(random_state: int = 0) -> Pipeline:
+    """Logistic regression on one-hot labels and standardised numbers. A hole gets the median and a flag."""
+    filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    numbers = make_pipeline(filled, StandardScaler())
+    return make_pipeline(RawTable(), _one_hot(numbers), LogisticRegression(max_iter=1000))
+
+
+def boosting(random_state: int = 0) -> Pipeline:
+    """Histogram gradient boosting, on one-hot labels."""
+    trees = HistGradientBoostingClassifier(random_state=random_state)
+    return make_pipeline(RawTable(), _one_hot("passthrough"), trees)
 
 
 def forest(random_state: int = 0, n_jobs: int = -1) -> Pipeline:
@@ -15,3 +84,11 @@ def forest(random_state: int = 0, n_jobs: int = -1) -> Pipeline:
     )
     trees = RandomForestClassifier(100, random_state=random_state, n_jobs=n_jobs)
     return make_pipeline(encode, trees)
+
+
+BASELINES: dict[str, Callable[[int], Any]] = {
+    "majority": majority,
+    "logistic": logistic,
+    "boosting": boosting,
+    "forest": forest,
+}

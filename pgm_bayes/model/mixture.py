@@ -51,6 +51,13 @@ class Mixture:
         n_networks = len(self.networks)
         return np.array(self.pooling.weights if self.pooling else [1 / n_networks] * n_networks)
 
+    @property
+    def is_star(self) -> bool:
+        """Whether this is one network, in which each attribute adds its own evidence."""
+        network, *others = self.networks
+        is_plain = not (others or self.gates or self.pooling or self.stacking)
+        return is_plain and all(family in ((), (0,)) for family in network.parents)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}
 
@@ -73,7 +80,7 @@ class Mixture:
         joints = in_threads(lambda each: each.log_joint(data, 0, n_jobs), self.networks, threads)
         joints = progress(joints, "Members", len(self.networks))
         if self.stacking is not None:
-            return stacked(self.stacking, joints)
+            return stacked(self.stacking, joints, data.select(self.networks[0].columns))
         return pooled(self.pooling, joints) if self.pooling else self._mean(joints, data, n_jobs)
 
     def _mean(self, joints: Iterable[LogValues], data: Encoded, n_jobs: int | None) -> LogValues:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.runtime.arrays import Array, log, softmax
 
@@ -45,6 +46,9 @@ class Stacking(NamedTuple):
     groups: list[Group]
     prior: list[float]  # The classes' shares in training.
     sharpness: float
+    # By node of the first group's network, a trained star: the variance of its effect on the
+    # log-odds. A row that lacks a total variance v divides the star's weight by (1 + v)².
+    variances: list[float]
 
 
 def tempered(logs: Array, prior: Array, power: float) -> Array:
@@ -54,19 +58,26 @@ def tempered(logs: Array, prior: Array, power: float) -> Array:
     return softmax(log_prior + np.where(is_possible, power * (logs - log_prior), 0.0))
 
 
-def stacked(stacking: Stacking, joints: Iterable[LogValues]) -> LogValues:
-    """Log posteriors, with the first group's ln P(row) as the offset."""
+def stacked(stacking: Stacking, joints: Iterable[LogValues], star_rows: Encoded) -> LogValues:
+    """Log posteriors, with the star's ln P(row) as the offset. The rows have the star's columns."""
     joints = iter(joints)
     prior = np.array(stacking.prior)
     total: Any = 0.0
-    evidence = None
-    for group in stacking.groups:
+    evidence: Any = 0.0
+    for at, group in enumerate(stacking.groups):
         own = itertools.islice(joints, len(group.member_weights))
         logs, offset = pooled(group.pooling, own) if group.pooling else next(own)
-        total = total + group.weight * tempered(logs, prior, group.power)
-        if evidence is None:
+        weight: Any = group.weight
+        if at == 0:
             evidence = offset + np.logaddexp.reduce(logs, axis=0)
-    return LogValues(log(tempered(log(total), prior, stacking.sharpness)), evidence)  # type: ignore[arg-type]
+            weight /= (1 + _lacking(stacking.variances, star_rows)) ** 2
+        total = total + weight * tempered(logs, prior, group.power)
+    return LogValues(log(tempered(log(total), prior, stacking.sharpness)), evidence)
+
+
+def _lacking(variances: list[float], rows: Encoded) -> Array | float:
+    holed = [at for at, variance in enumerate(variances) if variance and rows.has_holes[at]]
+    return sum(variances[at] * ~rows.known(at) for at in holed)
 
 
 def pooled(pooling: Pooling, joints: Iterable[LogValues]) -> LogValues:

@@ -1,4 +1,4 @@
-"""Charts: mutual information, the traces of searches and of EM, and explanations."""
+"""Charts: mutual information, and the traces of searches and of EM."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -10,17 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pgm_bayes.classifiers.explanation import Explanation
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.scoring.information import mutual_information
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import chart, finish, label_cell, short
-from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.runtime.atomic_write import PathLike
 
-_MOST_BARS, _MOST_TICKS = 20, 250
+_MOST_TICKS = 250
 _MOVE_MARKERS = {"add": "o", "remove": "x", "reverse": "^"}
 _MOVE_COLOURS = {"add": palette.BLUE, "remove": palette.RED, "reverse": palette.GREEN}
 
@@ -145,46 +144,3 @@ def _search_trace(graph: nx.DiGraph, ax: Axes) -> None:
             ax.plot(steps, scores[steps], marker, color=colour, markersize=size, label=move)
     ax.set(xlabel="move", ylabel=f"score ({graph.graph.get('criterion', '')})")
     ax.legend(loc="lower right")
-
-
-def draw_explanation(
-    why: Explanation, path: PathLike | None, ax: Axes | None, title: str
-) -> Figure:
-    """Bars that add up to the log-odds: the prior, each attribute, and their interaction."""
-    parts = [
-        (f"{short(name)} = {short(_rounded(value))}", size)
-        for (name, size), value in zip(why.contributions.items(), why.values)
-    ]
-    if len(parts) > _MOST_BARS:
-        rest = parts[_MOST_BARS - 1 :]
-        parts[_MOST_BARS - 1 :] = [(f"({len(rest):,} others)", sum(size for _, size in rest))]
-    colours = [palette.BLUE if size > 0 else palette.ORANGE for _, size in parts]
-    parts.append(("(prior)", why.prior_log_odds))
-    if abs(why.interaction) > 1e-9:
-        parts.append(("(interaction)", why.interaction))
-    colours += [palette.GREY] * (len(parts) - len(colours))
-    labels = [label for label, _ in parts]
-    sizes = np.array([size for _, size in parts])
-    reach = np.abs(sizes[np.isfinite(sizes)]).max(initial=0.1)
-    lengths = np.nan_to_num(sizes, posinf=1.1 * reach, neginf=-1.1 * reach)
-    figures = [f"{size:+.3g}" if abs(size) >= 10 else f"{size:+z.2f}" for size in sizes]
-    question = (
-        f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}"
-    )
-    heading = printable(title) or f"{question}: log-odds {why.log_odds:+.2f}"
-    caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
-    width = max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels))
-    with chart(ax, width, 1.2 + 0.3 * len(parts)) as ax:
-        bars = ax.barh(range(len(parts)), lengths, 0.65, color=colours)
-        ax.bar_label(bars, figures, padding=3, fontsize=9)
-        ax.set_yticks(range(len(parts)), labels)
-        ax.set(xlim=(-1.35 * reach, 1.35 * reach), ylim=(len(parts) - 0.4, -0.6))
-        ax.set(xlabel=caption, title=heading)
-        ax.axvline(0, color=palette.INK, linewidth=0.8)
-        ax.spines["left"].set_visible(False)
-        ax.tick_params(axis="y", length=0)
-        return finish(ax, path, families_for([*labels, heading, caption]))
-
-
-def _rounded(value: Any) -> Any:
-    return f"{value:.5g}" if isinstance(value, float) else value

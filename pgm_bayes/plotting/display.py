@@ -8,9 +8,11 @@ import html
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.draw import draw
+from pgm_bayes.plotting.explanations import draw_effects
 from pgm_bayes.plotting.figures import render
 from pgm_bayes.runtime.html import NO_MATH
 
@@ -28,7 +30,23 @@ def classifier_html(model: Any) -> str:
     size = _size(networks[0]) if len(networks) == 1 else f"a mixture of {len(networks):,} networks"
     facts = f"predicts {model.target_} ({len(model.classes_):,} classes); {size}"
     schema = f"<details><summary>How each column was read</summary>{model.schema_._repr_html_()}</details>"
-    return _card(repr(model), facts, _picture(model, networks) + schema)
+    body = _members(model) if hasattr(model, "members_") else _picture(model, networks)
+    return _card(repr(model), facts, body + schema)
+
+
+def _members(model: Any) -> str:
+    """Who counts in an `AutoClassifier`, in words; and the effects in its star."""
+    members = model.members_.sort_values("weight", ascending=False, kind="stable")
+    items = [
+        f"<li><b>{weight:.0%}</b> {html.escape(name)}{f' ({n} networks)' if n > 1 else ''}. "
+        f"{html.escape(assumes)}</li>"
+        for name, n, weight, assumes in members.itertuples()
+    ]
+    words = f"<p>Who counts, as judged on rows that they did not see:</p><ul>{''.join(items)}</ul>"
+    has_effects = len(model.networks_[0].columns) > 1
+    return words + (
+        _image(draw_effects(model), "The effects of the attributes") if has_effects else ""
+    )
 
 
 def _size(network: Network) -> str:
@@ -51,6 +69,10 @@ def _picture(source: Any, networks: list[Network]) -> str:
         frame = pd.DataFrame(rows, columns=["node", "parents", "children"])
         table = frame.to_html(index=False, border=0)
         return f"<p>Too large to show here; <code>pb.draw</code> draws it. The busiest nodes:</p>{table}"
-    image = base64.b64encode(render(draw(source), "svg")).decode()
+    return _image(draw(source), "The graph")
+
+
+def _image(figure: Figure, description: str) -> str:
+    image = base64.b64encode(render(figure, "svg")).decode()
     style = "max-width:100%;max-height:720px;background:#fff;border-radius:6px"
-    return f'<img alt="The graph" style="{style}" src="data:image/svg+xml;base64,{image}">'
+    return f'<img alt="{description}" style="{style}" src="data:image/svg+xml;base64,{image}">'

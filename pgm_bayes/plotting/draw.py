@@ -9,14 +9,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pgm_bayes.classifiers.explanation import Explanation
+from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.search.bootstrap import check_edges
 from pgm_bayes.model.evidence import Given
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import views
-from pgm_bayes.plotting.charts import draw_explanation
+from pgm_bayes.plotting.explanations import draw_explanation, draw_importance
 from pgm_bayes.plotting.figures import Picture, finish, format_of, house_style
 from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.ink import page, paint
@@ -47,7 +47,7 @@ def draw(
     ----------
     source
         A networkx DiGraph (a CPDAG too), a `Network`, a fitted classifier, the table from
-        `bootstrap_edges`, or an `Explanation`.
+        `bootstrap_edges`, an `Explanation` or `Explanations`.
     path : str or path, optional
         A file ending in .png, .svg or .pdf.
     ax : matplotlib.axes.Axes, optional
@@ -89,6 +89,8 @@ def draw(
         format_of(path)
     if isinstance(source, Explanation):
         return draw_explanation(source, path, ax, title)
+    if isinstance(source, Explanations):
+        return draw_importance(source, path, ax, title)
     with house_style():
         scenes = _scenes(source, given, against, blanket, members)
         scenes[0].title = ": ".join(filter(None, [printable(title), scenes[0].title]))
@@ -133,7 +135,8 @@ def _scenes(
             left_out = set(source.schema_) - set(network.nodes)
             own = {node: value for node, value in given.items() if node not in left_out}
         scenes.append(_scene(network, own, against, blanket))
-        scenes[-1].title = f"member {member + 1} of {len(networks)}"
+        kind = network.notes is not None and network.notes.graph.get("member")
+        scenes[-1].title = f"member {member + 1} of {len(networks)}" + (f": {kind}" if kind else "")
     if against is None:  # The panels then share one key.
         for scene in scenes[:-1]:
             marks = [entry for entry in scene.key if entry[0] in ("sign", "density")]

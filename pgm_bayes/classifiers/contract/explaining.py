@@ -1,6 +1,6 @@
-"""Explaining one row, by asking the model about variants of it."""
+"""Explanations of rows, with labels; and what one row's missing attributes would tell."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
+from pgm_bayes.classifiers.contract.contributions import Question, contributions
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.classifiers.explanation import Explanation
+from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, check_known
+from pgm_bayes.errors import PgmBayesError, check_known
+from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, log, softmax
 
@@ -37,59 +39,56 @@ def one_row(state: FittedState, row: Any, owner: str) -> pd.DataFrame:
 
 
 def explain_row(
-    state: FittedState,
-    frame: pd.DataFrame,
-    row: Encoded,
-    costs: Any,
-    label: Hashable | None,
-    against: Hashable | None,
+    state: FittedState, frame: pd.DataFrame, row: Encoded, asked: Question, n_jobs: int | None
 ) -> Explanation:
     """Explain a row, which is given both raw and encoded."""
     classes = state.classes.tolist()
-    check_known("class", (name for name in (label, against) if name is not None), classes)
-    observed = [at for at, missing in enumerate(row.has_holes) if not missing]
-    # Variant k lacks the kth observed attribute; then come the whole row, and an empty one.
-    variants = row.take(np.zeros(len(observed) + 2, int))
-    for variant, at in enumerate(observed):
-        variants.arrays[at][[variant, -1]] = row.columns[at].hole
-    logs = state.log_joint(variants).relative
-    if logs[:, -2].max() == -np.inf:
-        raise ImpossibleEvidenceError("The row is impossible under every class. Use alpha > 0.")
-    posterior = softmax(logs[:, -2].copy())
-    first = classes.index(state.decide(posterior[None], costs)[0] if label is None else label)
-    rivals = [at for at in np.argsort(-logs[:, -2], kind="stable") if at != first] or [first]
-    second = rivals[0] if against is None else classes.index(against)
-    odds = _difference(logs[first], logs[second])
-    moves = _difference(odds[-2], odds[:-2])
-    order = np.argsort(-np.abs(moves), kind="stable")
-    names = label_index([row.columns[observed[at]].name for at in order], "attribute")
+    found = contributions(state, row, asked, n_jobs)
+    observed = np.flatnonzero(~np.isnan(found.parts[0]))
+    order = observed[np.argsort(-np.abs(found.parts[0, observed]), kind="stable")]
+    names = label_index([row.columns[at].name for at in order], "attribute")
     told = {
         name: _information(state, row, at) for at, name in enumerate(row.names) if row.has_holes[at]
     }
     information = pd.Series(
         list(told.values()), label_index(told, "attribute"), float, "information"
     )
+    errors = pd.Series(found.standard_errors[0, order], names, name="standard_error")
     return Explanation(
-        classes[first],
-        classes[second],
-        pd.Series(posterior, label_index(classes, state.target), name="probability"),
-        float(odds[-2]),
-        float(odds[-1]),
-        pd.Series(moves[order], names, name="contribution"),
+        classes[found.classes[0, 0]],
+        classes[found.classes[1, 0]],
+        pd.Series(found.posteriors[0], label_index(classes, state.target), name="probability"),
+        float(found.log_odds[0]),
+        float(found.prior_log_odds[0]),
+        pd.Series(found.parts[0, order], names, name="contribution"),
         pd.Series([frame[name].iloc[0] for name in names], names, object, "value"),
         information.sort_values(ascending=False, kind="stable"),
+        asked.method,
+        errors if asked.method == "shapley" else None,
     )
 
 
-def _difference(first: Array, second: Array) -> Array:
-    """With alpha=0 both sides may be infinite, and then nothing has moved."""
-    with np.errstate(invalid="ignore"):
-        return np.where(first == second, 0.0, first - second)
+def explain_rows(
+    state: FittedState, frame: pd.DataFrame, rows: Encoded, asked: Question, n_jobs: int | None
+) -> Explanations:
+    """Explain a table, which is given both raw and encoded."""
+    if not rows.n_rows:
+        raise PgmBayesError("The table has no rows.")
+    found = contributions(state, rows, asked, n_jobs)
+    names = label_index(rows.names, "attribute")
+    label, against = state.classes[found.classes]
+    odds = {"log_odds": found.log_odds, "prior_log_odds": found.prior_log_odds}
+    return Explanations(
+        pd.DataFrame({"label": label, "against": against, **odds}, frame.index),
+        pd.DataFrame(found.parts, frame.index, names),
+        pd.DataFrame(found.standard_errors, frame.index, names),
+        asked.method,
+    )
 
 
 def _information(state: FittedState, row: Encoded, at: int) -> float:
     """The mutual information of the class and one unobserved attribute, given the row."""
-    values, widths = _outcomes(state.mixture.networks, row, at)
+    values, widths = _outcomes(state.mixture, row, at)
     variants = row.take(np.zeros(len(values), int))
     variants = replace(variants, arrays=(*variants.arrays[:at], values, *variants.arrays[at + 1 :]))
     logs, offset = state.log_joint(variants)
@@ -107,15 +106,19 @@ def _by_class(network: Network, row: Encoded, column: Column) -> Array:
     return moments[:, ~np.isnan(moments[0])]
 
 
-def _outcomes(networks: Sequence[Network], row: Encoded, at: int) -> tuple[Array, Array]:
+def _outcomes(mixture: Mixture, row: Encoded, at: int) -> tuple[Array, Array]:
     """What an attribute could turn out to be, and the measure of each outcome."""
     column = row.columns[at]
     if column.discrete:
         return np.arange(column.n_states), np.ones(column.n_states)
+    # A stacked mixture has its first network's P(row).
+    networks = mixture.networks[:1] if mixture.stacking else mixture.networks
     holders = [network for network in networks if column.name in network.nodes]
     own = [network.columns[network.number_of(column.name)] for network in holders]
     if not own or own[0].discrete:  # Each member has its own bins: take the cells between all cuts.
         cuts = np.unique([cut for each in own for cut in each.cuts])
+        if mixture.stacking:
+            return np.array(own[0].typical), np.ones(len(cuts) + 1)
         points, widths = np.append(cuts, np.finfo(float).max), np.zeros(len(cuts) + 1)
         for each in own:  # A bin's probability is shared evenly among the cells inside it.
             bins = each.bin_numbers(points)

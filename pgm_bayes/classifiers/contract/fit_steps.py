@@ -165,11 +165,12 @@ class FitSteps(Predictor):
         structure, *others = self._structures(counter, None)
         if others:
             raise _needs_one_network(type(self).__name__)
+        rows, folds = inner_folds(rows, np.random.default_rng(0))
         return train(
             rows,
             structure,
             self._estimator(),
-            inner_folds(rows, np.random.default_rng(0)),
+            folds,
             missing_as_state=options.missing_as_state,
             n_jobs=self.n_jobs,
         ).network

@@ -12,7 +12,7 @@ from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.data.schema import Schema, encode
-from pgm_bayes.errors import PgmBayesError, warn
+from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import Array
@@ -69,6 +69,17 @@ class FittedState:
         relative = joint.relative[codes]
         relative[np.equal(codes, -1)] = -np.inf  # A class whose rows all had weight zero.
         return LogValues(relative, joint.offset)
+
+    def warn_if_effects_cancel(self, rows: Encoded) -> None:
+        """Point out rows that lack part of what a trained network's large effects cancel against."""
+        network, *others = self.mixture.networks
+        if others or network.notes is None or not network.notes.graph.get("effects_cancel"):
+            return
+        if holed := [name for name, holes in zip(rows.names, rows.has_holes) if holes]:
+            warn(
+                f"Rows that lack {listed(holed, 3)} may get confident, wrong answers: the trained "
+                "tables have large effects that cancel. AutoClassifier allows for such holes."
+            )
 
     def log_prior(self) -> Array:
         """The joint of a row that has no value."""

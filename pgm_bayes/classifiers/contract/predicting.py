@@ -5,16 +5,19 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import estimator_html_repr
 
+from pgm_bayes.classifiers.contract.contributions import Question
 from pgm_bayes.classifiers.contract.dask import by_partition, dask_accuracy_counts
-from pgm_bayes.classifiers.contract.explaining import explain_row, one_row
+from pgm_bayes.classifiers.contract.effects import effects_table
+from pgm_bayes.classifiers.contract.explaining import explain_row, explain_rows, one_row
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.inputs import accuracy, accuracy_counts
-from pgm_bayes.classifiers.explanation import Explanation
+from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.data.classes import as_labels
 from pgm_bayes.data.frames import as_weights, is_dask
 from pgm_bayes.data.schema import Schema
@@ -160,7 +163,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return accuracy(counts, self.classes_)
 
     def explain(
-        self, row: Any, *, label: Hashable | None = None, against: Hashable | None = None
+        self,
+        row: Any,
+        *,
+        label: Hashable | None = None,
+        against: Hashable | None = None,
+        method: str = "removal",
+        n_orders: int = 100,
+        random_state: Any = 0,
     ) -> Explanation:
         """Show how far each attribute moves the log-odds, and what would be best to find out.
 
@@ -171,6 +181,12 @@ class Predictor(ClassifierMixin, BaseEstimator):
         label, against : hashable, optional
             The classes whose odds are explained. The default is the predicted class against the
             most probable other.
+        method : {"removal", "shapley"}
+            What an attribute adds to all the others, or its Shapley value. Either way, an
+            attribute that is left out is summed out.
+        n_orders, random_state
+            Shapley values are exact for a star, and for up to 10 observed attributes. Otherwise
+            they are means over so many random orders, and have standard errors.
 
         Returns
         -------
@@ -191,9 +207,57 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """
         state = state_of(self)
         frame = one_row(state, row, type(self).__name__)
-        return explain_row(
-            state, frame, state.encode(frame, self.on_unknown), self.costs, label, against
-        )
+        asked = Question(label, against, self.costs, method, n_orders, random_state)
+        return explain_row(state, frame, state.encode(frame, self.on_unknown), asked, self.n_jobs)
+
+    def explain_rows(self, X: Any, **options: Any) -> Explanations:
+        """Explain many rows, and so find which attributes matter over a table.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like
+        **options
+            Those of `explain`. Without `label`, each row explains its own predicted class.
+
+        Returns
+        -------
+        Explanations
+
+        Examples
+        --------
+        >>> data = pb.examples.iris()
+        >>> model = pb.TAN().fit(data.drop(columns="species"), data["species"])
+        >>> model.explain_rows(data, method="shapley").importance.index[0]
+        'petal width (cm)'
+        """
+        state = state_of(self)
+        frame = state.align(X, type(self).__name__)
+        asked = Question(costs=self.costs, **options)
+        return explain_rows(state, frame, state.encode(frame, self.on_unknown), asked, self.n_jobs)
+
+    def effects(self) -> pd.DataFrame:
+        """Give each attribute's effect on the log-odds, in a star or in `AutoClassifier`'s star.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each attribute and value, and a column for each class. The difference between
+            two columns is what that value adds to the log-odds of the two classes. A bin goes by a
+            typical number, and a Gaussian leaf by a grid.
+
+        Raises
+        ------
+        PgmBayesError
+            If an attribute's effect depends on the others. `explain_rows` serves then.
+
+        Examples
+        --------
+        >>> data = pb.examples.watermelon()
+        >>> effects = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"]).effects()
+        >>> (effects["是"] - effects["否"])["纹理"].round(2).to_dict()
+        {'模糊': -1.3, '清晰': 1.07, '稍糊': -0.83}
+        """
+        return effects_table(state_of(self))
 
     @property
     def networks_(self) -> list[Network]:
@@ -232,6 +296,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def _log_joint(self, X: Any) -> LogValues:
         state = state_of(self)
         rows = state.encode(state.align(X, type(self).__name__), self.on_unknown)
+        state.warn_if_effects_cancel(rows)
         return state.log_joint(rows, self.n_jobs)
 
 

@@ -37,6 +37,8 @@ def plain_network(model: Any, destination: str) -> Network:
         losses.append(f"'missing' becomes a plain state of {listed(stated)}")
     if getattr(model, "costs", None) is not None:
         losses.append("the costs are left out")
+    if getattr(getattr(model, "mixture_", None), "class_factors", None) is not None:
+        losses.append("the class prior is left out, since the class has parents")
     if losses:
         warn(f"In {destination}, {'; '.join(losses)}.")
     return network

@@ -144,7 +144,9 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
         mixture.pooling = pooling_from_json(document["pooling"])
     n_classes = networks[0].columns[0].n_states
     if document["kind"] == "AutoClassifier":
-        mixture.stacking = stacking_from_json(document["stacking"], n_classes)
+        mixture.stacking = stacking_from_json(
+            document["stacking"], n_classes, len(networks[0].columns)
+        )
     require(len(mixture.weights) == len(networks), "the members' weights are wrong")
     if "class_factors" in document:
         factors = mixture.class_factors = np.array(document["class_factors"], float)

@@ -30,7 +30,7 @@ def stacking_to_json(stacking: Stacking) -> dict[str, Any]:
     return stacking._asdict() | {"groups": groups}
 
 
-def stacking_from_json(value: Any, n_classes: int) -> Stacking:
+def stacking_from_json(value: Any, n_classes: int, n_nodes: int) -> Stacking:
     """The inverse of `stacking_to_json`."""
     groups = [
         Group(**group | {"pooling": group["pooling"] and pooling_from_json(group["pooling"])})
@@ -44,4 +44,6 @@ def stacking_from_json(value: Any, n_classes: int) -> Stacking:
     require(
         groups and len(stacking.prior) == n_classes and all(0 < n < 100 for n in numbers), _PROBLEM
     )
+    variances = stacking.variances
+    require(len(variances) == n_nodes and all(0 <= n < 1e100 for n in variances), _PROBLEM)
     return stacking

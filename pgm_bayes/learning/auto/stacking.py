@@ -69,14 +69,13 @@ class _Stack:
     ) -> None:
         self.started = time.monotonic()
         self.seconds = seconds
-        self.rows = counter.rows_in_memory()
+        self.rows, self.folds = inner_folds(counter.rows_in_memory(), rng)
         self.n_jobs = counter.n_jobs
         self.options = options
         self.rng = rng
         counts = counter.count([(0,)])[0][: self.rows.columns[0].n_states]
         counts = counts + (options.estimator.prior.alpha or 1.0)
         self.prior = counts / counts.sum()
-        self.folds = inner_folds(self.rows, rng)
         held_out = np.concatenate([np.empty(0, int), *(fold.held_out for fold in self.folds)])
         self.labels = HeldOutLabels(
             self.rows.arrays[0][held_out].astype(np.int64), self.rows.row_weights()[held_out]
@@ -97,7 +96,9 @@ class _Stack:
                 network.notes = network.notes if network.notes is not None else nx.DiGraph()
                 network.notes.graph["member"] = candidate.name
                 networks.append(network)
-        return Mixture(networks, stacking=Stacking(groups, self.prior.tolist(), sharpness))
+        return Mixture(
+            networks, stacking=Stacking(groups, self.prior.tolist(), sharpness, self.variances)
+        )
 
     def _deadline(self, share: float) -> float:
         return self.started + share * self.seconds
@@ -114,6 +115,7 @@ class _Stack:
             deadline=self._deadline(_STAR_TIME),
         )
         self.coarse = star.coarse.rows
+        self.variances = star.variances.tolist()
         held_out = tempered(star.held_out, self.prior, 1.0)
         return [_Candidate(STAR, 1.0, held_out, lambda _: Mixture([star.network]))]
 

@@ -50,7 +50,12 @@ def with_class_table(
         narrowed = logs - narrowing * (odds**2).sum(axis=0) / 2
         bounds = [(-1 - 2 * narrowing, 1 + 2 * narrowing)] * len(own)
         found = scipy.optimize.minimize(
-            distance, np.zeros(len(own)), (narrowed,), jac=True, bounds=bounds, options={"maxiter": 60}
+            distance,
+            np.zeros(len(own)),
+            (narrowed,),
+            jac=True,
+            bounds=bounds,
+            options={"maxiter": 60},
         )
         trials.append((found.fun, moved(found.x, narrowed)))
         # Narrowing distorts the tables, so it stops once it has ceased to help.

@@ -42,13 +42,22 @@ def finely_binned(rows: Encoded, parents: Parents, missing_as_state: bool) -> En
         order, weights = sorted_rows(sample.arrays[at], sample.weights, None)
         values = sample.arrays[at][order]
         column = replace(columns[at], reason=f"{columns[at].reason}; cut finely, for training")
-        column = with_splits(
-            column, values, quantile_splits(values, weights, max(most, COARSE_BINS))
-        )
+        splits = quantile_splits(values, weights, max(most, COARSE_BINS))
+        column = with_splits(column, values, splits)
+        if len(values):
+            column = replace(column, typical=_means(values, weights, np.array([0, *splits])))
         columns[at] = (
             with_missing_state(column) if missing_as_state and rows.has_holes[at] else column
         )
     return rows.select(columns)
+
+
+def _means(values: Array, weights: Array, starts: Array) -> tuple[float, ...]:
+    """The mean of each run of sorted values. Rounding never takes it outside its run."""
+    sizes = np.diff([*starts, len(values)])
+    shares = weights / np.add.reduceat(weights, starts).repeat(sizes)
+    means = np.add.reduceat(shares * values, starts)
+    return tuple(means.clip(values[starts], values[starts + sizes - 1]).tolist())
 
 
 def coarsened(fine: Encoded) -> Coarse:

@@ -30,10 +30,10 @@ class Preconditioner:
         counts = weights @ design.indicators(rows) / weights.sum()
         self.moments = counts @ design.features.power(2)
         if len(self.moments) <= _MOST_DENSE_FEATURES:
-            sample = (
-                design.indicators(rows[sample_positions(len(rows), _GRAM_ROWS)]) @ design.features
-            ).toarray()
-            gram = sample.T @ sample / len(sample)
+            some = sample_positions(len(rows), _GRAM_ROWS)
+            sample = (design.indicators(rows[some]) @ design.features).toarray()
+            sample *= np.sqrt(weights[some] / weights[some].sum())[:, None]
+            gram = sample.T @ sample
             self.moments = gram + np.diag(np.maximum(self.moments - gram.diagonal(), 0))
 
     def root(self, curvature: float, penalty: float) -> Array:

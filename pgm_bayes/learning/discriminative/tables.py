@@ -88,5 +88,3 @@ def normalised_tables(design: Design, counted: Counted, values: Array) -> list[A
 def _log_sums(logs: Array) -> Array:
     tops = logs.max(axis=-1)
     return tops + np.log(np.exp(logs - tops[..., None]).sum(axis=-1))  # type: ignore[no-any-return]
-
-

@@ -35,6 +35,11 @@ _POWERS = (0.0, 0.25, 0.5, 1.0)
 _FLOOR = 1e-4
 # Rows are sampled so that rows × tables, and rows × classes, stay below these.
 _MOST_ENTRIES, _MOST_LOGITS = 2**26, 2**24
+_VARIANCE_ROWS = 5000
+# With so many holes in a column, training has learned what to do without it.
+_ENOUGH_HOLES = 20
+# Effects cancel if their variances sum to so many times that of their sum, and to this at least.
+_CANCELLING, _LARGE_VARIANCE = 3, 4
 
 
 class Trained(NamedTuple):
@@ -43,6 +48,7 @@ class Trained(NamedTuple):
     network: Network
     held_out: Array  # (class, row): log posteriors of the folds' held-out rows, less a constant
     coarse: Coarse
+    variances: Array  # By node: that of its effect on the log-odds; or 0, if it was often missing.
 
 
 class _Setting(NamedTuple):
@@ -90,13 +96,38 @@ def train(
             preconditioner,
             deadline,
         )
-        tables = normalised_tables(design, counted, centre + design.features @ coefficients)
+        values = centre + design.features @ coefficients
+        tables = normalised_tables(design, counted, values)
+        variances, cancels = _effect_variances(design, values, labelled)
     network = fitter.network(tables)
     network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
     network.notes.graph.update(
         training="discriminative", penalty=best.setting.penalty, power=best.setting.power
     )
-    return Trained(network, best.logits.T, design.coarse)
+    if cancels:
+        network.notes.graph["effects_cancel"] = True
+    return Trained(network, best.logits.T, design.coarse, variances)
+
+
+def _effect_variances(design: Design, values: Array, rows: Array) -> tuple[Array, bool]:
+    """Each node's variance for `Trained`; and whether the effects are large, and mostly cancel."""
+    rows = rows[sample_positions(len(rows), _VARIANCE_ROWS)]
+    indicators, weights = design.indicators(rows), design.fine.row_weights()[rows]
+    weights = weights / weights.sum()
+    odds = (values - values.mean(axis=1, keepdims=True)) * np.sqrt(2 / max(1, design.n_classes - 1))
+    shares = weights @ indicators
+    variances = np.zeros(len(design.parents))
+    for term in design.terms:
+        cells = term.cells.ravel()
+        variances[term.family[-1]] = _variance(odds[cells], shares[cells])
+    together = _variance(indicators @ odds, weights)
+    cancels = variances.sum() > max(_CANCELLING * together, _LARGE_VARIANCE)
+    n_holes = design.fine.total - np.array([counts.sum() for counts in design.coarse.counts])
+    return variances * (n_holes < _ENOUGH_HOLES), bool(cancels)
+
+
+def _variance(values: Array, shares: Array) -> float:
+    return float((shares @ (values - shares @ values) ** 2).sum())
 
 
 def _affordable(design: Design, rows: Array) -> Array:

@@ -1,0 +1,244 @@
+"""Charts that explain a classifier: one row, a table of rows, and a star's effects."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from pgm_bayes.classifiers.contract.effects import Effect, effect_classes, effects_of
+from pgm_bayes.classifiers.contract.predicting import state_of
+from pgm_bayes.classifiers.explanation import Explanation, Explanations
+from pgm_bayes.errors import PgmBayesError, check_known
+from pgm_bayes.plotting import palette
+from pgm_bayes.plotting.figures import Picture, chart, finish, house_style, short
+from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.atomic_write import PathLike
+
+_MOST_BARS = 20
+_MOST_PANELS, _MOST_LABELS = 9, 10
+
+
+def draw_explanation(
+    why: Explanation, path: PathLike | None, ax: Axes | None, title: str
+) -> Figure:
+    """Bars that add up to the log-odds: the prior, each attribute, and their interaction."""
+    parts = [
+        (f"{short(name)} = {short(_rounded(value))}", size)
+        for (name, size), value in zip(why.contributions.items(), why.values)
+    ]
+    if len(parts) > _MOST_BARS:
+        rest = parts[_MOST_BARS - 1 :]
+        parts[_MOST_BARS - 1 :] = [(f"({len(rest):,} others)", sum(size for _, size in rest))]
+    colours = [palette.BLUE if size > 0 else palette.ORANGE for _, size in parts]
+    parts.append(("(prior)", why.prior_log_odds))
+    if abs(why.interaction) > 1e-9:
+        parts.append(("(interaction)", why.interaction))
+    colours += [palette.GREY] * (len(parts) - len(colours))
+    labels = [label for label, _ in parts]
+    sizes = np.array([size for _, size in parts])
+    reach = np.abs(sizes[np.isfinite(sizes)]).max(initial=0.1)
+    lengths = np.nan_to_num(sizes, posinf=1.1 * reach, neginf=-1.1 * reach)
+    figures = [f"{size:+.3g}" if abs(size) >= 10 else f"{size:+z.2f}" for size in sizes]
+    question = (
+        f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}"
+    )
+    heading = printable(title) or f"{question}: log-odds {why.log_odds:+.2f}"
+    caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
+    width = max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels))
+    with chart(ax, width, 1.2 + 0.3 * len(parts)) as ax:
+        bars = ax.barh(
+            range(len(parts)), lengths, 0.65, color=colours, xerr=_margins(why, len(parts))
+        )
+        ax.bar_label(bars, figures, padding=3, fontsize=9)
+        ax.set_yticks(range(len(parts)), labels)
+        ax.set(xlim=(-1.35 * reach, 1.35 * reach), ylim=(len(parts) - 0.4, -0.6))
+        ax.set(xlabel=caption, title=heading)
+        ax.axvline(0, color=palette.INK, linewidth=0.8)
+        ax.spines["left"].set_visible(False)
+        ax.tick_params(axis="y", length=0)
+        return finish(ax, path, families_for([*labels, heading, caption]))
+
+
+def _margins(why: Explanation, n_bars: int) -> Array | None:
+    """Two standard errors, for the bars of single attributes whose values were sampled."""
+    if why.standard_errors is None or not why.standard_errors.any():
+        return None
+    errors = why.standard_errors.to_numpy()
+    errors = errors if len(errors) <= _MOST_BARS else errors[: _MOST_BARS - 1]
+    return np.pad(2 * errors, (0, n_bars - len(errors)))
+
+
+def _rounded(value: Any) -> Any:
+    return f"{value:.5g}" if isinstance(value, float) else value
+
+
+def draw_importance(
+    why: Explanations, path: PathLike | None, ax: Axes | None, title: str
+) -> Figure:
+    """Bars for the attributes that matter most over a table."""
+    importance = why.importance.head(_MOST_BARS)
+    labels = list(map(short, importance.index))
+    n_attributes = len(why.contributions.columns)
+    heading = printable(title) or (
+        "What matters"
+        if n_attributes <= _MOST_BARS
+        else f"The top {_MOST_BARS} of {n_attributes:,}"
+    )
+    sizes = importance.to_numpy()
+    reach = sizes[np.isfinite(sizes)].max(initial=0.1)
+    width = 5.6 + 0.085 * max(map(len, labels), default=0)
+    with chart(ax, width, 1.2 + 0.3 * len(labels)) as ax:
+        bars = ax.barh(
+            range(len(labels)), np.minimum(sizes, 1.05 * reach), 0.65, color=palette.BLUE
+        )
+        ax.bar_label(bars, [f"{size:.2f}" for size in sizes], padding=3, fontsize=9)
+        ax.set_yticks(range(len(labels)), labels)
+        ax.set(xlim=(0, 1.2 * reach), ylim=(len(labels) - 0.4, -0.6))
+        ax.set(xlabel=why.headline(), title=heading)
+        ax.tick_params(axis="y", length=0)
+        return finish(ax, path, families_for([*labels, heading]))
+
+
+def draw_effects(
+    model: Any,
+    path: PathLike | None = None,
+    *,
+    attributes: Sequence[Hashable] | None = None,
+    label: Hashable | None = None,
+    against: Hashable | None = None,
+) -> Figure:
+    """Draw what each value of each attribute adds to the log-odds: a curve for numbers, bars for labels.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        A star, such as ``NaiveBayes(training="discriminative")``; or `AutoClassifier`, whose star is drawn.
+    path : str or path, optional
+        As in `draw`.
+    attributes : list, optional
+        The default is the nine with the largest effects.
+    label, against : hashable, optional
+        The two classes. Of two, the default is the last against the first. Of more, each of up
+        to eight is drawn against the mean of all.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Raises
+    ------
+    PgmBayesError
+        If the model is no star.
+
+    Examples
+    --------
+    >>> data = pb.examples.iris()
+    >>> model = pb.NaiveBayes(training="discriminative").fit(data.iloc[:, :4], data["species"])
+    >>> len(pb.draw_effects(model, "effects.png").axes)
+    4
+    """
+    state = state_of(model)
+    effects = {
+        each.column.name: each for each in sorted(effects_of(state), key=lambda each: -each.size)
+    }
+    names = list(effects)[:_MOST_PANELS] if attributes is None else attributes
+    names = [names] if isinstance(names, str) else list(names)
+    check_known("attribute", names, effects)
+    if not names:
+        raise PgmBayesError("There is no attribute to draw.")
+    contrasts, heading = _contrasts(effect_classes(state), label, against)
+    heading = f"{short(state.target)}: {heading}"
+    if state.mixture.stacking:
+        heading += f"\nin the trained star, which has {state.mixture.weights[0]:.0%} of the weight"
+    n_columns = 2 if len(names) == 4 else min(3, len(names))
+    n_rows = -(-len(names) // n_columns)
+    with house_style():
+        figure = Picture((max(5.5, 3.1 * n_columns), 0.9 + 2.4 * n_rows), layout="constrained")
+        texts = [heading, *contrasts]
+        for at, name in enumerate(names):
+            ax = figure.add_subplot(
+                n_rows, n_columns, at + 1, sharey=figure.axes[0] if at else None
+            )
+            texts += _paint_effect(ax, effects[name], list(contrasts.values()))
+            ax.tick_params(labelsize=9, labelleft=at % n_columns == 0)
+        figure.supylabel("effect on the log-odds", fontsize=10)
+        families = families_for(texts)
+        figure.suptitle(heading, fontfamily=list(families), fontsize=11)
+        if len(contrasts) > 1:
+            lines = [
+                Line2D([], [], color=colour, linewidth=3)
+                for colour in palette.SERIES[: len(contrasts)]
+            ]
+            key = {"ncols": min(4, len(contrasts)), "prop": {"family": list(families)}}
+            figure.legend(lines, list(contrasts), loc="outside lower center", **key)
+        for ax in figure.axes[:-1]:
+            finish(ax, None, families)
+        return finish(figure.axes[-1], path, families)
+
+
+def _contrasts(
+    classes: list[Any], label: Hashable | None, against: Hashable | None
+) -> tuple[dict[str, tuple[int, int | None]], str]:
+    """Each curve's name and its two classes, and what the curves show."""
+    check_known("class", (name for name in (label, against) if name is not None), classes)
+    if len(classes) == 2:
+        label = label if label is not None else classes[against != classes[1]]
+        against = against if against is not None else classes[label == classes[0]]
+    others = [name for name in classes if name != against]
+    shown = others[: len(palette.SERIES)] if label is None else [label]
+    rival = None if against is None else classes.index(against)
+    which = "each class" if shown == others else f"{len(shown)} of {len(classes)} classes"
+    heading = which if label is None else short(label)
+    heading += " against " + ("the mean of all" if against is None else short(against))
+    return {short(name): (classes.index(name), rival) for name in shown}, heading
+
+
+def _paint_effect(ax: Axes, effect: Effect, contrasts: list[tuple[int, int | None]]) -> list[str]:
+    """Paint one attribute, and give the texts that it shows."""
+    with np.errstate(invalid="ignore"):
+        curves = np.array(
+            [effect.logs[:, a] - (0 if b is None else effect.logs[:, b]) for a, b in contrasts]
+        )
+    curves[~np.isfinite(curves)] = np.nan
+    n_numbers = len(effect.numbers)
+    title, ticks = short(effect.column.name, 30), []
+    if n_numbers:
+        for curve, colour in zip(curves, palette.SERIES):
+            marker = "o" if n_numbers < 12 else ""
+            ax.plot(
+                effect.column.raw(effect.numbers),
+                curve[:n_numbers],
+                color=colour,
+                marker=marker,
+                markersize=3,
+            )
+            if effect.labels:
+                ax.axhline(curve[-1], color=colour, linestyle="dotted")
+        ax.set_xlabel("dotted: missing" if effect.labels else "", fontsize=9)
+        if effect.column.unit:
+            ax.tick_params(axis="x", rotation=30)
+        else:
+            ax.locator_params(axis="x", nbins=4)
+    else:
+        kept = np.sort(
+            np.argsort(-np.nan_to_num(np.abs(curves)).max(axis=0), kind="stable")[:_MOST_LABELS]
+        )
+        width = 0.8 / len(curves)
+        for at, (curve, colour) in enumerate(zip(curves, palette.SERIES)):
+            ax.bar(
+                np.arange(len(kept)) + (at + 0.5) * width - 0.4, curve[kept], width, color=colour
+            )
+        ticks = [short(effect.labels[at], 16) for at in kept]
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        ax.set_xticks(
+            range(len(kept)), ticks, **(slant if len(kept) * max(map(len, ticks)) > 28 else {})
+        )
+        if len(kept) < len(effect.labels):
+            title += f" ({len(kept)} of {len(effect.labels):,})"
+    ax.axhline(0, color=palette.GREY, linewidth=0.7)
+    ax.set_title(title, fontsize=10)
+    return [title, *ticks]
