@@ -81,6 +81,11 @@ class NetworkClassifier(BayesClassifier):
             )
         strategy = Strategy(self.search, time_limit=self.time_limit)
         scoring = self._scoring(self.criterion, self.ess)
+        if self.search in ("pc", "mmhc"):
+            raise PgmBayesError(
+                f"search={self.search!r} does not start from the star. "
+                "Pass the result of learn_structure as graph=."
+            )
         graph = strategy.graph(
             counter, scoring, constraints.with_star(0, leaves), self.random_state, 0
         )

@@ -11,12 +11,17 @@ from typing import Annotated, Any
 import typer
 
 import pgm_bayes
-from pgm_bayes.cli import classifiers, experiments, networks
+from pgm_bayes.cli import classifiers, experiments, networks, structure
 from pgm_bayes.cli.printing import remark
 from pgm_bayes.errors import PgmBayesError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (*experiments.COMMANDS, *classifiers.COMMANDS, *networks.COMMANDS):
+for command in (
+    *experiments.COMMANDS,
+    *classifiers.COMMANDS,
+    *structure.COMMANDS,
+    *networks.COMMANDS,
+):
     app.command()(command)
 
 

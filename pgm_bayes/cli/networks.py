@@ -1,4 +1,4 @@
-"""The commands that work with networks and graphs."""
+"""The commands that ask, draw and convert networks."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,14 +7,8 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
-from pgm_bayes.cli.bins import parsed_bins
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import print_moments, print_table
-
-_PICTURES = ("png", "svg", "pdf")
-_LEARNED = (
-    "A graph (.graphml, .dot), a picture (.png, .svg, .pdf) or a fitted network (.json, .bif, ...)."
-)
 
 
 def query(
@@ -105,90 +99,6 @@ def _print_marginals(network: "pb.Network", evidence: dict[Any, Any]) -> None:
     print(f"{measure}(evidence) = {network.probability(evidence):.6g}")
 
 
-@o.shared(reading=o.reading)
-def learn(
-    file: o.TableFile,
-    reading: dict[str, Any],
-    output: Annotated[Path | None, o.output(_LEARNED)] = None,
-    method: Annotated[str, Option(help="auto, hill_climb, tabu, order or exact.")] = "auto",
-    criterion: Annotated[str, Option(help="bic, ebic, aic, loglik, bdeu or k2.")] = "bic",
-    ess: Annotated[float, Option(help="BDeu's equivalent sample size.")] = 1.0,
-    required: Annotated[list[str] | None, o.repeated("An arc to keep.", "A->B")] = None,
-    forbidden: Annotated[list[str] | None, o.repeated("An arc to bar.", "A->B")] = None,
-    tiers: Annotated[
-        list[str] | None, Option(metavar="A,B", help="A tier; repeat it, earliest first.")
-    ] = None,
-    max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
-    start: Annotated[str | None, o.file("A graph or network to start from.")] = None,
-    missing: Annotated[str, o.how("em, state or drop.")] = "em",
-    n_restarts: Annotated[int, Option(help="Further hill climbs.")] = 0,
-    effort: Annotated[float, Option(help="Multiplies the steps of tabu and order search.")] = 1.0,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Then take the best so far.")
-    ] = None,
-    numeric: Annotated[str | None, o.how("Read numbers as bins or linear.")] = None,
-    bins: o.Bins = None,
-    categorical: o.Categorical = None,
-    ignore: o.Ignore = None,
-    random_state: o.Seed = 0,
-    n_jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-) -> None:
-    """Learn a network's structure from a table.
-
-    \b
-    Examples:
-      pgm-bayes learn data.csv -o graph.graphml
-      pgm-bayes learn data.csv --required "smoke->lung" --max-parents 3 -o graph.png
-      pgm-bayes learn data.csv --numeric linear --criterion ebic -o network.json
-    """
-    import pandas as pd
-
-    from pgm_bayes.io.sources import suffix_of
-    from pgm_bayes.save_load import check_writable_format
-
-    if output is not None and suffix_of(output) not in _PICTURES:
-        check_writable_format(output)
-    check_not_input(output, file, start)
-    with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
-        names = data.columns.tolist()
-        forced = o.columns(categorical, names)
-        rules = parsed_bins(bins, names)
-        graph = pb.learn_structure(
-            data,
-            method.replace("-", "_"),
-            criterion=criterion,
-            ess=ess,
-            required=o.arcs(required, names),
-            forbidden=o.arcs(forbidden, names),
-            tiers=[o.columns([text], names) for text in tiers or ()],
-            max_parents=max_parents,
-            start=None if start is None else o.load(start),
-            missing=missing,
-            n_restarts=n_restarts,
-            effort=effort,
-            time_limit=time_limit,
-            numeric=numeric,
-            bins=rules,
-            categorical=forced,
-            ignore=o.columns(ignore, names),
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        result = graph
-        if output is not None and suffix_of(output) not in (*_PICTURES, "graphml", "dot", "gv"):
-            handling = "available" if missing == "drop" else missing
-            result = pb.fit_network(
-                graph, data, missing=handling, bins=rules, categorical=forced, n_jobs=n_jobs
-            )
-    arcs = pd.DataFrame(list(graph.edges(data="strength")), columns=["parent", "child", "strength"])
-    title = f"{len(graph):,} nodes, {len(arcs):,} arcs, {criterion} {graph.graph['score']:.3f}"
-    strongest = arcs.sort_values("strength", ascending=False)
-    print_table(strongest.set_index(["parent", "child"]), title, 2)
-    if output is not None:
-        (pb.draw if suffix_of(output) in _PICTURES else pb.save)(result, output)
-
-
 def draw(
     model: o.ModelFile,
     output: Annotated[Path, o.output("A .png, .svg or .pdf file.")],
@@ -246,4 +156,4 @@ def convert(
     pb.save(o.load(model), path)
 
 
-COMMANDS = (learn, query, draw, convert)
+COMMANDS = (query, draw, convert)

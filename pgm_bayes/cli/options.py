@@ -73,6 +73,10 @@ Bins = Annotated[
         help="A number of bins, as 4, or the cuts, as 0.5,2. With COLUMN=, it may be repeated.",
     ),
 ]
+Groups = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Rows with one value here stay together. It is no attribute."),
+]
 Seed = Annotated[int, Option(help="The seed.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "-j", help="Threads. The default is every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Count on this Dask cluster.")]
@@ -206,6 +210,14 @@ def columns(texts: list[str] | None, known: Collection[Hashable]) -> list[Hashab
     return [named("column", part if part in whole else part.strip(), known) for part in parts]
 
 
+def number(text: str, what: str) -> float:
+    """The number that some typed text is."""
+    try:
+        return float(text)
+    except ValueError:
+        raise pb.PgmBayesError(f"{what} takes a number, not {text!r}.") from None
+
+
 def arcs(texts: list[str] | None, known: Collection[Hashable]) -> list[tuple[Hashable, ...]]:
     """The arcs that PARENT->CHILD texts name."""
     found = []
@@ -262,13 +274,9 @@ def _class_prior(texts: list[str] | None, y: Any) -> Any:
             else [text]
         ):
             label, _, share = part.rpartition("=")
-            try:
-                number = float(share)
-            except ValueError:
-                raise pb.PgmBayesError(
-                    f"--class-prior is written CLASS=SHARE, unlike {part!r}."
-                ) from None
-            shares[named("class", label.strip(), classes, ", named in --class-prior")] = number
+            shares[named("class", label.strip(), classes, ", named in --class-prior")] = number(
+                share, "--class-prior CLASS="
+            )
     return shares
 
 

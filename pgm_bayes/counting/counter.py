@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -51,6 +52,7 @@ class Counter:
         # A fit often asks for the tables of families that a search has just counted.
         self._tallies: dict[Scope, Array] = {}
         self._room = _REMEMBERED_CELLS
+        self._observing: dict[int, Counter] = {}
 
     @property
     def names(self) -> list[Hashable]:
@@ -98,6 +100,15 @@ class Counter:
     def is_linear(self) -> bool:
         """Whether there are linear-Gaussian columns."""
         return any(column.kind == "linear" for column in self.columns)
+
+    def observing(self, node: int) -> "Counter":
+        """A counter over the rows in which a node was observed, and not set by an experiment."""
+        if (is_set := self.data.intervened.get(self.columns[node].name)) is None:
+            return self
+        if node not in self._observing:
+            rows = replace(self.rows_in_memory().take(np.flatnonzero(~is_set)), intervened={})
+            self._observing[node] = Counter(rows, self.n_jobs, self.has_holes)
+        return self._observing[node]
 
     def count(self, scopes: Sequence[Scope]) -> list[Array]:
         """Count each scope: an array with one axis for each of its columns."""

@@ -1,9 +1,10 @@
 """A table after encoding: the form that both engines read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,6 +26,8 @@ class Rows(ABC):
     in_memory: ClassVar[bool]
     columns: tuple[Column, ...]
     n_rows: int
+    # By name, for the nodes that an experiment set in some rows: which rows.
+    intervened: Mapping[Hashable, Array] = MappingProxyType({})
     given: WeightTotal | None  # The weights before scaling, where these are all a table's rows.
 
     @property
@@ -98,6 +101,7 @@ class Encoded(Rows):
     n_rows: int
     weights: Array | None = None
     given: WeightTotal | None = None
+    intervened: Mapping[Hashable, Array] = field(default_factory=dict)
 
     @cached_property
     def _binned(self) -> dict[Column, Array]:
@@ -159,12 +163,15 @@ class Encoded(Rows):
     def take(self, rows: slice | Array) -> "Encoded":
         """Some rows, by slice or by numbers in any order."""
         weights = None if self.weights is None else self.weights[rows]
+        intervened = {name: is_set[rows] for name, is_set in self.intervened.items()}
         if isinstance(self.arrays, SparseArrays):
             numbers = np.arange(self.n_rows)[rows]
             if len(np.unique(numbers)) == len(numbers):
-                return Encoded(self.columns, self.arrays.take(numbers), len(numbers), weights)
+                return Encoded(
+                    self.columns, self.arrays.take(numbers), len(numbers), weights, None, intervened
+                )
         arrays = tuple(array[rows] for array in self.arrays)
-        return Encoded(self.columns, arrays, self._length(rows), weights)
+        return Encoded(self.columns, arrays, self._length(rows), weights, None, intervened)
 
     def _length(self, rows: slice | Array) -> int:
         return len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
@@ -186,7 +193,7 @@ class Encoded(Rows):
                 arrays.append(self._binned[column])
             else:
                 arrays.append(self.arrays[at])
-        return Encoded(tuple(columns), tuple(arrays), self.n_rows, self.weights, self.given)
+        return replace(self, columns=tuple(columns), arrays=tuple(arrays))
 
     def _sparse_column(self, arrays: SparseArrays, column: Column) -> SparseColumn:
         at = self.position.get(column.name)

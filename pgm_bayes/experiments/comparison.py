@@ -13,7 +13,7 @@ from pgm_bayes.experiments.folds import METRICS, measures
 from pgm_bayes.experiments.text_tables import format_scores
 
 TIMES = ("fit_seconds", "predict_seconds")
-_HIGHER_IS_BETTER = ("accuracy", "auc")
+_LOSSES = ("log_loss", "brier")
 
 
 class Comparison(pd.DataFrame):
@@ -43,6 +43,22 @@ class Comparison(pd.DataFrame):
     probabilities: dict[tuple[Hashable, Hashable], pd.DataFrame]
     predictions: dict[tuple[Hashable, Hashable], pd.DataFrame]
     settings: dict[str, Any]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the measures. A method's default is the first."""
+        return list(self.settings.get("metrics", METRICS))
+
+    def higher_is_better(self, metric: str | None = None) -> bool:
+        """Tell which way a measure improves.
+
+        Examples
+        --------
+        >>> data = pb.examples.iris()
+        >>> pb.compare([pb.TAN()], (data.iloc[:, :4], data["species"])).higher_is_better("brier")
+        False
+        """
+        return self._known_metric(metric) not in (*TIMES, *self.settings.get("losses", _LOSSES))
 
     def summary(self) -> pd.DataFrame:
         """Measure each model on each data set, pooling the folds and averaging the repeats.
@@ -74,7 +90,7 @@ class Comparison(pd.DataFrame):
         index = pd.MultiIndex.from_tuples(list(self.probabilities), names=["dataset", "model"])
         return pd.DataFrame(rows, index, [*METRICS, *TIMES])
 
-    def table(self, metric: str = "accuracy") -> pd.DataFrame:
+    def table(self, metric: str | None = None) -> pd.DataFrame:
         """Give one measure of `summary`, with a row per data set and a column per model.
 
         Examples
@@ -85,14 +101,14 @@ class Comparison(pd.DataFrame):
         >>> result.table("brier").shape
         (2, 2)
         """
-        check_choice("metric", metric, (*METRICS, *TIMES))
+        metric = self._known_metric(metric)
         datasets = label_index(self["dataset"].unique().tolist(), "dataset")
         models = label_index(self["model"].unique().tolist(), "model")
         values = self.summary()[metric].to_numpy().reshape(len(datasets), -1)
         return pd.DataFrame(values, datasets, models)
 
     def format_table(
-        self, metric: str = "accuracy", form: str = "markdown", *, digits: int = 4
+        self, metric: str | None = None, form: str = "markdown", *, digits: int = 4
     ) -> str:
         """Write `table`, with its means, as "csv", "markdown" or "latex".
 
@@ -108,9 +124,9 @@ class Comparison(pd.DataFrame):
         if len(table) > 1:
             means = table.mean(skipna=False).to_frame("mean").T
             table = pd.concat([table, means]).rename_axis("dataset")
-        return format_scores(table, form, metric in _HIGHER_IS_BETTER, digits)
+        return format_scores(table, form, self.higher_is_better(metric), digits)
 
-    def t_test(self, metric: str = "accuracy", dataset: Hashable | None = None) -> pd.DataFrame:
+    def t_test(self, metric: str | None = None, dataset: Hashable | None = None) -> pd.DataFrame:
         """Test each pair of models on one data set, by the corrected resampled t-test.
 
         Gives each (model, other) its mean "difference", "t", "p", and "p_holm".
@@ -132,7 +148,7 @@ class Comparison(pd.DataFrame):
         >>> bool(result.t_test(dataset="iris")["p"].item() > 0.01)
         True
         """
-        check_choice("metric", metric, (*METRICS, *TIMES))
+        metric = self._known_metric(metric)
         dataset = self.pick("dataset", dataset)
         folds = {model: self._folds_of(dataset, model) for model in self["model"].unique()}
         scores = pd.DataFrame({model: rows[metric].to_numpy() for model, rows in folds.items()})
@@ -140,7 +156,7 @@ class Comparison(pd.DataFrame):
         test_share = first["n_test"].sum() / first["n_train"].sum()
         return significance.corrected_t_tests(_complete(scores.T).T, test_share)
 
-    def ranks(self, metric: str = "accuracy") -> pd.Series:
+    def ranks(self, metric: str | None = None) -> pd.Series:
         """Give each model's mean rank over the data sets, best first.
 
         Examples
@@ -151,10 +167,10 @@ class Comparison(pd.DataFrame):
         >>> float(result.ranks().sum())
         3.0
         """
-        ranks = significance.ranks(self._higher_is_better(metric))
+        ranks = significance.ranks(self._signed(metric))
         return ranks.mean().sort_values(kind="stable").rename("rank")
 
-    def friedman(self, metric: str = "accuracy") -> pd.Series:
+    def friedman(self, metric: str | None = None) -> pd.Series:
         """Test whether the models' ranks differ at all: Friedman's "statistic", and its "p".
 
         Raises
@@ -174,9 +190,9 @@ class Comparison(pd.DataFrame):
         >>> bool(result.friedman()["p"] > 0.05)
         True
         """
-        return significance.friedman(self._higher_is_better(metric))
+        return significance.friedman(self._signed(metric))
 
-    def wilcoxon(self, metric: str = "accuracy") -> pd.DataFrame:
+    def wilcoxon(self, metric: str | None = None) -> pd.DataFrame:
         """Test each pair of models across the data sets, by Wilcoxon's signed ranks.
 
         Gives each (model, other) its "wins", "draws" and "losses", "p", and "p_holm".
@@ -198,7 +214,7 @@ class Comparison(pd.DataFrame):
         >>> int(result.wilcoxon()[["wins", "draws", "losses"]].sum(axis=1).item())
         2
         """
-        return significance.wilcoxon_tests(self._higher_is_better(metric))
+        return significance.wilcoxon_tests(self._signed(metric))
 
     def pick(self, column: str, name: Hashable | None) -> Hashable:
         """The "dataset" or "model" of this name; with None, the only one."""
@@ -209,8 +225,13 @@ class Comparison(pd.DataFrame):
             raise not_found(column, name, names)
         return names[0] if name is None else name  # type: ignore[no-any-return]
 
-    def _higher_is_better(self, metric: str) -> pd.DataFrame:
-        return _complete(self.table(metric)) * (1 if metric in _HIGHER_IS_BETTER else -1)
+    def _known_metric(self, metric: str | None) -> str:
+        metric = self.metrics[0] if metric is None else metric
+        check_choice("metric", metric, [*self.metrics, *(name for name in TIMES if name in self)])
+        return metric
+
+    def _signed(self, metric: str | None) -> pd.DataFrame:
+        return _complete(self.table(metric)) * (1 if self.higher_is_better(metric) else -1)
 
     def _folds_of(self, dataset: Hashable, model: Hashable) -> pd.DataFrame:
         chosen = [pair == (dataset, model) for pair in zip(self["dataset"], self["model"])]

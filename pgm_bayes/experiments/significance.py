@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import holm
 
 # Scores that agree to this many decimals are a draw.
 _DECIMALS = 10
@@ -51,14 +51,6 @@ def wilcoxon_tests(scores: pd.DataFrame) -> pd.DataFrame:
         p = float(stats.wilcoxon(gaps).pvalue) if gaps.any() else 1.0
         rows.append((first, second, (gaps > 0).sum(), (gaps == 0).sum(), (gaps < 0).sum(), p))
     return _with_holm(rows, ["wins", "draws", "losses", "p"])
-
-
-def holm(p: Array) -> Array:
-    """Holm's adjustment for making several tests."""
-    order = np.argsort(p)
-    adjusted = np.empty(len(p))
-    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
-    return adjusted
 
 
 def _with_holm(rows: Sequence[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from typing import Any
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
-from pgm_bayes.errors import check_choice
-from pgm_bayes.learning.nodes import encode_nodes, hidden_columns
+from pgm_bayes.errors import check_choice, listed, warn
+from pgm_bayes.learning.nodes import encode_nodes, hidden_columns, recorded_hidden
 from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator
@@ -33,6 +33,7 @@ def fit_network(
     target: Hashable | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
+    intervened: Any = None,
     ddof: float = 1,
     max_iter: int = 500,
     tol: float = 1e-6,
@@ -55,7 +56,8 @@ def fit_network(
         Count each family on the rows that have it, use expected counts, or make "missing" a
         state. The default is "available", or "em" if a node is hidden.
     hidden : dict, optional
-        The nodes that have no column, each with its number of states or a list of them.
+        The nodes that have no column, each with its number of states or a list of them. The
+        default is those that `learn_structure` left in the graph.
     numeric : {"bins", "gaussian", "linear"}, optional
         With "linear", each numeric node is a regression on its continuous parents, for each setting
         of its discrete ones. With "gaussian", only those that have no children stay numbers. The
@@ -68,6 +70,8 @@ def fit_network(
     categorical : list, optional
         Columns to read as labels, whatever they hold.
     sample_weight : array-like, optional
+    intervened : DataFrame, dict or array of bool, optional
+        As in `learn_structure`.
     ddof : float
         A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents), or
         over the rows where `ddof` is 0.
@@ -108,13 +112,14 @@ def fit_network(
     dag = as_dag(graph)
     prior = Prior(alpha, ddof, smoothing)
     em = EmSettings(max_iter, tol, n_restarts, random_state)
+    table = as_table(data)
+    hidden = recorded_hidden(dag, table.columns) if hidden is None else hidden
     if missing is None:
         missing = "em" if hidden else "available"
     check_choice("missing", missing, MISSING_IN_FITS)
     if numeric is None:
         numeric = "linear" if dag.graph.get("numeric") == "linear" else "bins"
     check_choice("numeric", numeric, NUMERIC_IN_FITS)
-    table = as_table(data)
     latent = hidden_columns(hidden, dag, table.columns, missing)
     if target is None and (role := node_with_role(dag, CLASS)) in table.columns:
         target = role
@@ -127,7 +132,11 @@ def fit_network(
         linear=numeric == "linear",
         bins=bins,
     )
-    rows = encode_nodes(dag, table, options, sample_weight, latent)
+    rows = encode_nodes(dag, table, options, sample_weight, latent, intervened)
+    if unseen := [name for name, is_set in rows.intervened.items() if is_set.all()]:
+        warn(
+            f"{listed(unseen)} was set in every row, so nothing is known of how it behaves by itself."
+        )
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
     structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(dag, counter))

@@ -8,6 +8,7 @@ import networkx as nx
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.encoded import Rows
+from pgm_bayes.data.interventions import with_interventions
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import Table
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, shown
@@ -20,6 +21,7 @@ def encode_nodes(
     options: SchemaOptions,
     sample_weight: Any = None,
     latent: Sequence[Column] = (),
+    intervened: Any = None,
 ) -> Rows:
     """Encode a graph's nodes, in its order. An identifier is left out only if it has no arc."""
     columns = {column.name: column for column in latent}
@@ -27,6 +29,7 @@ def encode_nodes(
     check_known("column", observed, table.columns, " for the graph's node")
     options = replace(options.for_columns(table.columns, observed), keep=linked_nodes(dag))
     schema, rows = table.only(observed).read(options, sample_weight)
+    rows = with_interventions(rows, intervened, table, sample_weight)
     columns |= {column.name: column for column in schema.used}
     return rows.select([columns[node] for node in dag if node in columns])
 
@@ -34,6 +37,12 @@ def encode_nodes(
 def linked_nodes(dag: nx.DiGraph) -> set[Hashable]:
     """The nodes that have an arc."""
     return {node for node in dag if dag.degree(node)}
+
+
+def recorded_hidden(dag: nx.DiGraph, present: Iterable[Hashable]) -> dict[Hashable, Any]:
+    """The hidden nodes that a search left in a graph, as `hidden=` takes them."""
+    present = set(present)
+    return {node: n for node, n in dag.nodes(data="hidden_states") if n and node not in present}
 
 
 def hidden_columns(

@@ -9,7 +9,8 @@ import pandas as pd
 from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
-from pgm_bayes.learning.nodes import encode_nodes
+from pgm_bayes.errors import listed, warn
+from pgm_bayes.learning.nodes import encode_nodes, hidden_columns, recorded_hidden
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.graph_scores import node_scores
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
@@ -29,6 +30,8 @@ def score(
     bins: Any = None,
     categorical: Any = None,
     sample_weight: Any = None,
+    intervened: Any = None,
+    hidden: Any = None,
     n_jobs: int | None = None,
 ) -> Any:
     """Score a graph on a table, in natural logarithms. Higher is better.
@@ -36,7 +39,7 @@ def score(
     Parameters
     ----------
     graph : networkx.DiGraph or list of (parent, child)
-        Only its nodes are scored, so give the graphs that you compare the same nodes.
+        Only its nodes are scored. A warning names the columns that it lacks, unless a search made it.
     data : pandas or Dask DataFrame
     criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
         A function is as in `learn_structure`.
@@ -52,7 +55,7 @@ def score(
         whatever the graph, so that scores can be compared.
     numeric, bins
         As in `learn_structure`.
-    categorical, sample_weight, n_jobs
+    categorical, sample_weight, intervened, hidden, n_jobs
         As in `fit_network`.
 
     Returns
@@ -79,7 +82,19 @@ def score(
     dag = as_dag(graph)
     scoring = Scoring(criterion, ess, missing)
     options = SchemaOptions(target, categorical=categorical, linear=is_linear(numeric), bins=bins)
-    rows = encode_nodes(dag, as_table(data), options, sample_weight)
+    table = as_table(data)
+    hidden = recorded_hidden(dag, table.columns) if hidden is None else hidden
+    latent = hidden_columns(hidden, dag, table.columns, missing)
+    rows = encode_nodes(dag, table, options, sample_weight, latent, intervened)
+    if (
+        (omitted := [name for name in table.columns if name not in dag])
+        and not by_node
+        and "score" not in dag.graph
+    ):
+        warn(
+            f"The graph lacks {listed(omitted)}, so its score is higher than that of a graph over all "
+            "the columns. Add them as nodes, or drop them from the table."
+        )
     warn_if_mostly_binned(rows.columns, numeric, bins)
     parts = node_scores(scoring.counter(rows, n_jobs), parents_in(dag, rows.names), scoring)
     if by_node:

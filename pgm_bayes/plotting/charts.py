@@ -1,4 +1,4 @@
-"""Charts: mutual information, and the traces of searches and of EM."""
+"""Charts: mutual information, the traces of searches and of EM, and bootstrap strengths."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.scoring.information import mutual_information
+from pgm_bayes.learning.search.consensus import nodes_of, strong_edges
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import palette
@@ -19,7 +20,7 @@ from pgm_bayes.plotting.figures import chart, finish, label_cell, short
 from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.runtime.atomic_write import PathLike
 
-_MOST_TICKS = 250
+_MOST_TICKS, _MOST_NAMED_PAIRS = 250, 50
 _MOVE_MARKERS = {"add": "o", "remove": "x", "reverse": "^"}
 _MOVE_COLOURS = {"add": palette.BLUE, "remove": palette.RED, "reverse": palette.GREEN}
 
@@ -144,3 +145,67 @@ def _search_trace(graph: nx.DiGraph, ax: Axes) -> None:
             ax.plot(steps, scores[steps], marker, color=colour, markersize=size, label=move)
     ax.set(xlabel="move", ylabel=f"score ({graph.graph.get('criterion', '')})")
     ax.legend(loc="lower right")
+
+
+def draw_strengths(
+    edges: pd.DataFrame,
+    path: PathLike | None = None,
+    *,
+    threshold: float | str = "auto",
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw the bootstrap's strengths in order, and the cut that `consensus` makes.
+
+    Parameters
+    ----------
+    edges : pandas.DataFrame
+        From `bootstrap_edges`.
+    path, ax
+        As in `draw`.
+    threshold : float or "auto"
+        As in `consensus`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> edges = pb.bootstrap_edges(pb.examples.asia().sample(500, random_state=0), 20)
+    >>> pb.draw_strengths(edges, "strengths.png").axes[0].get_xlabel()
+    'strength: the share of resamples that join the pair'
+    """
+    cut, strong = strong_edges(edges, threshold)
+    ordered = edges.sort_values(["strength", "direction"], ascending=False, kind="stable")
+    pairs = (
+        ordered[~ordered[["parent", "child"]].apply(frozenset, axis=1).duplicated()]
+        if len(edges)
+        else edges
+    )
+    is_kept = pairs.index.isin(strong.index)
+    is_named = len(pairs) <= _MOST_NAMED_PAIRS
+    labels = [
+        f"{short(a, 20)} {'→' if direction >= 0.6 else '–'} {short(b, 20)}"
+        for a, b, direction in pairs[["parent", "child", "direction"]].itertuples(index=False)
+    ]
+    n_nodes = len(nodes_of(edges))
+    with chart(ax, 6.4, 1.4 + 0.2 * len(pairs) if is_named else 4.4) as ax:
+        colours = np.where(is_kept, palette.BLUE, "#aab1b9")
+        ax.barh(
+            np.arange(len(pairs)) + 1, pairs["strength"], 0.7 if is_named else 1.0, color=colours
+        )
+        ax.axvline(cut, color=palette.RED, linestyle="dashed", label=f"the cut, {cut:.3g}")
+        ax.set(
+            xlim=(0, 1),
+            ylim=(len(pairs) + 0.7, 0.3),
+            xlabel="strength: the share of resamples that join the pair",
+        )
+        ax.set_title(
+            f"{is_kept.sum():,} of {n_nodes * (n_nodes - 1) // 2:,} pairs are kept", fontsize=11
+        )
+        if is_named:
+            ax.set_yticks(np.arange(len(pairs)) + 1, labels, fontsize=9)
+        else:
+            ax.set_ylabel("pairs that were ever joined, strongest first")
+        ax.legend(loc="lower right")
+        return finish(ax, path, families_for(labels if is_named else []))

@@ -1,5 +1,6 @@
 """What a picture shows: from graphs and models to scenes that are not yet laid out."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.learning.search.bootstrap import EDGE_COLUMNS
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.densities import densities, density_key, figures
@@ -18,6 +20,7 @@ from pgm_bayes.plotting.scene import Arc, Bar, Node, Scene
 from pgm_bayes.plotting.signs import SIGNS, sign_key
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
+from pgm_bayes.structures.equivalence import distance, warn_if_misspelt
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_BARS = 8
@@ -51,6 +54,9 @@ def structure(graph: nx.DiGraph) -> Scene:
                 continue
             arc.style = "undirected"
             arc.directed = False
+        elif graph.edges[parent, child].get("oriented") is False:
+            arc.style = "undirected"
+            arc.directed = False
         elif parent in faint:
             arc.style, arc.width = ("star", 1.3) if only_star else (CLASS, 0.9)
         elif CLASS in (roles[parent], roles[child]):
@@ -65,7 +71,9 @@ def structure(graph: nx.DiGraph) -> Scene:
     scene = Scene(nodes, arcs, hubs=hubs)
     scene.key += [("node", role, role) for role in (CLASS, SUPER_PARENT) if role in roles.values()]
     if any(not arc.directed for arc in arcs):
-        scene.key += [("arc", ATTRIBUTE, "compelled"), ("line", "undirected", "reversible")]
+        is_tested = bool(nx.get_edge_attributes(graph, "oriented"))
+        words = ("direction found", "direction open") if is_tested else ("compelled", "reversible")
+        scene.key += [("arc", ATTRIBUTE, words[0]), ("line", "undirected", words[1])]
     if len(weighed) > 1:
         set_widths(weighed)
         scene.key.append(("", "", "width: strength"))
@@ -147,6 +155,7 @@ def mark_blanket(scene: Scene, graph: nx.DiGraph, node: Hashable) -> None:
 
 def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
     """A graph's arcs against a reference's. Either may be a CPDAG."""
+    warn_if_misspelt(graph, reference)
     ours, theirs = structure(graph), structure(reference)
     scene = Scene({**theirs.nodes, **ours.nodes}, [], hubs=ours.hubs)
     before = {frozenset((arc.parent, arc.child)): arc for arc in theirs.arcs}
@@ -166,6 +175,12 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
     counts = Counter(arc.style for arc in scene.arcs)
     styles = ("same", "added", "missing", "reversed")
     scene.key = [("arc", style, f"{style} ({counts[style]})") for style in styles]
+    n_drawn = len(scene.arcs) - counts["same"]
+    with contextlib.suppress(PgmBayesError):  # A graph with a cycle has no equivalence class.
+        if (n_apart := distance(graph, reference, True)) != n_drawn:
+            scene.key.append(
+                ("", "", f"{n_drawn} differ as drawn; shd compares equivalence classes: {n_apart}")
+            )
     return scene
 
 

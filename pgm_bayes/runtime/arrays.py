@@ -47,3 +47,11 @@ def generator(random_state: Any) -> np.random.Generator:
             f"random_state must be a whole number of at least 0, a numpy generator or None, "
             f"not {shown(random_state)}."
         ) from None
+
+
+def holm(p: Array) -> Array:
+    """Holm's adjustment for making several tests."""
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return adjusted

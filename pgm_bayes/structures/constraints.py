@@ -63,6 +63,8 @@ class NamedConstraints:
             list(tier) if isinstance(tier, Iterable) and not isinstance(tier, str) else [tier]
             for tier in (() if self.tiers is None else self.tiers)
         ]
+        if sum(... in tier for tier in tiers) > 1:
+            raise PgmBayesError("Only one tier can hold ..., which stands for all other columns.")
         object.__setattr__(self, "tiers", tiers)
         if self.max_parents is not None:
             check_number("max_parents", self.max_parents, whole=True)
@@ -72,9 +74,17 @@ class NamedConstraints:
         """The nodes that begin the search with an arc."""
         return {node for arc in [*self.required, *self.start.edges] for node in arc}
 
+    def tiers_among(self, names: Sequence[Hashable]) -> list[list[Hashable]]:
+        """The tiers, where `...` stands for every name that no tier lists."""
+        listed = {name for tier in self.tiers for name in tier}
+        rest = [name for name in names if name not in listed]
+        return [
+            [name for name in tier if name is not ...] + rest * (... in tier) for tier in self.tiers
+        ]
+
     def check_names(self, columns: Iterable[Hashable]) -> None:
         """Refuse a name that is not a column."""
-        known = dict.fromkeys(columns)
+        known = dict.fromkeys([*columns, ...] if self.tiers else columns)
         for option in ("required", "forbidden", "tiers", "start"):
             groups = [self.start] if option == "start" else getattr(self, option)
             if unknown := [name for group in groups for name in group if name not in known]:
@@ -91,7 +101,7 @@ class NamedConstraints:
             if parent in at and child in at:
                 allowed[at[child], at[parent]] = False
         earlier: list[int] = []
-        for tier in self.tiers:
+        for tier in self.tiers_among(names):
             members = [at[name] for name in dict.fromkeys(tier) if name in at]
             if twice := sorted(set(members) & set(earlier)):
                 raise PgmBayesError(f"{shown(names[twice[0]])} is in more than one tier.")

@@ -1,22 +1,31 @@
 """Equivalence classes of DAGs, and distances between graphs."""
 
-import itertools
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import networkx as nx
 
+from pgm_bayes.errors import PgmBayesError, shown, warn
+from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag, as_graph
+from pgm_bayes.structures.pdag import Pdag
+from pgm_bayes.structures.recorded import recorded_constraints
 
 Arc = tuple[Hashable, Hashable]
 
 
-def cpdag(graph: Any) -> nx.DiGraph:
+def cpdag(
+    graph: Any, *, required: Any = None, forbidden: Any = None, tiers: Any = None
+) -> nx.DiGraph:
     """Find the arcs on which all DAGs with the same independences agree.
 
     Parameters
     ----------
     graph : networkx.DiGraph, Network or fitted classifier
+    required, forbidden, tiers : optional
+        As in `learn_structure`: only the DAGs that obey them count. The default is those that the
+        graph was learned with. An arc at a node that was set in that search keeps its direction too.
 
     Returns
     -------
@@ -31,7 +40,7 @@ def cpdag(graph: Any) -> nx.DiGraph:
     References
     ----------
     Chickering (1995), A transformational characterization of equivalent Bayesian network
-    structures.
+    structures; Meek (1995), Causal inference and causal explanation with background knowledge.
 
     Examples
     --------
@@ -41,6 +50,40 @@ def cpdag(graph: Any) -> nx.DiGraph:
     [('a', 'b'), ('c', 'b')]
     """
     dag = as_dag(graph)
+    recorded: dict[str, Any] = recorded_constraints(dag)
+    given = {"required": required, "forbidden": forbidden, "tiers": tiers}
+    rules = NamedConstraints(
+        **{key: recorded[key] if own is None else own for key, own in given.items()}
+    )
+    rules.check_names(dag)
+    tier_of = {node: at for at, tier in enumerate(rules.tiers_among(list(dag))) for node in tier}
+    for arc in dag.edges:
+        is_backward = tier_of.get(arc[0], -1) > tier_of.get(arc[1], len(dag) + len(rules.tiers))
+        against = {
+            "tiers": is_backward,
+            "forbidden": arc in rules.forbidden,
+            "required": arc[::-1] in rules.required,
+        }
+        if broken := [key for key, flag in against.items() if flag and given[key] is not None]:
+            raise PgmBayesError(
+                f"The arc {shown(arc[0])} -> {shown(arc[1])} goes against {broken[0]}=."
+            )
+    intervened = {node for each in recorded["intervened"] for node in each}
+    fixed = {*rules.required, *((child, parent) for parent, child in rules.forbidden)}
+    return equivalence_class(
+        dag,
+        [
+            (a, b)
+            for a, b in dag.edges
+            if (a, b) in fixed
+            or {a, b} & intervened
+            or tier_of.get(a, math.inf) < tier_of.get(b, -1)
+        ],
+    )
+
+
+def equivalence_class(dag: nx.DiGraph, fixed: Sequence[Arc] = ()) -> nx.DiGraph:
+    """`cpdag`, where just these arcs are known to keep their direction."""
     place = {node: at for at, node in enumerate(nx.topological_sort(dag))}
     compelled: dict[Hashable, set[Hashable]] = {}
     for node in place:
@@ -51,6 +94,12 @@ def cpdag(graph: Any) -> nx.DiGraph:
             collider = any(other != latest and not dag.has_edge(other, latest) for other in parents)
             all_compelled = collider or compelled[latest] - parents
             compelled[node] = parents if all_compelled else compelled[latest]
+    if fixed:
+        pdag = Pdag(dag, dag.edges)
+        for arc in [*fixed, *((parent, child) for child in dag for parent in compelled[child])]:
+            pdag.direct(*arc)
+        pdag.propagate()
+        compelled = {node: set(parents) for node, parents in pdag.parents.items()}
     result = nx.DiGraph()
     result.add_nodes_from(dag.nodes(data=True))
     for parent, child, attributes in dag.edges(data=True):
@@ -58,30 +107,6 @@ def cpdag(graph: Any) -> nx.DiGraph:
         arcs = [(parent, child)] if directed else [(parent, child), (child, parent)]
         result.add_edges_from((*arc, {**attributes, "directed": directed}) for arc in arcs)
     return result
-
-
-def orient(graph: nx.DiGraph, links: Sequence[Arc]) -> None:
-    """Add undirected links to a DAG, in place, with no new collider where that is possible.
-
-    This is Dor and Tarsi's method: take away one sink at a time, pointing its links at it.
-    """
-    left = graph.copy()
-    loose = nx.Graph(links)
-    loose.add_nodes_from(graph)
-
-    def adjacent(a: Hashable, b: Hashable) -> bool:
-        return bool(left.has_edge(a, b) or left.has_edge(b, a) or loose.has_edge(a, b))
-
-    def adds_no_collider(sink: Hashable) -> bool:
-        pairs = itertools.product(loose[sink], [*loose[sink], *left.pred[sink]])
-        return all(a == b or adjacent(a, b) for a, b in pairs)
-
-    while loose.number_of_edges():
-        sinks = [node for node in reversed(list(left)) if not left.succ[node]]
-        sink = next(filter(adds_no_collider, sinks), sinks[0])
-        graph.add_edges_from((other, sink) for other in loose[sink])
-        left.remove_node(sink)
-        loose.remove_node(sink)
 
 
 def shd(graph: Any, other: Any, *, equivalence: bool = True) -> int:
@@ -92,7 +117,8 @@ def shd(graph: Any, other: Any, *, equivalence: bool = True) -> int:
     graph, other : networkx.DiGraph, Network or fitted classifier
         DAGs, or CPDAGs from `cpdag`.
     equivalence : bool
-        Compare the CPDAGs, so that DAGs which no data can tell apart are at distance 0.
+        Compare the CPDAGs, so that DAGs which no data can tell apart are at distance 0. No
+        constraint plays a part, unless you pass graphs from `cpdag`.
 
     Returns
     -------
@@ -108,6 +134,13 @@ def shd(graph: Any, other: Any, *, equivalence: bool = True) -> int:
     >>> pb.shd([("a", "b")], [("b", "a")]), pb.shd([("a", "b")], [("b", "a")], equivalence=False)
     (0, 1)
     """
+    graph, other = as_graph(graph), as_graph(other)
+    warn_if_misspelt(graph, other)
+    return distance(graph, other, equivalence)
+
+
+def distance(graph: nx.DiGraph, other: nx.DiGraph, equivalence: bool) -> int:
+    """`shd`, with no check of the names."""
     first, second = _links(graph, equivalence), _links(other, equivalence)
     return sum(first.get(pair) != second.get(pair) for pair in first | second)
 
@@ -133,6 +166,7 @@ def arc_accuracy(graph: Any, truth: Any, *, equivalence: bool = True) -> dict[st
     >>> found["precision"], found["recall"]
     (1.0, 0.5)
     """
+    warn_if_misspelt(as_graph(graph), as_graph(truth))
     found, true = _links(graph, equivalence), _links(truth, equivalence)
     shared = found.keys() & true.keys()
     right = {"": sum(found[pair] == true[pair] for pair in shared), "skeleton_": len(shared)}
@@ -143,11 +177,30 @@ def arc_accuracy(graph: Any, truth: Any, *, equivalence: bool = True) -> dict[st
     }
 
 
+def warn_if_misspelt(graph: nx.DiGraph, other: nx.DiGraph) -> None:
+    """Point out names that two graphs spell differently, which therefore count as different nodes."""
+
+    def plain(node: Hashable) -> str:
+        return "".join(filter(str.isalnum, str(node).casefold()))
+
+    theirs = {plain(node): node for node in other if node not in graph}
+    if twins := [
+        (node, theirs[plain(node)]) for node in graph if node not in other and plain(node) in theirs
+    ]:
+        pairs = ", ".join(f"{shown(a)} and {shown(b)}" for a, b in twins[:5])
+        warn(
+            f"Some nodes are spelt in two ways, and count as different: {pairs}. "
+            "networkx.relabel_nodes renames them."
+        )
+    elif graph and other and not any(node in other for node in graph):
+        warn("The two graphs have no node in common, so every arc counts as a difference.")
+
+
 def _links(source: Any, equivalence: bool) -> dict[frozenset[Hashable], set[Arc]]:
     """For each pair that is joined, the arcs between them."""
     graph = as_graph(source)
     if equivalence and not any(graph.has_edge(child, parent) for parent, child in graph.edges):
-        graph = cpdag(graph)
+        graph = equivalence_class(as_dag(graph))
     links: dict[frozenset[Hashable], set[Arc]] = {}
     for arc in graph.edges:
         links.setdefault(frozenset(arc), set()).add(arc)

@@ -4,7 +4,7 @@ from collections import defaultdict
 import networkx as nx
 
 import pgm_bayes as pb
-from pgm_bayes.structures.equivalence import orient
+from pgm_bayes.structures.pdag import Pdag
 
 
 def classes_on_four_nodes():
@@ -25,9 +25,11 @@ def test_the_cpdag_is_the_union_of_its_class():
     for members in classes:
         union = {arc for dag in members for arc in dag.edges}
         assert all(set(pb.cpdag(dag).edges) == union for dag in members)
-        rebuilt = nx.DiGraph([(a, b) for a, b in union if (b, a) not in union])
-        rebuilt.add_nodes_from(range(4))
-        orient(rebuilt, [(a, b) for a, b in union if (b, a) in union and a < b])
+        pdag = Pdag(range(4), union)
+        compelled = [(a, b) for a, b in union if (b, a) not in union]
+        for arc in compelled:
+            pdag.direct(*arc)
+        rebuilt = nx.DiGraph(compelled + pdag.open_arcs())
         assert pb.shd(rebuilt, members[0]) == 0
 
 

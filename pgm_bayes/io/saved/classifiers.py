@@ -35,6 +35,7 @@ from pgm_bayes.io.saved.values import (
 )
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.structures.constraints import NamedConstraints
 
 # A file can name these classes and no others.
 CLASSIFIERS = (
@@ -194,6 +195,7 @@ def needs_version_2(model: BayesClassifier) -> bool:
     return (
         _kind_of(model) in (USERS_OWN, "AutoClassifier")
         or model.numeric == "linear"
+        or any(... in tier for tier in NamedConstraints(tiers=getattr(model, "tiers", None)).tiers)
         or bool(_later_settings(model))
         or not set(model.classes_.tolist()) <= set(model.schema_.used[0].states)
     )

@@ -83,6 +83,8 @@ def value_to_json(value: Any) -> Any:
         return {"tuple": [value_to_json(part) for part in value]}
     if isinstance(value, list | range | pd.Index | pd.Series | nx.reportviews.OutEdgeView):
         return [value_to_json(part) for part in value]
+    if value is ...:
+        return {"ellipsis": None}
     if isinstance(value, np.random.Generator | np.random.RandomState):
         warn("A random generator cannot be saved, so random_state will load as None.")
         return None
@@ -116,4 +118,5 @@ _COLLECTIONS: dict[str, Any] = {
     "array": np.array,
     "set": set,
     "tuple": tuple,
+    "ellipsis": lambda _: ...,
 }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.encoded import Encoded, Rows
+from pgm_bayes.data.interventions import regimes
 from pgm_bayes.data.moments import merge_statistics
 from pgm_bayes.errors import check_number
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
@@ -65,7 +66,9 @@ def run_em(
     hidden = {
         at
         for at, (column, counts) in enumerate(zip(counter.columns, statistics))
-        if column.n_states > 1 and not counts[..., : column.n_states].any()
+        if column.n_states > 1
+        and not counts[..., : column.n_states].any()
+        and column.name not in counter.data.intervened
     }
     if not hidden:
         return _iterate(counter, fitter, start, prior, em)
@@ -106,7 +109,37 @@ def _iterate(
 
 def expectation(network: Network, data: Rows, n_jobs: int | None = None) -> Expectation:
     """The E-step."""
-    return data.reduced(partial(_expect, network), Expectation.merged, n_jobs)
+    if not data.intervened:
+        return data.reduced(partial(_expect, network), Expectation.merged, n_jobs)
+    rows = data.select(network.columns).require_memory("intervened=")
+    statistics, log_likelihood = _expect(network, rows.take(np.empty(0, int)), n_jobs)
+    for nodes, numbers in regimes(rows):
+        part = rows.take(numbers)
+        cut, log_density = with_nodes_set(network, part, nodes)
+        found = _expect(cut, part, n_jobs)
+        merged = merge_statistics(statistics, found.statistics)
+        statistics = [statistics[at] if at in nodes else each for at, each in enumerate(merged)]
+        log_likelihood += found.log_likelihood - log_density
+    return Expectation(statistics, log_likelihood)
+
+
+def with_nodes_set(network: Network, rows: Encoded, nodes: Sequence[int]) -> tuple[Network, float]:
+    """The network with tables that ignore these nodes' parents; and what those give the rows' log density."""
+    tables = list(network.tables)
+    log_density = 0.0
+    for at in nodes:
+        tables[at] = np.zeros_like(tables[at])
+        if rows.columns[at].discrete:
+            tables[at] += 1 / rows.columns[at].n_states
+            log_density -= rows.total * np.log(rows.columns[at].n_states)
+        else:
+            values = rows.arrays[at]
+            mean, deviation = values[0], np.ptp(values) or 1.0
+            tables[at][..., 0], tables[at][..., -1] = mean, deviation
+            log_density += rows.row_weights() @ (
+                -(((values - mean) / deviation) ** 2) / 2 - np.log(deviation * np.sqrt(2 * np.pi))
+            )
+    return network.with_tables(tables), float(log_density)
 
 
 def _expect(network: Network, data: Encoded, n_jobs: int | None) -> Expectation:

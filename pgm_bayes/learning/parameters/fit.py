@@ -86,13 +86,15 @@ def check_pairs(counter: Counter) -> None:
 
 def family_statistics(counter: Counter, fitters: Sequence[Fitter]) -> list[list[Any]]:
     """Each structure's statistics by node, with one pass for each kind of distribution."""
-    by_kind: dict[type[Conditional], dict[Scope, None]] = collections.defaultdict(dict)
+    by_kind: dict[tuple[type[Conditional], Counter], dict[Scope, None]] = collections.defaultdict(
+        dict
+    )
     for fitter in fitters:
         for node in fitter.conditionals:
-            by_kind[type(node)][node.family] = None
+            by_kind[type(node), counter.observing(node.family[-1])][node.family] = None
     found: dict[Scope, Any] = {}
-    for kind, families in by_kind.items():
-        found.update(zip(families, kind.statistics(counter, list(families))))
+    for (kind, own), families in by_kind.items():
+        found.update(zip(families, kind.statistics(own, list(families))))
     return [[found[node.family] for node in fitter.conditionals] for fitter in fitters]
 
 

@@ -11,8 +11,9 @@ from scipy.special import xlogy
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells import code_type
 from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.interventions import regimes
 from pgm_bayes.inference.elimination import DRAW
-from pgm_bayes.learning.parameters.em import EmSettings, expectation
+from pgm_bayes.learning.parameters.em import EmSettings, expectation, with_nodes_set
 from pgm_bayes.learning.parameters.fit import Estimator
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import Scoring
@@ -26,6 +27,7 @@ from pgm_bayes.structures.dags import Parents
 # Nearly maximum likelihood, yet no row becomes impossible.
 _ESTIMATOR = Estimator(Prior(alpha=1e-3), EmSettings(max_iter=100, tol=1e-5, n_restarts=1))
 _LINEAR_ESTIMATOR = replace(_ESTIMATOR, prior=Prior(alpha=1e-3, ddof=0))
+_HIDDEN_EM = EmSettings(max_iter=150, tol=1e-5, n_restarts=4)
 # Small tables are completed several times over, which lowers the variance of the draws.
 _COMPLETED_ROWS, _MOST_COPIES = 20_000, 16
 
@@ -49,6 +51,8 @@ def expected_score(counter: Counter, parents: Parents, scoring: Scoring) -> Expe
     For "loglik", "aic" and "bic", the score is the observed likelihood less the usual penalty.
     """
     estimator = _LINEAR_ESTIMATOR if counter.is_linear else _ESTIMATOR
+    if any(column.hidden for column in counter.columns):
+        estimator = replace(estimator, em=_HIDDEN_EM)
     (network,) = estimator.fit(counter, [Structure(parents)], quiet=True)
     statistics, observed = expectation(network, counter.data, counter.n_jobs)
     scorer = scoring.scorer(counter, fractional=True)
@@ -84,11 +88,16 @@ def _drawn(
         for column, array in zip(rows.columns, rows.arrays)
     ]
     rng = np.random.default_rng([seed, number])
-    batches = network.eliminate_rows(rows, (), DRAW, n_jobs, seed + number, network.continuous)
-    for batch, answer, evidence in batches:
-        cells = evidence.cells._replace(codes=answer.codes)
-        for block in evidence.blocks:
-            block.draw(cells, rng)
-        for at, (column, array) in enumerate(zip(rows.columns, arrays)):
-            array[batch] = cells.codes[at] if column.discrete else cells.values[at]
-    return Encoded(rows.columns, tuple(arrays), rows.n_rows, rows.weights)
+    groups = regimes(rows) if rows.intervened else [([], np.arange(rows.n_rows))]
+    for nodes, numbers in groups:
+        some = rows.take(numbers) if rows.intervened else rows
+        cut = with_nodes_set(network, some, nodes)[0] if nodes else network
+        for batch, answer, evidence in cut.eliminate_rows(
+            some, (), DRAW, n_jobs, seed + number, cut.continuous
+        ):
+            cells = evidence.cells._replace(codes=answer.codes)
+            for block in evidence.blocks:
+                block.draw(cells, rng)
+            for at, (column, array) in enumerate(zip(rows.columns, arrays)):
+                array[numbers[batch]] = cells.codes[at] if column.discrete else cells.values[at]
+    return replace(rows, arrays=tuple(arrays))

@@ -8,6 +8,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.encoded import Rows
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number
 from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
+from pgm_bayes.learning.scoring.interventions import InterventionScorer
 from pgm_bayes.learning.scoring.kernels import LIKELIHOOD
 from pgm_bayes.learning.scoring.linear import LinearScorer
 from pgm_bayes.learning.scoring.scorer import Scorer
@@ -38,6 +39,11 @@ class Scoring:
             return self.criterion
         return f"{getattr(self.criterion, '__name__', type(self.criterion).__name__)}()"
 
+    @property
+    def favours_sparse_tables(self) -> bool:
+        """Whether a family with more cells than rows can win on pure noise, as it pays for no empty cell."""
+        return self.criterion in ("bdeu", "k2")
+
     def counter(self, rows: Rows, n_jobs: int | None) -> Counter:
         """A counter over the rows that all scores are to come from."""
         if self.missing == "drop":
@@ -55,6 +61,12 @@ class Scoring:
                 f"The criterion {self.name} scores counts, and continuous nodes have none. "
                 "Use 'bic', 'ebic', 'aic' or 'loglik', or numeric='bins'."
             )
+        scorer = self._plain_scorer(counter, unit, fractional)
+        if not counter.data.intervened:
+            return scorer
+        return InterventionScorer(scorer, lambda own: self._plain_scorer(own, unit, fractional))
+
+    def _plain_scorer(self, counter: Counter, unit: float, fractional: bool) -> Scorer:
         if callable(self.criterion):
             return FunctionScorer(counter, self.criterion, unit)
         scorer = CountScorer(counter, self.criterion, self.ess, unit, fractional)

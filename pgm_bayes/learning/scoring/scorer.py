@@ -35,6 +35,7 @@ class Scorer(ABC):
         self.unit = unit
         self.slots = np.array(counter.slots, np.int64)
         self.max_cells = max(SEARCH_CELLS // int(counter.first_slot[-1] + BUCKET // 2), 1)
+        self.max_exact_cells = math.inf
         # Gains smaller than this are rounding, and count as ties.
         self.tolerance = 1e-12 * counter.total * unit * max(1.0, math.log(counter.total + 1))
 
@@ -67,6 +68,14 @@ class Scorer(ABC):
         (marginal,) = self.counter.count_with_each_column([()])
         n_values = np.add.reduceat(marginal > 0, self.counter.first_slot[:-1])
         return np.flatnonzero(n_values > 1).tolist()
+
+    def pass_over_sparse_families(self, start: Parents) -> None:
+        """Have every search leave out tables with more cells than rows, and than those it starts with."""
+        most = most_dense_cells(self.counter.total * self.unit)
+        self.max_cells = min(
+            self.max_cells, max(most, *map(self.counter.cells, families_of(start)))
+        )
+        self.max_exact_cells = self.max_cells
 
     def fits(self, family: Scope) -> bool:
         """Whether a family is small enough for a search to weigh."""
@@ -133,6 +142,11 @@ class Scorer(ABC):
             return found
 
         return lambda node: scores_of(node).copy()
+
+
+def most_dense_cells(n_rows: float) -> int:
+    """The largest table that is not sparse. A small table of any data is let through."""
+    return max(int(n_rows), 32)
 
 
 def check_start(scorer: Scorer, scores: Array) -> None:

@@ -8,22 +8,25 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.groups import group_numbers
+from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable
-from pgm_bayes.errors import PgmBayesError, check_number
+from pgm_bayes.errors import check_number
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.search.by_tests import Testing
+from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem
-from pgm_bayes.runtime.arrays import generator
+from pgm_bayes.runtime.arrays import Array, generator
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import graph_of
-from pgm_bayes.structures.equivalence import cpdag, orient
-
-EDGE_COLUMNS = ["parent", "child", "strength", "direction"]
+from pgm_bayes.structures.equivalence import equivalence_class
 
 
 def bootstrap_edges(
@@ -45,6 +48,10 @@ def bootstrap_edges(
     bins: Any = None,
     categorical: Any = None,
     ignore: Any = None,
+    intervened: Any = None,
+    significance: float = 0.05,
+    max_given: int | None = None,
+    groups: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
@@ -56,8 +63,12 @@ def bootstrap_edges(
         Its bins are chosen once, on all the rows.
     n_resamples : int
     method, criterion, ess, required, forbidden, tiers, max_parents, start, missing
-    n_restarts, effort, numeric, bins, categorical, ignore, random_state, n_jobs
+    n_restarts, effort, numeric, bins, categorical, ignore, intervened, significance, max_given
+    random_state, n_jobs
         As in `learn_structure`.
+    groups : array-like or column name, optional
+        Rows that belong together, such as one patient's, are drawn together. A column that is
+        named here is no node.
 
     Returns
     -------
@@ -80,9 +91,11 @@ def bootstrap_edges(
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
     scoring = Scoring(criterion, ess, missing)
-    strategy = Strategy(method, n_restarts, effort)
+    strategy = Strategy(method, n_restarts, effort, None, Testing(significance, max_given))
     rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
     table = MemoryTable(as_frame(data))
+    group, own_column = group_numbers(groups, table.frame)
+    table = table.without(own_column)
     rules.check_names(table.columns.tolist())
     options = SchemaOptions(
         categorical=categorical,
@@ -91,7 +104,7 @@ def bootstrap_edges(
         linear=is_linear(numeric),
         bins=bins,
     )
-    problem = SearchProblem.read(table, options, scoring, None, 1)
+    problem = SearchProblem.read(table, options, scoring, None, 1, intervened)
     rows = problem.counter.rows_in_memory()
     warn_if_mostly_binned(rows.columns, numeric, bins)
     n = len(rows.columns)
@@ -99,16 +112,26 @@ def bootstrap_edges(
     discrete = [at for at in range(n) if rows.columns[at].discrete]
     continuous = [at for at in range(n) if at not in discrete]
 
+    is_set = {at for at, name in enumerate(rows.names) if name in rows.intervened}
+    if group is not None and rows.n_rows < len(group):  # Incomplete rows were dropped.
+        group = group[_complete_rows(table, rows)]
+
     def search(rng: np.random.Generator) -> nx.DiGraph:
         # Ties break by column order. Shuffling it keeps that order from passing for evidence.
         order = rng.permutation(n).tolist()
         shuffled = rows.select([rows.columns[at] for at in order])
-        drawn = shuffled.take(rng.integers(rows.n_rows, size=rows.n_rows))
+        drawn = shuffled.take(_resample(rows.n_rows, group, rng))
         found = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
         graph = graph_of(order, found.parents)
+        if found.open_arcs is not None:
+            pairs = [(order[parent], order[child]) for parent, child in found.open_arcs]
+            graph.add_edges_from(
+                [(child, parent) for parent, child in pairs if graph.has_edge(parent, child)]
+            )
+            return graph
         if rules.required or rules.forbidden or rules.tiers:
             return graph
-        graph = cpdag(graph)
+        graph = equivalence_class(graph, [arc for arc in graph.edges if is_set.intersection(arc)])
         graph.remove_edges_from(itertools.product(continuous, discrete))
         return graph
 
@@ -129,65 +152,22 @@ def bootstrap_edges(
     )
     edges = edges.sort_values(shares, ascending=False, kind="stable", ignore_index=True)
     edges.attrs["nodes"] = problem.nodes
+    if max_parents is not None:
+        edges.attrs["max_parents"] = int(max_parents)
     if continuous:
         edges.attrs["continuous"] = [names[at] for at in continuous]
     return edges
 
 
-def consensus(edges: pd.DataFrame, threshold: float = 0.5) -> nx.DiGraph:
-    """Build one DAG from the arcs that most resamples agree on.
-
-    Parameters
-    ----------
-    edges : pandas.DataFrame
-        From `bootstrap_edges`.
-    threshold : float
-        The least strength that an arc needs.
-
-    Returns
-    -------
-    networkx.DiGraph
-        Arcs keep their ``strength`` and ``direction``. The stronger arcs are placed first, each
-        the way that most resamples ran it. One that would close a cycle is turned, or dropped if
-        no resample ran it the other way. Evenly split arcs are turned so as to add no collider.
-
-    Examples
-    --------
-    >>> data = pb.examples.asia().sample(2000, random_state=0)
-    >>> nx.is_directed_acyclic_graph(pb.consensus(pb.bootstrap_edges(data, n_resamples=20)))
-    True
-    """
-    check_number("threshold", threshold)
-    check_edges(edges)
-    graph = nx.DiGraph()
-    split = []
-    strengths = {}
-    directions = {}
-    graph.add_nodes_from([*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]])
-    continuous = set(edges.attrs.get("continuous", ()))
-    if continuous:
-        graph.graph["numeric"] = "linear"
-    strong = edges[edges["strength"] >= threshold]
-    strong = strong.sort_values("strength", ascending=False, kind="stable")
-    for a, b, strength, direction in strong[EDGE_COLUMNS].itertuples(index=False):
-        if (a, b) in strengths:
-            continue
-        strengths[a, b] = strengths[b, a] = float(strength)
-        directions[a, b], directions[b, a] = float(direction), 1 - float(direction)
-        a, b = (a, b) if direction >= 0.5 else (b, a)
-        if directions[a, b] < 0.6:
-            split.append((a, b))
-        elif not nx.has_path(graph, b, a):
-            graph.add_edge(a, b)
-        elif directions[b, a] > 0:
-            graph.add_edge(b, a)
-    orient(graph, split)
-    nx.set_edge_attributes(graph, strengths, "strength")
-    nx.set_edge_attributes(graph, directions, "direction")
-    return graph
+def _resample(n_rows: int, group: Array | None, rng: np.random.Generator) -> Array:
+    """Row numbers, drawn with replacement one by one or group by group."""
+    if group is None:
+        return rng.integers(n_rows, size=n_rows)
+    labels, group = np.unique(group, return_inverse=True)
+    times = np.bincount(rng.integers(len(labels), size=len(labels)), minlength=len(labels))
+    return np.arange(n_rows).repeat(times[group])
 
 
-def check_edges(edges: Any) -> None:
-    """Refuse what is not a table of bootstrap strengths."""
-    if not isinstance(edges, pd.DataFrame) or not set(EDGE_COLUMNS) <= set(edges.columns):
-        raise PgmBayesError("Expected the table that bootstrap_edges returns.")
+def _complete_rows(table: MemoryTable, rows: Encoded) -> Array:
+    read = encode(rows.columns, table.frame, "ignore")
+    return np.logical_and.reduce([read.known(at) for at in range(len(rows.columns))])  # type: ignore[no-any-return]

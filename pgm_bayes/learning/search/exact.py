@@ -38,6 +38,8 @@ class _Subsets:
         self.out_of_time = log.out_of_time
         self.constraints = log.dag.constraints
         self.tolerance = log.dag.scorer.tolerance
+        self.slots = log.dag.scorer.slots
+        self.max_cells = log.dag.scorer.max_exact_cells
         self.n = len(log.best)
         self.sizes = np.bitwise_count(np.arange(2**self.n, dtype=np.uint32))
         self.scores_of = log.dag.scorer.subset_scores(self.constraints, log.out_of_time)
@@ -85,6 +87,11 @@ class _Subsets:
         """A node's score under each set of the others; minus infinity where that is not allowed."""
         scores = self.scores_of(node)
         scores[self.sizes[: len(scores)] > self.constraints.max_parents] = -np.inf
+        if self.max_cells < np.inf:
+            cells = np.array([self.slots[node]], float)
+            for slots in np.delete(self.slots, node):
+                cells = np.concatenate([cells, cells * slots])
+            scores[1:][cells[1:] > self.max_cells] = -np.inf
         for bit, other in enumerate(other for other in range(self.n) if other != node):
             if self.constraints.required[node, other]:
                 halves(scores, bit)[:, 0] = -np.inf

@@ -10,6 +10,7 @@ import pandas as pd
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.search.local import Step
 from pgm_bayes.structures.dags import as_graph
+from pgm_bayes.structures.recorded import node_key
 
 
 def record_history(graph: nx.DiGraph, steps: Sequence[Step]) -> None:
@@ -66,4 +67,4 @@ def search_history(graph: Any) -> pd.DataFrame:
 
 
 def _keys(graph: nx.DiGraph) -> list[Any]:
-    return [node if type(node) in (str, int) else str(node) for node in graph]
+    return list(map(node_key, graph))

@@ -4,13 +4,18 @@ from typing import Any
 
 import networkx as nx
 
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
+from pgm_bayes.errors import shown, warn
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.search.by_tests import Testing
+from pgm_bayes.learning.search.hidden import check_hidden, search_with_hidden
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem
-from pgm_bayes.structures.constraints import NamedConstraints
+from pgm_bayes.structures.constraints import Constraints, NamedConstraints
+from pgm_bayes.structures.recorded import record_constraints
 
 
 def learn_structure(
@@ -33,6 +38,11 @@ def learn_structure(
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
+    intervened: Any = None,
+    hidden: Any = None,
+    significance: float = 0.05,
+    max_given: int | None = None,
+    test: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> nx.DiGraph:
@@ -42,9 +52,10 @@ def learn_structure(
     ----------
     data : pandas or Dask DataFrame
         Every column becomes a node. An identifier gets no arc.
-    method : {"auto", "hill_climb", "tabu", "order", "exact"}
+    method : {"auto", "hill_climb", "tabu", "order", "exact", "pc", "mmhc"}
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
-        "exact" takes at most 24 columns.
+        "exact" takes at most 24 columns. "pc" follows tests of independence, and "mmhc" searches
+        among the pairs that they leave joined; both mark an arc of open direction ``oriented=False``.
     criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
         "ebic" is BIC less ½·ln(columns) for each arc, which gives fewer false arcs.
         A function takes one family's counts, with an axis for each parent and then the node's, and
@@ -53,7 +64,8 @@ def learn_structure(
         BDeu's equivalent sample size.
     required, forbidden : list of (parent, child)
     tiers : list of lists of columns
-        No arc runs from a later tier to an earlier one. Columns in no tier are free.
+        No arc runs from a later tier to an earlier one. Columns in no tier are free, unless one
+        tier is ``...``, which stands for all of them.
     max_parents : int, optional
     start : networkx.DiGraph or list of (parent, child), optional
     missing : {"em", "state", "drop"}
@@ -73,6 +85,17 @@ def learn_structure(
     categorical, ignore : list, optional
         Columns to read as labels whatever they hold, and columns to leave out.
     sample_weight : array-like, optional
+    intervened : DataFrame, dict or array of bool, optional
+        By row and node: this value was set by an experiment. It is left out of that node's own score.
+    hidden : dict, optional
+        Nodes that have no column, each with its number of states. With "auto" or a range, the
+        criterion chooses the number. The node's ``hidden_states`` holds it, for `fit_network`.
+    significance : float
+        For "pc" and "mmhc": a test with a larger p-value separates a pair.
+    max_given : int, optional
+        For "pc" and "mmhc": the most columns that a test may be given.
+    test : function, optional
+        For "pc" and "mmhc": ``test(first, second, given)`` gives a p-value, in place of ours.
     random_state : int or numpy.random.Generator
     n_jobs : int, optional
         Threads. The default is every core; the result does not depend on it.
@@ -93,7 +116,9 @@ def learn_structure(
     References
     ----------
     Teyssier and Koller (2005) for order search; Silander and Myllymäki (2006) for exact search;
-    Friedman (1997) for structural EM; Chen and Chen (2008) for the extended BIC.
+    Friedman (1997) for structural EM; Chen and Chen (2008) for the extended BIC; Colombo and
+    Maathuis (2014) for PC; Tsamardinos, Brown and Aliferis (2006) for MMHC; Cooper and Yoo (1999)
+    for experiments.
 
     Examples
     --------
@@ -107,10 +132,13 @@ def learn_structure(
     0
     """
     scoring = Scoring(criterion, ess, missing)
-    strategy = Strategy(method, n_restarts, effort, time_limit)
+    strategy = Strategy(
+        method, n_restarts, effort, time_limit, Testing(significance, max_given, test)
+    )
     rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
     table = as_table(data)
-    rules.check_names(table.columns.tolist())
+    check_hidden(hidden)
+    rules.check_names([*table.columns.tolist(), *(hidden or ())])
     options = SchemaOptions(
         categorical=categorical,
         ignore=ignore,
@@ -118,10 +146,35 @@ def learn_structure(
         linear=is_linear(numeric),
         bins=bins,
     )
-    problem = SearchProblem.read(table, options, scoring, sample_weight, n_jobs)
+    problem = SearchProblem.read(table, options, scoring, sample_weight, n_jobs, intervened)
     warn_if_mostly_binned(problem.counter.columns, numeric, bins)
-    constraints = rules.numbered(problem.counter.names)
-    return problem.finished(strategy.graph(problem.counter, scoring, constraints, random_state))
+
+    def search(counter: Counter, constraints: Constraints) -> nx.DiGraph:
+        return strategy.graph(counter, scoring, constraints, random_state)
+
+    if hidden:
+        graph = search_with_hidden(problem, hidden, rules, search)
+    else:
+        graph = search(problem.counter, rules.numbered(problem.counter.names))
+    graph = problem._replace(nodes=[*problem.nodes, *(hidden or ())]).finished(graph)
+    record_constraints(graph, rules, problem.counter.data.intervened)
+    _warn_if_tiers_are_bypassed(graph, rules)
+    return graph
+
+
+def _warn_if_tiers_are_bypassed(graph: nx.DiGraph, rules: NamedConstraints) -> None:
+    earlier: list[Any] = []
+    for tier in rules.tiers_among(list(graph)):
+        for node in filter(graph.has_node, tier):
+            below = nx.descendants(graph, node)
+            if reached := [name for name in earlier if name in below]:
+                path = " -> ".join(map(shown, nx.shortest_path(graph, node, reached[0])))
+                warn(
+                    f"A path runs back to an earlier tier, through columns that are in none: {path}. "
+                    "Put ... among the tiers, to stand for all the other columns."
+                )
+                return
+        earlier += tier
 
 
 def hill_climb(

@@ -3,16 +3,18 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.errors import check_choice, check_number, warn
+from pgm_bayes.errors import PgmBayesError, check_choice, check_number, listed, warn
 from pgm_bayes.learning.scoring.options import Scoring
-from pgm_bayes.learning.scoring.scorer import Scorer, families_of
+from pgm_bayes.learning.scoring.scorer import Scorer, families_of, most_dense_cells
+from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.exact import check_exact_size, exact_search
 from pgm_bayes.learning.search.history import record_history
 from pgm_bayes.learning.search.local import SearchLog, climb, restart, tabu
@@ -55,6 +57,7 @@ METHODS: dict[str, Callable[[SearchLog, float, np.random.Generator], None]] = {
     "tabu": _tabu,
     "order": _order,
     "exact": lambda log, *_: exact_search(log),
+    "mmhc": _tabu,
 }
 
 
@@ -66,9 +69,14 @@ class Strategy:
     n_restarts: int = 0
     effort: float = 1.0
     time_limit: float | None = None
+    testing: Testing = field(default_factory=Testing)
 
     def __post_init__(self) -> None:
-        check_choice("The search method", self.method, METHODS)
+        check_choice("The search method", self.method, [*METHODS, "pc"])
+        if self.testing != Testing() and self.method not in ("pc", "mmhc"):
+            raise PgmBayesError(
+                "significance, max_given and test are for the methods 'pc' and 'mmhc'."
+            )
         check_number("n_restarts", self.n_restarts, whole=True)
         check_number("effort", self.effort, above=True)
         if self.time_limit is not None:
@@ -87,20 +95,29 @@ class Strategy:
         rng = generator(random_state)
         deadline = math.inf if self.time_limit is None else time.monotonic() + self.time_limit
 
-        def search(scorer: Scorer, start: Parents) -> SearchResult:
+        def search(rules: Constraints, scorer: Scorer, start: Parents) -> SearchResult:
             method = self.method
             if method == "auto" and needs_rows and not scorer.counter.data.in_memory:
                 # Search a sample first, then hill-climb on all rows from its graph.
                 sample = Counter(scorer.counter.data.sample(), counter.n_jobs)
-                start = search(scoring.scorer(sample, scorer.unit), start).parents
+                start = search(rules, scoring.scorer(sample, scorer.unit), start).parents
                 method = "hill_climb"
-            log = SearchLog(ScoredDag(scorer, constraints, start), deadline)
+            if method == "auto" and scoring.favours_sparse_tables:
+                scorer.pass_over_sparse_families(start)
+            log = SearchLog(ScoredDag(scorer, rules, start), deadline)
             climb(log)
             restart(log, self.n_restarts, rng)
             METHODS[method](log, self.effort, rng)
             return SearchResult(log.best, log.best_score, log.dag.strengths(), log.steps)
 
-        return run_search(search, counter, scoring, constraints.start, rng, deadline)
+        def by_score(rules: Constraints) -> SearchResult:
+            return run_search(partial(search, rules), counter, scoring, rules.start, rng, deadline)
+
+        if self.method == "pc":
+            return self.testing.pc(counter, scoring, constraints, deadline)
+        if self.method == "mmhc":
+            return self.testing.mmhc(counter, scoring, constraints, deadline, by_score)
+        return by_score(constraints)
 
     def graph(
         self,
@@ -114,5 +131,23 @@ class Strategy:
         found = self.find(counter, scoring, constraints, random_state)
         graph = found.graph(counter.names, scoring, target)
         graph.graph["method"] = self.method
-        record_history(graph, found.steps)
+        if self.method != "pc":
+            record_history(graph, found.steps)
+        if self.method != "auto" and scoring.favours_sparse_tables:
+            _warn_if_sparse(counter, found.parents, scoring)
         return graph
+
+
+def _warn_if_sparse(counter: Counter, parents: Parents, scoring: Scoring) -> None:
+    most = most_dense_cells(counter.total)
+    sparse = [
+        family[-1]
+        for family in families_of(parents)
+        if len(family) > 1 and counter.cells(family) > most
+    ]
+    if sparse:
+        warn(
+            f"The tables of {listed(counter.names[at] for at in sparse)} have more cells than there "
+            f"are rows. {scoring.name} favours such tables even on noise; "
+            "the default method passes over them."
+        )

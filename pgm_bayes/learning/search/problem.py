@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.interventions import with_interventions
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import Table
 from pgm_bayes.learning.scoring.options import Scoring
@@ -26,10 +27,12 @@ class SearchProblem(NamedTuple):
         scoring: Scoring,
         sample_weight: Any,
         n_jobs: int | None,
+        intervened: Any = None,
     ) -> Self:
         """Encode a table whose columns are to become nodes."""
         options = options.checked(table.columns)
         _, rows = table.read(options, sample_weight)
+        rows = with_interventions(rows, intervened, table, sample_weight)
         nodes = [name for name in table.columns.tolist() if name not in options.ignore]
         return cls(nodes, scoring.counter(rows, n_jobs), scoring)
 

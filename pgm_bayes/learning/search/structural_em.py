@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -27,11 +27,19 @@ class SearchResult(NamedTuple):
     score: float
     strengths: Sequence[Sequence[float]]
     steps: Sequence[Step] = ()
+    open_arcs: Collection[tuple[int, int]] | None = None  # From tests: those of no known direction.
 
     def graph(self, names: Sequence[Hashable], scoring: Scoring, target: int | None) -> nx.DiGraph:
         """The found graph, with its score and strengths."""
         graph = graph_of(names, self.parents, target)
         set_scores(graph, names, self.parents, scoring, self.score, self.strengths)
+        if self.open_arcs is not None:
+            for child, family in enumerate(self.parents):
+                for parent in family:
+                    graph.edges[names[parent], names[child]]["oriented"] = (
+                        parent,
+                        child,
+                    ) not in self.open_arcs
         return graph
 
 

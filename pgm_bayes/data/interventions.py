@@ -1,0 +1,74 @@
+"""`intervened=`: which values an experiment set, and did not observe (Cooper and Yoo, 1999)."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.encoded import Encoded, Rows
+from pgm_bayes.data.frames import as_weights, needs_memory
+from pgm_bayes.data.table import MemoryTable, Table
+from pgm_bayes.errors import PgmBayesError, check_known, shown
+from pgm_bayes.runtime.arrays import Array
+
+
+def with_interventions(rows: Rows, intervened: Any, table: Table, sample_weight: Any) -> Rows:
+    """The rows that were read from a table, with the option checked and attached."""
+    if intervened is None:
+        return rows
+    if not isinstance(table, MemoryTable) or not isinstance(rows, Encoded):
+        raise needs_memory("intervened=")
+    frame = table.frame
+    weights = as_weights(sample_weight, len(frame))
+    found = {}
+    for name, flags in _by_name(intervened, frame).items():
+        is_set = _booleans(name, flags, frame)[slice(None) if weights is None else weights > 0]
+        if name in rows.position and is_set.any():
+            if (is_set & ~rows.known(rows.position[name])).any():
+                raise PgmBayesError(
+                    f"intervened= says that {shown(name)} was set where it is missing."
+                )
+            found[name] = is_set
+    return replace(rows, intervened=found)
+
+
+def regimes(rows: Encoded) -> Iterator[tuple[list[int], Array]]:
+    """Each set of nodes that were set together, with the numbers of its rows."""
+    nodes = np.array([at for at, name in enumerate(rows.names) if name in rows.intervened], int)
+    flags = np.array([rows.intervened[rows.columns[at].name] for at in nodes], bool)
+    patterns, which = np.unique(
+        flags.reshape(len(nodes), rows.n_rows).T, axis=0, return_inverse=True
+    )
+    for number, pattern in enumerate(patterns):
+        yield nodes[pattern].tolist(), np.flatnonzero(which.ravel() == number)
+
+
+def _by_name(intervened: Any, frame: pd.DataFrame) -> dict[Hashable, Any]:
+    if isinstance(intervened, pd.DataFrame | Mapping):
+        check_known("column", intervened.keys(), frame.columns, ", named in intervened=")
+        return dict(intervened.items())
+    if np.shape(intervened) != frame.shape:
+        raise PgmBayesError(
+            "intervened must be booleans by row and node: a DataFrame, a dict of columns, or an "
+            f"array of the table's shape, {frame.shape}."
+        )
+    return dict(zip(frame.columns, np.asarray(intervened).T))
+
+
+def _booleans(name: Hashable, flags: Any, frame: pd.DataFrame) -> Array:
+    if np.shape(flags) != (len(frame),):
+        raise PgmBayesError(
+            f"intervened= needs a value of {shown(name)} for each of the {len(frame):,} rows."
+        )
+    # Rows go by position, unless the same labels come in another order.
+    is_labelled = isinstance(flags, pd.Series) and flags.index.is_unique and frame.index.is_unique
+    if is_labelled and flags.index.isin(frame.index).all():
+        flags = flags.loc[frame.index]
+    flags = pd.Series(flags).astype(object)
+    if not flags.isin([True, False]).all():
+        raise PgmBayesError(
+            f"intervened= must hold True or False in every row, but {shown(name)} does not."
+        )
+    return flags.to_numpy(bool)  # type: ignore[no-any-return]

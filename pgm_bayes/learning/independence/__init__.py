@@ -1,0 +1,1 @@
+"""Tests of conditional independence, and the graphs that follow from them."""

@@ -1,0 +1,142 @@
+"""Many tests at once, as PC and max-min search ask for them."""
+
+import contextlib
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+from scipy.special import chdtri
+
+from pgm_bayes.counting.counter import Counter, new_tally
+from pgm_bayes.counting.cross_products import Regression
+from pgm_bayes.counting.kernels import Tally
+from pgm_bayes.errors import PgmBayesError, shown
+from pgm_bayes.learning.independence.kernels import Batch, g_tests
+from pgm_bayes.learning.independence.statistics import (
+    ROWS_PER_CELL,
+    fisher_z,
+    partial_correlations,
+    statistic,
+)
+from pgm_bayes.learning.scoring.criteria import CountScorer
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.threads import row_blocks
+
+UsersTest = Callable[[Hashable, Hashable, list[Hashable]], float]
+_BATCH_CELLS = 2**20
+_FEW_GIVEN = 3
+
+
+class Tester:
+    """Tests on a counter's rows, or by a user's function. A row that lacks a tested column is left out."""
+
+    rows_per_cell_of_many = 100  # What a test needs that is given more than a few columns.
+
+    def __init__(
+        self, counter: Counter, missing_as_state: bool, function: UsersTest | None = None
+    ) -> None:
+        self.counter = counter
+        self.missing_as_state = missing_as_state
+        self.function = function
+        self.is_discrete = np.array([column.discrete for column in counter.columns])
+        states = [column.n_states for column in counter.columns]
+        self.n_states = np.array(counter.slots if missing_as_state else states, np.int64)
+        scorer = CountScorer(counter, "loglik")
+        self.criterion = scorer.criterion
+        self.max_cells = scorer.max_cells
+        self._idle: list[Tally] = []
+        self._scatter = None
+        is_complete = ~self.is_discrete & ~np.array(counter.has_holes)
+        self._place = np.where(is_complete, np.cumsum(is_complete) - 1, -1)
+        if function is None and is_complete.any():
+            columns = tuple(np.flatnonzero(is_complete).tolist())
+            self._scatter = counter.cross_products([Regression((), columns)])[0].scatter
+        if function is None and self.is_discrete.any():
+            self._rows = counter.rows
+
+    @property
+    def n_jobs(self) -> int | None:
+        """Threads help only where compiled code does the work."""
+        return self.counter.n_jobs if self.function is None and self.is_discrete.all() else 1
+
+    def run(self, node: int, sets: Array, others: Array) -> Array:
+        """χ² and its degrees of freedom, as (2, set, other). A test that cannot be made has NaN."""
+        found = np.full((2, len(sets), len(others)), np.nan)
+        scopes = np.column_stack([sets, np.full(len(sets), node)])
+        is_left = (scopes[:, :, None] != others).all(axis=1)
+        kinds = ((self.is_discrete, self._g_tests), (self._place >= 0, self._z_tests))
+        for is_kind, tests in kinds if self.function is None else ():
+            rows, columns = is_kind[scopes].all(axis=1), is_kind[others]
+            if rows.all() and columns.all():
+                return np.where(is_left, tests(scopes, others), np.nan)
+            if rows.any() and columns.any():
+                cells = np.ix_(rows, columns)
+                found[:, cells[0], cells[1]] = np.where(
+                    is_left[cells], tests(scopes[rows], others[columns]), np.nan
+                )
+                is_left[cells] = False
+        for row, column in np.argwhere(is_left).tolist():
+            found[:, row, column] = self._one(node, int(others[column]), sets[row].tolist())
+        return found
+
+    def _g_tests(self, scopes: Array, others: Array) -> Array:
+        n_cells = np.array(self.counter.slots, float)[scopes].prod(axis=1)
+        most_cells = self._most_cells(scopes.shape[1] - 1)
+        # Only a column by itself is counted whatever its size.
+        room = min(most_cells // 2, self.max_cells) if scopes.shape[1] > 1 else n_cells.max()
+        whole, space = self._space(int(min(n_cells.max(), room)))
+        found = np.full((2, len(scopes), len(others)), np.nan)
+        margins = np.empty(self.n_states.max())
+        batch = Batch(
+            np.ascontiguousarray(scopes), others, self.n_states, most_cells, margins, found
+        )
+        g_tests(self.criterion, self._rows, batch, space, np.empty((len(others), 2)))
+        self._idle.append(whole)
+        return found
+
+    def _most_cells(self, n_given: int) -> int:
+        """A test on a sparser table has too little power: it would mostly remove true arcs."""
+        rows_per_cell = 1 if n_given <= _FEW_GIVEN else self.rows_per_cell_of_many
+        return int(max(self.counter.total / rows_per_cell, 32))
+
+    def _space(self, n_cells: int) -> tuple[Tally, Tally]:
+        """Working arrays that no other thread is using, and the same with room for just so many cells."""
+        whole = None
+        with contextlib.suppress(IndexError):
+            whole = self._idle.pop()
+        if whole is None or len(whole.sizes) < n_cells:
+            whole = new_tally(self._rows, n_cells)
+        return whole, whole._replace(sizes=whole.sizes[:n_cells])
+
+    def _z_tests(self, scopes: Array, others: Array) -> Array:
+        assert self._scatter is not None
+        n_given = scopes.shape[1] - 1
+        found = np.ones((2, len(scopes), len(others)))
+        if self.counter.total <= n_given + 3:
+            return found * np.nan
+        for some in row_blocks(len(others), 16):
+            columns = np.hstack([scopes, np.tile(others[some], (len(scopes), 1))])
+            for block in row_blocks(len(scopes), _BATCH_CELLS // columns.shape[1] ** 2):
+                places = self._place[columns[block]]
+                correlations = partial_correlations(
+                    self._scatter[places[:, :, None], places[:, None]], n_given
+                )
+                found[0, block, some] = fisher_z(correlations, self.counter.total, n_given) ** 2
+        return found
+
+    def _one(self, first: int, second: int, given: Sequence[int]) -> tuple[float, float]:
+        if self.function is not None:
+            names = self.counter.names
+            p_value = self.function(names[first], names[second], [names[at] for at in given])
+            if (
+                np.ndim(p_value)
+                or np.asarray(p_value).dtype.kind not in "biuf"
+                or not 0 <= p_value <= 1
+            ):
+                raise PgmBayesError(f"The test gave {shown(p_value)}. It must give a p-value.")
+            return chdtri(1, max(float(p_value), 1e-300)), 1
+        if given and self.counter.cells((first, second, *given)) > self._most_cells(len(given)):
+            return np.nan, np.nan
+        found = statistic(self.counter, first, second, tuple(given), self.missing_as_state)
+        # The likelihood ratio of regressions on few rows is far too large.
+        is_thin = bool(given) and found.n_rows < ROWS_PER_CELL * found.n_cells and found.z is None
+        return (np.nan, np.nan) if is_thin else (found.chi_square, found.df)
