@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import pgm_bayes
-from pgm_bayes.cli import classifiers, experiments, networks, structure
+from pgm_bayes.cli import classifiers, experiments, networks, structure, what_if
 from pgm_bayes.cli.printing import remark
 from pgm_bayes.errors import PgmBayesError
 
@@ -21,6 +21,7 @@ for command in (
     *classifiers.COMMANDS,
     *structure.COMMANDS,
     *networks.COMMANDS,
+    *what_if.COMMANDS,
 ):
     app.command()(command)
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli.evidence import evidence
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table
 
@@ -214,8 +215,10 @@ def explain(
 def _explain_case(
     model: "pb.BayesClassifier", given: list[str] | None, method: str
 ) -> "pb.Explanation":
-    case = o.evidence(given, model.schema_)
-    if any(isinstance(value, set) for value in case.values()):
+    import pandas as pd
+
+    case = evidence(given, model.schema_)
+    if any(isinstance(value, set | pb.Likelihood | pd.Interval) for value in case.values()):
         raise pb.PgmBayesError("A case has one value for each attribute.")
     why = model.set_params(on_unknown="error").explain(case, method=method)
     print_table(why.probabilities.to_frame(), digits=6)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli.evidence import evidence as read_evidence
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import print_moments, print_table
 
@@ -18,6 +19,8 @@ def query(
     ] = None,
     target: Annotated[list[str] | None, o.target("The same as NODE.", "NODE")] = None,
     given: o.Given = None,
+    do: o.Do = None,
+    level: o.Level = None,
     most_probable: Annotated[
         bool, Option("--most-probable", help="Print the jointly most probable states.")
     ] = False,
@@ -31,23 +34,27 @@ def query(
     \b
     Examples:
       pgm-bayes query example:asia lung --given smoke=yes --given xray=yes
+      pgm-bayes query example:asia smoke --do lung=yes
       pgm-bayes query alarm.bif --given BP=LOW,NORMAL --most-probable
     """
     import pandas as pd
 
-    from pgm_bayes.io.formats.exportable import networks_of
-
-    network, *others = networks_of(o.load(model))
-    if others:
-        raise pb.PgmBayesError(
-            "A mixture is no single network. pgm-bayes explain gives its class's posterior."
-        )
-    evidence = o.evidence(given, network.schema)
+    whole = o.load_network(model)
+    values = read_evidence(do, whole.schema)
+    network = whole.do(values) if values else whole
+    evidence = read_evidence(given, network.schema)
     targets = [o.named("node", text, network.nodes) for text in [*(nodes or ()), *(target or ())]]
     method = method.replace("-", "_")
     if method != "exact" and (plan or most_probable or not targets):
         raise pb.PgmBayesError("A sampler answers only for the nodes that you name.")
-    if plan:
+    if level is not None:
+        if plan or most_probable or method != "exact" or len(targets) != 1:
+            raise pb.PgmBayesError("--level takes one node, and the exact method.")
+        bounds = whole.credible_interval(
+            targets[0], evidence, level=level, do=values, random_state=random_state
+        )
+        print_table(bounds, digits=6)
+    elif plan:
         cost = network.plan(targets or None, evidence)
         print(f"width {cost['width']}, {cost['memory']:,} bytes, {cost['products']:,} products")
     elif most_probable:
@@ -103,6 +110,8 @@ def draw(
     model: o.ModelFile,
     output: Annotated[Path, o.output("A .png, .svg or .pdf file.")],
     given: o.Given = None,
+    do: o.Do = None,
+    level: o.Level = None,
     bars: Annotated[
         bool, Option("--bars", help="Show probabilities even with no evidence.")
     ] = False,
@@ -121,18 +130,31 @@ def draw(
       pgm-bayes draw example:asia --given smoke=yes -o asia.png
     """
     check_not_input(output, model, against)
-    source = o.load(model)
+    if do and level is not None:
+        raise pb.PgmBayesError(
+            "A network that --do has changed has no counts. query takes --do with --level."
+        )
+    source: Any = o.load_network(model) if do else o.load(model)
+    if do:
+        source, bars = source.do(read_evidence(do, source.schema)), True
     other = None if against is None else o.load(against)
     schema = o.schema_of(source)
     if schema is None and (given or bars):
         raise pb.PgmBayesError("A graph has no probabilities to show. Draw a network or a model.")
-    evidence = o.evidence(given, schema) if given or bars else None
+    evidence = read_evidence(given, schema) if given or bars else None
     node = None if blanket is None else o.named("node", blanket, schema or source)
     if cpdag:
         source = pb.cpdag(source)
         other = None if other is None else pb.cpdag(other)
     pb.draw(
-        source, output, given=evidence, against=other, blanket=node, members=members, title=title
+        source,
+        output,
+        given=evidence,
+        against=other,
+        blanket=node,
+        members=members,
+        title=title,
+        level=level,
     )
 
 
@@ -142,6 +164,11 @@ def convert(
         Path | None, Argument(metavar="[FILE]", help="Its suffix chooses the format.")
     ] = None,
     output: Annotated[Path | None, o.output("The same as FILE.")] = None,
+    do: o.Do = None,
+    cpt: Annotated[
+        list[str] | None,
+        o.repeated("Replace a table: a column for each parent and for each state.", "NODE=FILE"),
+    ] = None,
 ) -> None:
     """Rewrite a model as .json, .bif, .xml, .net, .xdsl, .graphml or .dot.
 
@@ -153,7 +180,26 @@ def convert(
     if path is None or (destination and output):
         raise pb.PgmBayesError("Name one file to write.")
     check_not_input(path, model)
-    pb.save(o.load(model), path)
+    source = o.load_network(model) if do or cpt else o.load(model)
+    for text in cpt or ():
+        name, _, file = text.partition("=")
+        check_not_input(path, file)
+        node = o.named("node", name, source.nodes)
+        source = source.with_cpt(node, _read_cpt(file, source, node))
+    pb.save(source.do(read_evidence(do, source.schema)) if do else source, path)
+
+
+def _read_cpt(file: str, network: "pb.Network", node: Any) -> Any:
+    schema, present = network.schema, network.cpt(node)
+    parents = [name for name in present.index.names if name is not None]
+    table = pb.read_table(file, header=0, schema={name: schema[name] for name in parents})
+    table.columns = [
+        o.named("parent or state", str(name), [*parents, *present.columns])
+        for name in table.columns
+    ]
+    if absent := [name for name in parents if name not in table]:
+        raise pb.PgmBayesError(f"{file} lacks a column for the parent {absent[0]!r}.")
+    return table.set_index(parents) if parents else table
 
 
 COMMANDS = (query, draw, convert)

@@ -83,9 +83,15 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Count on this 
 Given = Annotated[
     list[str] | None,
     Option(
-        "--given", "-g", metavar="NODE=VALUE", help="Evidence; A=x,y means x or y. May be repeated."
+        "--given",
+        "-g",
+        metavar="NODE=VALUE",
+        help="Evidence. A=x,y means x or y, A=x:0.8,y:0.2 is a likelihood, and A=40..60 an "
+        "interval. May be repeated.",
     ),
 ]
+Do = Annotated[list[str] | None, repeated("Set a node, and cut the arcs into it.", "NODE=VALUE")]
+Level = Annotated[float | None, Option(help="Give credible intervals of this level, such as 0.95.")]
 
 
 def shared(**groups: Callable[..., None]) -> Callable[[Any], Any]:
@@ -187,6 +193,18 @@ def load(file: str) -> Any:
     return pb.examples.asia() if file == f"{EXAMPLE}asia" else pb.load(file)
 
 
+def load_network(file: str) -> "pb.Network":
+    """A network from a file, or a classifier's one network."""
+    from pgm_bayes.io.formats.exportable import networks_of
+
+    network, *others = networks_of(load(file))
+    if others:
+        raise pb.PgmBayesError(
+            "A mixture is no single network. pgm-bayes explain gives its class's posterior."
+        )
+    return network
+
+
 def schema_of(source: Any) -> Any:
     """The schema of a classifier or a network; None for a graph."""
     return getattr(source, "schema_", getattr(source, "schema", None))
@@ -278,25 +296,3 @@ def _class_prior(texts: list[str] | None, y: Any) -> Any:
                 share, "--class-prior CLASS="
             )
     return shares
-
-
-def evidence(texts: list[str] | None, schema: "pb.Schema") -> dict[Hashable, Any]:
-    """Evidence from NODE=VALUE texts. Either side may itself hold an equals sign."""
-    given: dict[Hashable, Any] = {}
-    nodes = set(map(str, schema))
-    for text in texts or ():
-        cuts = [at for at, char in enumerate(text) if char == "="]
-        if not cuts:
-            raise pb.PgmBayesError(f"Evidence is written NODE=VALUE, unlike {text!r}.")
-        cut = next((at for at in cuts if text[:at] in nodes), cuts[0])
-        column = schema[named("node", text[:cut], schema)]
-        value = text[cut + 1 :]
-        if column.name in given:
-            raise pb.PgmBayesError(
-                f"{column.name!r} is given twice. For either of two states, write A=x,y."
-            )
-        state: Any = column.label_for(value)
-        if "," in value and column.discrete and column.code(state) is None:
-            state = {column.label_for(part.strip()) for part in value.split(",")}
-        given[column.name] = state
-    return given

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 # Options that messages name in their Python form.
 _OPTIONS = (
     "categorical|ignore|missing_values|missing|encoding|separator|header|decimal|sheet|numeric|"
-    "smoothing|method|max_parents|on_unknown|date_order|bins|criterion"
+    "smoothing|method|max_parents|on_unknown|date_order|bins|criterion|training|class_prior|"
+    "intervened|hidden|groups|positive|costs|prior|ess|start|level|do"
 )
 
 

@@ -10,6 +10,13 @@ from pgm_bayes.cli import options as o
 from pgm_bayes.cli.bins import parsed_bins
 
 Method = Annotated[str, Option(help="auto, hill_climb, tabu, order, exact, pc or mmhc.")]
+Intervened = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="A column that names the nodes set in each row, as A;B. It is no node.",
+    ),
+]
 
 
 def searching(
@@ -24,13 +31,7 @@ def searching(
     max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
     start: Annotated[str | None, o.file("A graph or network to start from.")] = None,
     missing: Annotated[str, o.how("em, state or drop.")] = "em",
-    intervened: Annotated[
-        str | None,
-        Option(
-            metavar="COLUMN",
-            help="A column that names the nodes set in each row, as A;B. It is no node.",
-        ),
-    ] = None,
+    intervened: Intervened = None,
     significance: Annotated[
         float | None, Option(help="For pc and mmhc. The default is 0.05.")
     ] = None,
@@ -67,7 +68,7 @@ def search_arguments(
     """The table of nodes, and both groups of options as Python takes them."""
     options = dict(searching)
     if "intervened" in options:
-        data, options["intervened"] = _interventions(data, options["intervened"])
+        data, options["intervened"] = interventions(data, options["intervened"])
     names = [*data.columns.tolist(), *hidden]
     for key in ("required", "forbidden"):
         options[key] = o.arcs(options.get(key), names)
@@ -90,7 +91,8 @@ def hidden_nodes(texts: list[str] | None) -> dict[Hashable, Any]:
     return found
 
 
-def _interventions(data: Any, text: str) -> tuple[Any, dict[Hashable, Any]]:
+def interventions(data: Any, text: str) -> tuple[Any, dict[Hashable, Any]]:
+    """The table without the column that names the nodes set in each row, and `intervened=`."""
     import pandas as pd
 
     from pgm_bayes.data.frames import needs_memory

@@ -1,7 +1,7 @@
 """The steps that decide a table's schema, whether its rows are in memory or in partitions."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from pgm_bayes.data.detection import detect, read_numbers
 from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import with_missing_state
-from pgm_bayes.errors import PgmBayesError, listed, not_found, warn
+from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -42,6 +42,7 @@ class SchemaOptions:
     labelled_only: bool = False  # Rows with no class play no part.
     linear: bool = False
     bins: Any = None
+    given: Mapping[Hashable, Column] = field(default_factory=dict)  # Read just as these say.
 
     @property
     def named_in_bins(self) -> Collection[Hashable]:
@@ -92,6 +93,14 @@ class SchemaOptions:
         """Tell a column's kind. Numbers are not binned yet."""
         if name in self.ignore:
             return ReadColumn(Column(name, "ignored", reason="as asked"), None)
+        if name in self.given:
+            array, unseen = self.given[name].encode(series)
+            if unseen:
+                raise PgmBayesError(
+                    f"Column {shown(name)} holds {listed(unseen, 3)}, which the given network does not "
+                    f"know. It takes {listed(self.given[name].states) or 'numbers'}."
+                )
+            return ReadColumn(self.given[name], array)
         if name in self.named_in_bins:
             return ReadColumn(*read_numbers(series))
         return ReadColumn(
@@ -109,7 +118,9 @@ class SchemaOptions:
         classes = None if self.target is None else detected[self.target].array
         classes = None if classes is None else classes[:n_rows]
         for name, (column, array) in detected.items():
-            if self.target is not None and name == self.target:
+            if name in self.given:
+                pass
+            elif self.target is not None and name == self.target:
                 column = replace(column, reason="the class")
             elif array is not None:
                 if not column.discrete and self.is_binned(name):

@@ -5,6 +5,7 @@ entry, DRAW a completion drawn from the posterior, and MAX the most probable com
 """
 
 import contextlib
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ import numpy as np
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination_kernels import (
     DRAW,
+    DRAW_MANY,
     EXPECTED_COUNTS,
     MAX,
     SUM,
@@ -186,6 +188,27 @@ class Engine:
                     rows, self.run(some_codes, some_soft, targets, mode, some_weights, rng)
                 )
         return answer
+
+    def draws(
+        self, codes: Array, soft: Soft, n_draws: int, rng: np.random.Generator
+    ) -> Array | None:
+        """Completions of one row, from its exact posterior; None if the row is impossible."""
+        layout = self._layout(soft, 1)
+        prepared = self._prepare(layout, roles_in(codes, ()), soft, (), DRAW)
+        _check_size(prepared.plan, DRAW, 1)
+        uniforms = rng.random(n_draws * len(prepared.plan.order))
+        job = prepared.job(DRAW_MANY, codes, self._pool(soft, prepared.plan), uniforms=uniforms)
+        job = job._replace(codes=codes.repeat(n_draws, axis=1))
+        eliminate(layout, job, _take_space(layout, prepared), _UNUSED)
+        job.codes[self.cards == 1] = 0
+        return job.codes if job.out[0, 0] > -np.inf else None
+
+    def with_floor(self, least_log: float) -> "Engine":
+        """The same engine with no table entry's logarithm below a floor."""
+        engine = copy.copy(self)
+        engine.values = np.maximum(self.values, least_log)
+        engine._prepared = {}
+        return engine
 
     def _pool(self, soft: Soft, plan: Plan) -> Array:
         """The tables' values, then those of the soft evidence, then room for the messages."""

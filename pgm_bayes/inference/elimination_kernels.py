@@ -15,7 +15,8 @@ from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 
 # SUM runs forward only. The others then run backward, to share out counts or to choose states.
-SUM, EXPECTED_COUNTS, DRAW, MAX = range(4)
+# DRAW_MANY is DRAW for rows that are all alike, and runs forward once.
+SUM, EXPECTED_COUNTS, DRAW, MAX, DRAW_MANY = range(5)
 TILE = 128
 
 
@@ -313,7 +314,7 @@ def _walk_back(layout: FactorLayout, job: Job, space: Workspace, row: int) -> No
                 space.at[member] += job.codes[space.axes[axis], row] * space.outer[axis, member]
         card = layout.cards[job.order[bucket]]
         state = _multiply(job.pool, space, n_members, card)
-        if job.mode == DRAW:
+        if job.mode != MAX:
             state = choose(space.sums, card, state, job.uniforms[row * len(job.order) + bucket])
         job.codes[job.order[bucket], row] = state
 
@@ -324,7 +325,7 @@ def eliminate(layout: FactorLayout, job: Job, space: Workspace, mass: Array | No
 
     SUM passes None, so that a program that only predicts never compiles the backward runs.
     """
-    n_rows = job.codes.shape[1]
+    n_rows = job.out.shape[1]
     for start in range(0, n_rows, TILE):
         n = min(TILE, n_rows - start)
         _look_up(layout, job, space, start, n)
@@ -336,7 +337,10 @@ def eliminate(layout: FactorLayout, job: Job, space: Workspace, mass: Array | No
                     if job.mode == EXPECTED_COUNTS:
                         _spread_mass(layout, job, space, mass, job.weights[row])
                     else:
-                        _walk_back(layout, job, space, row)
+                        for each in range(
+                            row, job.codes.shape[1] if job.mode == DRAW_MANY else row + 1
+                        ):
+                            _walk_back(layout, job, space, each)
         if mass is not None and job.mode == EXPECTED_COUNTS:
             for index in range(len(job.factors)):
                 for i in range(n):

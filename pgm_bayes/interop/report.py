@@ -72,6 +72,8 @@ def why_no_refit(network: Network) -> str | None:
         return "they were not counted from data"
     if network.fit_record.has_class_prior:
         return "the class prior was given"
+    if network.fit_record.prior.counts is not None:
+        return "they were fitted with prior="
     if network.em_trace is not None:
         return "pgmpy's EM drops partly missing rows"
     if network.fit_record.weighted:

@@ -1,17 +1,19 @@
 """`fit_network`: a graph and a table in, a network out."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
-from pgm_bayes.errors import check_choice, listed, warn
+from pgm_bayes.errors import PgmBayesError, check_choice, listed, warn
+from pgm_bayes.learning.expert import given_columns, prior_counts, start_tables
 from pgm_bayes.learning.nodes import encode_nodes, hidden_columns, recorded_hidden
 from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator
-from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.parameters.structure import Fitter, Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
@@ -26,6 +28,9 @@ def fit_network(
     alpha: float = 1.0,
     *,
     smoothing: str = "laplace",
+    prior: Network | str | None = None,
+    ess: float | None = None,
+    start: Network | None = None,
     missing: str | None = None,
     hidden: Mapping[Hashable, Any] | None = None,
     numeric: str | None = None,
@@ -52,9 +57,17 @@ def fit_network(
         Added to every count. 0 is maximum likelihood.
     smoothing : {"laplace", "hierarchical"}
         With "hierarchical", each table shrinks toward the table without its last parent.
+    prior : Network or "bdeu", optional
+        Adds ``ess`` × P(family) to the counts, in place of `alpha`. P is that network's, or
+        uniform. A network also gives the nodes their states and bins; its graph may be another.
+    ess : float, default 1
+        How many rows the prior is worth.
+    start : Network, optional
+        EM refines this network, which gives the nodes their states and bins. Its nodes that have
+        no column are hidden.
     missing : {"available", "em", "state"}, optional
         Count each family on the rows that have it, use expected counts, or make "missing" a
-        state. The default is "available", or "em" if a node is hidden.
+        state. The default is "available", or "em" with a hidden node or a start.
     hidden : dict, optional
         The nodes that have no column, each with its number of states or a list of them. The
         default is those that `learn_structure` left in the graph.
@@ -110,17 +123,36 @@ def fit_network(
     ['intercept', '密度', 'std']
     """
     dag = as_dag(graph)
-    prior = Prior(alpha, ddof, smoothing)
+    own_prior = Prior(alpha, ddof, smoothing)
+    given = given_columns(dag, prior, start)
+    if (prior is None and ess is not None) or (
+        prior is not None and (alpha, smoothing) != (1, "laplace")
+    ):
+        raise PgmBayesError(
+            "prior= and ess= go together, and take the place of alpha= and smoothing=."
+        )
     em = EmSettings(max_iter, tol, n_restarts, random_state)
     table = as_table(data)
     hidden = recorded_hidden(dag, table.columns) if hidden is None else hidden
+    unseen = [
+        node
+        for node in given
+        if node not in table.columns and (start is not None or node in (hidden or ()))
+    ]
     if missing is None:
-        missing = "em" if hidden else "available"
+        missing = "em" if hidden or start is not None else "available"
+    if start is not None and missing != "em":
+        raise PgmBayesError("start= is where EM begins, so it needs missing='em'.")
     check_choice("missing", missing, MISSING_IN_FITS)
     if numeric is None:
         numeric = "linear" if dag.graph.get("numeric") == "linear" else "bins"
     check_choice("numeric", numeric, NUMERIC_IN_FITS)
-    latent = hidden_columns(hidden, dag, table.columns, missing)
+    latent = [
+        each
+        for each in hidden_columns(hidden, dag, table.columns, missing)
+        if each.name not in unseen
+    ]
+    latent += [replace(given[node], hidden=True) for node in unseen]
     if target is None and (role := node_with_role(dag, CLASS)) in table.columns:
         target = role
     leaves = {node for node in dag if numeric == "gaussian" and not dag.succ[node]}
@@ -131,13 +163,21 @@ def fit_network(
         missing_as_state=missing == "state",
         linear=numeric == "linear",
         bins=bins,
+        given={node: replace(column, hidden=False) for node, column in given.items()},
     )
     rows = encode_nodes(dag, table, options, sample_weight, latent, intervened)
-    if unseen := [name for name, is_set in rows.intervened.items() if is_set.all()]:
+    if always := [name for name, is_set in rows.intervened.items() if is_set.all()]:
         warn(
-            f"{listed(unseen)} was set in every row, so nothing is known of how it behaves by itself."
+            f"{listed(always)} was set in every row, so nothing is known of how it behaves by itself."
         )
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
     structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(dag, counter))
-    return Estimator(prior, em if missing == "em" else None).fit(counter, [structure])[0]
+    fitter = Fitter(rows.columns, structure)
+    if prior is not None:
+        own_prior = replace(
+            own_prior, counts=prior_counts(prior, 1.0 if ess is None else ess, fitter)
+        )
+    if start is not None:
+        em = replace(em, start=start_tables(start, fitter))
+    return Estimator(own_prior, em if missing == "em" else None).fit(counter, [structure])[0]

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination import Answer, Soft
 from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, Normal, Pattern
+from pgm_bayes.model.conditionals.constant import ConstantBlock
 from pgm_bayes.runtime.arrays import Array, Scope
 
 # The most settings of discrete parents for which one row's continuous values are conditioned.
@@ -68,8 +69,16 @@ class RowGroup(NamedTuple):
 class Blocks:
     """A network's continuous nodes, as the blocks that each pattern of holes makes of them."""
 
-    def __init__(self, nodes: Sequence[tuple[Conditional, Array]], n_variables: int) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[tuple[Conditional, Array]],
+        n_variables: int,
+        constants: Mapping[int, float],
+    ) -> None:
         self.n_variables = n_variables
+        self._constant = (
+            [ConstantBlock(list(constants), list(constants.values()))] if constants else []
+        )
         self._by_kind = collections.defaultdict(list)
         for node, table in nodes:
             self._by_kind[type(node)].append((node, table))
@@ -83,7 +92,7 @@ class Blocks:
     def row_groups(self, data: Encoded, hidden: Scope, wanted: Collection[int]) -> list[RowGroup]:
         """All rows together, or apart by their holes where that spares many settings."""
         if not self._relevant:
-            return [RowGroup(None, ())]
+            return [RowGroup(None, self._constant)]
         may_lack = np.array(data.has_holes)
         never_known = np.zeros_like(may_lack)
         holed = [at for at in self._relevant if may_lack[at] and at not in hidden]
@@ -120,6 +129,7 @@ class Blocks:
                 for kind, nodes in self._by_kind.items()
                 for block in kind.blocks(nodes, pattern)
             ]
+            blocks += self._constant
             self._kept[key] = blocks
         return blocks
 

@@ -217,7 +217,32 @@ class NetworkCore:
     def blocks(self) -> Blocks:
         """The continuous nodes, in the groups whose values depend on one another."""
         order = [at for at in topological_order(self.parents) if not self.columns[at].discrete]
-        return Blocks([(self.conditionals[at], self.tables[at]) for at in order], len(self.columns))
+        nodes = [self._without_constants(at) for at in order if at not in self.constants]
+        return Blocks(nodes, len(self.columns), self.constants)
+
+    @cached_property
+    def constants(self) -> dict[int, float]:
+        """The continuous nodes that `do` has set, with their values."""
+        roots = (at for at in self.continuous if not self.parents[at])
+        return {at: float(self.tables[at][0]) for at in roots if self.tables[at][-1] == 0}
+
+    def _without_constants(self, at: int) -> tuple[Conditional, Array]:
+        """A node whose constant parents have become part of its intercept."""
+        node, table = self.conditionals[at], self.tables[at]
+        regressors = [parent for parent in self.parents[at] if parent not in node.scope]
+        if not (
+            fixed := [
+                place for place, parent in enumerate(regressors, 1) if parent in self.constants
+            ]
+        ):
+            return node, table
+        reduced = np.delete(table, fixed, axis=-1)
+        reduced[..., 0] += table[..., fixed] @ [
+            self.constants[regressors[place - 1]] for place in fixed
+        ]
+        return type(node)(
+            self.columns, tuple(p for p in node.family if p not in self.constants)
+        ), reduced
 
     @cached_property
     def engine(self) -> Engine:

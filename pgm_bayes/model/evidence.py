@@ -9,10 +9,12 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import Soft
-from pgm_bayes.model.conditionals.base import Cells
+from pgm_bayes.model.conditionals.base import Block, Cells
 from pgm_bayes.model.conditioning import Conditioned
 from pgm_bayes.model.core import NetworkCore
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+from pgm_bayes.model.intervals import IntervalBlock, interval_ends, states_within
+from pgm_bayes.model.likelihood import Likelihood
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
 
 Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
 _NO_VALUES = np.empty((0, 0))
@@ -22,8 +24,9 @@ class Evidence(NamedTuple):
     """A batch of one row."""
 
     codes: Array
-    masks: Soft  # For nodes whose state is known to lie in a set.
+    masks: Soft  # For nodes whose state is known to lie in a set, or that have a likelihood.
     numbers: dict[int, float]  # The observed continuous nodes.
+    intervals: dict[int, tuple[float, float]]  # The continuous nodes that are known to lie in one.
 
     def cells(self, codes: Array) -> Cells:
         """The numbers beside some rows of codes."""
@@ -34,26 +37,42 @@ class Evidence(NamedTuple):
 
     def conditioned(self, network: NetworkCore, wanted: Collection[int] = ()) -> Conditioned:
         """All the evidence as the engine takes it. `wanted` continuous nodes are in its blocks."""
-        if not self.numbers and not wanted:
+        if not (self.numbers or self.intervals or wanted):
             return Conditioned(Cells(self.codes, _NO_VALUES), (), self.masks, 0.0)
-        known = self.codes[:, 0] != MISSING
+        blocks = self.blocks(network, self.codes[:, 0] != MISSING, wanted)
+        return Conditioned.of(self.cells(self.codes), blocks, self.masks)
+
+    def blocks(
+        self, network: NetworkCore, has_state: Array, wanted: Collection[int]
+    ) -> list[Block]:
+        """The blocks of rows that have this evidence, and a state for some discrete nodes."""
+        known = has_state.copy()
         known[list(self.numbers)] = True
-        return Conditioned.of(
-            self.cells(self.codes), network.blocks.for_one(known, wanted), self.masks
-        )
+        return [
+            IntervalBlock(block, self.intervals, network.nodes)
+            if self.intervals.keys() & block.nodes
+            else block
+            for block in network.blocks.for_one(known, [*wanted, *self.intervals])
+        ]
 
 
 def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
     """Check and encode evidence. Evidence on a target is soft, so that the target stays free."""
     codes = network.engine.unobserved.copy()
     numbers = {}
+    intervals = {}
     allowed = {}
+    masks: Soft = {}
     if given is not None and not hasattr(given, "items"):
         raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")
     for node, value in () if given is None else given.items():
         at = network.number_of(node)
         column = network.columns[at]
-        if not column.discrete:
+        if isinstance(value, Likelihood):
+            masks[at,] = log(value.by_state(column))[None]
+        elif isinstance(value, pd.Interval) and not column.discrete:
+            intervals[at] = interval_ends(column, value)
+        elif not column.discrete:
             number = np.nan if is_absent(value) else column.number(value)
             if number is None:
                 raise PgmBayesError(f"{shown(node)} takes a number, not {shown(value)}.")
@@ -63,6 +82,8 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
             if is_absent(value):
                 if column.missing_state:
                     allowed[at] = [column.n_states - 1]
+            elif isinstance(value, pd.Interval):
+                allowed[at] = states_within(column, value)
             elif isinstance(value, set | frozenset | list | tuple | range | np.ndarray):
                 allowed[at] = [_known_code(column, member) for member in value]
             else:
@@ -71,11 +92,10 @@ def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Ev
             allowed[at] = [code]
         elif code >= 0:
             codes[at, 0] = code
-    masks: Soft = {}
     for at, members in allowed.items():
         masks[at,] = np.full((1, network.columns[at].n_states), -np.inf)
         masks[at,][0, members] = 0.0
-    return Evidence(codes, masks, numbers)
+    return Evidence(codes, masks, numbers, intervals)
 
 
 def impossible(given: Given) -> ImpossibleEvidenceError:

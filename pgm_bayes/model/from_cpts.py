@@ -11,6 +11,7 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, check_known, listed, not_found, shown
 from pgm_bayes.model.checks import check_structure, check_table_size, checked_table, declared_column
+from pgm_bayes.model.conditionals.base import Conditional
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents
 
@@ -139,3 +140,31 @@ def _code(column: Column, state: Hashable, node: Hashable) -> int:
         where = f" of {shown(column.name)}, named in the table of {shown(node)}"
         raise not_found("state", state, column.states, where)
     return column.code_of[state]
+
+
+def read_cpt(node: Conditional, table: Any) -> Array:
+    """One table for a node of a network, from the argument of `Network.with_cpt`."""
+    name = node.column.name
+    parents = [parent for parent in node.parents if parent.discrete]
+    names = [parent.name for parent in parents]
+    if isinstance(table, pd.DataFrame):
+        levels = [level for level in table.index.names if level is not None]
+        if levels and set(levels) != set(names):
+            raise PgmBayesError(
+                f"The rows of {shown(name)} go by [{listed(names)}], not by [{listed(levels)}]."
+            )
+    rows = _rows(name, table, names)
+    if node.column.discrete:
+        return _table(node.column, parents, rows)
+    labels = Column(name, states=tuple(node.labels))
+    if isinstance(rows, dict):
+        if any(isinstance(row, Mapping) and len(row) < labels.n_states for row in rows.values()):
+            raise PgmBayesError(f"Each row of {shown(name)} needs {listed(node.labels)}.")
+        rows = _aligned(labels, parents, rows, lambda _: "")
+    is_valid = rows.shape == (math.prod(node.settings), labels.n_states) and np.isfinite(rows).all()
+    if not is_valid or rows[:, -1].min() <= 0:
+        raise PgmBayesError(
+            f"The table of {shown(name)} needs {math.prod(node.settings)} row(s) of {listed(node.labels)}, "
+            "all finite, with a std above 0."
+        )
+    return rows.reshape(node.shape)  # type: ignore[no-any-return]

@@ -13,16 +13,16 @@ from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, shown, warn
 from pgm_bayes.inference.elimination import MAX_BYTES
-from pgm_bayes.inference.sampling import forward_sample
-from pgm_bayes.model.conditionals.base import Cells
+from pgm_bayes.model.evidence import Given
 from pgm_bayes.model.from_cpts import read_cpts
 from pgm_bayes.model.imputation import imputed
 from pgm_bayes.model.posteriors import posteriors
-from pgm_bayes.model.queries import QueryMethods
+from pgm_bayes.model.sampled import drawn_cells
+from pgm_bayes.model.what_if import WhatIfMethods
 from pgm_bayes.runtime.arrays import Array, generator, log
 
 
-class Network(QueryMethods):
+class Network(WhatIfMethods):
     """A Bayesian network: a DAG with a table for each node.
 
     Get one from `fit_network`, `Network.from_cpts`, `load`, or a classifier's ``network_``.
@@ -244,13 +244,17 @@ class Network(QueryMethods):
         """
         return imputed(self, as_frame(data), on_unknown, n_jobs)
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
-        """Draw rows from the network, parents first.
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None, *, given: Given = None
+    ) -> pd.DataFrame:
+        """Draw rows from the network, or from its exact posterior.
 
         Parameters
         ----------
         n_samples : int
         random_state : int or numpy.random.Generator, optional
+        given : dict, optional
+            Evidence, as in `query`. It may be as unlikely as you please.
 
         Returns
         -------
@@ -266,14 +270,11 @@ class Network(QueryMethods):
         check_number("n_samples", n_samples, whole=True)
         if int(n_samples) * len(self.columns) > MAX_BYTES:
             raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
-        rng = generator(random_state)
-        codes = forward_sample(self.engine, int(n_samples), rng)
-        cells = Cells(codes, np.full(codes.shape if self.continuous else (0, 0), np.nan))
-        known = np.array([column.discrete for column in self.columns])
-        for block in self.blocks.for_one(known, self.continuous):
-            block.draw(cells, rng)
+        cells = drawn_cells(self, given, int(n_samples), generator(random_state))
         series = {
-            at: _categorical(column, codes[at]) if known[at] else column.raw(cells.values[at])
+            at: _categorical(column, cells.codes[at])
+            if column.discrete
+            else column.raw(cells.values[at])
             for at, column in enumerate(self.columns)
         }
         return pd.DataFrame(series).set_axis(label_index(self.nodes), axis=1)

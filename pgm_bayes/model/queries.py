@@ -23,8 +23,8 @@ METHODS = ("exact", "likelihood_weighting", "gibbs")
 class QueryMethods(NetworkCore):
     """The methods of `Network` that take evidence.
 
-    Evidence maps a node to a state, to a raw number (for a binned or continuous node), or to a set
-    of states of which one holds.
+    Evidence maps a node to a state, to a raw number (for a binned or continuous node), to a set
+    of states of which one holds, to a `Likelihood`, or to a `pandas.Interval`.
     """
 
     def query(
@@ -42,7 +42,7 @@ class QueryMethods(NetworkCore):
         ----------
         target : hashable or list of hashable
         given : dict, optional
-            Each observed node's state, raw number, or set of possible states.
+            Each observed node's state, raw number, set of possible states, `Likelihood` or interval.
         method : {"exact", "likelihood_weighting", "gibbs"}
             The samplers serve networks that are too wide for elimination.
         n_samples : int
@@ -86,7 +86,7 @@ class QueryMethods(NetworkCore):
             return moments_series(
                 self.columns[targets[0]], conditioned.moments(weighted)[targets[0]]
             )
-        soft = evidence.conditioned(self).soft if evidence.numbers else evidence.masks
+        soft = evidence.conditioned(self).soft if self.continuous else evidence.masks
         logs = self.engine.run_one(evidence.codes, soft, targets)
         top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
         if top == -np.inf:

@@ -1,4 +1,4 @@
-"""Posteriors by sampling, for networks that are too wide for elimination."""
+"""Posteriors by sampling, for networks that are too wide for elimination; and rows drawn exactly."""
 
 import math
 from typing import Any
@@ -8,13 +8,16 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError, check_number, listed, warn
 from pgm_bayes.inference import sampling
-from pgm_bayes.model.conditionals.base import Normal
+from pgm_bayes.model.conditionals.base import Cells, Normal
 from pgm_bayes.model.conditioning import Conditioned
 from pgm_bayes.model.core import NetworkCore
-from pgm_bayes.model.evidence import Evidence
+from pgm_bayes.model.evidence import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.posteriors import moments_series
 from pgm_bayes.runtime.arrays import Scope, generator, softmax
 from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import row_blocks
+
+_BATCH_CELLS = 2**22
 
 
 def sampled_posterior(
@@ -70,10 +73,9 @@ def _collapsed(
 ) -> sampling.Estimate:
     """Likelihood weighting of the discrete nodes alone. Given those, the continuous ones are exact."""
     wanted = [at for at in targets if at in network.continuous]
-    known = np.array(
-        [column.discrete or at in evidence.numbers for at, column in enumerate(network.columns)]
+    blocks = evidence.blocks(
+        network, np.array([column.discrete for column in network.columns]), wanted
     )
-    blocks = network.blocks.for_one(known, wanted)
     sampler = sampling.Sampler(network.engine, evidence.codes, evidence.masks, None)
     logs, outcomes = [], []
     for batch in progress(sampler.blocks(n_samples), "Sampling"):
@@ -103,3 +105,28 @@ def _collapsed(
     return sampling.Estimate(
         np.array([weights @ outcome[0], deviation]), errors, 1 / (weights @ weights)
     )
+
+
+def drawn_cells(network: NetworkCore, given: Given, n_rows: int, rng: np.random.Generator) -> Cells:
+    """Rows from the joint, or from the exact posterior under some evidence."""
+    evidence = read_evidence(network, given)
+    if given is None or not len(given):
+        codes = sampling.forward_sample(network.engine, n_rows, rng)
+    else:
+        soft = evidence.conditioned(network).soft
+        codes = np.empty((len(network.columns), n_rows), np.uint16)
+        batches = row_blocks(n_rows, _BATCH_CELLS // len(codes)) or [slice(0, 0)]
+        for batch in progress(batches, "Sampling", len(batches)):
+            drawn = network.engine.draws(
+                evidence.codes, soft, max(1, batch.stop - batch.start), rng
+            )
+            if drawn is None:
+                raise impossible(given)
+            codes[:, batch] = drawn
+    if not network.continuous:
+        return Cells(codes, np.empty((0, 0)))
+    cells = evidence.cells(codes)
+    has_state = np.array([column.discrete for column in network.columns])
+    for block in evidence.blocks(network, has_state, network.continuous):
+        block.draw(cells, rng)
+    return cells

@@ -25,7 +25,7 @@ def densities(network: Network, given: Given) -> dict[Hashable, Density]:
     """Each linear node's posterior density, beside its prior where there is evidence."""
     if not network.is_linear:
         return {}
-    numbers = read_evidence(network, given).numbers
+    numbers = read_evidence(network, given).numbers | network.constants
     posteriors = posterior_mixtures(network, given)
     priors = {}
     if given is not None and len(given):

@@ -22,6 +22,7 @@ from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.ink import page, paint
 from pgm_bayes.plotting.layout import check_size, lay_out
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.plotting.tornado import draw_tornado
 from pgm_bayes.runtime.atomic_write import PathLike
 from pgm_bayes.structures.dags import arc_frequencies, as_graph
 from pgm_bayes.structures.independence import markov_blanket
@@ -40,6 +41,7 @@ def draw(
     blanket: Hashable | None = None,
     members: str | Sequence[int] = "auto",
     title: str = "",
+    level: float | None = None,
 ) -> Figure:
     """Draw a graph, a network, a classifier, bootstrap strengths or an explanation.
 
@@ -47,7 +49,7 @@ def draw(
     ----------
     source
         A networkx DiGraph (a CPDAG too), a `Network`, a fitted classifier, the table from
-        `bootstrap_edges`, an `Explanation` or `Explanations`.
+        `bootstrap_edges` or from `Network.sensitivity`, an `Explanation` or `Explanations`.
     path : str or path, optional
         A file ending in .png, .svg or .pdf.
     ax : matplotlib.axes.Axes, optional
@@ -63,6 +65,8 @@ def draw(
         Draw a mixture as small multiples (of its first few members, or of those listed), or as
         one graph of arc frequencies. "auto" gives AODE the former and an ensemble the latter.
     title : str
+    level : float, optional
+        Put credible intervals of this level, such as 0.95, on the posteriors' bars.
 
     Returns
     -------
@@ -91,8 +95,16 @@ def draw(
         return draw_explanation(source, path, ax, title)
     if isinstance(source, Explanations):
         return draw_importance(source, path, ax, title)
+    if isinstance(source, pd.DataFrame) and "derivative" in source:
+        return draw_tornado(source, path, ax, title)
+    given = {} if given is None and level is not None else given
     with house_style():
         scenes = _scenes(source, given, against, blanket, members)
+        if level is not None:
+            network, *others = networks_in(source)
+            if others:
+                raise PgmBayesError("level= takes one network, and no mixture.")
+            views.add_error_bars(scenes[0], network, given, level)
         scenes[0].title = ": ".join(filter(None, [printable(title), scenes[0].title]))
         families = families_for(text for scene in scenes for text in scene.texts())
         for scene in scenes:

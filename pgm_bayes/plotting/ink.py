@@ -155,6 +155,11 @@ class _Painter:
                 for share, colour in ((1.0, "#e6eaee"), (bar.share, style.bar)):
                     patch = Rectangle((start, y - 4.5), length * share, 9, fc=colour, linewidth=0)
                     self.patches.append(patch)
+            if bar.bounds is not None:
+                ends = [start + length * bound for bound in bar.bounds]
+                for x in ends:
+                    self.line([(x, y - 3), (x, y + 3)], palette.INK, 0.9)
+                self.line([(x, y) for x in ends], palette.INK, 0.9)
         if node.density:
             plot = node.plot()
             self.line([plot[:2], (plot.left + plot.width, plot.bottom)], palette.GREY, 0.6)

@@ -37,6 +37,7 @@ class Bar:
     label: str
     text: str
     share: float | None = None
+    bounds: tuple[float, float] | None = None  # Of an error bar.
 
 
 @dataclass

@@ -12,13 +12,14 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
-from pgm_bayes.model.evidence import Given, is_absent
+from pgm_bayes.model.credible import concentrations, credible_bounds
+from pgm_bayes.model.evidence import Given, is_absent, read_evidence
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.densities import densities, density_key, figures
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Arc, Bar, Node, Scene
 from pgm_bayes.plotting.signs import SIGNS, sign_key
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import MISSING, Array, generator
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
 from pgm_bayes.structures.equivalence import distance, warn_if_misspelt
 from pgm_bayes.structures.independence import markov_blanket
@@ -104,6 +105,26 @@ def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     scene.key += density_key(scene)
 
 
+def add_error_bars(scene: Scene, network: Network, given: Given, level: float) -> None:
+    """Put a credible interval on each bar of a discrete node that is not observed."""
+    codes = read_evidence(network, given).codes[:, 0]
+    nodes = [
+        at
+        for at, column in enumerate(network.columns)
+        if column.discrete and codes[at] == MISSING and column.name in scene.nodes
+    ]
+    dirichlets = concentrations(network)
+    if nodes:
+        marginals = network.marginals(given)
+        for at, bounds in credible_bounds(
+            network, dirichlets, given, nodes, level, 1000, generator(0)
+        ).items():
+            name = network.columns[at].name
+            for bar, state in zip(scene.nodes[name].bars, likeliest(marginals[name])):
+                bar.bounds = bounds[0, state], bounds[1, state]
+    scene.key.append(("", "", f"error bars: {level * 100:g}% credible"))
+
+
 def likeliest(marginal: pd.Series) -> Array:
     """The numbers of the states that get a bar of their own."""
     n_bars = len(marginal) if len(marginal) <= MOST_BARS else MOST_BARS - 1
@@ -113,6 +134,7 @@ def likeliest(marginal: pd.Series) -> Array:
 def fill(node: Node, marginal: pd.Series, column: Column, observed: bool, shown: Array) -> None:
     """Put a posterior inside a node. The states that are not `shown` share one bar."""
     node.style = "evidence" if observed else node.style
+    observed = observed and (column.discrete or not marginal["std"])  # An interval leaves a spread.
     if column.kind == "linear":
         node.bars = figures(column, marginal, observed)
         return

@@ -88,7 +88,7 @@ def test_a_sparse_table_gets_fewer_degrees_and_a_warning():
 
 @pytest.mark.parametrize("as_state", [False, True])
 def test_batches_agree_with_single_tests(as_state):
-    data = linear_table(0, 1500, 4, 4)[1]
+    data = linear_table(0, 1500, 4, 4)[1].astype(float)
     data.iloc[:, 1::3] = with_holes(data.iloc[:, 1::3], 0.1)
     counter = Counter(as_table(data).read(SchemaOptions(linear=True))[1])
     batches = tester.Tester(counter, as_state)

@@ -21,6 +21,7 @@ from pgm_bayes.io.saved.networks import (
     check_total_size,
     column_from_json,
     column_to_json,
+    is_version_2,
     network_from_json,
     network_to_json,
 )
@@ -48,6 +49,7 @@ def write_json(model: Any) -> str:
         networks_of(model)  # Refuses what is no model.
         body = classifier_to_json(model, numbers)
     is_later = any(column.kind == "linear" or any(column.notation) for column in numbers.columns)
+    is_later |= isinstance(model, Network) and is_version_2(model)
     version = 2 if is_later or ("settings" in body and needs_version_2(model)) else 1
     columns = [column_to_json(column) for column in numbers.columns]
     document = {"format": FORMAT, "version": version, **body, "columns": columns}

@@ -112,6 +112,9 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
             record.prior.alpha, record.prior.smoothing, record.joint_root, record.weighted
         )
         recipe = {key: label_to_json(value) for key, value in settings._asdict().items()}
+        for node, column in zip(nodes, network.columns):
+            if record.prior.counts is not None and column.discrete:
+                node["prior_counts"] = array_to_json(record.prior.counts[column.name])
         if record.has_class_prior:
             recipe["has_class_prior"] = True
         if network.is_linear:
@@ -128,10 +131,24 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
     }
 
 
+def is_version_2(network: Network) -> bool:
+    """Whether a reader of version 1 would refuse the network, or lose part of it; columns apart."""
+    record = network.fit_record
+    return bool(network.constants or (record and (record.has_class_prior or record.prior.counts)))
+
+
 def check_total_size(networks: list[Any], arrays: list[Any]) -> None:
     """Refuse, before unpacking anything, arrays that are too large together."""
     nodes = [node for network in networks for node in network["nodes"]]
-    arrays = [*arrays, *(node[key] for node in nodes for key in ("table", "counts") if key in node)]
+    arrays = [
+        *arrays,
+        *(
+            node[key]
+            for node in nodes
+            for key in ("table", "counts", "prior_counts")
+            if key in node
+        ),
+    ]
     with np.errstate(over="ignore"):
         n_cells = sum(np.prod(array["shape"], dtype=float) for array in arrays)
     if n_cells > 3 * MAX_CELLS:
@@ -185,5 +202,18 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         record = replace(
             Recipe(**recipe).record(statistics, trace, ddof), has_class_prior=has_class_prior
         )
+    if record is not None and any("prior_counts" in node for node in nodes):
+        counts = {
+            c.name: array_from_json(node["prior_counts"])
+            for c, node in zip(columns, nodes)
+            if c.discrete
+        }
+        is_valid = all(
+            counts[c.name].shape == t.shape and counts[c.name].min() >= 0
+            for c, t in zip(columns, tables)
+            if c.discrete
+        )
+        require(is_valid, "the prior's counts do not fit the tables")
+        record = replace(record, prior=replace(record.prior, counts=counts))
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
     return Network(columns, parents, tables, *special, notes, record)

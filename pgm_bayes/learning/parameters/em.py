@@ -30,6 +30,7 @@ class EmSettings:
     tol: float = 1e-6
     n_restarts: int = 5
     random_state: Any = 0
+    start: Sequence[Array] | None = None  # Tables to begin with.
 
     def __post_init__(self) -> None:
         check_number("max_iter", self.max_iter, 1, whole=True)
@@ -60,9 +61,13 @@ class Expectation(NamedTuple):
 def run_em(
     counter: Counter, fitter: Fitter, statistics: Sequence[Any], prior: Prior, em: EmSettings
 ) -> EmResult:
-    """Iterate from the available-case tables, or from several random ones if a node is hidden."""
+    """Iterate from given tables, the available-case ones, or several random ones if a node is hidden."""
+    if em.start is not None:
+        return _iterate(counter, fitter, fitter.network(em.start), prior, em)
     # A zero would stay zero for ever, so the start is smoothed even where the result is not.
-    start = fitter.network(fitter.tables(statistics, replace(prior, alpha=prior.alpha or 1.0)))
+    counts = prior.counts and {node: own + 1e-3 for node, own in prior.counts.items()}
+    smoothed = replace(prior, alpha=prior.alpha or 1.0, counts=counts)
+    start = fitter.network(fitter.tables(statistics, smoothed))
     hidden = {
         at
         for at, (column, counts) in enumerate(zip(counter.columns, statistics))

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,12 @@ class Prior:
     ddof: float = 1
     smoothing: str = "laplace"
     shrinkage: float = 1.0  # Scales the weights that hierarchical smoothing finds.
+    # By node name, pseudo-counts in the shape of its table, which take the place of alpha.
+    counts: Mapping[Hashable, Array] | None = field(default=None, compare=False, repr=False)
+
+    def added_to(self, node: Hashable) -> Array | float:
+        """What is added to a node's counts."""
+        return self.alpha if self.counts is None else self.counts[node]
 
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha)

@@ -35,8 +35,8 @@ class Categorical(Conditional):
     def estimate(self, statistics: Array, prior: Prior) -> Array:
         if prior.smoothing == "hierarchical" and self.parents:
             return self.known(self._hierarchical(statistics, prior)).copy()
-        table = self.known(statistics) + prior.alpha
-        if prior.alpha == 0:
+        table = self.known(statistics) + prior.added_to(self.column.name)
+        if prior.alpha == 0 or prior.counts is not None:
             table[table.sum(axis=-1) == 0] = 1.0
         table /= np.add.reduce(table, axis=-1, keepdims=True)
         return table
@@ -50,6 +50,8 @@ class Categorical(Conditional):
         return tables[len(self.parents) % 2, 0].reshape(counts.shape)
 
     def log_prior(self, table: Array, prior: Prior) -> float:
+        if prior.counts is not None:
+            return float(xlogy(prior.counts[self.column.name], table).sum())
         return prior.alpha * np.log(table).sum() if prior.alpha else 0.0
 
     def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:

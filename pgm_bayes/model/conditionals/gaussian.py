@@ -67,7 +67,7 @@ class Gaussian(Conditional):
         return np.stack([rng.normal(mean, deviation), deviation], axis=-1)
 
     def is_valid(self, table: Array) -> bool:
-        return bool(table[..., -1].min() > 0)
+        return bool(table[..., -1].min() > 0 or (not self.parents and table[-1] == 0))
 
     def restored(self, stored: Array) -> Moments | None:
         return Moments(*stored) if stored.shape == (3, *self.settings) else None

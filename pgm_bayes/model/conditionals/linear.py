@@ -145,7 +145,7 @@ class LinearGaussian(Conditional):
         return dict(zip(self.labels[1:-1], signs.astype(int).tolist()))
 
     def is_valid(self, table: Array) -> bool:
-        return bool(table[..., -1].min() > 0)
+        return bool(table[..., -1].min() > 0 or (not self.parents and table[-1] == 0))
 
     def restored(self, stored: Array) -> CrossProducts | None:
         if stored.ndim != len(self.shape) or not set(
