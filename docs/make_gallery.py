@@ -23,9 +23,11 @@ import pgm_bayes as pb
 asia, wines, melons = pb.examples.asia(), pb.examples.wine(), pb.examples.watermelon()
 patients = asia.sample(1000, random_state=0)
 tan = pb.TAN().fit(wines.drop(columns="cultivar"), wines["cultivar"])
+ensemble = pb.NetworkEnsemble().fit(wines.drop(columns="cultivar"), wines["cultivar"])
 aode = pb.AODE().fit(melons.iloc[:, :4], melons["好瓜"])
 holed = patients.mask(np.random.default_rng(0).random(patients.shape) < 0.4)
 flowers = pb.examples.iris()
+star = pb.NaiveBayes(training="discriminative").fit(flowers.iloc[:, :4], flowers["species"])
 linear = pb.fit_network(pb.learn_structure(flowers, numeric="linear"), flowers)
 """
 VIEWS = {
@@ -38,7 +40,12 @@ VIEWS = {
         "Densities, with and without evidence",
         'pb.draw(linear, {}, given={{"sepal length (cm)": 5.6}})',
     ),
-    "tan": ("A classifier: faint class arcs, and width for strength", "pb.draw(tan, {})"),
+    "tan": ("A classifier: width for strength", "pb.draw(tan, {})"),
+    "shared": (
+        "Another graph in the same layout, with numbers",
+        "pb.draw(pb.chow_liu(patients), {}, pos=pb.layout(asia), arc_labels=True)",
+    ),
+    "ensemble": ("An ensemble: the links that most members have", "pb.draw(ensemble, {})"),
     "members": ("A mixture, member by member", "pb.draw(aode, {})"),
     "frequency": ("A mixture, as arc frequencies", 'pb.draw(aode, {}, members="frequency")'),
     "difference": (
@@ -55,8 +62,17 @@ VIEWS = {
     "search": ("A search's trace", "pb.draw_trace(pb.hill_climb(wines), {})"),
     "em": ("EM's trace", 'pb.draw_trace(pb.fit_network(asia, holed, missing="em"), {})'),
     "explanation": ("An explanation", "pb.draw(tan.explain(wines.iloc[70]), {})"),
+    "effects": ("A star's effects", "pb.draw_effects(star, {})"),
+    "tornado": ("Sensitivity", 'pb.draw(asia.sensitivity("lung", "yes", {{"xray": "yes"}}), {})'),
 }
 NOTES = {
+    "tan": """\
+Where the class is a parent of every node, one arrow to a frame stands for all its arcs. A numeric column with one bin is
+faded, as unused.
+""",
+    "ensemble": """\
+These are the twelve strongest links of a spanning forest. `members="frequency"` shows more, with their directions.
+""",
     "signs": """\
 An arc from a continuous parent is marked + or −, or ± where the slope's sign depends on the discrete
 parents. Signs come from the fitted tables, so a graph shows them after `fit_network`.

@@ -16,12 +16,15 @@ from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import PgmBayesError as PgmBayesError
 from .errors import PgmBayesWarning as PgmBayesWarning
 from .errors import TooLargeError as TooLargeError
-from .experiments.charts import draw_calibration as draw_calibration
 from .experiments.charts import draw_confusion as draw_confusion
 from .experiments.charts import draw_critical_difference as draw_critical_difference
 from .experiments.charts import draw_learning_curve as draw_learning_curve
 from .experiments.comparison import Comparison as Comparison
 from .experiments.curves import learning_curve as learning_curve
+from .experiments.probability_charts import draw_calibration as draw_calibration
+from .experiments.probability_charts import draw_cost as draw_cost
+from .experiments.probability_charts import draw_precision_recall as draw_precision_recall
+from .experiments.probability_charts import draw_roc as draw_roc
 from .experiments.runner import compare as compare
 from .experiments.structures import StructureComparison as StructureComparison
 from .experiments.structures import compare_structures as compare_structures
@@ -49,6 +52,7 @@ from .plotting.charts import draw_information as draw_information
 from .plotting.charts import draw_strengths as draw_strengths
 from .plotting.charts import draw_trace as draw_trace
 from .plotting.draw import draw as draw
+from .plotting.draw import layout as layout
 from .plotting.explanations import draw_effects as draw_effects
 from .save_load import load as load
 from .save_load import save as save

@@ -13,7 +13,7 @@ from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
 
 class Format(NamedTuple):
-    """A module of pgm_bayes.io, which loads only when used, and the names of its two functions."""
+    """A module of pgm_bayes, which loads only when used, and the names of its two functions."""
 
     module: str
     read: str | None
@@ -21,28 +21,30 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "json": Format("saved.document", "read_json", "write_json"),
-    "bif": Format("formats.bif", "read_bif", "write_bif"),
-    "xml": Format("formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
-    "xmlbif": Format("formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
-    "bifxml": Format("formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
-    "net": Format("formats.hugin", "read_net", "write_net"),
-    "xdsl": Format("formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
-    "graphml": Format("formats.graphml", "read_graphml", "write_graphml"),
-    "dot": Format("formats.dot", None, "write_dot"),
-    "gv": Format("formats.dot", None, "write_dot"),
+    "json": Format("save_load", "_read_json", "_write_json"),
+    "html": Format("save_load", None, "_write_html"),
+    "bif": Format("io.formats.bif", "read_bif", "write_bif"),
+    "xml": Format("io.formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
+    "xmlbif": Format("io.formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
+    "bifxml": Format("io.formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
+    "net": Format("io.formats.hugin", "read_net", "write_net"),
+    "xdsl": Format("io.formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
+    "graphml": Format("io.formats.graphml", "read_graphml", "write_graphml"),
+    "dot": Format("io.formats.dot", None, "write_dot"),
+    "gv": Format("io.formats.dot", None, "write_dot"),
 }
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a classifier, a network or a graph. The file is written whole or not at all.
+    """Write a model, a graph or a comparison. The file is written whole or not at all.
 
     Parameters
     ----------
-    model : fitted classifier, Network or networkx.DiGraph
+    model : fitted classifier, Network, networkx.DiGraph or Comparison
     path : str or path
         ``.json`` keeps all of a model. ``.bif``, ``.xml`` (XMLBIF), ``.net`` and ``.xdsl`` hold
-        one discrete network. ``.graphml`` and ``.dot`` hold the graph. Add ``.gz`` to compress.
+        one discrete network. ``.graphml`` and ``.dot`` hold the graph. ``.html`` is a
+        comparison's report. Add ``.gz`` to compress.
 
     Raises
     ------
@@ -63,7 +65,7 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read a classifier, a network or a graph. Nothing in the file is ever run.
+    """Read a model, a graph or a comparison. Nothing in the file is ever run.
 
     Parameters
     ----------
@@ -73,7 +75,7 @@ def load(path: PathLike) -> Any:
 
     Returns
     -------
-    fitted classifier, Network or networkx.DiGraph
+    fitted classifier, Network, networkx.DiGraph or Comparison
 
     Raises
     ------
@@ -105,4 +107,40 @@ def handler(path: PathLike, action: Literal["read", "write"]) -> Callable[[Any],
             f"Cannot {action} {Path(path).name!r}: the name must end in one of "
             f"{', '.join(f'.{suffix}' for suffix in known)}.{hint}"
         )
-    return getattr(importlib.import_module(f"pgm_bayes.io.{entry.module}"), getattr(entry, action))
+    return getattr(importlib.import_module(f"pgm_bayes.{entry.module}"), getattr(entry, action))
+
+
+# Each kind's module is imported only for a file of that kind, since experiments are slow to import.
+
+
+def _is_comparison(value: Any) -> bool:
+    return hasattr(type(value), "t_test")
+
+
+def _write_json(value: Any) -> str:
+    from pgm_bayes.io.saved.document import document_text, write_json
+
+    if not _is_comparison(value):
+        return write_json(value)
+    from pgm_bayes.experiments.saving import comparison_to_json
+
+    return document_text(comparison_to_json(value))
+
+
+def _read_json(content: bytes) -> Any:
+    from pgm_bayes.io.saved.document import read_json
+
+    def read_comparison(document: dict[str, Any]) -> Any:
+        from pgm_bayes.experiments.saving import comparison_from_json
+
+        return comparison_from_json(document)
+
+    return read_json(content, dict.fromkeys(("Comparison", "StructureComparison"), read_comparison))
+
+
+def _write_html(value: Any) -> str:
+    if not _is_comparison(value):
+        raise PgmBayesError("An .html file holds the report of a comparison.")
+    from pgm_bayes.experiments.report import report_html
+
+    return report_html(value)

@@ -28,6 +28,9 @@ class Explanation:
     method : {"removal", "shapley"}
     standard_errors : pandas.Series or None
         Of Shapley values. They are zero where the values are exact.
+    threshold : float or None
+        With `costs`: the probability above which `label` has the least expected cost, while the
+        other classes keep their proportions.
     values : pandas.Series
         Those attributes' values, as given.
     interaction : float
@@ -55,6 +58,7 @@ class Explanation:
     information: pd.Series
     method: str = "removal"
     standard_errors: pd.Series | None = None
+    threshold: float | None = None
 
     @property
     def interaction(self) -> float:
@@ -73,6 +77,20 @@ class Explanation:
         is_sampled = self.standard_errors is not None and self.standard_errors.any()
         return frame.assign(standard_error=self.standard_errors) if is_sampled else frame
 
+    def decision(self) -> str:
+        """With `costs`: the label's probability, and the threshold that decided."""
+        probability = self.probabilities.iloc[self.probabilities.index.tolist().index(self.label)]
+        if self.threshold is None:
+            return ""
+        side = (
+            "above"
+            if probability > self.threshold
+            else "at"
+            if probability == self.threshold
+            else "below"
+        )
+        return f"P({self.label}) = {probability:.3g} is {side} the costs' threshold, {self.threshold:.3g}"
+
     def headline(self) -> str:
         """The odds, and what to ask next, in one line."""
         text = (
@@ -80,6 +98,8 @@ class Explanation:
             f"log-odds {self.log_odds:.3f} "
             f"(prior {self.prior_log_odds:.3f}, interaction {round(self.interaction, 3) + 0.0:.3f})."
         )
+        if self.threshold is not None:
+            text += f" {self.decision()}."
         if len(self.information):
             text += f" Most telling next: {self.ask_next} ({self.information.iloc[0]:.3f} nats)."
         return text

@@ -8,7 +8,8 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli.overwriting import check_not_input
-from pgm_bayes.cli.printing import print_schema, print_table, remark
+from pgm_bayes.cli.printing import harmless, print_schema, print_table, remark
+from pgm_bayes.experiments.names import BASELINES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +22,7 @@ _RESULT_FILES = (
     "accuracy.md",
     "accuracy.tex",
     "critical_difference.png",
+    "report.html",
 )
 
 
@@ -42,12 +44,29 @@ def compare(
             "--model",
             "-m",
             metavar="A,B",
-            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble, auto and forest.",
+            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble, auto, "
+            f"{', '.join(BASELINES)}.",
         ),
     ] = None,
     criterion: o.Criterion = None,
     folds: Annotated[int, Option(help="Stratified folds.")] = 5,
     repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
+    groups: o.Groups = None,
+    metrics: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A,B",
+            help="Such as recall,f1,average_precision. The first decides who is best.",
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class that recall is of.")
+    ] = None,
+    costs: Annotated[
+        list[str] | None,
+        o.repeated("The loss of one kind of error; others cost 1.", "TRUE->PREDICTED=LOSS"),
+    ] = None,
+    reuse: Annotated[bool, Option(help="Reuse the folds that DIR holds from the same run.")] = True,
     random_state: o.Seed = 0,
     n_jobs: Annotated[
         int, Option("--n-jobs", "-j", help="Processes that run folds side by side.")
@@ -60,10 +79,20 @@ def compare(
       pgm-bayes compare titanic.csv --target Survived -o results
       pgm-bayes compare data/*.arff --models tan,aode --repeats 3
     """
-    from pgm_bayes.experiments.baseline import forest
+    from pgm_bayes.experiments.verdict import verdict
 
-    texts = ",".join(models or [DEFAULT_MODELS]).split(",")
-    names = [o.model_name(text, [*o.MODELS, "forest"]) for text in texts]
+    known = [*o.MODELS, *BASELINES]
+    # In "--models naive tan", the shell makes the second name look like a table.
+    strays = [
+        file for file in files if models and file.lower() in known and not Path(file).exists()
+    ]
+    files = [file for file in files if file not in strays]
+    if not files:
+        raise pb.PgmBayesError("Name a table to compare on.")
+    names = [
+        o.model_name(text, known)
+        for text in ",".join([*(models or [DEFAULT_MODELS]), *strays]).split(",")
+    ]
     if output is not None:
         pictures = [f"{name}.{suffix}" for name in names for suffix in ("graphml", "png")]
         for written in (*_RESULT_FILES, *pictures):
@@ -73,13 +102,14 @@ def compare(
         data = o.read(file, reading)
         datasets[label] = o.split(data, str(data.columns[-1]) if target is None else target)
     X, y = next(iter(datasets.values()))
+    group = groups and o.named("column", groups, X.columns)
+    X, classes = X.drop(columns=[group] if groups else []), o.classes_in(y)
     if target is None and len(datasets) == 1:
         remark("note", f"The class is the last column, {y.name!r}. --target names another.")
-    chosen = {
-        name: forest(random_state) if name == "forest" else o.classifier(name, X, y, fitting)
-        for name in names
+    chosen: dict[str, Any] = {
+        name: name if name in BASELINES else o.classifier(name, X, y, fitting) for name in names
     }
-    searching = [model for model in chosen.values() if "criterion" in model.get_params()]
+    searching = [model for model in chosen.values() if hasattr(model, "criterion")]
     if criterion is not None and not searching:
         raise pb.PgmBayesError("None of these models takes --criterion.")
     if criterion:
@@ -92,6 +122,12 @@ def compare(
         datasets,
         folds,
         repeats=repeats,
+        groups=group,
+        metrics=metrics
+        and [name.strip().replace("-", "_") for name in ",".join(metrics).split(",")],
+        positive=positive and o.named("class", positive, classes, ", named in --positive"),
+        costs=costs and dict(_cost(text, classes) for text in costs),
+        reuse=reuse,
         random_state=random_state,
         n_jobs=n_jobs,
         output=output,
@@ -109,6 +145,21 @@ def compare(
             print_table(result.wilcoxon(), title)
             if output is not None:
                 pb.draw_critical_difference(result, output / "critical_difference.png")
+    print(f"\n{harmless(' '.join(verdict(result)))}")
+    if output is not None:
+        print(f"The report is {harmless(str(output / 'report.html'))}")
+
+
+def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, ...], float]:
+    pair, _, loss = text.rpartition("=")
+    names = pair.split("->" if "->" in pair else ",")
+    if len(names) != 2:
+        raise pb.PgmBayesError(
+            f'A cost is written "TRUE->PREDICTED=LOSS", in quotes, unlike {text!r}.'
+        )
+    return tuple(
+        o.named("class", name.strip(), classes, ", named in --costs") for name in names
+    ), o.number(loss, "--costs")
 
 
 def _labels(files: list[str]) -> list[str]:

@@ -12,18 +12,9 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli.bins import parsed_bins
 from pgm_bayes.errors import not_found
+from pgm_bayes.experiments.names import MODELS
 
 EXAMPLE = "example:"
-MODELS = {
-    "naive": "NaiveBayes",
-    "spode": "SPODE",
-    "tan": "TAN",
-    "aode": "AODE",
-    "network": "NetworkClassifier",
-    "kdb": "KDB",
-    "ensemble": "NetworkEnsemble",
-    "auto": "AutoClassifier",
-}
 _ALIASES = {"nb": "naive", "naive_bayes": "naive", "naivebayes": "naive", "learned": "network"}
 
 
@@ -276,14 +267,15 @@ def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -
     return model.set_params(**given)
 
 
+def classes_in(y: Any) -> list[Hashable]:
+    """The values of a class column, in memory or in partitions."""
+    return list(y.dropna().unique() if hasattr(y, "unique") else y.distinct_values())
+
+
 def _class_prior(texts: list[str] | None, y: Any) -> Any:
     if texts is None or texts == ["uniform"]:
         return texts and "uniform"
-    from pgm_bayes.data.table import as_table
-
-    classes = (
-        as_table(y.to_frame()).distinct_values() if hasattr(y, "to_frame") else y.distinct_values()
-    )
+    classes = classes_in(y)
     shares = {}
     for text in texts:
         for part in (

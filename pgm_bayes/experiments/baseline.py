@@ -1,6 +1,5 @@
 """scikit-learn's classifiers, set up to take the same raw table as ours."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
@@ -83,12 +82,4 @@ def forest(random_state: int = 0, n_jobs: int = -1) -> Pipeline:
         ("passthrough", make_column_selector(dtype_include="number", dtype_exclude="timedelta")),
     )
     trees = RandomForestClassifier(100, random_state=random_state, n_jobs=n_jobs)
-    return make_pipeline(encode, trees)
-
-
-BASELINES: dict[str, Callable[[int], Any]] = {
-    "majority": majority,
-    "logistic": logistic,
-    "boosting": boosting,
-    "forest": forest,
-}
+    return make_pipeline(FunctionTransformer(as_frame), encode, trees)

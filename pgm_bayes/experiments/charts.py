@@ -5,27 +5,27 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pgm_bayes.errors import check_choice, check_number
+from pgm_bayes.errors import check_choice
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.curves import learning_curve
-from pgm_bayes.experiments.folds import METRICS
+from pgm_bayes.experiments.measures import METRICS
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import chart, finish, label_cell, short
 from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.runtime.atomic_write import PathLike
 
 _MARKERS = "os^Dv<>P"
+_DASHES = ("solid", "dashed", "dashdot", "dotted")
 
 
 def draw_critical_difference(
     result: Comparison,
     path: PathLike | None = None,
     *,
-    metric: str = "accuracy",
+    metric: str | None = None,
     level: float = 0.05,
     ax: Axes | None = None,
 ) -> Figure:
@@ -73,7 +73,9 @@ def draw_critical_difference(
             ends = ranks.iloc[[first, last]] + [-0.03, 0.03]
             ax.plot(ends, [0.5 * (row + 1)] * 2, color=palette.BLUE, linewidth=4, clip_on=False)
         ax.set(xlim=(1, n), ylim=(depth + half - 0.5, 0))
-        ax.set(xticks=range(1, n + 1), yticks=[], title=f"mean rank by {metric}")
+        ax.set(
+            xticks=range(1, n + 1), yticks=[], title=f"mean rank by {metric or result.metrics[0]}"
+        )
         ax.xaxis.tick_top()
         ax.spines[:].set_visible(False)
         ax.spines["top"].set_visible(True)
@@ -94,53 +96,6 @@ def _tied_runs(names: list[Hashable], apart: set[frozenset[Hashable]]) -> list[t
     return runs
 
 
-def draw_calibration(
-    result: Comparison,
-    path: PathLike | None = None,
-    *,
-    dataset: Hashable | None = None,
-    n_bins: int = 10,
-    ax: Axes | None = None,
-) -> Figure:
-    """Draw how often a class turns out true, against the probability that it was given.
-
-    Each class of each held-out row is one forecast.
-
-    Parameters
-    ----------
-    result : Comparison
-    path, ax
-        As in `draw`.
-    dataset : hashable, optional
-        Needed if there are several.
-    n_bins : int
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-
-    Examples
-    --------
-    >>> data = pb.examples.iris()
-    >>> result = pb.compare([pb.TAN()], (data.drop(columns="species"), data["species"]))
-    >>> figure = pb.draw_calibration(result, "calibration.svg")
-    """
-    check_number("n_bins", n_bins, 1, whole=True)
-    dataset = result.pick("dataset", dataset)
-    curves = {}
-    for (name, model), table in result.probabilities.items():
-        if name == dataset and not table.isna().any(axis=None):
-            truth = table.columns.get_indexer(result.predictions[name, model]["true"])
-            forecasts = pd.Series(table.to_numpy().ravel())
-            outcomes = pd.Series(np.eye(table.shape[1])[truth].ravel())
-            bins = np.minimum(forecasts * n_bins // 1, n_bins - 1)
-            curves[model] = forecasts.groupby(bins).mean(), outcomes.groupby(bins).mean()
-    with chart(ax, 4.8, 4.6) as ax:
-        ax.plot([0, 1], [0, 1], color=palette.PALE)
-        ax.set(xlabel="predicted probability", ylabel="share that were true", title=short(dataset))
-        return _finish_curves(ax, curves, path)
-
-
 def draw_confusion(
     result: Comparison,
     path: PathLike | None = None,
@@ -150,6 +105,8 @@ def draw_confusion(
     ax: Axes | None = None,
 ) -> Figure:
     """Draw one model's out-of-fold predictions against the true classes.
+
+    With repeats, the counts are their mean.
 
     Parameters
     ----------
@@ -176,14 +133,23 @@ def draw_confusion(
     counts = np.zeros((len(classes),) * 2, int)
     cells = classes.get_indexer(rows["true"]), classes.get_indexer(rows["predicted"])
     np.add.at(counts, cells, 1)
+    n_repeats = rows.index.get_level_values("repeat").nunique()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     names = [short(label, 24) for label in classes]
     title = f"{short(key[1])} on {short(key[0])}"
+    title += f"\nmean rows over {n_repeats} repeats" if n_repeats > 1 else ""
     side = min(30, max(3.0, 0.42 * len(names))) + 0.085 * max(map(len, names))
-    with chart(ax, side + 0.5, side + 0.6) as ax:
-        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    with chart(ax, side + 1.4, side + 0.6) as ax:
+        image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of the true class")
         for row, column in np.argwhere(counts):
-            label_cell(ax, row, column, str(counts[row, column]), shares[row, column])
+            label_cell(
+                ax,
+                row,
+                column,
+                f"{counts[row, column] / n_repeats:.1f}".removesuffix(".0"),
+                shares[row, column],
+            )
         ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 4 else 0)
         ax.set_yticks(range(len(names)), names)
         ax.set(xlabel="predicted", ylabel="true", title=title)
@@ -228,15 +194,28 @@ def draw_learning_curve(
         ax.set(xscale="log", xlabel="training rows", ylabel=metric)
         ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
         ax.minorticks_off()
-        return _finish_curves(ax, curves, path)
+        return finish_curves(ax, curves, path)
 
 
-def _finish_curves(ax: Axes, curves: dict[Hashable, Any], path: PathLike | None) -> Figure:
-    looks = zip(itertools.cycle(palette.SERIES), itertools.cycle(_MARKERS))
+def finish_curves(
+    ax: Axes, curves: dict[Any, Any], path: PathLike | None, marked: bool = True
+) -> Figure:
+    """Plot named (x, y) curves with a key, and finish the chart."""
+    looks = zip(
+        itertools.cycle(palette.SERIES), itertools.cycle(_MARKERS), itertools.cycle(_DASHES)
+    )
     lines = [
-        ax.plot(*curve, color=colour, marker=marker, markersize=4)[0]
-        for curve, (colour, marker) in zip(curves.values(), looks)
+        ax.plot(
+            *curve,
+            color=colour,
+            markersize=4,
+            **({"marker": marker} if marked else {"linestyle": dashes}),
+        )[0]
+        for curve, (colour, marker, dashes) in zip(curves.values(), looks)
     ]
-    labels = [short(name) for name in curves]
-    ax.legend(lines, labels)
-    return finish(ax, path, families_for([*labels, ax.get_title()]))
+    labels = [short(name, 48) for name in curves]
+    if lines:
+        ax.legend(lines, labels, fontsize=9)
+    return finish(
+        ax, path, families_for([*labels, ax.get_title(), ax.get_xlabel(), ax.get_ylabel()])
+    )

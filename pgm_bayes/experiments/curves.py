@@ -8,8 +8,10 @@ import pandas as pd
 
 from pgm_bayes.data.cells import label_index
 from pgm_bayes.errors import check_number, warn
-from pgm_bayes.experiments.folds import METRICS, measures, run_fold, splits
-from pgm_bayes.experiments.runner import as_dataset, named_models
+from pgm_bayes.experiments.folds import run_fold
+from pgm_bayes.experiments.inputs import as_dataset, named_models
+from pgm_bayes.experiments.measures import METRICS, Measures
+from pgm_bayes.experiments.splitting import shuffled_folds
 from pgm_bayes.runtime.progress import progress
 
 
@@ -40,7 +42,8 @@ def learning_curve(
     check_number("n_sizes", n_sizes, 2, whole=True)
     data = as_dataset("data", (X, y))
     models = named_models(models)
-    cuts = splits(data.truth, folds, random_state)
+    cuts = shuffled_folds(len(data.truth), folds, random_state, data.truth)
+    measures = Measures(dict.fromkeys(METRICS), data.classes)
     # Ordered by their place within their class, every prefix of the rows is stratified.
     draws = pd.Series(np.random.default_rng(random_state).random(len(data.truth)))
     place = draws.groupby(data.truth).transform(lambda v: (v.rank() - 1) / len(v)).to_numpy()

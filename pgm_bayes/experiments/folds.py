@@ -1,4 +1,4 @@
-"""One model on one fold: the splits, the run, and its measures."""
+"""One model on one fold: the run, and what it leaves."""
 
 import time
 import warnings
@@ -6,17 +6,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.model_selection import KFold, StratifiedKFold
 
-from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.io.saved.values import value_to_json
+from pgm_bayes.plotting.mixtures import member_frequencies
 from pgm_bayes.runtime.arrays import Array
 
-METRICS = ("accuracy", "log_loss", "brier", "auc")
-SMALLEST_PROBABILITY = 1e-6
+_MOST_NODES = 80
 
 
 @dataclass
@@ -27,6 +27,7 @@ class Dataset:
     y: pd.Series
     classes: list[Hashable]
     truth: Array
+    group: Array | None = None
 
 
 @dataclass
@@ -39,19 +40,12 @@ class Outcome:
     predict_seconds: float = np.nan
     error: str = ""
     warnings: list[str] = field(default_factory=list)
+    description: dict[str, Any] = field(default_factory=dict)  # See `described`.
 
 
-def splits(truth: Array, n_folds: int, seed: int) -> list[tuple[Array, Array]]:
-    """Shuffled, stratified folds. A class rarer than the folds is simply absent from some."""
-    if len(truth) < n_folds:
-        raise PgmBayesError(f"{len(truth)} row(s) cannot make {n_folds} folds.")
-    splitter = StratifiedKFold if np.bincount(truth).max() >= n_folds else KFold
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        return list(splitter(n_folds, shuffle=True, random_state=seed).split(truth, truth))
-
-
-def run_fold(model: Any, data: Dataset, train: Array, test: Array) -> Outcome:
+def run_fold(
+    model: Any, data: Dataset, train: Array, test: Array, describe: bool = False
+) -> Outcome:
     """Fit a fresh copy of the model and predict. A failure is recorded, not raised."""
     outcome = Outcome(np.full(len(test), -1), np.full((len(test), len(data.classes)), np.nan))
     code = {label: at for at, label in enumerate(data.classes)}
@@ -73,6 +67,8 @@ def run_fold(model: Any, data: Dataset, train: Array, test: Array) -> Outcome:
                 probabilities[:, [code[label] for label in model.classes_.tolist()]] = answers
                 outcome.probabilities = probabilities
             outcome = Outcome(predicted, outcome.probabilities, *seconds)
+            if describe and isinstance(model, BayesClassifier):
+                outcome.description = described(model)
         except Exception as error:  # Someone else's model may raise anything.
             outcome.error = f"{type(error).__name__}: {' '.join(str(error).split())}"
     outcome.warnings = list(dict.fromkeys(str(each.message) for each in caught))
@@ -83,17 +79,14 @@ def _rows(X: Any, rows: Array) -> Any:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
-def measures(truth: Array, predicted: Array, probabilities: Array) -> dict[str, float]:
-    """Accuracy; log loss, clipped; Brier score, summed over classes; mean one-against-rest AUC."""
-    if (predicted < 0).any():
-        return dict.fromkeys(METRICS, np.nan)
-    is_true = truth[:, None] == np.arange(probabilities.shape[1])
-    n_true = is_true.sum(axis=0)
-    pairs = n_true * (len(truth) - n_true)
-    wins = (rankdata(probabilities, axis=0) * is_true).sum(axis=0) - n_true * (n_true + 1) / 2
-    return {
-        "accuracy": float(np.mean(predicted == truth)),
-        "log_loss": float(-np.log(np.maximum(probabilities[is_true], SMALLEST_PROBABILITY)).mean()),
-        "brier": float(((probabilities - is_true) ** 2).sum(axis=1).mean()),
-        "auc": float(np.mean(wins[pairs > 0] / pairs[pairs > 0])) if pairs.any() else np.nan,
+def described(model: BayesClassifier) -> dict[str, Any]:
+    """How a fitted model read its columns, and its graph if that is small, as JSON values."""
+    columns = model.schema_.summary().reset_index().astype(str).to_numpy().tolist()
+    if len(model.schema_.used) > _MOST_NODES:
+        return {"columns": columns}
+    graph = model.graph_ if len(model.networks_) == 1 else member_frequencies(model)
+    graph = nx.relabel_nodes(graph, str)
+    graph.graph = {
+        key: graph.graph[key] for key in ("criterion", "strength", "numeric") if key in graph.graph
     }
+    return {"columns": columns, "graph": value_to_json(graph)}

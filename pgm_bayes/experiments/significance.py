@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.runtime.arrays import holm
+from pgm_bayes.runtime.arrays import Array, holm
 
 # Scores that agree to this many decimals are a draw.
 _DECIMALS = 10
@@ -48,9 +48,34 @@ def wilcoxon_tests(scores: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for first, second in _pairs(scores):
         gaps = (scores[first] - scores[second]).to_numpy().round(_DECIMALS)
-        p = float(stats.wilcoxon(gaps).pvalue) if gaps.any() else 1.0
+        p = signed_rank_p(gaps)
         rows.append((first, second, (gaps > 0).sum(), (gaps == 0).sum(), (gaps < 0).sum(), p))
     return _with_holm(rows, ["wins", "draws", "losses", "p"])
+
+
+def signed_rank_p(gaps: Array) -> float:
+    """The exact two-sided p-value, over all signs of the gaps that are not zero.
+
+    As in Demšar (2006), draws are ranked too, and their ranks are split evenly between the two sides;
+    of an odd number, one is left out.
+    """
+    if np.count_nonzero(gaps == 0) % 2:
+        gaps = np.delete(gaps, np.argmax(gaps == 0))
+    doubled = np.rint(2 * stats.rankdata(np.abs(gaps))).astype(int)  # Tied ranks end in a half.
+    chances = np.ones(1)  # Of each sum of the ranks that get a plus.
+    for rank in doubled[gaps != 0].tolist():
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    smaller = min(doubled[gaps > 0].sum(), doubled[gaps < 0].sum())
+    return min(1.0, 2 * float(chances[: smaller + 1].sum()))
+
+
+def corrected_margin(scores: Array, test_share: float, level: float) -> float:
+    """Half the width of the interval for a mean over folds, by the corrected t-test's variance."""
+    if (n := len(scores)) < 2:
+        return np.nan
+    return float(
+        stats.t.ppf((1 + level) / 2, n - 1) * np.sqrt((1 / n + test_share) * scores.var(ddof=1))
+    )
 
 
 def _with_holm(rows: Sequence[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:

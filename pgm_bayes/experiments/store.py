@@ -3,11 +3,9 @@
 import contextlib
 import hashlib
 import importlib.metadata
-import inspect
 import io
 import json
 import platform
-import sys
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,6 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 import pgm_bayes
 from pgm_bayes.experiments.folds import Outcome
@@ -41,39 +38,28 @@ def data_digest(X: Any, y: pd.Series) -> str:
     return digest.hexdigest()
 
 
-def model_digest(model: Any) -> str | None:
-    """A hash of a model's settings and of the code behind it; None if they cannot be hashed."""
-    try:
-        settings = joblib.hash(clone(model))
-    except Exception:  # A lambda in a pipeline, say; pickling can raise anything.
-        return None
-    digest = hashlib.sha256(settings.encode())
-    for part in (model, *model.get_params(deep=True).values()):
-        code = part if inspect.isfunction(part) else type(part)
-        package = sys.modules.get(code.__module__.partition(".")[0])
-        digest.update(str(getattr(package, "__version__", "")).encode())
-        with contextlib.suppress(OSError, TypeError):
-            digest.update(inspect.getsource(code).encode())
-    return digest.hexdigest()
-
-
 class Store:
     """A folder of folds. Without a folder, nothing is kept."""
 
-    def __init__(self, folder: PathLike | None) -> None:
+    def __init__(self, folder: PathLike | None, reuse: bool = True) -> None:
+        self.reuse = reuse
         self.folder = None if folder is None else Path(folder, "folds")
         self.versions = versions()
 
-    def path(self, data: str, model: str | None, test: Array) -> Path | None:
-        """Where this model's outcome on these test rows belongs."""
+    def path(self, data: str, model: str | None, train: Array, test: Array) -> Path | None:
+        """Where this model's outcome on this split belongs."""
         if self.folder is None or model is None:
             return None
-        key = json.dumps([data, model, self.versions]).encode() + test.tobytes()
+        key = (
+            json.dumps([data, model, self.versions, len(train)]).encode()
+            + train.tobytes()
+            + test.tobytes()
+        )
         return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
 
     def get(self, path: Path | None) -> Outcome | None:
         """A finished fold. A damaged file counts as none."""
-        if path is not None:
+        if path is not None and self.reuse:
             with (
                 contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
                 open(path, "rb") as file,
@@ -82,6 +68,7 @@ class Store:
                 outcome = Outcome(saved["predicted"], saved["probabilities"])
                 outcome.fit_seconds, outcome.predict_seconds = saved["seconds"].tolist()
                 outcome.warnings = saved["warnings"].tolist()
+                outcome.description = json.loads(saved["description"].item())
                 return outcome
         return None
 
@@ -94,6 +81,7 @@ class Store:
                 predicted=outcome.predicted,
                 probabilities=outcome.probabilities,
                 seconds=[outcome.fit_seconds, outcome.predict_seconds],
+                description=json.dumps(outcome.description),
                 warnings=np.array(outcome.warnings, str),
             )
             write_whole(path, buffer.getvalue())

@@ -109,6 +109,8 @@ class NetworkCore:
             nx.set_edge_attributes(graph, dict(self.notes.edges))
         if not nx.get_edge_attributes(graph, "strength"):
             nx.set_edge_attributes(graph, self._strengths, "strength")
+            if self._strengths:  # Says what is lost without an arc.
+                graph.graph["strength"] = "loglik"
         if self.is_linear:
             graph.graph["numeric"] = "linear"
             for node, table in zip(self.conditionals, self.tables):

@@ -173,7 +173,7 @@ def draw_strengths(
     --------
     >>> edges = pb.bootstrap_edges(pb.examples.asia().sample(500, random_state=0), 20)
     >>> pb.draw_strengths(edges, "strengths.png").axes[0].get_xlabel()
-    'strength: the share of resamples that join the pair'
+    'share of resamples that join the pair'
     """
     cut, strong = strong_edges(edges, threshold)
     ordered = edges.sort_values(["strength", "direction"], ascending=False, kind="stable")
@@ -189,7 +189,7 @@ def draw_strengths(
         for a, b, direction in pairs[["parent", "child", "direction"]].itertuples(index=False)
     ]
     n_nodes = len(nodes_of(edges))
-    with chart(ax, 6.4, 1.4 + 0.2 * len(pairs) if is_named else 4.4) as ax:
+    with chart(ax, 7.0, 1.4 + 0.2 * len(pairs) if is_named else 4.4) as ax:
         colours = np.where(is_kept, palette.BLUE, "#aab1b9")
         ax.barh(
             np.arange(len(pairs)) + 1, pairs["strength"], 0.7 if is_named else 1.0, color=colours
@@ -198,7 +198,7 @@ def draw_strengths(
         ax.set(
             xlim=(0, 1),
             ylim=(len(pairs) + 0.7, 0.3),
-            xlabel="strength: the share of resamples that join the pair",
+            xlabel="share of resamples that join the pair",
         )
         ax.set_title(
             f"{is_kept.sum():,} of {n_nodes * (n_nodes - 1) // 2:,} pairs are kept", fontsize=11

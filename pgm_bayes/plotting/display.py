@@ -3,7 +3,6 @@
 Text takes the notebook's own colours, and pictures bring a white card, so both themes work.
 """
 
-import base64
 import html
 from typing import Any
 
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.draw import draw
 from pgm_bayes.plotting.explanations import draw_effects
-from pgm_bayes.plotting.figures import render
+from pgm_bayes.plotting.figures import data_address
 from pgm_bayes.runtime.html import NO_MATH
 
 MOST_NODES, MOST_ARCS = 80, 250
@@ -73,6 +72,5 @@ def _picture(source: Any, networks: list[Network]) -> str:
 
 
 def _image(figure: Figure, description: str) -> str:
-    image = base64.b64encode(render(figure, "svg")).decode()
     style = "max-width:100%;max-height:720px;background:#fff;border-radius:6px"
-    return f'<img alt="{description}" style="{style}" src="data:image/svg+xml;base64,{image}">'
+    return f'<img alt="{description}" style="{style}" src="{data_address(figure)}">'

@@ -1,7 +1,7 @@
 """`draw`: choosing the view, and putting scenes on a page."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
@@ -15,12 +15,12 @@ from pgm_bayes.learning.search.consensus import check_edges
 from pgm_bayes.model.evidence import Given
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
-from pgm_bayes.plotting import views
+from pgm_bayes.plotting import mixtures, views
 from pgm_bayes.plotting.explanations import draw_explanation, draw_importance
 from pgm_bayes.plotting.figures import Picture, finish, format_of, house_style
 from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.ink import page, paint
-from pgm_bayes.plotting.layout import check_size, lay_out
+from pgm_bayes.plotting.layout import check_size, lay_out, lay_out_at
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.plotting.tornado import draw_tornado
 from pgm_bayes.runtime.atomic_write import PathLike
@@ -42,6 +42,8 @@ def draw(
     members: str | Sequence[int] = "auto",
     title: str = "",
     level: float | None = None,
+    pos: Mapping[Hashable, Any] | None = None,
+    arc_labels: bool | str = False,
 ) -> Figure:
     """Draw a graph, a network, a classifier, bootstrap strengths or an explanation.
 
@@ -63,10 +65,14 @@ def draw(
         Pick out this node's Markov blanket. The other nodes fade, or past 60 nodes are left out.
     members : {"auto", "each", "frequency"} or list of int
         Draw a mixture as small multiples (of its first few members, or of those listed), or as
-        one graph of arc frequencies. "auto" gives AODE the former and an ensemble the latter.
+        one graph of arc frequencies. "auto" gives AODE the former, and an ensemble its strongest links.
     title : str
     level : float, optional
         Put credible intervals of this level, such as 0.95, on the posteriors' bars.
+    pos : dict, optional
+        Each node's x and y, as from `layout`. They are spread if boxes would touch.
+    arc_labels : bool or str
+        Write each arc's strength on it, or the attribute of this name.
 
     Returns
     -------
@@ -99,23 +105,80 @@ def draw(
         return draw_tornado(source, path, ax, title)
     given = {} if given is None and level is not None else given
     with house_style():
-        scenes = _scenes(source, given, against, blanket, members)
+        scenes = _scenes(source, given, against, blanket, members, arc_labels)
         if level is not None:
             network, *others = networks_in(source)
             if others:
                 raise PgmBayesError("level= takes one network, and no mixture.")
             views.add_error_bars(scenes[0], network, given, level)
-        scenes[0].title = ": ".join(filter(None, [printable(title), scenes[0].title]))
-        families = families_for(text for scene in scenes for text in scene.texts())
-        for scene in scenes:
-            check_size(scene)
-            scene.measure(families)
+        return _painted(scenes, path, ax, title, pos)
+
+
+def draw_mixture_summary(frequencies: nx.DiGraph) -> Figure:
+    """The picture that `draw` gives an ensemble, from its arcs' frequencies."""
+    with house_style():
+        return _painted([mixtures.summary(frequencies)], None, None, "", None)
+
+
+def layout(*sources: Any) -> dict[Hashable, tuple[float, float]]:
+    """Place the nodes of one or more graphs, so that several pictures can share one layout.
+
+    Parameters
+    ----------
+    *sources : networkx.DiGraph, Network or fitted classifier
+        All their nodes and arcs are laid out together.
+
+    Returns
+    -------
+    dict
+        Each node's x and y, for ``draw(..., pos=)``.
+
+    Examples
+    --------
+    >>> asia = pb.examples.asia()
+    >>> learned = pb.hill_climb(asia.sample(500, random_state=0))
+    >>> pos = pb.layout(asia, learned)
+    >>> figures = [pb.draw(each, pos=pos) for each in (asia, learned)]
+    """
+    union = nx.DiGraph()
+    for graph in (as_graph(network) for source in sources for network in networks_in(source)):
+        union.add_nodes_from(graph.nodes(data=True))
+        union.add_edges_from([(a, b) for a, b in graph.edges if not union.has_edge(b, a)])
+    scene = views.structure(union)
+    views.frame_attributes(scene)
+    check_size(scene)
+    with house_style():
+        scene.measure(families_for(scene.texts()))
+    lay_out(scene)
+    return {name: (node.x, node.y) for name, node in scene.nodes.items()}
+
+
+def _painted(
+    scenes: list[Scene],
+    path: PathLike | None,
+    ax: Axes | None,
+    title: str,
+    pos: Mapping[Hashable, Any] | None,
+) -> Figure:
+    scenes[0].title = ": ".join(filter(None, [printable(title), scenes[0].title]))
+    families = families_for(text for scene in scenes for text in scene.texts())
+    for scene in scenes:
+        check_size(scene)
+        scene.measure(families)
+        if pos is None:
             lay_out(scene)
-        return finish(paint_panels(scenes, ax), path)
+        else:
+            lay_out_at(scene, pos)
+    return finish(paint_panels(scenes, ax), path)
 
 
 def _scenes(
-    source: Any, given: Given, against: Any, blanket: Hashable | None, members: str | Sequence[int]
+    source: Any,
+    given: Given,
+    against: Any,
+    blanket: Hashable | None,
+    members: str | Sequence[int],
+    arc_labels: bool | str,
 ) -> list[Scene]:
     detailed = given is not None or against is not None or blanket is not None
     if isinstance(source, pd.DataFrame):
@@ -124,17 +187,23 @@ def _scenes(
             raise PgmBayesError(
                 "given=, against= and blanket= need one graph: draw consensus(edges)."
             )
-        return [views.bootstrap(source)]
+        return [views.bootstrap(source, bool(arc_labels))]
     networks = networks_in(source)
     if len(networks) == 1:
-        return [_scene(networks[0], given, against, blanket)]
+        return [_scene(networks[0], given, against, blanket, arc_labels)]
     if isinstance(members, str):
         check_choice("members", members, ("auto", "each", "frequency"))
         if members == "frequency" and detailed:
             raise PgmBayesError("given=, against= and blanket= need members='each'.")
         is_ensemble = networks[0].super_parent is None
-        if members == "frequency" or (members == "auto" and is_ensemble and not detailed):
-            return [views.frequencies(arc_frequencies([network.graph for network in networks]))]
+        if members == "frequency":
+            return [
+                views.frequencies(
+                    arc_frequencies([network.graph for network in networks]), bool(arc_labels)
+                )
+            ]
+        if members == "auto" and is_ensemble and not detailed:
+            return [mixtures.summary(mixtures.member_frequencies(source))]
         most = max(2, min(MOST_PANELS, _NODES_IN_PANELS // len(networks[0].columns)))
         members = range(min(most, len(networks)))
     if not len(members) or not set(members) <= set(range(len(networks))):
@@ -146,7 +215,7 @@ def _scenes(
         if given is not None:  # A member may have left an attribute out.
             left_out = set(source.schema_) - set(network.nodes)
             own = {node: value for node, value in given.items() if node not in left_out}
-        scenes.append(_scene(network, own, against, blanket))
+        scenes.append(_scene(network, own, against, blanket, arc_labels))
         kind = network.notes is not None and network.notes.graph.get("member")
         scenes[-1].title = f"member {member + 1} of {len(networks)}" + (f": {kind}" if kind else "")
     if against is None:  # The panels then share one key.
@@ -157,7 +226,9 @@ def _scenes(
     return scenes
 
 
-def _scene(source: Any, given: Given, against: Any, blanket: Hashable | None) -> Scene:
+def _scene(
+    source: Any, given: Given, against: Any, blanket: Hashable | None, arc_labels: bool | str
+) -> Scene:
     graph = as_graph(source)
     if blanket is not None and len(graph) > _MOST_FADED:
         near = markov_blanket(graph, blanket) | {blanket}
@@ -173,6 +244,12 @@ def _scene(source: Any, given: Given, against: Any, blanket: Hashable | None) ->
         views.add_posteriors(scene, source, given)
     if blanket is not None:
         views.mark_blanket(scene, graph, blanket)
+    elif against is None:
+        if isinstance(source, Network):
+            views.mark_unused(scene, source)
+        views.frame_attributes(scene)
+    if arc_labels:
+        views.label_arcs(scene, graph, "strength" if arc_labels is True else arc_labels)
     return scene
 
 

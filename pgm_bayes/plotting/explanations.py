@@ -47,8 +47,9 @@ def draw_explanation(
         f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}"
     )
     heading = printable(title) or f"{question}: log-odds {why.log_odds:+.2f}"
+    heading += f"\n{printable(why.decision())}" if why.threshold is not None else ""
     caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
-    width = max(4.8, 0.1 * len(heading)) + 0.085 * max(map(len, labels))
+    width = max(4.8, 0.1 * max(map(len, heading.splitlines()))) + 0.085 * max(map(len, labels))
     with chart(ax, width, 1.2 + 0.3 * len(parts)) as ax:
         bars = ax.barh(
             range(len(parts)), lengths, 0.65, color=colours, xerr=_margins(why, len(parts))

@@ -1,5 +1,6 @@
 """Making and saving figures with no display, and the same bytes every time."""
 
+import base64
 import contextlib
 import io
 import warnings
@@ -65,6 +66,11 @@ def render(figure: Figure, form: str, dpi: float = 200) -> bytes:
     with house_style():
         figure.savefig(buffer, format=form, dpi=dpi, metadata=FORMATS[form], **options)
     return buffer.getvalue()
+
+
+def data_address(figure: Figure) -> str:
+    """A figure as SVG, in an address that a page can show with no other file."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(render(figure, 'svg')).decode()}"
 
 
 def short(label: Any, most: int = 40) -> str:

@@ -1,5 +1,6 @@
 """Drawing a laid-out scene with matplotlib."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from pgm_bayes.plotting.scene import (
     SMALL_SIZE,
     Arc,
     Box,
+    KeyEntry,
     Node,
     Scene,
 )
@@ -27,7 +29,7 @@ from pgm_bayes.runtime.arrays import Array
 
 _TITLE_SIZE = 14.0
 _TITLE_ROOM = 26.0
-_KEY_ROOM = 22.0
+_KEY_ROOM, _KEY_PITCH, _KEY_WIDTH = 22.0, 16.0, 380.0
 _SWATCH = 30.0
 _BELL = np.column_stack([np.linspace(0, 1, 25), np.exp(-0.5 * np.linspace(-3, 3, 25) ** 2)])
 
@@ -48,8 +50,10 @@ class _ScaledText(Text):
 def page(scene: Scene) -> Box:
     """The room that a scene takes with its title and key."""
     title_width = text_width(scene.title, scene.families, _TITLE_SIZE) * 1.04
-    width = max(scene.width, title_width + 2 * MARGIN, sum(_key_widths(scene)) + 2 * MARGIN)
-    below = _KEY_ROOM if scene.key else 0.0
+    rows = _key_rows(scene)
+    key_width = max((sum(width for _, width in row) for row in rows), default=0)
+    width = max(scene.width, title_width + 2 * MARGIN, key_width + 2 * MARGIN)
+    below = _KEY_ROOM + _KEY_PITCH * (len(rows) - 1) if rows else 0.0
     above = _TITLE_ROOM if scene.title else 0.0
     return Box((scene.width - width) / 2, -below, width, scene.height + below + above)
 
@@ -67,11 +71,25 @@ def paint(scene: Scene, ax: Axes) -> None:
     for node in scene.nodes.values():
         painter.node(node)
     for at, place in signs.sign_places(scene).items():
-        painter.sign(place, scene.arcs[at].sign)
+        arc = scene.arcs[at]
+        if arc.label:
+            painter.label(place, arc.label, palette.SIGNS.get(arc.sign, palette.INK))
+        else:
+            painter.sign(place, arc.sign)
+    if scene.frame:
+        outline = FancyBboxPatch(
+            scene.frame[:2], *scene.frame[2:], "round,pad=0,rounding_size=8", fc="none"
+        )
+        outline.set(edgecolor=palette.ARCS["star"].colour, linewidth=painter.scale)
+        painter.patches.append(outline)
+        hub, end = scene.nodes[scene.hubs[0]], scene.frame.bottom + scene.frame.height
+        arrow = Arc(hub.name, None, "star", 2.6, tip=np.array([hub.x, end]))
+        heights = np.linspace(hub.top - hub.height, end + arrow.head_length, 4)
+        arrow.points = np.column_stack([np.full(4, hub.x), heights])
+        arcs.append(arrow)
     if scene.title:
         painter.text(scene.width / 2, scene.height + _TITLE_ROOM / 2 - 4, scene.title, _TITLE_SIZE)
-    x, y = (scene.width - sum(_key_widths(scene))) / 2 + 6, 3 - _KEY_ROOM / 2
-    for (kind, style, meaning), entry_width in zip(scene.key, _key_widths(scene)):
+    for (kind, style, meaning), x, y in _key_places(scene):
         if kind == "node":
             painter.box(Box(x + 4, y - 5.5, _SWATCH - 14, 11), palette.NODES[style], 2.5)
         elif kind == "sign":
@@ -84,17 +102,32 @@ def paint(scene: Scene, ax: Axes) -> None:
             sample.points = np.column_stack([np.linspace(x, end, 4), np.full(4, y)])
             arcs.append(sample)
         painter.text(x + _SWATCH if kind else x, y, meaning, SMALL_SIZE, palette.GREY, "left")
-        x += entry_width
     painter.arcs(arcs)
     patches = PatchCollection(painter.patches, match_original=True, zorder=5)
     ax.add_collection(patches, autolim=False)
 
 
-def _key_widths(scene: Scene) -> list[float]:
-    return [
-        (_SWATCH if kind else 0) + text_width(meaning, scene.families, SMALL_SIZE) * 1.04 + 14
-        for kind, _, meaning in scene.key
-    ]
+def _key_rows(scene: Scene) -> list[list[tuple[KeyEntry, float]]]:
+    """The key's entries with their widths, in rows that are no wider than the picture needs."""
+    rows: list[list[tuple[KeyEntry, float]]] = []
+    for entry in scene.key:
+        width = (
+            (_SWATCH if entry[0] else 0)
+            + text_width(entry[2], scene.families, SMALL_SIZE) * 1.04
+            + 14
+        )
+        if not rows or sum(own for _, own in rows[-1]) + width > max(scene.width, _KEY_WIDTH):
+            rows.append([])
+        rows[-1].append((entry, width))
+    return rows
+
+
+def _key_places(scene: Scene) -> Iterator[tuple[KeyEntry, float, float]]:
+    for at, row in enumerate(_key_rows(scene)):
+        x = (scene.width - sum(width for _, width in row)) / 2 + 6
+        for entry, width in row:
+            yield entry, x, 3 - _KEY_ROOM / 2 - at * _KEY_PITCH
+            x += width
 
 
 class _Painter:
@@ -185,6 +218,15 @@ class _Painter:
         else:
             dashes = (0, (2.5, 1.5)) if style == "normal" else "solid"
             self.line(points, colour, 2.0 if style == "value" else 1.2, dashes)
+
+    def label(self, place: Array, text: str, colour: str) -> None:
+        width = text_width(text, self.scene.families, AXIS_SIZE) + 4
+        self.box(
+            Box(place[0] - width / 2, place[1] - 5.5, width, 11),
+            palette.NodeStyle("white", "none", colour),
+            3,
+        )
+        self.text(place[0], place[1], text, AXIS_SIZE, colour)
 
     def sign(self, place: Array, sign: str) -> None:
         colour = palette.SIGNS[sign]

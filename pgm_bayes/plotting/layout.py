@@ -3,18 +3,23 @@
 import math
 import threading
 import warnings
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pygraphviz
 
-from pgm_bayes.errors import TooLargeError
+from pgm_bayes.errors import PgmBayesError, TooLargeError, check_known
 from pgm_bayes.plotting.routing import route
-from pgm_bayes.plotting.scene import Arc, Node, Scene
+from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
 
 MAX_NODES, MAX_ARCS = 5000, 20_000
 MARGIN = 12.0
 GAP = 16.0
 _PAGE_ASPECT = 1.45
+# A framed picture aims at a journal's column.
+_COLUMN_ASPECT, _COLUMN_WIDTH = 0.4, 340.0
+_LONGEST_SIDE = 1e5
 _GRAPHVIZ = threading.Lock()  # The library keeps global state.
 
 
@@ -34,7 +39,9 @@ def lay_out(scene: Scene, aspect: float = _PAGE_ASPECT) -> None:
     inner = [arc for arc in scene.arcs if arc.parent not in hubs and arc.child not in hubs]
     spokes = [arc for arc in scene.arcs if arc.parent in hubs or arc.child in hubs]
     centres = [scene.nodes[name] for name in hubs]
-    if not hubs or not rest:
+    if scene.is_framed and rest:
+        _frame_below(scene, rest, inner)
+    elif not hubs or not rest:
         _place(list(scene.nodes.values()), scene.arcs, aspect)
     elif not inner and len(rest) > 4:
         _flank(centres, rest)
@@ -43,10 +50,54 @@ def lay_out(scene: Scene, aspect: float = _PAGE_ASPECT) -> None:
         sideways = _place(rest, inner, aspect)
         _set_apart(centres, rest, inner, sideways)
         route(scene, spokes)
-    _frame(scene)
+    _shift_to_origin(scene)
 
 
-def _place(nodes: list[Node], arcs: list[Arc], aspect: float) -> bool:
+def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:
+    """Put a measured scene's nodes at given points, spread just so far that no two boxes touch."""
+    check_known("position for the node", scene.nodes, positions, " in pos=")
+    nodes = list(scene.nodes.values())
+    try:
+        points = np.array([positions[name] for name in scene.nodes], float).reshape(len(nodes), 2)
+    except (TypeError, ValueError):
+        raise PgmBayesError("pos must map each node to its x and y.") from None
+    sizes = np.array([(node.width, node.height) for node in nodes]).reshape(-1, 2) + 0.9 * GAP
+    scale = 1.0
+    for at in range(1, len(nodes)):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            needed = (sizes[:at] + sizes[at]) / 2 / np.abs(points[:at] - points[at])
+        scale = np.maximum(scale, needed.min(axis=1).max())
+    if not (
+        np.isfinite(points).all() and np.isfinite(scale) and scale * np.ptp(points) <= _LONGEST_SIDE
+    ):
+        raise PgmBayesError(
+            "Some points in pos are too near one another for their boxes, or are no numbers."
+        )
+    for node, (x, y) in zip(nodes, (points * scale).tolist()):
+        node.x, node.y = x, y
+    if scene.is_framed:
+        _add_frame(scene, [node for node in nodes if node.name not in scene.hubs], [])
+    if scene.arcs:
+        route(scene, scene.arcs)
+    _shift_to_origin(scene)
+
+
+def _frame_below(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
+    _place(nodes, arcs, _COLUMN_ASPECT, _COLUMN_WIDTH)
+    _add_frame(scene, nodes, arcs)
+
+
+def _add_frame(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
+    """A frame around some nodes, with the hub above it."""
+    left, bottom, right, top = np.add(
+        _extent(nodes, arcs), np.array([-1, -1, 1, 1]) * 0.7 * GAP
+    ).tolist()
+    scene.frame = Box(left, bottom, right - left, top - bottom)
+    hub = scene.nodes[scene.hubs[0]]
+    hub.x, hub.y = (left + right) / 2, top + 30 + hub.height / 2
+
+
+def _place(nodes: list[Node], arcs: list[Arc], aspect: float, row_width: float = 520.0) -> bool:
     """Lay out by ranks, downward or rightward, whichever is nearer a page's shape."""
     linked = {name for arc in arcs for name in (arc.parent, arc.child)}
     boxes = [node for node in nodes if node.name in linked]
@@ -66,7 +117,7 @@ def _place(nodes: list[Node], arcs: list[Arc], aspect: float) -> bool:
     if loose:
         left, bottom, right, _ = _extent(boxes, arcs)
         area = sum((node.width + GAP) * (node.height + GAP) for node in loose)
-        width = max(right - left, math.sqrt(area * 2), 520.0)
+        width = max(right - left, math.sqrt(area * 2), row_width)
         _place_in_rows(loose, (left + right) / 2, bottom - 1.5 * GAP, width)
     return sideways
 
@@ -157,9 +208,16 @@ def _extent(nodes: list[Node], arcs: list[Arc]) -> tuple[float, float, float, fl
     return (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())  # type: ignore[return-value]
 
 
-def _frame(scene: Scene) -> None:
+def _shift_to_origin(scene: Scene) -> None:
     """Move everything to lie within a margin of the origin."""
     left, bottom, right, top = _extent(list(scene.nodes.values()), scene.arcs)
+    if frame := scene.frame:
+        left, bottom, right = (
+            min(left, frame.left),
+            frame.bottom,
+            max(right, frame.left + frame.width),
+        )
+        scene.frame = frame._replace(left=frame.left - left + MARGIN, bottom=MARGIN)
     shift = np.array([MARGIN - left, MARGIN - bottom])
     for node in scene.nodes.values():
         node.x, node.y = float(node.x + shift[0]), float(node.y + shift[1])

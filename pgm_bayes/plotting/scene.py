@@ -106,6 +106,7 @@ class Arc:
     points: Array = field(default_factory=lambda: np.empty((0, 2)))
     tip: Array = field(default_factory=lambda: np.zeros(2))
     sign: str = ""  # "positive", "negative" or "mixed", where the parent has a slope.
+    label: str = ""
 
     @property
     def head_length(self) -> float:
@@ -129,6 +130,10 @@ class Scene:
     title: str = ""
     key: list[KeyEntry] = field(default_factory=list)
     hubs: list[Hashable] = field(default_factory=list)  # The rest is laid out without these.
+    is_framed: bool = (
+        False  # One arrow from the hub to a frame around the rest stands for all its arcs.
+    )
+    frame: Box | None = None
     families: tuple[str, ...] = ()
     width: float = 0.0
     height: float = 0.0

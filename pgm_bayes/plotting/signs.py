@@ -28,8 +28,8 @@ def sign_key(arcs: Iterable[Arc]) -> list[KeyEntry]:
 
 
 def sign_places(scene: Scene) -> dict[int, Array]:
-    """By arc number, the point nearest its middle that is clear of other arcs and marks."""
-    signed = [at for at, arc in enumerate(scene.arcs) if arc.sign]
+    """By arc number, the point nearest its middle that is clear of others, for its sign or its label."""
+    signed = [at for at, arc in enumerate(scene.arcs) if arc.sign or arc.label]
     if not signed:
         return {}
     avoided = scene.arcs if len(scene.arcs) <= _MOST_AVOIDED else []
@@ -38,7 +38,8 @@ def sign_places(scene: Scene) -> dict[int, Array]:
     places = np.empty((len(signed), 2))
     for n_placed, at in enumerate(signed):
         choices = _along(scene.arcs[at], shares)
-        cost = np.abs(shares - 0.5) + 3 * _crowding(choices, places[:n_placed], 2 * RADIUS + 2)
+        room = 2 * RADIUS + 2 + 4 * len(scene.arcs[at].label)
+        cost = np.abs(shares - 0.5) + 3 * _crowding(choices, places[:n_placed], room)
         if avoided:
             cost += _crowding(choices, np.delete(lines, at, 0).reshape(-1, 2), RADIUS + 4)
         places[n_placed] = choices[cost.argmin()]

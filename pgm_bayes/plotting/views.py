@@ -25,6 +25,15 @@ from pgm_bayes.structures.equivalence import distance, warn_if_misspelt
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_BARS = 8
+_FEW_SPOKES = 2
+_CRITERIA = {
+    "loglik": "log-likelihood",
+    "bic": "BIC",
+    "ebic": "extended BIC",
+    "aic": "AIC",
+    "bdeu": "BDeu score",
+    "k2": "K2 score",
+}
 EVIDENCE_KEY = ("node", "evidence", "evidence")
 
 
@@ -77,9 +86,56 @@ def structure(graph: nx.DiGraph) -> Scene:
         scene.key += [("arc", ATTRIBUTE, words[0]), ("line", "undirected", words[1])]
     if len(weighed) > 1:
         set_widths(weighed)
-        scene.key.append(("", "", "width: strength"))
+        scene.key.append(("", "", f"width: strength{_strength_in_words(graph)}"))
     scene.key += sign_key(arcs)
     return scene
+
+
+def _strength_in_words(graph: nx.DiGraph) -> str:
+    if nx.get_edge_attributes(graph, "direction"):
+        return ", the share of resamples"
+    if criterion := graph.graph.get("criterion", graph.graph.get("strength")):
+        return f", the {_CRITERIA.get(criterion, printable(criterion))} lost without the arc"
+    return ""
+
+
+def frame_attributes(scene: Scene) -> None:
+    """Where the class is a parent of every node, and these have arcs too, one arrow stands for its arcs."""
+    spokes = [arc for arc in scene.arcs if arc.style == CLASS]
+    if len(scene.hubs) == 1 and len(spokes) == len(scene.nodes) - 1 > _FEW_SPOKES:
+        scene.arcs = [arc for arc in scene.arcs if arc.style != CLASS]
+        scene.is_framed = True
+        scene.key = [
+            (kind, style, "class: a parent of all in the frame" if style == CLASS else meaning)
+            for kind, style, meaning in scene.key
+        ]
+
+
+def label_arcs(scene: Scene, graph: nx.DiGraph, attribute: str) -> None:
+    """Write an attribute of each arc on it."""
+    values = nx.get_edge_attributes(graph, attribute)
+    if graph.edges and not values:
+        raise PgmBayesError(f"No arc has a {attribute!r} to show.")
+    for arc in scene.arcs:
+        if arc.style != CLASS and (value := values.get((arc.parent, arc.child))) is not None:
+            is_number = isinstance(value, float)
+            arc.label = (
+                (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}")
+                if is_number
+                else printable(value)
+            )
+            arc.label += {"positive": " (+)", "negative": " (−)", "mixed": " (±)"}.get(arc.sign, "")
+    scene.key = [entry for entry in scene.key if entry[0] != "sign"]
+
+
+def mark_unused(scene: Scene, network: Network) -> None:
+    """Fade the numeric columns that have one bin, and so bear on nothing."""
+    unused = [each.name for each in network.columns if each.kind == "bins" and each.n_states == 1]
+    for node in (scene.nodes[name] for name in unused if name in scene.nodes):
+        node.style = "faded"
+        node.bars = [Bar("unused", "")] if node.bars else []
+    if unused:
+        scene.key.append(("node", "faded", "unused: one bin"))
 
 
 def set_widths(weighed: list[tuple[Arc, float]], largest: float | None = None) -> None:
@@ -207,7 +263,10 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
 
 
 def shares(
-    nodes: dict[Hashable, Node], votes: dict[tuple[Hashable, Hashable], float], of_what: str
+    nodes: dict[Hashable, Node],
+    votes: dict[tuple[Hashable, Hashable], float],
+    of_what: str,
+    labelled: bool = False,
 ) -> Scene:
     """Links weighed by the share of some graphs that have them, either way round."""
     links: dict[frozenset[Hashable], tuple[Arc, float]] = {}
@@ -216,11 +275,13 @@ def shares(
         if share >= total / 2 and frozenset((parent, child)) not in links:
             style = ATTRIBUTE if total >= 0.5 else "weak"
             arc = Arc(parent, child, style, directed=share >= 0.6 * total)
+            arc.label = f"{total:.0%}" if labelled else ""
             links[frozenset((parent, child))] = arc, total
     spokes = [arc for arc, _ in links.values() if nodes[arc.parent].style == CLASS]
     for arc in spokes:
         arc.style = CLASS
         arc.width = 0.9
+        arc.label = ""
     rest = [link for link in links.values() if link[0].style != CLASS]
     # Beyond a few links per node, a picture is unreadable.
     kept = sorted(rest, key=lambda link: -link[1])[: max(30, 2 * len(nodes))]
@@ -236,17 +297,17 @@ def shares(
     return Scene(nodes, arcs, key=key, hubs=[arc.parent for arc in spokes[:1]])
 
 
-def frequencies(graph: nx.DiGraph) -> Scene:
+def frequencies(graph: nx.DiGraph, labelled: bool = False) -> Scene:
     """The graph of a mixture's arc frequencies."""
     roles = graph.nodes(data="role")
     nodes = {name: Node(name, CLASS if role == CLASS else ATTRIBUTE) for name, role in roles}
     votes = {(parent, child): share for parent, child, share in graph.edges(data="frequency")}
-    return shares(nodes, votes, "members")
+    return shares(nodes, votes, "members", labelled)
 
 
-def bootstrap(edges: pd.DataFrame, least: float = 0.1) -> Scene:
+def bootstrap(edges: pd.DataFrame, labelled: bool = False, least: float = 0.1) -> Scene:
     """The links that come up in at least this share of the resamples."""
     names = [*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]]
     rows = edges.loc[edges["strength"] >= least, EDGE_COLUMNS].itertuples(index=False)
     votes = {(parent, child): strength * direction for parent, child, strength, direction in rows}
-    return shares({name: Node(name) for name in names}, votes, "resamples")
+    return shares({name: Node(name) for name in names}, votes, "resamples", labelled)

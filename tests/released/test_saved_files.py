@@ -51,7 +51,9 @@ def test_a_pickled_model_gives_the_same_posteriors_and_graph_and_saves(kind, tmp
         assert posteriors(each) == approx(np.array(expected["posteriors"]), abs=1e-12)
         graph = each.graph if kind == "Network" else each.graphs_[0]
         strengths = {(parent, child): strength for parent, child, strength in expected["arcs"]}
-        assert {(a, b): s for a, b, s in graph.edges(data="strength")} == approx(strengths)
+        assert set(graph.edges) == set(strengths)
+    known = {arc: strength for arc, strength in strengths.items() if strength is not None}
+    assert {arc: graph.edges[arc]["strength"] for arc in known} == approx(known)
 
 
 @pytest.mark.parametrize("kind", [kind.__name__ for kind in CLASSIFIERS])

@@ -10,6 +10,7 @@ from scipy.special import rel_entr
 
 from pgm_bayes.classifiers.contract.contributions import Question, contributions
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
+from pgm_bayes.classifiers.contract.inputs import cost_matrix
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.data.cells import label_index
 from pgm_bayes.data.column import Column
@@ -65,7 +66,20 @@ def explain_row(
         information.sort_values(ascending=False, kind="stable"),
         asked.method,
         errors if asked.method == "shapley" else None,
+        None
+        if asked.costs is None
+        else _threshold(
+            found.posteriors[0], found.classes[0, 0], cost_matrix(asked.costs, classes)
+        ),
     )
+
+
+def _threshold(posterior: Array, label: int, costs: Array) -> float:
+    """The probability of a class above which no other prediction costs less."""
+    rest = np.where(np.arange(len(posterior)) == label, 0.0, posterior + 1e-300)
+    if_wrong = rest @ costs / (rest.sum() or 1.0)
+    risk, gain = if_wrong[label] - if_wrong, costs[label] - costs[label, label]
+    return float((risk[risk > 0] / (risk + np.maximum(gain, 0))[risk > 0]).max(initial=0.0))
 
 
 def explain_rows(

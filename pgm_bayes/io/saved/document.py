@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import networkx as nx
@@ -52,12 +53,17 @@ def write_json(model: Any) -> str:
     is_later |= isinstance(model, Network) and is_version_2(model)
     version = 2 if is_later or ("settings" in body and needs_version_2(model)) else 1
     columns = [column_to_json(column) for column in numbers.columns]
-    document = {"format": FORMAT, "version": version, **body, "columns": columns}
+    return document_text({**body, "columns": columns}, version)
+
+
+def document_text(body: dict[str, Any], version: int = VERSION) -> str:
+    """The text of a file with these keys."""
+    document = {"format": FORMAT, "version": version, **body}
     return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"
 
 
-def read_json(content: bytes) -> Any:
-    """Read what `write_json` wrote, in this or any earlier version of the format."""
+def read_json(content: bytes, others: Mapping[str, Callable[[Any], Any]] | None = None) -> Any:
+    """Read a file of this or any earlier version. `others` read the kinds that higher layers write."""
     try:
         document = json.loads(decode(content))
     except json.JSONDecodeError as error:
@@ -76,7 +82,7 @@ def read_json(content: bytes) -> Any:
             "Install a newer pgm_bayes."
         )
     try:
-        return _model(document)
+        return (others or {}).get(document["kind"], _model)(document)
     except PgmBayesError:
         raise
     except KeyError as error:

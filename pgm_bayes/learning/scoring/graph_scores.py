@@ -57,6 +57,7 @@ def rescored(graph: nx.DiGraph, counter: Counter, missing: str | None = None) ->
     of members say how the graph was found, as its history does, so they stay.
     """
     graph = graph.copy()
+    graph.graph.pop("strength", None)
     graph.graph.pop("numeric", None)  # A linear network records this, and the signs, by itself.
     for _, _, attributes in graph.edges(data=True):
         attributes.pop("sign", None)

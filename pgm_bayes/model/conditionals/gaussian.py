@@ -66,6 +66,25 @@ class Gaussian(Conditional):
         deviation = np.full(self.settings, spread / np.sqrt(weight) if spread > 0 else 1.0)
         return np.stack([rng.normal(mean, deviation), deviation], axis=-1)
 
+    def strengths(self, statistics: Moments) -> list[float]:
+        column = Moments.pooled(Moments(*(np.ravel(part) for part in statistics)))
+        if not column.spread > 0:
+            return [0.0] * len(self.parents)
+        scale = float(column.spread / np.sqrt(column.weight))
+
+        def log_likelihood(own: Moments) -> float:
+            """Less a constant. A setting of one row takes the column's deviation."""
+            deviation = np.where(
+                own.weight > 1, own.spread / np.sqrt(np.maximum(own.weight, 1)) / scale, 1.0
+            )
+            return -float((own.weight * np.log(np.maximum(deviation, DEVIATION_FLOOR))).sum())
+
+        without = (
+            Moments.pooled(Moments(*(np.moveaxis(part, axis, 0) for part in statistics)))
+            for axis in range(len(self.parents))
+        )
+        return [max(0.0, log_likelihood(statistics) - log_likelihood(each)) for each in without]
+
     def is_valid(self, table: Array) -> bool:
         return bool(table[..., -1].min() > 0 or (not self.parents and table[-1] == 0))
 

@@ -1,0 +1,55 @@
+"""A mixture of many graphs, as the few links that its members share most."""
+
+from typing import Any
+
+import networkx as nx
+
+from pgm_bayes.plotting.scene import Arc, Node, Scene
+from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, arc_frequencies, node_with_role
+
+_MOST_LINKS = 12
+
+
+def member_frequencies(model: Any) -> nx.DiGraph:
+    """The share of a mixture's members that have each arc.
+
+    In an `AutoClassifier`, only the k-dependence members count, since the others' graphs are fixed.
+    """
+    graphs = model.graphs_
+    return arc_frequencies(
+        [each for each in graphs if each.graph.get("member") == "k-dependence"] or graphs
+    )
+
+
+def summary(frequencies: nx.DiGraph) -> Scene:
+    """The strongest links of the maximum spanning forest, with no direction, below the class."""
+    target = node_with_role(frequencies, CLASS)
+    links = nx.Graph()
+    for a, b, share in frequencies.edges(data="frequency"):
+        if target not in (a, b):
+            links.add_edge(
+                a, b, weight=share + links.edges[a, b]["weight"] if links.has_edge(a, b) else share
+            )
+    forest = nx.Graph(list(nx.maximum_spanning_edges(links))[:_MOST_LINKS])
+    nodes = {target: Node(target, CLASS)} | {
+        name: Node(name) for name in frequencies if name in forest
+    }
+    arcs = []
+    for part in nx.connected_components(forest):
+        root = max((name for name in nodes if name in part), key=forest.degree)
+        for a, b in nx.bfs_edges(forest, root):
+            share = forest.edges[a, b]["weight"]
+            arcs.append(
+                Arc(a, b, ATTRIBUTE, 0.7 + 2.9 * share, directed=False, label=f"{share:.0%}")
+            )
+    if n_others := len(frequencies) - len(nodes):
+        name = f"({n_others:,} {'more ' * bool(arcs)}attribute{'s' * (n_others > 1)})"
+        nodes[name] = Node(name, "faded")
+    key = [
+        (
+            "line",
+            ATTRIBUTE,
+            f"share of members with the link: {len(arcs)} of {links.number_of_edges():,}",
+        )
+    ]
+    return Scene(nodes, arcs, key=key if arcs else [], hubs=[target], is_framed=True)
