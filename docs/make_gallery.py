@@ -67,11 +67,12 @@ VIEWS = {
 }
 NOTES = {
     "tan": """\
-Where the class is a parent of every node, one arrow to a frame stands for all its arcs. A numeric column with one bin is
-faded, as unused.
+Where the class is a parent of every node, one arrow to a frame stands for all its arcs. A numeric column
+with one bin is faded, as unused.
 """,
     "ensemble": """\
-These are the twelve strongest links of a spanning forest. `members="frequency"` shows more, with their directions.
+These are the twelve strongest links of a spanning forest. `members="frequency"` shows more,
+with their directions.
 """,
     "signs": """\
 An arc from a continuous parent is marked + or −, or ± where the slope's sign depends on the discrete

@@ -209,7 +209,8 @@ def finish_curves(
             *curve,
             color=colour,
             markersize=4,
-            **({"marker": marker} if marked else {"linestyle": dashes}),
+            marker=marker if marked else "",
+            linestyle="solid" if marked else dashes,
         )[0]
         for curve, (colour, marker, dashes) in zip(curves.values(), looks)
     ]

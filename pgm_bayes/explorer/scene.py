@@ -12,12 +12,12 @@ from pgm_bayes.plotting import signs, views
 from pgm_bayes.plotting.densities import density_key
 from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for
-from pgm_bayes.plotting.layout import check_size, lay_out
+from pgm_bayes.plotting.layout import Space, check_size, lay_out
 from pgm_bayes.plotting.routing import route
 from pgm_bayes.plotting.scene import Arc, Node, Scene
 from pgm_bayes.runtime.arrays import Array
 
-_WINDOW_ASPECT = 2.0
+_WINDOW_ASPECT = Space(800.0, 400.0)
 
 
 class PlacedScene:

@@ -4,23 +4,43 @@ import math
 import threading
 import warnings
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pygraphviz
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_known
+from pgm_bayes.plotting.outline import is_forest, place_as_outline
 from pgm_bayes.plotting.routing import route
 from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
 
 MAX_NODES, MAX_ARCS = 5000, 20_000
 MARGIN = 12.0
 GAP = 16.0
-_PAGE_ASPECT = 1.45
-# A framed picture aims at a journal's column.
-_COLUMN_ASPECT, _COLUMN_WIDTH = 0.4, 340.0
+# Arcs read best downward, so a picture is turned only where it would shrink by more than this.
+_SLIGHT_OVERFLOW = 1.15
 _LONGEST_SIDE = 1e5
 _GRAPHVIZ = threading.Lock()  # The library keeps global state.
+
+
+class Space(NamedTuple):
+    """The room for a picture, in points."""
+
+    width: float
+    height: float
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it is higher than wide."""
+        return self.width < self.height
+
+    def overflow(self, width: float, height: float) -> float:
+        """By what factor a picture of that size must shrink to fit."""
+        return max(width / self.width, height / self.height)
+
+
+PAGE = Space(520.0, 360.0)
+COLUMN = Space(280.0, 680.0)
 
 
 def check_size(scene: Scene) -> None:
@@ -32,22 +52,27 @@ def check_size(scene: Scene) -> None:
         )
 
 
-def lay_out(scene: Scene, aspect: float = _PAGE_ASPECT) -> None:
-    """Place a measured scene, about `aspect` times as wide as high."""
+def lay_out(scene: Scene, space: Space | None = None) -> None:
+    """Place a measured scene, to be as large as it can be in a space of some width and height.
+
+    Without a space, a framed scene is made for a journal's column, and any other for a page.
+    """
+    space = space or (COLUMN if scene.is_framed else PAGE)
     hubs = scene.hubs
     rest = [node for name, node in scene.nodes.items() if name not in hubs]
     inner = [arc for arc in scene.arcs if arc.parent not in hubs and arc.child not in hubs]
     spokes = [arc for arc in scene.arcs if arc.parent in hubs or arc.child in hubs]
     centres = [scene.nodes[name] for name in hubs]
     if scene.is_framed and rest:
-        _frame_below(scene, rest, inner)
+        _place(rest, inner, space)
+        _add_frame(scene, rest, inner)
     elif not hubs or not rest:
-        _place(list(scene.nodes.values()), scene.arcs, aspect)
+        _place(list(scene.nodes.values()), scene.arcs, space)
     elif not inner and len(rest) > 4:
         _flank(centres, rest)
         route(scene, spokes)
     else:
-        sideways = _place(rest, inner, aspect)
+        sideways = _place(rest, inner, space)
         _set_apart(centres, rest, inner, sideways)
         route(scene, spokes)
     _shift_to_origin(scene)
@@ -82,11 +107,6 @@ def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:
     _shift_to_origin(scene)
 
 
-def _frame_below(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
-    _place(nodes, arcs, _COLUMN_ASPECT, _COLUMN_WIDTH)
-    _add_frame(scene, nodes, arcs)
-
-
 def _add_frame(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
     """A frame around some nodes, with the hub above it."""
     left, bottom, right, top = np.add(
@@ -97,34 +117,35 @@ def _add_frame(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
     hub.x, hub.y = (left + right) / 2, top + 30 + hub.height / 2
 
 
-def _place(nodes: list[Node], arcs: list[Arc], aspect: float, row_width: float = 520.0) -> bool:
-    """Lay out by ranks, downward or rightward, whichever is nearer a page's shape."""
+def _place(nodes: list[Node], arcs: list[Arc], space: Space) -> bool:
+    """Lay out by ranks, downward or rightward, whichever fits better. True means rightward."""
     linked = {name for arc in arcs for name in (arc.parent, arc.child)}
     boxes = [node for node in nodes if node.name in linked]
     sideways = False
     if boxes:
         graphs = [_ranked(boxes, arcs, "TB")]
-        tolerance = 0.35 if len(boxes) > 8 else 0.9
-        if len(boxes) > 4 and len(arcs) < 600 and _misfit(graphs[0], aspect) > tolerance:
+        if len(boxes) > 4 and len(arcs) < 600 and _overflow(graphs[0], space) > _SLIGHT_OVERFLOW:
             graphs.append(_ranked(boxes, arcs, "LR"))
-        best = min(graphs, key=lambda graph: _misfit(graph, aspect))
+        best = min(graphs, key=lambda graph: _overflow(graph, space))
         sideways = best is not graphs[0]
         for at, node in enumerate(boxes):
             node.x, node.y = _point(best.get_node(at).attr["pos"])
         for edge in best.edges():
             _read_curve(arcs[int(edge.attr["id"])], edge.attr["pos"])
+        if space.is_narrow and _overflow(best, space) > _SLIGHT_OVERFLOW and is_forest(arcs):
+            place_as_outline(boxes, arcs)
     loose = [node for node in nodes if node.name not in linked]
     if loose:
         left, bottom, right, _ = _extent(boxes, arcs)
         area = sum((node.width + GAP) * (node.height + GAP) for node in loose)
-        width = max(right - left, math.sqrt(area * 2), row_width)
+        width = max(right - left, math.sqrt(area * 1.4 * space.width / space.height), space.width)
         _place_in_rows(loose, (left + right) / 2, bottom - 1.5 * GAP, width)
     return sideways
 
 
-def _misfit(graph: pygraphviz.AGraph, aspect: float) -> float:
+def _overflow(graph: pygraphviz.AGraph, space: Space) -> float:
     _, _, width, height = map(float, graph.graph_attr["bb"].split(","))
-    return abs(math.log(width / height / aspect))
+    return space.overflow(width, height)
 
 
 def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> pygraphviz.AGraph:

@@ -36,7 +36,8 @@ def summary(frequencies: nx.DiGraph) -> Scene:
     }
     arcs = []
     for part in nx.connected_components(forest):
-        root = max((name for name in nodes if name in part), key=forest.degree)
+        centres = nx.center(forest.subgraph(part))
+        root = next(name for name in nodes if name in centres)
         for a, b in nx.bfs_edges(forest, root):
             share = forest.edges[a, b]["weight"]
             arcs.append(

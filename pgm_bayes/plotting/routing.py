@@ -96,9 +96,15 @@ def _border(node: Node, toward: Array) -> Array:
 
 
 def _finish(arc: Arc, path: Array, parent: Node, child: Node) -> None:
-    """Clip a path to its nodes, leave room for the head, and round the corners."""
+    """Clip a path between two centres to the nodes' borders, and give it to the arc."""
     path = path.copy()
     path[0], path[-1] = _border(parent, path[1]), _border(child, path[-2])
+    follow(arc, path)
+
+
+def follow(arc: Arc, path: Array) -> None:
+    """Give an arc a path of straight pieces, with rounded corners and room for the head."""
+    path = path.copy()
     arc.tip = path[-1].copy()
     if arc.directed:
         last = path[-1] - path[-2]

@@ -107,6 +107,7 @@ class Arc:
     tip: Array = field(default_factory=lambda: np.zeros(2))
     sign: str = ""  # "positive", "negative" or "mixed", where the parent has a slope.
     label: str = ""
+    label_setback: float | None = None  # From the tip leftward, where the layout fixes the place.
 
     @property
     def head_length(self) -> float:
@@ -130,9 +131,8 @@ class Scene:
     title: str = ""
     key: list[KeyEntry] = field(default_factory=list)
     hubs: list[Hashable] = field(default_factory=list)  # The rest is laid out without these.
-    is_framed: bool = (
-        False  # One arrow from the hub to a frame around the rest stands for all its arcs.
-    )
+    # One arrow from the hub to a frame around the rest stands for all its arcs.
+    is_framed: bool = False
     frame: Box | None = None
     families: tuple[str, ...] = ()
     width: float = 0.0

@@ -37,6 +37,9 @@ def sign_places(scene: Scene) -> dict[int, Array]:
     shares = np.linspace(0.2, 0.85, _PLACES)
     places = np.empty((len(signed), 2))
     for n_placed, at in enumerate(signed):
+        if (setback := scene.arcs[at].label_setback) is not None:
+            places[n_placed] = scene.arcs[at].tip - (setback, 0)
+            continue
         choices = _along(scene.arcs[at], shares)
         room = 2 * RADIUS + 2 + 4 * len(scene.arcs[at].label)
         cost = np.abs(shares - 0.5) + 3 * _crowding(choices, places[:n_placed], room)

@@ -67,7 +67,7 @@ def test_a_killed_run_resumes_and_other_inputs_are_never_reused(tmp_path, monkey
             time.sleep(0.02)
         process.kill()
     runs, run_fold = [], runner.run_fold
-    monkeypatch.setattr(runner, "run_fold", lambda *a: runs.append(1) or run_fold(*a))
+    monkeypatch.setattr(runner, "run_fold", lambda *a, **k: runs.append(1) or run_fold(*a, **k))
     X, y = split(pb.examples.iris())
 
     def fresh_folds(model, X, y, **options):

@@ -135,7 +135,7 @@ def test_a_group_is_never_on_both_sides():
     who = np.arange(len(X)) // 7
     result = pb.compare(["tan"], (X.assign(who=who), y), groups="who", repeats=2)
     assert (result.predictions["data", "tan"].loc[1]["fold"].groupby(who).nunique() == 1).all()
-    assert "who" not in str(result.descriptions)
+    assert "'who'" not in str(result.descriptions)
     with pytest.raises(pb.PgmBayesError, match="both sides"):
         pb.compare(["tan"], (X, y), KFold(4), groups=who)
 

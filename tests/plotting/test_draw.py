@@ -134,9 +134,10 @@ def test_a_tan_tree_has_no_crossings(n_nodes, painted):
     tree = [arc for arc in painted[0][0].arcs if arc.style != "class"]
     assert len(tree) == n_nodes - 2 and len({arc.width for arc in tree}) > 1
     for a, b in itertools.combinations(tree, 2):
-        assert a.parent == b.parent or not Path(curve(a)).intersects_path(
-            Path(curve(b)), filled=False
-        )
+        first, second = Path(curve(a)), Path(curve(b))
+        # matplotlib reports two pieces of one straight line as crossing, however far apart they are.
+        is_near = first.get_extents().overlaps(second.get_extents())
+        assert a.parent == b.parent or not (is_near and first.intersects_path(second, filled=False))
 
 
 def test_views_show_the_right_things(asia, painted):

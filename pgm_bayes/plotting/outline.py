@@ -1,0 +1,58 @@
+"""A forest laid out as an outline, with a row for each node, to fit a narrow column."""
+
+from collections.abc import Hashable
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.plotting.routing import follow
+from pgm_bayes.plotting.scene import Arc, Node
+
+_INSET, _LANE, _ROW_GAP = 10.0, 7.0, 8.0
+_PLAIN_ARC, _LABELLED_ARC = 20.0, 42.0
+
+
+def is_forest(arcs: list[Arc]) -> bool:
+    """Whether there are arcs, no node has two parents, and there is no cycle."""
+    return bool(arcs) and nx.is_branching(nx.DiGraph([(arc.parent, arc.child) for arc in arcs]))
+
+
+def place_as_outline(nodes: list[Node], arcs: list[Arc]) -> None:
+    """Put each node's largest branch straight below it, and indent its other branches.
+
+    An indented branch has under half its parent's nodes, so the depth of indents is logarithmic.
+    Where arcs have labels, every branch is indented, and the label stands before its node.
+    """
+    boxes = {node.name: node for node in nodes}
+    arc_into = {arc.child: arc for arc in arcs}
+    forest = nx.DiGraph([(arc.parent, arc.child) for arc in arcs])
+    sizes: dict[Hashable, int] = {}
+    for name in nx.dfs_postorder_nodes(forest):
+        sizes[name] = 1 + sum(sizes[child] for child in forest[name])
+    is_labelled = any(arc.label for arc in arcs)
+    arc_length = _LABELLED_ARC if is_labelled else _PLAIN_ARC
+
+    # Each entry is a node, the x of its left side, and the x at which its arc leaves its parent.
+    waiting = [(name, 0.0, 0.0) for name in reversed(boxes) if name not in arc_into]
+    bottom = 0.0
+    while waiting:
+        name, left, lane = waiting.pop()
+        node, arc = boxes[name], arc_into.get(name)
+        top = bottom - (_ROW_GAP if arc else 2 * _ROW_GAP)
+        start = boxes[arc.parent].top - boxes[arc.parent].height if arc else 0.0
+        is_straight_below = arc is not None and lane > left
+        if is_straight_below:
+            top = min(top, start - arc_length)
+        node.x, node.y = left + node.width / 2, top - node.height / 2
+        bottom = top - node.height
+        if arc:
+            turn = [(lane, top)] if is_straight_below else [(lane, node.y), (left, node.y)]
+            follow(arc, np.array([(lane, start), *turn]))
+            arc.label_setback = arc_length / 2 if is_labelled else None
+
+        children = sorted(forest[name], key=sizes.__getitem__, reverse=True)
+        pitch = min(_LANE, (node.width - 2 * _INSET) / max(len(children) - 1, 1))
+        indent = left + _INSET + pitch * (len(children) - 1) + arc_length
+        for rank, child in enumerate(children):
+            is_indented = rank > 0 or is_labelled
+            waiting.append((child, indent if is_indented else left, left + _INSET + pitch * rank))
