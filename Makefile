@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.11
 
 .PHONY: demo test lint bench docs
 
@@ -14,6 +15,8 @@ lint: .venv/.has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	if command -v npx >/dev/null; then $(BIOME) ci --error-on-warnings; \
+	else echo "The scripts were not linted: Node.js is not installed."; fi
 
 # xges pins an old numpy and numba, but runs on ours.
 bench: .venv/.has-bench

@@ -43,8 +43,8 @@ def save(model: Any, path: PathLike) -> None:
     model : fitted classifier, Network, networkx.DiGraph or Comparison
     path : str or path
         ``.json`` keeps all of a model. ``.bif``, ``.xml`` (XMLBIF), ``.net`` and ``.xdsl`` hold
-        one discrete network. ``.graphml`` and ``.dot`` hold the graph. ``.html`` is a
-        comparison's report. Add ``.gz`` to compress.
+        one discrete network. ``.graphml`` and ``.dot`` hold the graph. ``.html`` is a page
+        that answers questions with no Python, or a comparison's report. Add ``.gz`` to compress.
 
     Raises
     ------
@@ -140,7 +140,9 @@ def _read_json(content: bytes) -> Any:
 
 def _write_html(value: Any) -> str:
     if not _is_comparison(value):
-        raise PgmBayesError("An .html file holds the report of a comparison.")
+        from pgm_bayes.explorer.page import page_html
+
+        return page_html(value)
     from pgm_bayes.experiments.report import report_html
 
     return report_html(value)

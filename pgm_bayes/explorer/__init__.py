@@ -10,6 +10,8 @@ from pgm_bayes.runtime.extras import optional
 if TYPE_CHECKING:
     from pgm_bayes.explorer.widget import Explorer
 
+_USUAL_WIDTH = 720.0  # The picture's pixels in a laptop's notebook, beside the panel.
+
 
 def explore(
     source: Any,
@@ -48,8 +50,9 @@ def explore(
     Returns
     -------
     anywidget.AnyWidget
-        Its ``graph``, ``network``, ``evidence`` and ``score`` are those on show, and ``evidence``
-        can be set. ``save(path)`` writes the view as .svg, .png, .pdf or .graphml.
+        Its ``graph``, ``network``, ``evidence``, ``interventions`` and ``score`` are those on show;
+        ``evidence`` and ``interventions`` can be set. ``save(path)`` writes the view as .svg, .png,
+        .pdf or .graphml.
 
     Examples
     --------
@@ -59,13 +62,16 @@ def explore(
     >>> widget.save("asia.svg")
     """
     optional("anywidget", "notebook")
+    from pgm_bayes.explorer.exploration import Exploration
     from pgm_bayes.explorer.scoring import Reading
-    from pgm_bayes.explorer.state import Exploration
     from pgm_bayes.explorer.widget import Explorer
+    from pgm_bayes.plotting.layout import Space
 
     check_number("height", height, 200)
     reading = Reading(numeric, bins, categorical)
-    exploration = Exploration(source, data, Scoring(criterion, ess, missing), reading)
+    exploration = Exploration(
+        source, data, Scoring(criterion, ess, missing), reading, Space(_USUAL_WIDTH, height)
+    )
     if given is not None:
-        exploration.set_evidence(given)
+        exploration.set_findings(given, {})
     return Explorer(exploration, int(height))

@@ -1,16 +1,17 @@
-"""The explorer's side panel, as plain items that the browser shows as text.
+"""What the side panel holds: for no selection, for a node, and for an arc."""
 
-An action is a list: the name of one of the widget's actions, then numbers of nodes and states.
-"""
-
-import math
 from collections.abc import Hashable, Iterable, Iterator
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.explorer.state import Exploration
+from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.explorer import items
+from pgm_bayes.explorer.exploration import Exploration
+from pgm_bayes.explorer.items import Item, Message, gain_text, heading, message, note, row
+from pgm_bayes.explorer.members import member_names, model_posterior, own_findings
+from pgm_bayes.explorer.rules import RefusedChangeError, arc_text
+from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.densities import figures
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.signs import MEANINGS, SIGNS
@@ -18,11 +19,11 @@ from pgm_bayes.plotting.views import percentage
 from pgm_bayes.structures.equivalence import Arc
 from pgm_bayes.structures.independence import markov_blanket
 
-Item = dict[str, Any]
-MOST_ROWS, MOST_COLUMNS = 100, 30
+MOST_STATES = 100
+_MOST_LIKELIHOODS = 12
 _KEYS = (
-    "Arrows select a node, and 1 to 8 observe its states. Shift and arrows pan; + and − zoom; "
-    "0 fits; / finds; Esc lets go; Ctrl+Z undoes."
+    "Arrows select a node. Then type its number, or 1 to 8 for its states. Shift and arrows pan; "
+    "+ and − zoom; 0 fits; / finds; Esc lets go; Ctrl+Z undoes."
 )
 _EDITING = "Drag from a node's name to another node to add an arc. Click an arc to change it."
 _LINEAR = (
@@ -30,18 +31,6 @@ _LINEAR = (
     "density without evidence, and a dashed one a normal approximation. On an arc, + or − is the "
     "sign of the slope, and ± a sign that varies with the discrete parents."
 )
-
-
-def _heading(text: Any) -> Item:
-    return {"heading": printable(text)}
-
-
-def _row(text: Any, figure: str = "", /, **buttons: list[Any]) -> Item:
-    return {"text": printable(text), "figure": figure, "buttons": list(buttons.items())}
-
-
-def _gain(value: float) -> str:
-    return f"{round(value, 2) + 0.0:+,.2f}" if math.isfinite(value) else ""
 
 
 class Panel:
@@ -55,141 +44,198 @@ class Panel:
     def items(self, selected: tuple[Hashable, ...]) -> list[Item]:
         """For no selection, a node, or an arc."""
         if len(selected) == 2:
-            return list(self._arc(*selected))
-        return list(self._node(*selected) if selected else self._overview())
+            return list(self._arc(selected))
+        return [*self._model(), *(self._node(*selected) if selected else self._overview())]
+
+    def _model(self) -> Iterator[Item]:
+        """The classifier's own answer, where no one network gives it."""
+        model, state = self.exploration.model, self.state
+        if model is None or self.exploration.scorer or state.has_edited_tables:
+            return
+        is_mixture = len(model.mixture.networks) > 1
+        if not is_mixture and model.mixture.class_factors is None:
+            return
+        yield heading(f"{model.target}, by the whole model")
+        try:
+            if state.interventions:
+                raise PgmBayesError(
+                    "A classifier predicts from what is seen, not from what is done."
+                )
+            posterior = model_posterior(model, state.evidence)
+        except PgmBayesError as error:
+            yield note(str(error))
+        else:
+            for label, share in posterior.head(MOST_STATES).items():
+                yield row(label, percentage(share), share=share)
+        if is_mixture:
+            yield heading("The member in the picture")
+            names = enumerate(member_names(model))
+            options = [(name, message("member", member=at)) for at, name in names]
+            yield items.choice("Member", options, state.member)
 
     def _overview(self) -> Iterator[Item]:
         state = self.state
-        members = self.exploration.members
-        if len(members) > 1:
-            labels = [f"Member {at + 1} of {len(members)}" for at in range(len(members))]
-            options = [(label, ["member", at]) for at, label in enumerate(labels)]
-            yield {"choice": labels[state.member], "options": options}
-            yield {"note": "The bars are this member's own posteriors, not the mixture's."}
         if state.network is not None:
-            yield _heading("Evidence")
-            for node, value in state.evidence.items():
-                yield _row(f"{node} = {value}", Clear=["clear", self.number[node]])
-            if state.evidence:
-                p = state.network.probability(state.evidence) if state.marginals else math.nan
-                schema = state.network.schema
-                is_density = any(not schema[node].discrete for node in state.evidence)
-                yield _row(
-                    "Density" if is_density else "Probability",
-                    f"{p:.4g}",
-                    **{"Clear all": ["clear"]},
-                )
-            else:
-                yield {"note": "Click a state to observe it, and again to clear it."}
+            yield heading("Evidence")
+            yield from self._findings()
             if state.network.is_linear:
-                yield {"note": _LINEAR}
+                yield note(_LINEAR)
         if state.scores is not None:
-            yield _heading("Best moves")
+            yield heading("Best moves")
             for move, parent, child, gain in state.scores.offers:
-                action = ["change", move, self.number[parent], self.number[child]]
-                yield _row(f"{parent} → {child}", _gain(gain), **{move.title(): action})
-            yield {"note": _EDITING}
-            if state.pinned or state.forbidden:
-                yield _heading("Rules")
-            for rule, undo in (("pinned", "Unpin"), ("forbidden", "Allow")):
-                for arc in sorted(getattr(state, rule), key=self._ends):
-                    action = ["rule", rule, *self._ends(arc)]
-                    yield _row(f"{arc[0]} → {arc[1]}", rule, **{undo: action})
-        yield _heading("Keys")
-        yield {"note": _KEYS}
+                button = move.title(), self._on_arc("change", (parent, child), move=move)
+                yield row(arc_text((parent, child)), gain_text(gain), [button])
+            yield note(_EDITING)
+        yield from self._rules()
+        yield heading("Keys")
+        yield note(_KEYS)
+
+    def _findings(self) -> Iterator[Item]:
+        state = self.state
+        network = state.answers.network
+        assert network is not None
+        if not state.findings:
+            yield note("Click a state to observe it, and again to clear it.")
+            return
+        yield from map(self._finding, state.findings)
+        given = own_findings(network, state.evidence)
+        is_density = any(not network.schema[node].discrete for node in given)
+        figure = f"{network.probability(given):.4g}" if state.answers.marginals else ""
+        clear = "Clear all", message("clear_all")
+        yield row("Density" if is_density else "Probability", figure, [clear])
+
+    def _finding(self, node: Hashable) -> Item:
+        value = self.state.findings[node]
+        text = f"{node} = {items.finding_text(value)}"
+        if node not in self.number:
+            return row(text, "not in this member")
+        is_done = node in self.state.interventions
+        buttons = [("Clear", message("clear", node=self.number[node]))]
+        if np.ndim(value) == 0 and not isinstance(value, Likelihood | set | frozenset):
+            switch = message("switch", node=self.number[node])
+            buttons.insert(0, ("See" if is_done else "Do", switch))
+        return row(f"do({text})" if is_done else text, "", buttons)
+
+    def _rules(self) -> Iterator[Item]:
+        rules = self.state.rules
+        if rules.pinned or rules.forbidden or rules.tiers:
+            yield heading("Rules")
+        can_edit = self.exploration.scorer is not None
+        for rule, undo in (("pinned", "Unpin"), ("forbidden", "Allow")):
+            for arc in sorted(
+                getattr(rules, rule), key=lambda ends: [self.number[n] for n in ends]
+            ):
+                yield row(
+                    arc_text(arc), rule, [(undo, self._on_arc("rule", arc, rule=rule))] * can_edit
+                )
+        if rules.tiers:
+            text = ", then ".join(" ".join(map(str, tier)) for tier in rules.tiers)
+            yield row(text, "tiers", [("Lift", message("lift_tiers"))] * can_edit)
 
     def _node(self, node: Hashable) -> Iterator[Item]:
         state = self.state
-        at = self.number[node]
-        yield _heading(node)
-        if node in state.marginals:
+        yield heading(node)
+        if node in state.findings:
+            yield self._finding(node)
+        if node in state.answers.marginals:
             yield from self._posterior(node)
         blanket = markov_blanket(state.graph, node)
-        yield _heading("Markov blanket")
-        links = self._links(name for name in self.number if name in blanket)
-        yield {"links": links} if links else {"note": "It is empty."}
+        yield heading("Markov blanket")
+        near = [name for name in self.number if name in blanket]
+        yield self._links(near) if near else note("It is empty.")
         if state.scores is not None and node in state.scores.gains:
-            yield _heading("Arcs")
+            yield heading("Arcs")
             for arc in (*state.graph.in_edges(node), *state.graph.out_edges(node)):
-                yield _row(f"{arc[0]} → {arc[1]}", Edit=["select", *self._ends(arc)])
-            gains = state.scores.gains[node]
-            below = nx.descendants(state.graph, node)
-            others = [name for name in gains if name != node and name not in state.graph.pred[node]]
-            scorer = self.exploration.scorer
-            assert scorer is not None
-            others = [name for name in others if not scorer.is_continuous_to_discrete(name, node)]
-            others.sort(key=lambda name: (name in below, -gains[name]))
-            labels = [
-                f"{printable(n)}  {'(cycle)' if n in below else _gain(gains[n])}" for n in others
-            ]
-            adding = [["change", "add", self.number[name], at] for name in others]
-            barring = [(printable(n), ["rule", "forbidden", self.number[n], at]) for n in others]
-            yield {"choice": "Add a parent…", "options": list(zip(labels, adding))}
-            yield {"choice": "Forbid a parent…", "options": barring}
-        if state.network is not None and node in state.network.nodes:
-            yield from self._table(node)
+                yield row(arc_text(arc), "", [("Edit", self._select(*arc))])
+            yield from self._new_parents(node, state.scores.gains[node])
+
+    def _new_parents(self, node: Hashable, gains: dict[Hashable, float]) -> Iterator[Item]:
+        graph, rules, scorer = self.state.graph, self.state.rules, self.exploration.scorer
+        assert scorer is not None
+        below = nx.descendants(graph, node)  # One search serves every candidate.
+        obstacles = {}
+        for name in (name for name in gains if name != node and name not in graph.pred[node]):
+            try:
+                scorer.check_kinds((name, node))
+            except RefusedChangeError:
+                continue
+            is_barred = (name, node) in rules.forbidden or rules.is_against_tiers((name, node))
+            obstacles[name] = "(forbidden)" if is_barred else "(cycle)" * (name in below)
+        adding, barring = [], []
+        for name in sorted(obstacles, key=lambda name: (obstacles[name], -gains[name])):
+            label = f"{printable(name)}  {obstacles[name] or gain_text(gains[name])}"
+            adding.append((label, self._on_arc("change", (name, node), move="add")))
+            if (name, node) not in rules.forbidden:
+                barring.append(
+                    (printable(name), self._on_arc("rule", (name, node), rule="forbidden"))
+                )
+        yield items.choice("Add a parent…", adding)
+        yield items.choice("Forbid a parent…", barring)
 
     def _posterior(self, node: Hashable) -> Iterator[Item]:
-        assert self.state.network is not None
-        at = self.number[node]
-        column = self.state.network.schema[node]
-        if column.kind == "linear":
-            is_observed = node in self.state.evidence
-            buttons = {"Clear": ["clear", at]} if is_observed else {}
-            for bar in figures(column, self.state.marginals[node], is_observed):
-                yield _row(bar.label, bar.text, **buttons)
-            yield {"entry": "Observe a value; blank clears", "action": ["enter", at]}
+        state, at = self.state, self.number[node]
+        assert state.network is not None
+        column, marginal = state.network.schema[node], state.answers.marginals[node]
+        if not column.discrete:
+            for bar in figures(column, marginal, not marginal["std"]):
+                yield row(bar.label, bar.text)
             return
-        observed = column.code(self.state.evidence[node]) if node in self.state.evidence else None
-        for code, (label, value) in enumerate(self.state.marginals[node].head(MOST_ROWS).items()):
-            if column.discrete:
-                verb = "Clear" if code == observed else "Observe"
-                yield _row(label, percentage(value), **{verb: ["observe", at, code]})
-            else:
-                yield _row(label, f"{value:.4g}")
-        if column.kind != "categorical" or column.n_states > MOST_ROWS:
-            yield {"entry": "Observe a value; blank clears", "action": ["enter", at]}
+        bounds = state.answers.bounds.get(node)
+        for code in np.sort(np.argsort(-marginal.to_numpy(), kind="stable")[:MOST_STATES]).tolist():
+            share = float(marginal.iloc[code])
+            figure = percentage(share)
+            if bounds is not None:
+                figure += " ({} to {})".format(*map(percentage, bounds[:, code]))
+            observe = "Observe", message("observe", node=at, code=code)
+            is_observed = node in state.findings and share == 1
+            yield row(column.states[code], figure, [] if is_observed else [observe], share)
+        if column.n_states <= _MOST_LIKELIHOODS:
+            finding = state.evidence.get(node)
+            values = (
+                finding.by_state(column) if isinstance(finding, Likelihood) else [1] * len(marginal)
+            )
+            texts = [f"{value:g}" for value in values]
+            yield items.fields(
+                "Likelihood", zip(column.states, texts), message("likelihood", node=at)
+            )
 
-    def _table(self, node: Hashable) -> Iterator[Item]:
-        network = self.state.network
-        assert network is not None
-        at = network.number_of(node)
-        column = network.columns[at]
-        table = network.tables[at]
-        conditional = network.conditionals[at]
-        parents = [network.columns[parent] for parent in conditional.scope]
-        labels = conditional.labels[:MOST_COLUMNS]
-        rows = [[*(printable(parent.name) for parent in parents), *map(printable, labels)]]
-        for _, setting in zip(range(MOST_ROWS), np.ndindex(table.shape[:-1])):
-            given = [printable(parent.states[code]) for parent, code in zip(parents, setting)]
-            rows.append([*given, *(f"{value:.4g}" for value in table[setting][:MOST_COLUMNS])])
-        yield _heading("Regression" if column.kind == "linear" else "Table")
-        yield {"table": rows, "n_parents": len(parents)}
-        if (len(rows) - 1) * len(labels) < table.size:
-            yield {"note": "This is a part; widget.network.cpt(node) gives all of it."}
-
-    def _arc(self, parent: Hashable, child: Hashable) -> Iterator[Item]:
+    def _arc(self, arc: Arc) -> Iterator[Item]:
         scores = self.state.scores
-        ends = self._ends((parent, child))
-        yield _heading(f"{parent} → {child}")
-        attributes = self.state.graph.edges[parent, child]
+        parent, child = arc
+        yield heading(arc_text(arc))
+        attributes = self.state.graph.edges[arc]
         if self.state.graph.graph.get("numeric") == "linear" and attributes.get("sign") in SIGNS:
-            yield _row(MEANINGS[SIGNS[attributes["sign"]]].capitalize())
+            yield row(MEANINGS[SIGNS[attributes["sign"]]].capitalize())
         if scores is not None:
             removing = scores.gains[child][parent]
-            yield _row("Without it", _gain(removing), Remove=["change", "remove", *ends])
-            reversing = removing + scores.gains[parent][child]
-            yield _row("The other way", _gain(reversing), Reverse=["change", "reverse", *ends])
-            pin = "Unpin" if (parent, child) in self.state.pinned else "Pin"
-            buttons = {pin: ["rule", "pinned", *ends], "Forbid": ["rule", "forbidden", *ends]}
-            yield _row("In a search", **buttons)
+            yield self._move("Without it", "remove", arc, removing)
+            yield self._move(
+                "The other way", "reverse", arc, removing + scores.gains[parent][child]
+            )
+            pin = "Unpin" if arc in self.state.rules.pinned else "Pin"
+            rules = {pin: "pinned", "Forbid": "forbidden"}
+            yield row(
+                "In a search",
+                "",
+                [(label, self._on_arc("rule", arc, rule=rule)) for label, rule in rules.items()],
+            )
         elif (strength := attributes.get("strength")) is not None:
-            figure = f"{strength:,.2f}" if isinstance(strength, float) else str(strength)
-            yield _row("Strength", figure)
-        yield {"links": self._links((parent, child))}
+            yield row(
+                "Strength", f"{strength:,.2f}" if isinstance(strength, float) else str(strength)
+            )
+        yield self._links(arc)
 
-    def _links(self, nodes: Iterable[Hashable]) -> list[tuple[str, list[Any]]]:
-        return [(printable(node), ["select", self.number[node]]) for node in nodes]
+    def _move(self, text: str, move: str, arc: Arc, gain: float) -> Item:
+        """A move that would be refused shows why in place of its gain. Its button says more."""
+        obstacle = self.exploration.obstacle(move, arc)
+        button = move.title(), self._on_arc("change", arc, move=move)
+        return row(text, f"({obstacle})" if obstacle else gain_text(gain), [button])
 
-    def _ends(self, arc: Arc) -> list[int]:
-        return [self.number[end] for end in arc]
+    def _links(self, nodes: Iterable[Hashable]) -> Item:
+        return items.links((printable(node), self._select(node)) for node in nodes)
+
+    def _select(self, *nodes: Hashable) -> Message:
+        return message("select", nodes=[self.number[node] for node in nodes])
+
+    def _on_arc(self, action: str, arc: Arc, **arguments: str) -> Message:
+        return message(action, parent=self.number[arc[0]], child=self.number[arc[1]], **arguments)

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.encoded import Rows
 from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import MemoryTable
-from pgm_bayes.errors import PgmBayesError, shown
+from pgm_bayes.errors import shown
+from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.learning.fit_network import fit_network
-from pgm_bayes.learning.nodes import encode_nodes, linked_nodes
+from pgm_bayes.learning.nodes import encode_nodes
 from pgm_bayes.learning.numeric import is_linear
 from pgm_bayes.learning.parameters.em import EmSettings
 from pgm_bayes.learning.parameters.fit import Estimator
@@ -26,7 +30,7 @@ from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.state import MOVE_NAMES, ScoredDag
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
-from pgm_bayes.structures.constraints import Constraints, NamedConstraints
+from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import parents_in
 from pgm_bayes.structures.equivalence import Arc
 
@@ -51,7 +55,7 @@ class Reading(NamedTuple):
 
 
 class GraphScorer:
-    """Scores as `score` does. Tables are fitted like those of `like`, or else as by `fit_network`."""
+    """Scores and fits on the columns of the network `like`; without one, as `score` and `fit_network` do."""
 
     def __init__(
         self, graph: nx.DiGraph, like: Network | None, data: Any, scoring: Scoring, reading: Reading
@@ -71,14 +75,13 @@ class GraphScorer:
             bins=bins,
             categorical=categorical,
         )
-        if like is not None and like.is_linear:
-            # Which arcs are possible depends on which columns this network keeps as numbers.
-            fitting = encode(like.columns, table.frame)
-            self.counter = scoring.counter(fitting, None)
+        fitting = encode(self.like.columns, table.frame)
+        if like is not None and (columns := _scored_columns(like, scoring)):
+            scored: Rows = encode(columns, table.frame)
         else:
             options = SchemaOptions(categorical=categorical, linear=linear, bins=bins)
-            self.counter = scoring.counter(encode_nodes(graph, table, options), None)
-            fitting = encode(self.like.columns, table.frame)
+            scored = encode_nodes(graph, table, options)
+        self.counter = scoring.counter(scored, None)
         self.names = self.counter.names
         self._fitting = Counter(fitting)
         self._kinds = {column.name: column.kind for column in self.like.columns}
@@ -86,25 +89,34 @@ class GraphScorer:
     def fit(self, graph: nx.DiGraph) -> Network:
         """The graph with tables."""
         like = self.like
-        if unread := linked_nodes(graph) - set(self.names).intersection(like.nodes):
-            raise PgmBayesError(f"{shown(unread.pop())} is an identifier, and takes no arc.")
         prior = Prior() if like.fit_record is None else like.fit_record.prior
         estimator = Estimator(prior, None if like.em_trace is None else EmSettings())
         structure = Structure(parents_in(graph, like.nodes), like.target, notes=graph)
         return estimator.fit(self._fitting, [structure], quiet=True)[0]
 
-    def is_continuous_to_discrete(self, parent: Hashable, child: Hashable) -> bool:
-        """Whether an arc is of the kind that a linear network cannot have."""
-        if not {parent, child} <= self._kinds.keys():
-            return False
-        return self._kinds[parent] == "linear" and self._kinds[child] != "linear"
+    def check_kinds(self, arc: Arc) -> None:
+        """Refuse an arc that the kinds of its ends rule out."""
+        parent, child = arc
+        kinds = [self._kinds.get(end) for end in arc]
+        if None in kinds:
+            name = arc[kinds.index(None)]
+            message = f"{shown(name)} is an identifier, and takes no arc."
+            raise RefusedChangeError(message, [name], reason="identifier")
+        if kinds[0] == "gaussian":
+            message = f"{shown(parent)} is a Gaussian leaf, and can have no child."
+            raise RefusedChangeError(message, arc, reason="continuous parent")
+        if kinds[0] == "linear" and kinds[1] != "linear":
+            raise RefusedChangeError(
+                f"{arc_text(arc)} would give a discrete node a continuous parent. "
+                f"Use {child} → {parent}, or name {parent} in bins=.",
+                arc,
+                reason="continuous parent",
+            )
 
-    def score(
-        self, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
-    ) -> GraphScore:
+    def score(self, graph: nx.DiGraph, rules: Rules) -> GraphScore:
         """Score a graph, and every move from it that the rules allow."""
         names = self.names
-        constraints = self._rules(graph, pinned, forbidden)
+        constraints = self._constraints(graph, rules)
         parents = parents_in(graph, names)
         if self.scoring.needs_em(self.counter):
             expected = expected_score(self.counter, parents, self.scoring)
@@ -131,20 +143,28 @@ class GraphScorer:
         }
         return GraphScore(score, strengths, gains, offers)
 
-    def search(
-        self, method: str, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
-    ) -> nx.DiGraph:
+    def search(self, method: str, graph: nx.DiGraph, rules: Rules) -> nx.DiGraph:
         """Search on from a graph."""
-        constraints = self._rules(graph, pinned, forbidden)
-        return Strategy(method).graph(self.counter, self.scoring, constraints, 0)
+        return Strategy(method).graph(
+            self.counter, self.scoring, self._constraints(graph, rules), 0
+        )
 
-    def _rules(
-        self, graph: nx.DiGraph, pinned: frozenset[Arc], forbidden: frozenset[Arc]
-    ) -> Constraints:
-        # A step of a history may come from before an arc was pinned or forbidden.
-        kept, barred = pinned.intersection(graph.edges), forbidden.difference(graph.edges)
-        constraints = NamedConstraints(kept, barred, start=graph).numbered(self.names)
+    def _constraints(self, graph: nx.DiGraph, rules: Rules) -> Constraints:
+        constraints = rules.constraints(graph).numbered(self.names)
         for column in self.like.columns:
             if column.kind == "gaussian":
                 constraints.allowed[:, self.names.index(column.name)] = False
         return constraints
+
+
+def _scored_columns(network: Network, scoring: Scoring) -> list[Column]:
+    """A network's own columns, with a Gaussian leaf scored as a linear node that has no child.
+
+    A criterion of counts cannot score such a leaf. There are then none, and the table is read afresh.
+    """
+    leaves = [column.name for column in network.columns if column.kind == "gaussian"]
+    if leaves and not scoring.scores_numbers:
+        return []
+    return [
+        replace(each, kind="linear") if each.name in leaves else each for each in network.columns
+    ]

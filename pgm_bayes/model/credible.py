@@ -1,6 +1,7 @@
 """Error bars for posteriors, from draws of the tables out of their Dirichlet posterior."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.core import NetworkCore
 from pgm_bayes.model.evidence import Given, read_evidence
 from pgm_bayes.model.fit_record import FitRecord
-from pgm_bayes.runtime.arrays import MISSING, Array, log
+from pgm_bayes.runtime.arrays import MISSING, Array, generator, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
+
+if TYPE_CHECKING:
+    from pgm_bayes.model.what_if import WhatIfMethods
 
 MOST_DRAWS = 10**6
 _BATCH_CELLS = 2**22
@@ -94,6 +98,26 @@ def credible_bounds(
         at: np.quantile(np.concatenate(draws), tails, axis=0).clip(0, 1)
         for at, draws in found.items()
     }
+
+
+def all_credible_bounds(
+    network: "WhatIfMethods", given: Given, level: float, do: Mapping[Hashable, Any] | None = None
+) -> dict[Hashable, Array]:
+    """`credible_bounds` by name, for every discrete node that is neither observed nor set."""
+    dirichlets = concentrations(network)
+    fixed = set(map(network.number_of, do or ()))
+    codes = read_evidence(network, given).codes[:, 0]
+    nodes = [
+        at
+        for at, column in enumerate(network.columns)
+        if column.discrete and codes[at] == MISSING and at not in fixed
+    ]
+    if not nodes:
+        return {}
+    free = {at: each for at, each in dirichlets.items() if at not in fixed}
+    changed = network.do(do) if do else network
+    found = credible_bounds(changed, free, given, nodes, level, 1000, generator(0))
+    return {network.columns[at].name: bounds for at, bounds in found.items()}
 
 
 def _log_draws(concentration: Array, n: int, rng: np.random.Generator) -> Array:

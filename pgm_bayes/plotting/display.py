@@ -10,12 +10,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pgm_bayes.model.network import Network
-from pgm_bayes.plotting.draw import draw
+from pgm_bayes.plotting.draw import draw_for_screen
 from pgm_bayes.plotting.explanations import draw_effects
 from pgm_bayes.plotting.figures import data_address
+from pgm_bayes.plotting.layout import Space
 from pgm_bayes.runtime.html import NO_MATH
 
 MOST_NODES, MOST_ARCS = 80, 250
+_CELL = Space(640.0, 520.0)
+_LEAST_PIXELS_PER_INCH = 60  # Names of 12 points are then 10 pixels high.
 
 
 def network_html(network: Network) -> str:
@@ -68,9 +71,15 @@ def _picture(source: Any, networks: list[Network]) -> str:
         frame = pd.DataFrame(rows, columns=["node", "parents", "children"])
         table = frame.to_html(index=False, border=0)
         return f"<p>Too large to show here; <code>pb.draw</code> draws it. The busiest nodes:</p>{table}"
-    return _image(draw(source), "The graph")
+    if len(networks) > 1 and first.super_parent is not None:
+        note = "<p>The members differ in their super-parent. <code>pb.draw</code> shows more of them.</p>"
+        return note + _picture(first, [first])
+    return _image(draw_for_screen(source, _CELL), "The graph")
 
 
 def _image(figure: Figure, description: str) -> str:
-    style = "max-width:100%;max-height:720px;background:#fff;border-radius:6px"
-    return f'<img alt="{description}" style="{style}" src="{data_address(figure)}">'
+    """A picture shrinks to the cell's width while its text can be read, and then it scrolls."""
+    least = figure.get_figwidth() * _LEAST_PIXELS_PER_INCH
+    style = f"max-width:max(100%,{least:.0f}px);background:#fff;border-radius:6px"
+    image = f'<img alt="{description}" style="{style}" src="{data_address(figure)}">'
+    return f'<div style="max-height:900px;overflow:auto">{image}</div>'

@@ -20,7 +20,7 @@ from pgm_bayes.plotting.explanations import draw_explanation, draw_importance
 from pgm_bayes.plotting.figures import Picture, finish, format_of, house_style
 from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.ink import page, paint
-from pgm_bayes.plotting.layout import check_size, lay_out, lay_out_at
+from pgm_bayes.plotting.layout import Space, check_size, lay_out, lay_out_at, lay_out_for_screen
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.plotting.tornado import draw_tornado
 from pgm_bayes.runtime.atomic_write import PathLike
@@ -118,6 +118,15 @@ def draw_mixture_summary(frequencies: nx.DiGraph) -> Figure:
     """The picture that `draw` gives an ensemble, from its arcs' frequencies."""
     with house_style():
         return _painted([mixtures.summary(frequencies)], None, None, "", None)
+
+
+def draw_for_screen(source: Any, space: Space) -> Figure:
+    """The picture that `draw` gives, laid out for a space. Of several panels, it is the first."""
+    with house_style():
+        scene = _scenes(source, None, None, None, "auto", False)[0]
+        scene.measure(families_for(scene.texts()))
+        lay_out_for_screen(scene, space)
+        return finish(paint_panels([scene], None), None)
 
 
 def layout(*sources: Any) -> dict[Hashable, tuple[float, float]]:

@@ -1,16 +1,18 @@
 """Positions and curves. Graphviz sees only numbered boxes, never the user's text."""
 
+import copy
 import math
 import threading
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 import pygraphviz
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_known
-from pgm_bayes.plotting.outline import is_forest, place_as_outline
+from pgm_bayes.plotting.compact import is_forest, place_as_outline, place_in_columns
 from pgm_bayes.plotting.routing import route
 from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
 
@@ -19,6 +21,9 @@ MARGIN = 12.0
 GAP = 16.0
 # Arcs read best downward, so a picture is turned only where it would shrink by more than this.
 _SLIGHT_OVERFLOW = 1.15
+# Past this many nodes, arcs that are routed between columns are too hard to follow.
+_MOST_IN_COLUMNS = 20
+_WORTH_FOLDING = 1.4
 _LONGEST_SIDE = 1e5
 _GRAPHVIZ = threading.Lock()  # The library keeps global state.
 
@@ -76,6 +81,28 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
         _set_apart(centres, rest, inner, sideways)
         route(scene, spokes)
     _shift_to_origin(scene)
+
+
+def lay_out_for_screen(scene: Scene, space: Space) -> None:
+    """`lay_out`; but a small graph that would have to shrink is folded into columns, if that helps."""
+    lay_out(scene, space)
+    overflow = space.overflow(scene.width, scene.height)
+    if overflow <= _SLIGHT_OVERFLOW or len(scene.nodes) > _MOST_IN_COLUMNS or scene.is_framed:
+        return
+    graph = nx.DiGraph()
+    graph.add_nodes_from(scene.nodes)
+    graph.add_edges_from((a.parent, a.child) for a in scene.arcs if a.parent not in scene.hubs)
+    sources = [name for name in graph if not graph.in_degree(name)]
+    walks = (name for root in [*sources, *graph] for name in nx.dfs_preorder_nodes(graph, root))
+    nodes = [scene.nodes[name] for name in dict.fromkeys([*scene.hubs, *walks])]
+    trial = [copy.copy(node) for node in nodes]
+    overflows = {n: space.overflow(*place_in_columns(trial, n)) for n in range(1, len(nodes) + 1)}
+    n_columns = min(overflows, key=overflows.__getitem__)
+    if overflows[n_columns] * _WORTH_FOLDING < overflow:
+        place_in_columns(nodes, n_columns)
+        if scene.arcs:
+            route(scene, scene.arcs)
+        _shift_to_origin(scene)
 
 
 def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:

@@ -152,8 +152,7 @@ class Scene:
             inner = max(text_width(line, families, NAME_SIZE) for line in node.lines)
             if node.bars:
                 for bar in node.bars:
-                    lines = wrapped(bar.label, families, SMALL_SIZE, _STATE_WIDTH)
-                    bar.label = lines[0] + "…" if len(lines) > 1 else lines[0]
+                    bar.label = self.shortened(bar.label)
                 bars_width = self.label_width(node) + BAR_LENGTH + self.value_width(node) + 10
                 inner = max(inner, bars_width)
             if node.density:
@@ -162,6 +161,11 @@ class Scene:
             node.width = max(34.0, inner * 1.04 + 2 * PADDING)
             node.height = node.header_height + (len(node.bars) * BAR_PITCH + 6 if node.bars else 0)
             node.height += _PLOT_HEIGHT + _AXIS_HEIGHT if node.density else 0
+
+    def shortened(self, label: str) -> str:
+        """A state's label, cut to the room that a bar has for it."""
+        first, *rest = wrapped(label, self.families, SMALL_SIZE, _STATE_WIDTH)
+        return first + "…" * bool(rest)
 
     def track(self, node: Node) -> tuple[float, float]:
         """The x at which a node's bars start, and their full length."""

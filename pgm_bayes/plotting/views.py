@@ -12,14 +12,14 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
-from pgm_bayes.model.credible import concentrations, credible_bounds
-from pgm_bayes.model.evidence import Given, is_absent, read_evidence
+from pgm_bayes.model.credible import all_credible_bounds
+from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.densities import densities, density_key, figures
 from pgm_bayes.plotting.fonts import printable
-from pgm_bayes.plotting.scene import Arc, Bar, Node, Scene
+from pgm_bayes.plotting.scene import Arc, Bar, KeyEntry, Node, Scene
 from pgm_bayes.plotting.signs import SIGNS, sign_key
-from pgm_bayes.runtime.arrays import MISSING, Array, generator
+from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
 from pgm_bayes.structures.equivalence import distance, warn_if_misspelt
 from pgm_bayes.structures.independence import markov_blanket
@@ -133,7 +133,6 @@ def mark_unused(scene: Scene, network: Network) -> None:
     unused = [each.name for each in network.columns if each.kind == "bins" and each.n_states == 1]
     for node in (scene.nodes[name] for name in unused if name in scene.nodes):
         node.style = "faded"
-        node.bars = [Bar("unused", "")] if node.bars else []
     if unused:
         scene.key.append(("node", "faded", "unused: one bin"))
 
@@ -163,22 +162,22 @@ def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
 
 def add_error_bars(scene: Scene, network: Network, given: Given, level: float) -> None:
     """Put a credible interval on each bar of a discrete node that is not observed."""
-    codes = read_evidence(network, given).codes[:, 0]
-    nodes = [
-        at
-        for at, column in enumerate(network.columns)
-        if column.discrete and codes[at] == MISSING and column.name in scene.nodes
-    ]
-    dirichlets = concentrations(network)
-    if nodes:
-        marginals = network.marginals(given)
-        for at, bounds in credible_bounds(
-            network, dirichlets, given, nodes, level, 1000, generator(0)
-        ).items():
-            name = network.columns[at].name
-            for bar, state in zip(scene.nodes[name].bars, likeliest(marginals[name])):
-                bar.bounds = bounds[0, state], bounds[1, state]
-    scene.key.append(("", "", f"error bars: {level * 100:g}% credible"))
+    marginals = network.marginals(given)
+    for name, bounds in all_credible_bounds(network, given, level).items():
+        if name in scene.nodes:
+            set_bounds(scene.nodes[name], bounds, likeliest(marginals[name]))
+    scene.key.append(error_bar_key(level))
+
+
+def set_bounds(node: Node, bounds: Array, shown: Array) -> None:
+    """Give the bars of the states that are `shown` their (2, state) bounds."""
+    for bar, state in zip(node.bars, shown):
+        bar.bounds = float(bounds[0, state]), float(bounds[1, state])
+
+
+def error_bar_key(level: float) -> KeyEntry:
+    """The key's words for error bars."""
+    return "", "", f"error bars: {level * 100:g}% credible"
 
 
 def likeliest(marginal: pd.Series) -> Array:
@@ -197,6 +196,9 @@ def fill(node: Node, marginal: pd.Series, column: Column, observed: bool, shown:
     if not column.discrete:
         numbers = {"value": marginal["mean"]} if observed else marginal
         node.bars = [Bar(label, f"{number:.4g}") for label, number in numbers.items()]
+        return
+    if column.kind == "bins" and column.n_states == 1:
+        node.bars = [Bar("unused", "")]
         return
     shares = marginal.to_numpy()
     states = marginal.index.tolist()

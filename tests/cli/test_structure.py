@@ -52,7 +52,7 @@ def test_experiments_and_hidden_nodes(run):
     data.to_csv("e.csv", index=False)
     run("learn e.csv --intervened set -o n.json")
     assert list(pb.load("n.json").graph.edges) == [("cause", "effect")]
-    assert "z has 2 state(s)" in run(
+    assert "z has 1 state(s)" in run(  # These four nodes have no hidden cause.
         "learn a.csv --hidden z=2 --ignore asia,tub,xray,either -o h.json"
     )
     assert pb.load("h.json").schema["z"].hidden

@@ -1,25 +1,21 @@
-"""A real JupyterLab on loopback, and a browser to drive it. The benchmarks use this too."""
+"""A real JupyterLab on loopback; or with PGM_BAYES_FRONT_END=notebook, Notebook 7.
+
+The benchmarks use this too.
+"""
 
 import contextlib
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
 
 import nbformat
-from playwright.sync_api import sync_playwright
 
-BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
+from tests.explorer.browser import launched
+
+IS_NOTEBOOK = os.environ.get("PGM_BAYES_FRONT_END") == "notebook"
 
 
 @contextlib.contextmanager
@@ -38,13 +34,13 @@ def jupyter_lab(folder):
         *[
             sys.executable,
             "-m",
-            "jupyterlab",
+            "notebook" if IS_NOTEBOOK else "jupyterlab",
             "--no-browser",
             "--allow-root",
             "--ip=127.0.0.1",
             "--port=0",
         ],
-        *[f"--IdentityProvider.token={token}", "--LabApp.expose_app_in_browser=True"],
+        *[f"--IdentityProvider.token={token}", "--expose-app-in-browser"],
         *["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"],
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
@@ -60,15 +56,10 @@ def jupyter_lab(folder):
             while not (found := [p for p in runtime.glob("jpserver-*.json") if p.stat().st_size]):
                 assert server.poll() is None, (folder / "lab.log").read_text()
                 time.sleep(0.2)
-            with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+            with launched() as browser:
                 port = json.loads(found[0].read_text())["port"]
-                page = browser.new_page(viewport={"width": 1400, "height": 1000})
-                page.set_default_timeout(120_000)
-                page.goto(f"http://127.0.0.1:{port}/lab?token={token}")
-                page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
-                yield Lab(page, folder)
-                browser.close()
+                view = "notebooks" if IS_NOTEBOOK else "lab/tree"
+                yield Lab(browser, folder, f"http://127.0.0.1:{port}/{view}/a.ipynb?token={token}")
         finally:
             server.terminate()
 
@@ -76,18 +67,31 @@ def jupyter_lab(folder):
 class Lab:
     """One notebook, whose first cell shows an explorer."""
 
-    def __init__(self, page, folder):
-        self.page, self.folder, self.errors = page, folder, []
-        page.on("pageerror", lambda error: self.errors.append(error))
+    def __init__(self, browser, folder, address):
         cell = nbformat.v4.new_code_cell("")
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python", "language": "python"}}
         nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), folder / "a.ipynb")
-        page.evaluate("""async () => {
-            window.notebook = await jupyterapp.commands.execute("docmanager:open", {path: "a.ipynb"});
+        self.page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        self.folder, self.address, self.errors = folder, address, []
+        self.page.set_default_timeout(120_000)
+        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.root = self.page.locator(".pgm-bayes")
+        self.open()
+
+    def open(self):
+        self.page.goto(self.address)
+        self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext")
+        self.page.evaluate("""async () => {
+            await jupyterapp.restored;
+            window.notebook = jupyterapp.shell.currentWidget;
             await notebook.sessionContext.ready;
             jupyterapp.shell.collapseLeft();
         }""")
-        self.root = page.locator(".pgm-bayes")
+
+    def cells(self):
+        return self.page.evaluate(
+            "notebook.model.toJSON().cells.map((cell) => [cell.cell_type, cell.source])"
+        )
 
     def show(self, code):
         self.page.evaluate(
@@ -115,7 +119,7 @@ class Lab:
         """Wait for Python to answer what is done in the block."""
         turn = self.root.get_attribute("data-turn")
         yield
-        self.page.locator(f".pgm-bayes:not([data-turn='{turn}']):not(.busy)").wait_for()
+        self.page.locator(f".pgm-bayes:not([data-turn='{turn}']):not(.busy, .searching)").wait_for()
 
     def node(self, name):
         names = self.root.locator(".node > title").all_text_contents()
@@ -129,13 +133,24 @@ class Lab:
         with self.answered():
             self.root.get_by_role("button", name=label, exact=True).first.click()
 
+    def click_name(self, name):
+        with self.answered():
+            self.node(name).click(position={"x": 12, "y": 8})
+
+    def find(self, text):
+        self.root.get_by_label("Find a node").fill(text)
+        self.key("Enter")
+
     def key(self, key):
         with self.answered():
             self.page.keyboard.press(key)
 
     def drag(self, parent, child):
         with self.answered():
-            self.node(parent).locator(".name").drag_to(self.node(child).locator(".name"))
+            corner = {"x": 12, "y": 8}
+            self.node(parent).drag_to(
+                self.node(child), source_position=corner, target_position=corner
+            )
 
     def figures(self, name):
         return self.node(name).locator(".figure").all_text_contents()
@@ -153,7 +168,7 @@ class Lab:
             const root = state.closest(".pgm-bayes"), started = performance.now();
             const changed = new Promise((done) =>
                 new MutationObserver(done).observe(root, {attributeFilter: ["data-turn"]}));
-            for (const type of ["pointerdown", "pointerup"])
+            for (const type of ["pointerdown", "pointerup", "click"])
                 state.dispatchEvent(new PointerEvent(type, {bubbles: true, pointerId: 1}));
             await changed;
             await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));

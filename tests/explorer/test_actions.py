@@ -1,8 +1,11 @@
 """The explorer's actions, sent as the browser would send them."""
 
+import inspect
 import sys
 
 import networkx as nx
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,10 +17,18 @@ from tests.support import assert_same_network, grid, mixed_table, random_network
 
 
 def act(widget, action, *arguments):
-    """Names of nodes stand for their numbers. Gives the remark."""
+    """Arguments go by position, and names of nodes stand for their numbers. Gives the remark."""
     number = {name: at for at, name in enumerate(widget.graph) if isinstance(name, str)}
-    widget._handle_custom_msg([action, *(number.get(each, each) for each in arguments)], [])
-    return widget._view["remark"]
+    values = [number.get(each, each) if isinstance(each, str) else each for each in arguments]
+    if action in ("select", "search"):
+        fields = {"nodes": values} if action == "select" else {"method": values[0]}
+    else:
+        fields = dict(zip(inspect.signature(getattr(widget._actions, action)).parameters, values))
+    widget._handle_custom_msg({"action": action, **fields}, [])
+    if search := widget._search:
+        search.thread.join()
+    with widget._lock:
+        return widget._view["remark"]
 
 
 NODES = st.sampled_from([f"n{at}" for at in range(5)])
@@ -29,7 +40,7 @@ ACTIONS = st.one_of(
     st.tuples(st.just("bar"), NODES, st.integers(0, 1)),
     st.tuples(st.just("select"), NODES, NODES),
     st.tuples(st.just("select"), NODES),
-    st.sampled_from([("undo",), ("tidy",), ("clear",), ("search", "hill_climb")]),
+    st.sampled_from([("undo",), ("tidy", 700, 500), ("clear_all",), ("search", "hill_climb")]),
 )
 
 
@@ -42,7 +53,7 @@ def test_any_actions_leave_a_dag_that_keeps_its_rules_and_scores_true(actions):
     for action in actions:
         act(widget, *action)
     graph, state = widget.graph, widget._exploration.state
-    assert state.pinned <= set(graph.edges) and not state.forbidden & set(graph.edges)
+    assert state.rules.pinned <= set(graph.edges) and not state.rules.forbidden & set(graph.edges)
     assert widget.score == approx(pb.score(graph, data, criterion="bdeu", ess=3))
     for node in graph:
         ours, theirs = (
@@ -86,7 +97,7 @@ def test_a_history_that_leads_elsewhere_is_not_offered(asia):
     graph = pb.hill_climb(asia.sample(3000, 0))
     graph.remove_edge("smoke", "bronc")
     graph.add_edge("bronc", "smoke")
-    assert pb.explore(graph)._view["history"][:2] == [0, 0]
+    assert pb.explore(graph)._view["history"]["last"] == 0
 
 
 def test_a_history_needs_no_data(asia):
@@ -104,9 +115,9 @@ def test_a_classifier_is_never_changed_and_keeps_its_bins():
     assert_same_network(widget.network, model.network_)
     act(widget, "enter", "weight", " 0.25")
     act(widget, "change", "remove", "y", "flag")
-    assert widget.evidence == {"weight": 0.25} and widget.score == approx(
-        pb.score(widget.graph, data)
-    )
+    assert widget.evidence == {"weight": 0.25}
+    bins = {"weight": model.schema_["weight"].cuts}
+    assert widget.score == approx(pb.score(widget.graph, data, bins=bins))
     assert_same_network(
         widget.network,
         pb.NetworkClassifier(widget.graph, alpha=0.5).fit(*split(data, "y")).network_,
@@ -124,7 +135,7 @@ def test_gaussian_leaves_mixtures_and_wide_networks():
     assert widget.evidence == {"weight": 1.5}
     assert "Gaussian leaf" in act(widget, "change", "add", "weight", "size")
     act(widget, "search", "hill_climb")
-    assert not widget._view["refused"] and not widget.graph.succ["weight"]
+    assert not widget._view["isRefused"] and not widget.graph.succ["weight"]
     model = pb.AODE().fit(*split(data))
     widget = pb.explore(model, given={"size": 2})
     act(widget, "member", 2)
@@ -138,7 +149,7 @@ def test_a_network_too_wide_for_posteriors_still_opens():
     widget = pb.explore(grid(28))
     assert "too wide" in widget._view["remark"]
     act(widget, "select", 5)
-    assert any("table" in item for item in widget._view["panel"])
+    assert widget._view["table"]["rows"]
 
 
 def test_every_state_of_a_wide_node_can_be_observed():
@@ -147,10 +158,8 @@ def test_every_state_of_a_wide_node_can_be_observed():
     assert widget.evidence == {"a": 13}
     act(widget, "bar", "a", 7)
     act(widget, "observe", "a", 0)
-    assert widget.evidence == {"a": 0} and widget._view["nodes"][0][1][-1][:2] == [
-        "(13 others)",
-        "100%",
-    ]
+    first = widget._view["nodes"][0]["bars"][0]
+    assert widget.evidence == {"a": 0} and (first["label"], first["text"]) == ("0", "100%")
 
 
 def test_the_saved_view_has_its_nodes_where_they_were(asia, tmp_path):
@@ -171,3 +180,53 @@ def test_without_the_extra_the_error_says_what_to_install(asia, monkeypatch):
     monkeypatch.setitem(sys.modules, "anywidget", None)
     with pytest.raises(pb.PgmBayesError, match=r"\[notebook\]"):
         pb.explore(asia)
+
+
+def test_arcs_into_a_column_of_one_bin_gain_nothing():
+    data = mixed_table().assign(noise=np.random.default_rng(1).random(300))
+    widget = pb.explore(pb.TAN().fit(*split(data, "y")), data)
+    gains = widget._exploration.state.scores.gains["noise"]
+    assert len(widget.network.states["noise"]) == 1
+    assert all(gain == approx(0, abs=1e-9) for gain in gains.values() if np.isfinite(gain))
+
+
+def test_a_gaussian_leaf_is_scored_as_one():
+    data = mixed_table()
+    widget = pb.explore(pb.NaiveBayes().fit(*split(data)), data)
+    assert widget.score == approx(pb.score(widget.graph, data, numeric="linear"))
+
+
+def test_a_graph_opens_with_its_rules_and_exports_them(asia, tmp_path):
+    data, tiers = asia.sample(2000, 0), [["smoke"], ["lung", "bronc"]]
+    graph = pb.hill_climb(data, required=[("asia", "tub")], tiers=tiers)
+    widget = pb.explore(graph, data, given={"smoke": "yes"})
+    assert "pinned" in act(widget, "change", "remove", "asia", "tub")
+    assert "tiers" in act(widget, "change", "reverse", "smoke", "lung")
+    for form in ("graphml", "svg"):
+        widget.save(tmp_path / f"view.{form}")
+    saved = pb.load(tmp_path / "view.graphml")
+    assert saved.nodes["smoke"]["observed"] == "yes" and saved.edges["asia", "tub"]["pinned"]
+    assert pb.explore(saved, data)._exploration.state.rules == widget._exploration.state.rules
+    assert "pinned" in (tmp_path / "view.svg").read_text("utf-8")
+
+
+def test_a_mixture_sums_over_a_set_of_states():
+    X, y = split(mixed_table())
+    model = pb.AODE().fit(X, y)
+    widget = pb.explore(model, given={"size": [1, 2]})
+    act(widget, "member", 2)
+    asked = pd.DataFrame({"size": [1, 2]}).reindex(columns=X.columns)
+    joint = np.exp(model.predict_joint_log_proba(asked)).sum(axis=0)
+    assert widget.evidence == {"size": [1, 2]}
+    assert [item["share"] for item in widget._view["panel"][1:4]] == approx(joint / joint.sum())
+
+
+def test_error_bars_are_the_credible_intervals_after_an_intervention(asia):
+    fitted = pb.fit_network(asia.graph, asia.sample(2000, 0))
+    widget = pb.explore(fitted, given={"smoke": "yes"})
+    widget.interventions = {"lung": "yes"}
+    act(widget, "error_bars")
+    expected = fitted.credible_interval("dysp", {"smoke": "yes"}, do={"lung": "yes"})
+    bars = widget._view["nodes"][fitted.nodes.index("dysp")]["bars"]
+    assert bars[0]["bounds"] == approx(expected.iloc[0, 1:].tolist(), abs=0.02)
+    assert "no counts" in act(pb.explore(asia), "error_bars")

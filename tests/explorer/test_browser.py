@@ -6,19 +6,8 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from tests.explorer.lab import BROWSER, jupyter_lab
 
-pytestmark = [
-    pytest.mark.skipif(BROWSER is None, reason="There is no chromium on PATH."),
-    pytest.mark.xdist_group("browser"),
-]
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with jupyter_lab(tmp_path_factory.mktemp("lab")) as running:
-        yield running
-        assert not running.errors
+pytestmark = pytest.mark.xdist_group("browser")
 
 
 def assert_shows(lab, network, given):
@@ -41,9 +30,10 @@ def test_clicks_set_evidence(lab, asia):
     with lab.answered():
         lab.value("setattr(w, 'evidence', {'smoke': 'no'})")
     assert_shows(lab, asia, {"smoke": "no"})
-    with lab.page.expect_download() as download:
-        lab.press("SVG")
-    assert "evidence" in download.value.path().read_text("utf-8")
+    for form, expected in {"SVG": b"evidence", "PNG": b"\x89PNG", "GraphML": b"observed"}.items():
+        with lab.page.expect_download() as download:
+            lab.press(form)
+        assert expected in download.value.path().read_bytes()
 
 
 def test_edits_change_the_score(lab, asia):
@@ -91,9 +81,15 @@ def test_the_keyboard_and_hostile_names(lab):
     lab.key("Enter")
     assert lab.root.locator(".node.selected title").text_content() == "色泽"
     assert lab.root.locator(".node.blanket title").text_content() == name
-    assert lab.root.locator("td").all_inner_texts() == ["0.9", "0.1", "0.2", "0.8"]
+    assert [box.input_value() for box in lab.root.locator("td input").all()] == [
+        "0.9",
+        "0.1",
+        "0.2",
+        "0.8",
+    ]
     world, views = lab.root.locator("svg > g"), set()
     lab.root.locator("svg").focus()
+    lab.key("Escape")
     for key in ("0", "+", "Shift+ArrowLeft"):
         lab.page.keyboard.press(key)
         views.add(world.get_attribute("transform"))
@@ -102,6 +98,7 @@ def test_the_keyboard_and_hostile_names(lab):
     assert lab.value("w.evidence") == {}
     lab.theme("Dark")
     assert lab.root.evaluate("(root) => getComputedStyle(root).colorScheme") == "dark"
+    lab.theme("Light")
 
 
 def test_a_linear_network_is_asked_and_edited(lab):

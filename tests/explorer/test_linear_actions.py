@@ -13,7 +13,7 @@ from tests.support import with_holes
 def signs(widget):
     names = list(widget.graph)
     return {
-        tuple(names[at] for at in curve["ends"]): curve["sign"]["name"]
+        (names[curve["parent"]], names[curve["child"]]): curve["sign"]["name"]
         for curve in widget._curves
         if "sign" in curve
     }
@@ -61,16 +61,16 @@ def test_a_search_adds_arcs_between_numbers_even_with_holes(tmp_path):
 def test_a_discrete_node_takes_no_continuous_parent(action):
     widget = pb.explore(ARCS, rows(), numeric="linear")
     assert "discrete node a continuous parent" in act(widget, *action)
-    assert widget._view["refused"] and set(widget.graph.edges) == set(ARCS)
+    assert widget._view["isRefused"] and set(widget.graph.edges) == set(ARCS)
 
 
 def test_typed_evidence_and_the_regression_table():
     data = rows()
     widget = pb.explore(pb.fit_network(ARCS, data, numeric="linear"))
     act(widget, "select", "both")
-    (table,) = [item["table"] for item in widget._view["panel"] if "table" in item]
-    assert table[0] == ["k", "intercept", "x", "std"]
-    for state, intercept, slope, _ in table[1:]:
+    table = widget._view["table"]
+    assert [*table["parents"], *table["labels"]] == ["k", "intercept", "x", "std"]
+    for state, intercept, slope, _ in (row["setting"] + row["entries"] for row in table["rows"]):
         own = data[data["k"] == state]
         assert [float(slope), float(intercept)] == approx(
             np.polyfit(own["x"], own["both"], 1), 1e-3

@@ -32,6 +32,8 @@ def reloaded(model, tmp_path):
 def test_a_reloaded_model_is_the_same_bit_for_bit(tmp_path, kind, options):
     X, y = split(mixed_table())
     X = with_holes(X.assign(day=pd.date_range("2020", periods=len(X))), 0.1)
+    if kind == "AutoClassifier":  # Each of its members has its own.
+        options = {name: value for name, value in options.items() if name != "numeric"}
     model = getattr(pb, kind)(**options).fit(X, y)
     back = reloaded(model, tmp_path)
     assert np.array_equal(back.predict_joint_log_proba(X), model.predict_joint_log_proba(X))
@@ -39,10 +41,10 @@ def test_a_reloaded_model_is_the_same_bit_for_bit(tmp_path, kind, options):
     assert back.get_params() == model.get_params() and repr(back.schema_) == repr(model.schema_)
     for ours, theirs in zip(back.networks_, model.networks_, strict=True):
         assert nx.utils.graphs_equal(ours.graph, theirs.graph)
-        np.testing.assert_equal(
-            list(map(np.array, ours.fit_record.statistics)),
-            list(map(np.array, theirs.fit_record.statistics)),
-        )
+        counts = [
+            n.fit_record and list(map(np.array, n.fit_record.statistics)) for n in (ours, theirs)
+        ]
+        np.testing.assert_equal(*counts)
 
 
 def test_graphs_networks_and_large_tables(tmp_path):

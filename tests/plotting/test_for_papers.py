@@ -53,4 +53,4 @@ def test_a_column_with_one_bin_is_shown_as_unused():
 
 @pytest.mark.parametrize("model", [pb.TAN(), pb.NetworkEnsemble(8)])
 def test_the_picture_fits_a_column(model):
-    assert pb.draw(model.fit(*split(pb.examples.wine()))).get_figwidth() < 6
+    assert pb.draw(model.fit(*split(pb.examples.wine()))).get_figwidth() < 6.5

@@ -44,6 +44,11 @@ class Scoring:
         """Whether a family with more cells than rows can win on pure noise, as it pays for no empty cell."""
         return self.criterion in ("bdeu", "k2")
 
+    @property
+    def scores_numbers(self) -> bool:
+        """Whether the criterion is a penalised likelihood, which continuous nodes have too."""
+        return not callable(self.criterion) and CRITERIA[self.criterion][0] == LIKELIHOOD
+
     def counter(self, rows: Rows, n_jobs: int | None) -> Counter:
         """A counter over the rows that all scores are to come from."""
         if self.missing == "drop":
@@ -54,9 +59,7 @@ class Scoring:
 
     def scorer(self, counter: Counter, unit: float = 1.0, *, fractional: bool = False) -> Scorer:
         """The criterion, bound to rows that are each worth `unit`."""
-        if counter.is_linear and (
-            callable(self.criterion) or CRITERIA[self.criterion][0] != LIKELIHOOD
-        ):
+        if counter.is_linear and not self.scores_numbers:
             raise PgmBayesError(
                 f"The criterion {self.name} scores counts, and continuous nodes have none. "
                 "Use 'bic', 'ebic', 'aic' or 'loglik', or numeric='bins'."

@@ -11,6 +11,8 @@ from pgm_bayes.errors import PgmBayesError, check_choice, check_number
 from pgm_bayes.structures.pdag import Pdag
 
 EDGE_COLUMNS = ["parent", "child", "strength", "direction"]
+# A resample that leaves an arc open votes half each way, so one stray vote could make a collider.
+_CLEAR = 0.55
 
 
 def consensus(edges: pd.DataFrame, threshold: float | str = 0.5) -> nx.DiGraph:
@@ -29,7 +31,8 @@ def consensus(edges: pd.DataFrame, threshold: float | str = 0.5) -> nx.DiGraph:
     networkx.DiGraph
         Arcs keep their ``strength`` and ``direction``. Each runs the way that most resamples ran
         it. Only in a cycle, or past ``max_parents``, is the least sure arc turned; or dropped, if
-        no resample ran it the other way. Evenly split arcs are turned so as to add no collider.
+        no resample ran it the other way. An arc with no clear majority, under 55%, adds no collider
+        if that can be helped.
 
     References
     ----------
@@ -68,7 +71,8 @@ def consensus(edges: pd.DataFrame, threshold: float | str = 0.5) -> nx.DiGraph:
         pdag.unlink(a, b)
 
     for arc in majorities:
-        if round(directions[arc], 9) > 0.5:
+        adds_collider = any(not pdag.adjacent(arc[0], other) for other in pdag.parents[arc[1]])
+        if round(directions[arc], 9) > 0.5 and (directions[arc] >= _CLEAR or not adds_collider):
             place(*arc)
     for arc in pdag.open_arcs():
         place(*arc)

@@ -1,4 +1,4 @@
-"""A forest laid out as an outline, with a row for each node, to fit a narrow column."""
+"""Layouts for graphs whose ranks do not fit the space: an outline of a forest, and columns."""
 
 from collections.abc import Hashable
 
@@ -9,6 +9,7 @@ from pgm_bayes.plotting.routing import follow
 from pgm_bayes.plotting.scene import Arc, Node
 
 _INSET, _LANE, _ROW_GAP = 10.0, 7.0, 8.0
+_COLUMN_GAP, _STACK_GAP = 44.0, 32.0
 _PLAIN_ARC, _LABELLED_ARC = 20.0, 42.0
 
 
@@ -56,3 +57,25 @@ def place_as_outline(nodes: list[Node], arcs: list[Arc]) -> None:
         for rank, child in enumerate(children):
             is_indented = rank > 0 or is_labelled
             waiting.append((child, indent if is_indented else left, left + _INSET + pitch * rank))
+
+
+def place_in_columns(nodes: list[Node], n_columns: int) -> tuple[float, float]:
+    """Stack nodes down one column and up the next, so that neighbours in the list stay near.
+
+    Gives the width and the height that they take.
+    """
+    heights = np.array([node.height + _STACK_GAP for node in nodes])
+    middles = heights.cumsum() - heights / 2
+    numbers = (middles / heights.sum() * n_columns).astype(int)
+    left = tallest = 0.0
+    for turn, number in enumerate(np.unique(numbers)):
+        column = [node for node, own in zip(nodes, numbers) if own == number]
+        width = max(node.width for node in column)
+        height = heights[numbers == number].sum() - _STACK_GAP
+        top = height / 2
+        for node in reversed(column) if turn % 2 else column:
+            node.x, node.y = left + width / 2, top - node.height / 2
+            top -= node.height + _STACK_GAP
+        left += width + _COLUMN_GAP
+        tallest = max(tallest, height)
+    return left - _COLUMN_GAP, tallest

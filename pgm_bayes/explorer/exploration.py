@@ -1,0 +1,267 @@
+"""Every change to the explorer's state. A change that is refused leaves it as it was."""
+
+import copy
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+
+from pgm_bayes.classifiers.contract.predicting import Predictor, state_of
+from pgm_bayes.data.frames import as_frame
+from pgm_bayes.errors import PgmBayesError, check_known, shown
+from pgm_bayes.explorer.members import own_findings
+from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
+from pgm_bayes.explorer.scoring import GraphScorer, Reading
+from pgm_bayes.explorer.state import State, answered, replayed, with_history
+from pgm_bayes.learning.scoring.options import Scoring
+from pgm_bayes.model.evidence import Given, read_evidence
+from pgm_bayes.model.mixture import networks_in
+from pgm_bayes.model.network import Network
+from pgm_bayes.plotting.layout import Space
+from pgm_bayes.structures.dags import CLASS, SUPER_PARENT, as_dag, mark_roles, node_with_role
+from pgm_bayes.structures.equivalence import Arc
+from pgm_bayes.structures.recorded import record_constraints
+
+MOST_UNDONE = 200
+
+
+class Exploration:
+    """A graph or network that is being explored: its state, and the states that undo restores."""
+
+    def __init__(
+        self, source: Any, data: Any, scoring: Scoring, reading: Reading, space: Space
+    ) -> None:
+        self.model = copy.deepcopy(state_of(source)) if isinstance(source, Predictor) else None
+        networks = self.model.mixture.networks if self.model else copy.deepcopy(networks_in(source))
+        self.members = [each for each in networks if isinstance(each, Network)]
+        network = self.members[0] if self.members else None
+        graph = as_dag(network or source).copy()
+        self.scorer = None
+        if data is not None:
+            if len(self.members) > 1:
+                raise PgmBayesError("A mixture's arcs cannot be edited. Pass one of its networks_.")
+            if network and any(column.hidden for column in network.columns):
+                raise PgmBayesError(
+                    "A network with hidden nodes cannot be edited. Leave out the data."
+                )
+            if not len(graph):
+                graph.add_nodes_from(as_frame(data).columns)
+            self.scorer = GraphScorer(graph, network, data, scoring, reading)
+            network = self.scorer.like
+            self.members = [network]
+        elif reading.numeric is not None or reading.bins is not None:
+            raise PgmBayesError("numeric= and bins= say how data is read. Pass data too.")
+        if not len(graph):
+            raise PgmBayesError("The graph has no node to explore.")
+        self.undone: list[State] = []
+        state = State(graph, graph, space, network, rules=Rules.recorded_in(graph))
+        self.state = answered(self._scored(with_history(state)))
+
+    def set_findings(self, seen: Given, done: Mapping[Hashable, Any]) -> None:
+        """Replace all the evidence and interventions. A mixture keeps those of every member."""
+        network = self._needed_network()
+        if seen is not None and not hasattr(seen, "items"):
+            read_evidence(network, seen)
+        evidence = {} if seen is None else dict(seen.items())
+        names = self.model.schema if self.model else network.nodes
+        check_known("node", [*evidence, *done], names)
+        kept: set[Hashable] = set()
+        for member in self.members:
+            for findings in (evidence, done):
+                own = own_findings(member, findings)
+                read_evidence(member, own)  # Refuses unknown states.
+                kept.update(own)
+        evidence = {node: value for node, value in evidence.items() if node in kept}
+        interventions = {
+            node: value for node, value in done.items() if node in kept and node not in evidence
+        }
+        self._commit(replace(self.state, evidence=evidence, interventions=interventions, remark=""))
+
+    def set_finding(self, node: Hashable, value: Any, is_done: bool | None = None) -> None:
+        """See or do one node's value. By default, a node that was set by doing still is."""
+        seen, done = self._findings_without(node)
+        is_done = node in self.state.interventions if is_done is None else is_done
+        (done if is_done else seen)[node] = value
+        self.set_findings(seen, done)
+
+    def clear_finding(self, node: Hashable) -> None:
+        """Leave a node unobserved."""
+        self.set_findings(*self._findings_without(node))
+
+    def toggle_error_bars(self) -> None:
+        """Show or hide credible intervals."""
+        self._needed_network()
+        self._commit(replace(self.state, has_error_bars=not self.state.has_error_bars, remark=""))
+
+    def set_entry(self, node: Hashable, row: int, column: int, value: float) -> None:
+        """Change one entry of a table. The rest of a row of probabilities is rescaled in proportion."""
+        if len(self.members) > 1:
+            raise PgmBayesError("A mixture's tables cannot be edited. Pass one of its networks_.")
+        network = self._needed_network()
+        table = network.cpt(node).to_numpy(copy=True)
+        remark = f"The table of {node} is changed."
+        if network.schema[node].discrete:
+            if not 0 <= value <= 1 or table.shape[1] == 1:
+                raise PgmBayesError(f"{shown(node)} cannot have a probability of {value:g}.")
+            table[row, column] = 0.0
+            if not table[row].any():
+                table[row] = 1.0
+                table[row, column] = 0.0
+            table[row] *= (1 - value) / math.fsum(table[row])
+            remark += " The rest of the row is rescaled."
+        table[row, column] = value
+        if self.state.has_error_bars:
+            remark += " An edited network has no counts, and so no error bars."
+        changed = replace(self.state, network=network.with_cpt(node, table), remark=remark)
+        self._commit(replace(changed, has_error_bars=False, has_edited_tables=True))
+
+    def change(self, move: str, arc: Arc) -> None:
+        """Make a move: "add", "remove" or "reverse"."""
+        self._commit(self._moved(self.state, move, arc))
+
+    def obstacle(self, move: str, arc: Arc) -> str:
+        """Why a move would be refused, in a word or two; or nothing."""
+        try:
+            self._arcs_after(self.state, move, arc)
+        except RefusedChangeError as refusal:
+            return refusal.reason
+        return ""
+
+    def toggle_rule(self, rule: str, arc: Arc) -> None:
+        """Make an arc "pinned" or "forbidden", adding or removing it to suit; or lift that rule."""
+        lifted = arc in getattr(self.state.rules, rule)
+        state = replace(self.state, rules=self.state.rules.toggled(rule, arc))
+        if lifted or state.graph.has_edge(*arc) == (rule == "pinned"):
+            state = self._scored(replace(state, graph=state.graph.copy()))
+        else:
+            state = self._moved(state, "add" if rule == "pinned" else "remove", arc)
+        status = f"no longer {rule}" if lifted else rule
+        self._commit(replace(state, remark=f"{arc_text(arc)} is {status}."))
+
+    def lift_tiers(self) -> None:
+        """Let arcs lead from any tier to any other."""
+        rules = replace(self.state.rules, tiers=())
+        state = replace(self.state, rules=rules, graph=self.state.graph.copy())
+        self._commit(replace(self._scored(state), remark="The tiers are lifted."))
+
+    def search(self, method: str) -> nx.DiGraph:
+        """Search on from the graph on show, within the rules. Nothing changes until `adopt`."""
+        return self._needed_scorer().search(method, self.state.graph, self.state.rules)
+
+    def adopt(self, found: nx.DiGraph) -> None:
+        """Show a search's result, with its history."""
+        if set(found.edges) == set(self.state.graph.edges):
+            self.state = replace(self.state, remark="The search found no better graph.")
+            return
+        graph = self._with_arcs(found.edges)
+        graph.graph.update(found.graph)
+        state = replace(self.state, graph=graph, laid_out_for=graph)
+        self._commit(self._refitted(with_history(state), "Searched"))
+
+    def go_to_step(self, step: int) -> None:
+        """Show the graph as it was after so many rows of its history, within today's rules."""
+        arcs = replayed(self.state.history[:step])
+        kept = self.state.rules.imposed_on(arcs)
+        state = replace(self.state, graph=self._with_arcs(kept), step=step, remark="")
+        state = self._refitted(state, "") if self.scorer else state
+        if changed := sorted(map(arc_text, set(arcs) ^ set(kept))):
+            remark = f"The rules hold, so this differs from that step in {', '.join(changed)}."
+            state = replace(state, remark=remark)
+        if self.state.has_edited_tables and self.scorer:  # Undo must bring the edits back.
+            self._commit(state)
+        else:
+            self.state = answered(state)
+
+    def show_member(self, member: int) -> None:
+        """Turn to another member of a mixture."""
+        network = self.members[member]
+        graph = network.graph
+        state = replace(self.state, graph=graph, laid_out_for=graph, network=network, member=member)
+        has_error_bars = state.has_error_bars and network.fit_record is not None
+        self._commit(replace(state, has_error_bars=has_error_bars, remark=""))
+
+    def tidy(self, space: Space) -> None:
+        """Lay the graph out afresh."""
+        graph = self.state.graph.copy()
+        self._commit(replace(self.state, laid_out_for=graph, space=space, remark=""))
+
+    def undo(self) -> None:
+        """Take back the last change."""
+        if self.undone:
+            self.state = replace(self.undone.pop(), remark="Undone.")
+
+    def _commit(self, state: State) -> None:
+        state = answered(state)
+        self.undone = [*self.undone[1 - MOST_UNDONE :], self.state]
+        self.state = state
+
+    def _findings_without(self, node: Hashable) -> list[dict[Hashable, Any]]:
+        groups = self.state.evidence, self.state.interventions
+        return [{name: value for name, value in each.items() if name != node} for each in groups]
+
+    def _needed_network(self) -> Network:
+        if self.state.network is None:
+            raise PgmBayesError(
+                "A graph has no probabilities. Explore a network, or pass data too."
+            )
+        return self.state.network
+
+    def _needed_scorer(self) -> GraphScorer:
+        if self.scorer is None:
+            raise PgmBayesError("Arcs can be edited only where explore is given data.")
+        return self.scorer
+
+    def _arcs_after(self, state: State, move: str, arc: Arc) -> list[Arc]:
+        if move != "remove":
+            self._needed_scorer().check_kinds(arc if move == "add" else arc[::-1])
+        return state.rules.arcs_after(state.graph, move, arc)
+
+    def _moved(self, state: State, move: str, arc: Arc) -> State:
+        graph = self._with_arcs(self._arcs_after(state, move, arc))
+        done = {"add": "Added", "remove": "Removed", "reverse": "Reversed"}[move]
+        state = replace(state, graph=graph, history=(), step=0)
+        return self._refitted(state, f"{done} {arc_text(arc)}")
+
+    def _with_arcs(self, arcs: Iterable[Arc]) -> nx.DiGraph:
+        old = self.state.graph
+        graph = nx.DiGraph()
+        graph.add_nodes_from(old.nodes(data=True))
+        graph.add_edges_from(arcs)
+        if (target := node_with_role(old, CLASS)) is not None:
+            mark_roles(graph, target, node_with_role(old, SUPER_PARENT))
+        return graph
+
+    def _refitted(self, state: State, summary: str) -> State:
+        """Fit and score the state's graph. A summary is shown with the change in score."""
+        state = self._scored(replace(state, network=self._needed_scorer().fit(state.graph)))
+        assert state.scores is not None and self.state.scores is not None
+        gain = state.scores.score - self.state.scores.score
+        remark = f"{summary}: {gain:+,.2f}." if summary else ""
+        if state.has_edited_tables:
+            remark += " All tables are fitted afresh; Undo brings the edited ones back."
+        return replace(state, remark=remark, has_edited_tables=False)
+
+    def _scored(self, state: State) -> State:
+        """The state with its scores, which are also written on its graph."""
+        if self.scorer is None:
+            return state
+        scores = self.scorer.score(state.graph, state.rules)
+        nx.set_edge_attributes(state.graph, scores.strengths, "strength")
+        state.graph.graph.update(criterion=self.scorer.scoring.name, score=scores.score)
+        state.graph.graph.pop("constraints", None)
+        record_constraints(state.graph, state.rules.constraints())
+        assert state.network is not None
+        _copy_signs(state.network, state.graph)
+        return replace(state, scores=scores)
+
+
+def _copy_signs(network: Network, graph: nx.DiGraph) -> None:
+    """Mark a graph as linear, with its slopes' signs, just where its network is."""
+    if graph.graph.pop("numeric", None) == "linear":
+        for _, _, attributes in graph.edges(data=True):
+            attributes.pop("sign", None)
+    if network.is_linear:
+        graph.graph["numeric"] = "linear"
+        nx.set_edge_attributes(graph, nx.get_edge_attributes(network.graph, "sign"), "sign")

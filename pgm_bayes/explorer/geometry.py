@@ -1,0 +1,106 @@
+"""A laid-out scene as `static/drawing.js` takes it: in pixels, with y downward."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.plotting import scene as sizes
+from pgm_bayes.plotting import signs
+from pgm_bayes.plotting.scene import Arc, Node, Scene
+from pgm_bayes.runtime.arrays import Array
+
+
+def boxes(scene: Scene, columns: Mapping[Hashable, Column]) -> dict[str, Any]:
+    """What does not change with evidence or with edits."""
+    found = {
+        "width": scene.width,
+        "height": scene.height,
+        "families": scene.families,
+        "nameSize": sizes.NAME_SIZE,
+        "smallSize": sizes.SMALL_SIZE,
+        "nodes": [_box(scene, node, columns.get(name)) for name, node in scene.nodes.items()],
+    }
+    if frame := scene.frame:
+        top = scene.height - frame.bottom - frame.height
+        found["frame"] = {"x": frame.left, "y": top, "width": frame.width, "height": frame.height}
+    return found
+
+
+def takes_typed_value(column: Column) -> bool:
+    """Whether a digit starts a value of the column. If not, a digit picks a state by its place."""
+    return column.kind != "categorical" or any(str(state)[:1].isdigit() for state in column.states)
+
+
+def _box(scene: Scene, node: Node, column: Column | None) -> dict[str, Any]:
+    box = {
+        "name": str(node.name),
+        "x": node.left,
+        "y": scene.height - node.top,
+        "width": node.width,
+        "height": node.height,
+        "header": node.header_height,
+        "lines": [
+            {"text": text, "y": node.top - y} for text, y in zip(node.lines, node.line_heights())
+        ],
+        "rows": [node.top - y for y in node.bar_heights()],
+        "isTyped": column is not None and takes_typed_value(column),
+    }
+    if node.bars:
+        start, length = scene.track(node)
+        box["track"] = {
+            "start": start - node.left,
+            "length": length,
+            "pitch": sizes.BAR_PITCH,
+            "padding": sizes.PADDING,
+        }
+    if node.density:
+        plot = node.plot()
+        place = {"x": plot.left - node.left, "y": node.top - plot.bottom}
+        box["plot"] = place | {"width": plot.width, "size": sizes.AXIS_SIZE}
+    return box
+
+
+def density(node: Node) -> dict[str, Any] | None:
+    """A node's curves as SVG path data, from the left end of their axis."""
+    if node.density is None:
+        return None
+    plot = node.plot()
+    paths = {}
+    for style, points in node.density.curves.items():
+        closed = np.vstack([(0, 0), points, (1, 0)]) if style == "exact" else points
+        paths[style] = _path(closed * (plot.width, -plot.height))
+    return {"paths": paths, "ends": node.density.ends}
+
+
+def curves(scene: Scene) -> list[dict[str, Any]]:
+    """Each arc as SVG path data, with its sign or its label."""
+    number = {name: at for at, name in enumerate(scene.nodes)}
+    found = [
+        _curve(scene, arc) | {"parent": number[arc.parent], "child": number[arc.child]}
+        for arc in scene.arcs
+    ]
+    for at, (x, y) in signs.sign_places(scene).items():
+        arc = scene.arcs[at]
+        place = {"x": round(float(x), 1), "y": round(float(scene.height - y), 1)}
+        if arc.label:
+            found[at]["label"] = place | {"text": arc.label}
+            continue
+        strokes = "".join(_path(stroke * (1, -1)) for stroke in signs.STROKES[arc.sign])
+        mark = {"name": arc.sign, "meaning": signs.MEANINGS[arc.sign], "strokes": strokes}
+        found[at]["sign"] = place | mark | {"radius": signs.RADIUS}
+    return found
+
+
+def _curve(scene: Scene, arc: Arc) -> dict[str, Any]:
+    def text(points: Array) -> list[str]:
+        return [f"{x:.1f},{scene.height - y:.1f}" for x, y in points.tolist()]
+
+    first, *rest = text(arc.points)
+    head = f"M{' '.join(text(arc.head()))}Z" if arc.directed else ""
+    return {"line": f"M{first}C{' '.join(rest)}", "head": head, "width": round(arc.width, 2)}
+
+
+def _path(points: Array) -> str:
+    return "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())

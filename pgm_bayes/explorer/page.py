@@ -1,0 +1,112 @@
+"""A network or a classifier as one HTML page, which loads nothing and needs no Python."""
+
+import base64
+import hashlib
+import json
+from html import escape
+from typing import Any
+
+from pgm_bayes.classifiers.contract.predicting import Predictor, state_of
+from pgm_bayes.errors import PgmBayesError, TooLargeError
+from pgm_bayes.explorer import geometry
+from pgm_bayes.explorer.page_model import classifier_data, networks_data, variable
+from pgm_bayes.explorer.scene import place
+from pgm_bayes.explorer.scripts import bundle, static_text
+from pgm_bayes.model.network import Network
+from pgm_bayes.plotting import mixtures, views
+from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.plotting.layout import Space
+from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.structures.stars import naive_star
+
+MOST_VARIABLES = 2000
+_SPACE = Space(900.0, 620.0)
+
+
+def page_html(source: Any) -> str:
+    """The page of a network or a fitted classifier."""
+    if not isinstance(source, Network | Predictor):
+        raise PgmBayesError(
+            "An .html file holds a network, a fitted classifier or a comparison. "
+            "A graph has no probabilities: use fit_network first."
+        )
+    data = page_data(source)
+    script = bundle("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    # With no "<" in it, no label can end the element that holds the data.
+    numbers = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    style = static_text("explorer.css") + static_text("page.css")
+    return (
+        '<!doctype html>\n<html lang="en" class="pgm-bayes-page"><head><meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        f"<title>{escape(data['title'])}</title><style>{style}</style></head>\n<body>\n"
+        "<noscript>This page needs JavaScript to work out its probabilities.</noscript>\n"
+        f'<script type="application/json" id="model">{numbers}</script>\n'
+        f'<script type="module">{script}</script>\n</body></html>\n'
+    )
+
+
+def page_data(source: Network | Predictor) -> dict[str, Any]:
+    """The tables, the elimination orders and the picture. It holds no counts and no rows."""
+    if isinstance(source, Network):
+        columns, networks, classifier = list(source.columns), [source], None
+        title = f"A Bayesian network of {len(columns):,} nodes"
+    else:
+        model = state_of(source)
+        fallback = model.mixture.fallback
+        networks = [*model.mixture.networks, *([fallback] if fallback else [])]
+        columns, classifier = list(model.schema.used), classifier_data(model)
+        classifier["labels"] = list(map(printable, model.classes.tolist()))
+        title = f"{type(source).__name__}: predicting {printable(model.target)}"
+    if len(columns) > MOST_VARIABLES:
+        raise TooLargeError(
+            f"A page takes at most {MOST_VARIABLES:,} variables, and this model has {len(columns):,}."
+        )
+    tables = networks_data(networks, columns)
+    is_single = len(networks) == 1
+    scene = _with_bars(networks[0]) if is_single else _summary(source)
+    own = dict(networks[0].schema) if is_single else {}
+    place(scene, own, _SPACE)
+    number = {column.name: at for at, column in enumerate(columns)}
+    return {
+        "title": title,
+        "variables": [variable(own.get(column.name, column)) for column in columns],
+        "networks": tables,
+        "classifier": classifier,
+        "picture": {
+            "boxes": geometry.boxes(scene, own),
+            "curves": geometry.curves(scene),
+            "arcs": [arc.style for arc in scene.arcs],
+            "nodes": [
+                {
+                    "style": node.style,
+                    "variable": number.get(name),
+                    "labels": [scene.shortened(printable(state)) for state in own[name].states]
+                    if is_single
+                    else None,
+                }
+                for name, node in scene.nodes.items()
+            ],
+            "key": [meaning for _, _, meaning in scene.key if meaning != "class"],
+        },
+    }
+
+
+def _with_bars(network: Network) -> Scene:
+    scene = views.structure(network.graph)
+    marginals = network.marginals()
+    for column in network.columns:
+        marginal = marginals[column.name]
+        views.fill(scene.nodes[column.name], marginal, column, False, views.likeliest(marginal))
+    return scene
+
+
+def _summary(model: Any) -> Scene:
+    """A mixture has no one posterior for an attribute, so its picture has no bars."""
+    if model.networks_[0].super_parent is None:
+        return mixtures.summary(mixtures.member_frequencies(model))
+    scene = views.structure(naive_star(model.target_, model.networks_[0].nodes[1:]))
+    scene.key.append(("", "", "each member adds arcs from one attribute to all the others"))
+    return scene

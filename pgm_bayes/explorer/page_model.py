@@ -1,0 +1,136 @@
+"""A model as the numbers that `static/elimination.js` and `static/classifier.js` work on."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgm_bayes.classifiers.contract.fitted_state import FittedState
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import TooLargeError
+from pgm_bayes.inference.elimination import EXPECTED_COUNTS
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import CONTRAST_FLOOR, Pooling
+from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.structures.dags import topological_order
+
+MOST_NUMBERS = 3_000_000
+# A browser forms about this many products in a few seconds.
+MOST_PRODUCTS = 1e8
+MOST_MESSAGE_ENTRIES = 2**24
+_WAY_OUT = "Save it as .json, and ask it in Python."
+
+
+def variable(column: Column) -> dict[str, Any]:
+    """What the page asks the user for: one of some states, or a number."""
+    return {
+        "name": printable(column.name),
+        "states": list(map(printable, column.states)),
+        "isNumeric": column.kind != "categorical",
+        "hasMissingState": column.missing_state,
+        "unit": column.unit,
+        "isUtc": bool(column.notation.zone),
+    }
+
+
+def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> list[dict[str, Any]]:
+    """Networks over some of the variables, or a refusal if a browser could not answer with them."""
+    n_numbers = sum(table.size for network in networks for table in network.tables)
+    if n_numbers > MOST_NUMBERS:
+        raise TooLargeError(
+            f"A page holds at most {MOST_NUMBERS:,} table entries, and this model has "
+            f"{n_numbers:,}. {_WAY_OUT}"
+        )
+    number = {column.name: at for at, column in enumerate(variables)}
+    found = []
+    products = 0.0
+    for network in networks:
+        blocks = _blocks(network)
+        cards = [column.n_states for column in network.columns]
+        for block in blocks:  # Each setting conditions a Gaussian on one value after another.
+            products += (
+                math.prod(cards[at] for at in block["scope"]) * len(block["nodes"]) ** 3 / 10
+            )
+        _check_work(products, 0)
+        soft = {
+            tuple(block["scope"]): np.zeros([1, *(cards[at] for at in block["scope"])])
+            for block in blocks
+        }
+        engine = network.engine
+        plan = engine.plan(engine.unobserved, soft, mode=EXPECTED_COUNTS)
+        products += plan.work
+        _check_work(products, plan.entries)
+        nodes = [
+            _node(network, at, number[column.name], variables[number[column.name]])
+            for at, column in enumerate(network.columns)
+        ]
+        found.append({"nodes": nodes, "blocks": blocks, "order": plan.order.tolist()})
+    return found
+
+
+def _check_work(products: float, entries: float) -> None:
+    if products > MOST_PRODUCTS or entries > MOST_MESSAGE_ENTRIES:
+        raise TooLargeError(
+            f"This model is too wide for a page: an answer needs at least {products:.2g} products "
+            f"and {entries:.2g} numbers in memory, and the limits are {MOST_PRODUCTS:.2g} and "
+            f"{MOST_MESSAGE_ENTRIES:.2g}. {_WAY_OUT}"
+        )
+
+
+def _node(network: Network, at: int, number: int, asked: Column) -> dict[str, Any]:
+    """A table is flat, with the last axis running fastest."""
+    column, scope = network.columns[at], network.conditionals[at].scope
+    node = {
+        "variable": number,
+        "size": column.n_states if column.discrete else 0,
+        "parents": list(scope),
+        "regressors": [parent for parent in network.parents[at] if parent not in scope],
+        "table": [float(f"{value:.15g}") for value in network.tables[at].ravel().tolist()],
+        "hasMissingState": column.missing_state,
+    }
+    if column.kind == "bins":
+        node["cuts"] = list(column.cuts)
+    elif column.discrete and column.states != asked.states:
+        node["codes"] = [column.code_of.get(state) for state in asked.states]
+    return node
+
+
+def _blocks(network: Network) -> list[dict[str, list[int]]]:
+    """The connected groups of continuous nodes, parents first, each with its discrete parents."""
+    order = [at for at in topological_order(network.parents) if not network.columns[at].discrete]
+    links = nx.Graph((parent, at) for at in order for parent in network.parents[at])
+    links.add_nodes_from(order)
+    return [
+        {
+            "nodes": [at for at in order if at in part],
+            "scope": sorted({p for at in part for p in network.conditionals[at].scope}),
+        }
+        for part in sorted(nx.connected_components(links.subgraph(order)), key=min)
+    ]
+
+
+def classifier_data(model: FittedState) -> dict[str, Any]:
+    """How the networks' answers become one: the fields of a `Mixture`."""
+    mixture = model.mixture
+    found: dict[str, Any] = {
+        "nMembers": len(mixture.networks),  # A fallback comes after them.
+        "classes": [_class_code(model, label) for label in model.classes.tolist()],
+        "classFactors": None if mixture.class_factors is None else mixture.class_factors.tolist(),
+        "superParents": [network.super_parent for network in mixture.networks],
+        "gates": mixture.gates and [gate.tolist() for gate in mixture.gates],
+        "pooling": _pooling(mixture.pooling),
+    }
+    if stacking := mixture.stacking:
+        groups = [each._asdict() | {"pooling": _pooling(each.pooling)} for each in stacking.groups]
+        found["stacking"] = stacking._asdict() | {"groups": groups}
+    return found
+
+
+def _class_code(model: FittedState, label: Hashable) -> int | None:
+    return model.mixture.networks[0].columns[0].code_of.get(label)
+
+
+def _pooling(pooling: Pooling | None) -> dict[str, Any] | None:
+    return None if pooling is None else pooling._asdict() | {"floor": CONTRAST_FLOOR}

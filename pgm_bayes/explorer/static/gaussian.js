@@ -1,0 +1,59 @@
+// A block of continuous nodes, for one setting of their discrete parents.
+
+const LOG_ROOT_TWO_PI = 0.5 * Math.log(2 * Math.PI);
+
+function dot(a, b) {
+  return a.reduce((sum, value, at) => sum + value * b[at], 0);
+}
+
+/** target += factor × other */
+function addMultiple(target, factor, other) {
+  for (let at = 0; at < target.length; at++) target[at] += factor * other[at];
+}
+
+/**
+ * The log density of the observed values, and every node's mean and variance given them.
+ *
+ * Each node is its mean plus `loads` times independent standard normals. Observing a node projects
+ * its loads out of the others', which keeps its precision where columns are nearly collinear.
+ */
+export function conditionBlock(network, block, states, values) {
+  const normals = new Map();
+  block.nodes.forEach((at, place) => {
+    const { parents, regressors, table } = network.nodes[at];
+    const setting = parents.reduce((row, p) => row * network.nodes[p].size + states[p], 0);
+    const width = regressors.length + 2;
+    const [intercept, ...slopes] = table.slice(setting * width, (setting + 1) * width);
+    const normal = { mean: intercept, loads: new Float64Array(block.nodes.length) };
+    normal.loads[place] = slopes.pop();
+    regressors.forEach((parent, slot) => {
+      normal.mean += slopes[slot] * normals.get(parent).mean;
+      addMultiple(normal.loads, slopes[slot], normals.get(parent).loads);
+    });
+    normals.set(at, normal);
+  });
+
+  let logDensity = 0;
+  for (const at of block.nodes.filter((node) => values[node] !== undefined)) {
+    const observed = normals.get(at);
+    normals.delete(at);
+    const variance = dot(observed.loads, observed.loads);
+    const residual = values[at] - observed.mean;
+    if (variance === 0) {
+      logDensity += residual === 0 ? 0 : -Infinity; // An intervention has set this node.
+      continue;
+    }
+    logDensity -= (0.5 * residual ** 2) / variance + 0.5 * Math.log(variance) + LOG_ROOT_TWO_PI;
+    for (const other of normals.values()) {
+      const slope = dot(other.loads, observed.loads) / variance;
+      other.mean += slope * residual;
+      addMultiple(other.loads, -slope, observed.loads);
+    }
+  }
+  const moments = block.nodes.map((at) => {
+    const normal = normals.get(at);
+    if (!normal) return { mean: values[at], variance: 0 };
+    return { mean: normal.mean, variance: dot(normal.loads, normal.loads) };
+  });
+  return { logDensity, moments };
+}
