@@ -14,7 +14,7 @@ from pgm_bayes.data.groups import group_numbers
 from pgm_bayes.errors import PgmBayesError, check_known, shown, warn
 from pgm_bayes.experiments import baseline
 from pgm_bayes.experiments.folds import Dataset
-from pgm_bayes.experiments.names import BASELINES, MODELS
+from pgm_bayes.experiments.names import BASELINES, MODELS, one_line
 
 
 def named_models(models: Any, seed: int = 0) -> dict[Hashable, Any]:
@@ -22,7 +22,7 @@ def named_models(models: Any, seed: int = 0) -> dict[Hashable, Any]:
     if not isinstance(models, Mapping):
         models = list(models) if isinstance(models, list | tuple) else [models]
         names = [
-            model if isinstance(model, str) else " ".join(repr(model).split()).removesuffix("()")
+            model if isinstance(model, str) else one_line(model).removesuffix("()")
             for model in models
         ]
         if len(set(names)) < len(names):

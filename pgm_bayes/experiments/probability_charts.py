@@ -123,12 +123,17 @@ def draw_calibration(
     n_rows = -(-len(panels) // n_columns)
     with house_style():
         figure = Picture((4.6 * n_columns, 5.4 * n_rows), layout="constrained")
+        grid = figure.add_gridspec(n_rows, n_columns)
         for at, (title, curves) in enumerate(panels.items(), 1):
-            own = ax or figure.add_subplot(n_rows, n_columns, at)
+            if ax is None:
+                own, counts = (
+                    grid[at - 1].subgridspec(2, 1, height_ratios=(9, 2)).subplots(sharex=True)
+                )
+            else:
+                own, counts = ax, ax.inset_axes((0, -0.32, 1, 0.22), sharex=ax)
             tables = {key: calibration_bins(*curve, n_bins) for key, curve in curves.items()}
             own.plot([0, 1], [0, 1], color=palette.PALE)
             own.set(ylabel=f"share that were {name}", title=title)
-            counts = own.inset_axes((0, -0.32, 1, 0.22), sharex=own)
             for table, colour in zip(tables.values(), itertools.cycle(palette.SERIES)):
                 counts.plot(
                     table["forecast"],

@@ -17,6 +17,7 @@ from pgm_bayes.experiments.fingerprint import fingerprint
 from pgm_bayes.experiments.folds import Outcome, run_fold
 from pgm_bayes.experiments.inputs import as_dataset, named_models, own_costs
 from pgm_bayes.experiments.measures import Measures, chosen_metrics
+from pgm_bayes.experiments.names import one_line
 from pgm_bayes.experiments.report import report_html
 from pgm_bayes.experiments.splitting import Splitting
 from pgm_bayes.experiments.store import Store, data_digest
@@ -127,7 +128,7 @@ def compare(
         "grouped": groups is not None,
         "metrics": list(chosen),
         "decided_by_costs": costs is not None,
-        "models": {str(name): " ".join(repr(model).split()) for name, model in models.items()},
+        "models": {str(name): one_line(model) for name, model in models.items()},
         "versions": store.versions,
         "reused_folds": n_reused,
     }

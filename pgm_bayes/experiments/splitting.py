@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from pgm_bayes.errors import PgmBayesError, check_number, shown
+from pgm_bayes.experiments.names import one_line
 from pgm_bayes.runtime.arrays import Array, generator
 
 
@@ -76,11 +77,7 @@ class Splitting:
         """What a result records of its folds."""
         folds = self.folds
         if not isinstance(folds, int):
-            folds = (
-                " ".join(repr(folds).split())
-                if hasattr(folds, "split")
-                else f"{len(folds)} given splits"
-            )
+            folds = one_line(folds) if hasattr(folds, "split") else f"{len(folds)} given splits"
         # Nadeau and Bengio's correction is for random splits of one size.
         is_ordered = not isinstance(self.folds, int) and _is_forward(splits)
         return {"folds": folds, "seeds": self.seeds, **({"ordered": True} if is_ordered else {})}

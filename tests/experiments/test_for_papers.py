@@ -107,7 +107,7 @@ def test_calibration_errors_do_not_cancel():
     )
     assert tan.get_xydata() == approx(np.column_stack([said, true]))
     by_class = pb.draw_calibration(pb.compare(["tan", "naive"], split(mixed_table())))
-    assert [len(ax.lines) for ax in by_class.axes] == [4, 4]
+    assert [len(ax.lines) for ax in by_class.axes[::2]] == [4, 4]
 
 
 def test_the_confusion_chart_counts_each_row_once():

@@ -27,3 +27,9 @@ def launched():
             browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
         with contextlib.closing(browser):
             yield browser
+
+
+def new_page(browser, **options):
+    """Stock Firefox cannot have its media features set, so none are."""
+    features = ("color_scheme", "reduced_motion", "forced_colors", "contrast")
+    return browser.new_page(**dict.fromkeys(features, "null"), **options)

@@ -13,7 +13,7 @@ import time
 
 import nbformat
 
-from tests.explorer.browser import launched
+from tests.explorer.browser import launched, new_page
 
 IS_NOTEBOOK = os.environ.get("PGM_BAYES_FRONT_END") == "notebook"
 
@@ -71,14 +71,14 @@ class Lab:
         cell = nbformat.v4.new_code_cell("")
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python", "language": "python"}}
         nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), folder / "a.ipynb")
-        self.page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        self.folder, self.address, self.errors = folder, address, []
-        self.page.set_default_timeout(120_000)
-        self.page.on("pageerror", lambda error: self.errors.append(error))
-        self.root = self.page.locator(".pgm-bayes")
+        self.browser, self.folder, self.address, self.errors = browser, folder, address, []
         self.open()
 
     def open(self):
+        self.page = new_page(self.browser, viewport={"width": 1400, "height": 1000})
+        self.page.set_default_timeout(120_000)
+        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.root = self.page.locator(".pgm-bayes")
         self.page.goto(self.address)
         self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext")
         self.page.evaluate("""async () => {
@@ -132,6 +132,18 @@ class Lab:
     def press(self, label):
         with self.answered():
             self.root.get_by_role("button", name=label, exact=True).first.click()
+
+    def download(self, label):
+        """The bytes that a button hands to the browser."""
+        self.page.evaluate("""() => {
+            const create = URL.createObjectURL;
+            window.saved = new Promise((done) =>
+                (URL.createObjectURL = (blob) => (done(blob), create(blob))));
+        }""")
+        self.press(label)
+        return bytes(
+            self.page.evaluate("async () => [...new Uint8Array(await (await saved).arrayBuffer())]")
+        )
 
     def click_name(self, name):
         with self.answered():

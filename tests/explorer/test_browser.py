@@ -31,9 +31,7 @@ def test_clicks_set_evidence(lab, asia):
         lab.value("setattr(w, 'evidence', {'smoke': 'no'})")
     assert_shows(lab, asia, {"smoke": "no"})
     for form, expected in {"SVG": b"evidence", "PNG": b"\x89PNG", "GraphML": b"observed"}.items():
-        with lab.page.expect_download() as download:
-            lab.press(form)
-        assert expected in download.value.path().read_bytes()
+        assert expected in lab.download(form)
 
 
 def test_edits_change_the_score(lab, asia):

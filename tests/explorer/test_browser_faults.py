@@ -5,6 +5,7 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.plotting.views import percentage
+from tests.explorer.browser import IS_FIREFOX
 from tests.explorer.test_browser import assert_shows
 from tests.support import mixed_table, outside, split
 
@@ -85,7 +86,7 @@ def test_a_mixture_keeps_its_evidence_and_gives_its_own_answer(lab):
         network = model.networks_[member]
         assert_shows(lab, network, {n: v for n, v in given.items() if n in network.nodes})
         assert members.input_value() == str(member) and lab.value("w.evidence") == given
-    assert "attributes, weight" in members.inner_text()
+    assert "attributes, weight" in members.text_content()
     expected = list(map(percentage, model.explain(given).probabilities))
     assert lab.root.locator(".panel output").all_inner_texts()[:3] == expected
 
@@ -122,13 +123,11 @@ def test_rules_hold_along_the_history(lab):
     assert "Searched" in lab.text("remark") and ("smoke", "lung") in arcs(lab)
 
 
+@pytest.mark.skipif(IS_FIREFOX, reason="Firefox's driver sends a double-click as two single ones.")
 def test_a_double_click_makes_one_edit(lab):
     lab.show("d = pb.examples.asia().sample(5000, 0); w = pb.explore([], d); w")
-    lab.root.get_by_role("button", name="Add", exact=True).first.hover()
-    for count in (1, 2):  # Python answers the first click before the second comes.
-        lab.page.mouse.down(click_count=count)
-        lab.page.mouse.up(click_count=count)
-        lab.page.locator(".pgm-bayes:not(.busy)").wait_for()
+    with lab.answered():  # Python answers the first click before the second comes.
+        lab.root.get_by_role("button", name="Add", exact=True).first.dblclick(delay=150)
     lab.page.keyboard.press("Enter")
     assert len(arcs(lab)) == 1
     lab.key("Control+z")
@@ -236,8 +235,9 @@ def test_an_interrupt_a_restart_and_a_saved_notebook(lab):
     lab.root.get_by_text("run this cell again").wait_for()
     assert "busy" not in lab.root.get_attribute("class")
     lab.page.evaluate("notebook.context.save()")
+    lab.page.close()
     lab.open()
-    still.wait_for()
+    lab.page.locator(".pgm-bayes-still img").wait_for()
     lost = lab.page.get_by_text("model not found")
     lost.wait_for(state="attached")
     assert not lost.is_visible()

@@ -9,6 +9,7 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.plotting.views import percentage
+from tests.explorer.browser import IS_FIREFOX, new_page
 from tests.plotting.test_linear_pictures import ARCS, rows
 from tests.support import (
     NETWORKS,
@@ -34,7 +35,7 @@ def opened(running_lab, tmp_path):
         page.locator(".node").first.wait_for()
         return page
 
-    with contextlib.closing(running_lab.page.context.browser.new_page()) as page:
+    with contextlib.closing(new_page(running_lab.browser)) as page:
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         yield open_page
@@ -144,6 +145,8 @@ def test_clicks_keys_and_names_that_stay_text(opened):
     assert page.locator(".reasons output").count() == 3 and not page.locator("img").count()
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    if IS_FIREFOX:
+        return
     colours = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)

@@ -35,6 +35,7 @@ export function textBox(parent, label, commit, attributes = {}) {
     commit(input.value);
   };
   input.onblur = flush;
+  input.onchange = flush;
   input.onkeydown = (event) => {
     if (event.isComposing) return;
     if (event.key === "Enter") flush();

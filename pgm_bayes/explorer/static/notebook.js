@@ -136,6 +136,7 @@ class NotebookView {
   #showEntry() {
     const node = this.picture.cursor;
     const text = this.view.nodes[node]?.entry ?? null;
+    if (node !== this.#entryNode) this.entry.dispatchEvent(new Event("change"));
     if (node !== this.#entryNode && document.activeElement === this.entry) this.picture.svg.focus();
     this.#entryNode = node;
     this.entryRow.hidden = text === null;
