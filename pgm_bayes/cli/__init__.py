@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import pgm_bayes
-from pgm_bayes.cli import classifiers, experiments, networks, structure, what_if
+from pgm_bayes.cli import classifiers, compile, experiments, networks, structure, what_if
 from pgm_bayes.cli.printing import remark
 from pgm_bayes.errors import PgmBayesError
 
@@ -22,6 +22,7 @@ for command in (
     *structure.COMMANDS,
     *networks.COMMANDS,
     *what_if.COMMANDS,
+    *compile.COMMANDS,
 ):
     app.command()(command)
 

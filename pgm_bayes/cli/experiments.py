@@ -173,16 +173,13 @@ def _describe(
     """Fit on all the rows, to show the columns and draw the graphs. This also warms the kernels."""
     from sklearn.base import clone
 
-    from pgm_bayes.cli.precompile import compiling_ahead
-
     fitted, errors = {}, []
-    with compiling_ahead():
-        for name, model in models.items():
-            try:
-                if isinstance(model, pb.BayesClassifier):
-                    fitted[name] = clone(model).fit(X, y)
-            except pb.PgmBayesError as error:
-                errors.append(error)
+    for name, model in models.items():
+        try:
+            if isinstance(model, pb.BayesClassifier):
+                fitted[name] = clone(model).fit(X, y)
+        except pb.PgmBayesError as error:
+            errors.append(error)
     for model in fitted.values():
         model.predict_proba(X.head(2))
     if len(errors) == len(models):

@@ -1,7 +1,9 @@
 """The one counter. Tables, scores and mutual information all come from it."""
 
+import functools
 import itertools
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression, cross_products
-from pgm_bayes.counting.kernels import BUCKET, TILE, PackedRows, Tally, count_cells, pack, tally
+from pgm_bayes.counting.kernels import BUCKET, Tally, count_cells, tally_codes, tally_lanes
+from pgm_bayes.counting.packing import TILE, PackedRows, packed_rows, plain_rows
 from pgm_bayes.counting.simd import LANES
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.data.moments import Moments, merge_statistics
@@ -22,9 +25,10 @@ from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
 
 MAX_CELLS = 2**28
 BLOCK_CELLS = 2**23
+_SMALL_BATCH_CELLS = 2**20
 _REMEMBERED_CELLS = 2**24
 # Below this many increments, starting threads costs more than it saves.
-_THREADED_WORK = 2**22
+_THREADED_WORK = 2**20
 
 
 class Counter:
@@ -124,10 +128,13 @@ class Counter:
         width = int(self.first_slot[-1])
         batch: list[Scope] = []
         held = 0
+        # A batch shares one pass over the rows. With few rows, fresh memory costs more than a pass.
+        most = min(BLOCK_CELLS, max(_SMALL_BATCH_CELLS, self.data.n_rows * len(self.slots) // 4))
+        most = most if self.data.in_memory else BLOCK_CELLS
         for scope in scopes:
             batch.append(scope)
             held += self._checked_cells(scope, width + BUCKET // 2)
-            if held > BLOCK_CELLS:
+            if held > most:
                 yield from self._tally_batch(batch)
                 batch = []
                 held = 0
@@ -207,20 +214,13 @@ class Counter:
 
     @cached_property
     def rows(self) -> PackedRows:
-        """All rows as one packed block, for searches that call `tally` from compiled code."""
-        return self._packed(slice(0, self.data.n_rows))
-
-    def _blocks(self, packed: bool) -> Iterator[PackedRows]:
-        blocks = row_blocks(self.data.n_rows, max(TILE, BLOCK_CELLS // len(self.slots)))
-        if len(blocks) == 1 or "rows" in self.__dict__:
-            yield self.rows if packed else self.plain_rows
-        else:
-            yield from map(self._packed if packed else self._plain, blocks)
+        """All rows as one packed block, for searches that tally from compiled code."""
+        return packed_rows(self.plain_rows)
 
     @cached_property
     def plain_rows(self) -> PackedRows:
         """All rows as one block, for compiled code that calls `count_scope`."""
-        return self.__dict__.get("rows") or self._plain(slice(0, self.data.n_rows))
+        return self._plain(slice(0, self.data.n_rows))
 
     def slots_of(self, rows: Encoded, block: slice = slice(None)) -> Array:
         """Rows as a (column, row) matrix of this counter's slots."""
@@ -234,27 +234,7 @@ class Counter:
         rows = self.rows_in_memory()
         codes = self.slots_of(rows, block)
         weights = np.empty(0) if rows.weights is None else rows.weights[block].copy()
-        no_lanes = np.full(len(codes), -1)
-        no_bits = np.empty((codes.shape[1], 0), np.uint64)
-        unpacked = np.arange(len(codes))
-        return PackedRows(codes, weights, self.first_slot, no_lanes, unpacked, no_bits, np.empty(0))
-
-    def _packed(self, block: slice) -> PackedRows:
-        rows = self._plain(block)
-        lane = 0
-        for column, slots in enumerate(self.slots):
-            if self.unweighted and slots <= LANES:
-                if lane % LANES + slots - 1 > LANES:  # A column stays within one word.
-                    lane += -lane % LANES
-                rows.first_lane[column] = lane
-                lane += slots - 1
-        bits = np.empty((rows.codes.shape[1], -(-lane // LANES)), np.uint64)
-        unknown = np.full(self.first_slot[-1], -1.0)
-        rows = rows._replace(unpacked=rows.unpacked[rows.first_lane < 0], bits=bits, totals=unknown)
-        pack(rows, np.empty(TILE, np.uint64))
-        out = new_tally(rows, 1)
-        tally(rows, np.empty(0, np.int64), 1, out)
-        return rows._replace(totals=out.counts[0])
+        return plain_rows(codes, weights, self.first_slot)
 
     def cells(self, scope: Scope) -> int:
         """The size of a scope's table of counts."""
@@ -277,10 +257,29 @@ class Counter:
         cells = self.cells(prefix) * int(self.first_slot[-1])
         return cells < min(BLOCK_CELLS, self.data.n_rows * len(group))
 
-    def _shares(self, n_scopes: int, work_each: int) -> list[slice]:
+    def _share_scopes(
+        self, add: Callable[[PackedRows, slice], None], n_scopes: int, rows: PackedRows
+    ) -> None:
         """Share scopes among threads. One thread adds up each table, always in row order."""
-        threads = thread_count(self.n_jobs) if n_scopes * work_each > _THREADED_WORK else 1
-        return row_blocks(n_scopes, -(-n_scopes // threads))
+        is_long = n_scopes * rows.codes.shape[1] > _THREADED_WORK
+        threads = thread_count(self.n_jobs) if is_long else 1
+        list(
+            in_threads(
+                partial(add, rows), row_blocks(n_scopes, -(-n_scopes // threads)), self.n_jobs
+            )
+        )
+
+    def _summed(self, work: Callable[[slice | None], Array], n_cells: int) -> Array:
+        """The sum of some work over blocks of rows, in their order. None stands for all the rows."""
+        # Each block has a result of its own, so a large result makes for large blocks, one at a time.
+        is_small = n_cells <= BLOCK_CELLS // 32
+        block_cells = BLOCK_CELLS // 4 if is_small else max(BLOCK_CELLS, 4 * n_cells)
+        blocks = row_blocks(self.data.n_rows, max(TILE, block_cells // len(self.slots)))
+        if len(blocks) <= 1 or "plain_rows" in self.__dict__:
+            return work(None)
+        return functools.reduce(
+            operator.iadd, in_threads(work, blocks, self.n_jobs if is_small else 1)
+        )
 
     def _tally_batch(self, scopes: list[Scope]) -> list[Array]:
         new = [scope for scope in scopes if scope not in self._tallies]
@@ -294,33 +293,48 @@ class Counter:
         return [found[scope] if scope in found else self._tallies[scope] for scope in scopes]
 
     def _tally(self, scopes: Sequence[Scope]) -> list[Array]:
-        totals = [np.zeros((self.cells(scope), self.first_slot[-1])) for scope in scopes]
-        for rows in self._blocks(packed=True):
+        starts = [0, *itertools.accumulate(map(self.cells, scopes))]
 
-            def add(share: slice, rows: PackedRows = rows) -> None:
-                out = new_tally(rows, max(map(len, totals[share])))
-                for scope, total in zip(scopes[share], totals[share]):
-                    n_cells = len(total)
-                    tally(rows, np.array(scope, np.int64), n_cells, out)
-                    np.add(total, out.counts[:n_cells], total, where=out.sizes[:n_cells, None] > 0)
+        def count_block(block: slice | None) -> Array:
+            found = np.zeros((starts[-1], self.first_slot[-1]))
 
-            list(in_threads(add, self._shares(len(scopes), 4 * len(rows.bits)), self.n_jobs))
-        shapes = ([self.slots[column] for column in scope] for scope in scopes)
-        return [total.reshape(*shape, -1) for total, shape in zip(totals, shapes)]
+            def add(rows: PackedRows, share: slice) -> None:
+                parts = [found[a:b] for a, b in zip(starts[share], starts[1:][share])]
+                out = new_tally(rows, max(map(len, parts)))
+                for scope, part in zip(scopes[share], parts):
+                    tally(rows, np.array(scope, np.int64), len(part), out._replace(counts=part))
+
+            rows = self.rows if block is None else packed_rows(self._plain(block), scopes)
+            self._share_scopes(add, len(scopes), rows)
+            return found
+
+        total = self._summed(count_block, starts[-1] * int(self.first_slot[-1]))
+        return [
+            total[start:stop].reshape(*(self.slots[column] for column in scope), -1)
+            for scope, start, stop in zip(scopes, starts, starts[1:])
+        ]
 
     def _count_singly(self, scopes: list[Scope]) -> list[Array]:
+        if not scopes:
+            return []
         offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
         bounds, flat = flatten(scopes)
-        out = np.zeros(offsets[-1])
-        for rows in self._blocks(packed=False) if scopes else ():
 
-            def add(share: slice, rows: PackedRows = rows) -> None:
+        def count_block(block: slice | None) -> Array:
+            found = np.zeros(offsets[-1])
+
+            def add(rows: PackedRows, share: slice) -> None:
                 keys = np.empty(TILE, np.uint32)
-                count_cells(rows, bounds[share.start :], flat, offsets[share], out, keys)
+                count_cells(rows, bounds[share.start :], flat, offsets[share], found, keys)
 
-            list(in_threads(add, self._shares(len(scopes), len(rows.bits)), self.n_jobs))
+            self._share_scopes(
+                add, len(scopes), self.plain_rows if block is None else self._plain(block)
+            )
+            return found
+
+        total = self._summed(count_block, int(offsets[-1]))
         return [
-            out[start:stop].reshape([self.slots[column] for column in scope])
+            total[start:stop].reshape([self.slots[column] for column in scope])
             for scope, start, stop in zip(scopes, offsets.tolist(), offsets[1:].tolist())
         ]
 
@@ -335,6 +349,13 @@ def _in_partition(
     return method(Counter(part, n_jobs, has_holes), scopes)
 
 
+def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
+    """Count every slot of every column within each cell of `scope`."""
+    tally_lanes(rows, scope, n_cells, out)
+    if len(rows.unpacked):
+        tally_codes(rows, scope, n_cells, out, rows.unpacked)
+
+
 def new_tally(rows: PackedRows, n_cells: int) -> Tally:
     """Room for `tally` on scopes of up to `n_cells` cells."""
     return Tally(
@@ -345,4 +366,5 @@ def new_tally(rows: PackedRows, n_cells: int) -> Tally:
         pending=np.zeros(n_cells, np.uint32),
         keys=np.empty(TILE, np.uint32),
         picked=np.empty(TILE + LANES, np.uint32),
+        members=np.empty(rows.bitmaps.shape[1], np.uint64),
     )

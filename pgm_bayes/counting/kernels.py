@@ -4,64 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.simd import LANES, add_bits, pick
+from pgm_bayes.counting.packing import TILE, PackedRows
+from pgm_bayes.counting.simd import LANES, add_bits, common_bits, pick
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 
-TILE = 1024
 # As many rows as a byte can count.
 BUCKET = 255
-_NO_CELL = np.uint32(2**32 - 1)
-
-
-class PackedRows(NamedTuple):
-    """A block of rows, as the kernels read it.
-
-    A slot is a state of a column, or its "missing". Each slot but a column's first has one bit,
-    its lane, in `bits`; the first is found by subtraction. Wide columns and weighted rows have no
-    lanes, and are counted from `codes`.
-    """
-
-    codes: Array  # (column, row)
-    weights: Array  # Empty when every row counts once.
-    first_slot: Array  # (column + 1,)
-    first_lane: Array  # (column,), -1 for none
-    unpacked: Array  # The columns that have no lanes.
-    bits: Array  # (row, word)
-    totals: Array  # (slot,)
 
 
 class Tally(NamedTuple):
-    """The result of `tally`, and its working space."""
+    """The result of `tally_lanes` and `tally_codes`, and their working space."""
 
-    counts: Array  # (cell, slot); stale where the cell's size is 0
+    counts: Array  # (cell, slot); left as it was, or zero, where the cell's size is 0
     sizes: Array  # (cell,)
     lanes: Array  # (cell, lane), zero at rest
     buckets: Array  # (cell, BUCKET), rows that wait to be added together
     pending: Array  # (cell,), their number; zero at rest
     keys: Array  # (TILE,)
     picked: Array  # (TILE + LANES,)
-
-
-@vectorised
-@kernel
-def pack(rows: PackedRows, word: Array) -> None:
-    """Fill `rows.bits`, a tile at a time so that the shifts are vectorised."""
-    n_columns, n_rows = rows.codes.shape
-    for start in range(0, n_rows, TILE):
-        n = min(TILE, n_rows - start)
-        for at in range(rows.bits.shape[1]):
-            for i in range(n):
-                word[i] = 0
-            for column in range(n_columns):
-                lane = rows.first_lane[column]
-                if lane >= 0 and lane // LANES == at:
-                    codes = rows.codes[column, start : start + n]
-                    shift = np.uint64(lane % LANES)
-                    for i in range(n):
-                        word[i] |= ((np.uint64(1) << np.uint64(codes[i])) >> np.uint64(1)) << shift
-            for i in range(n):
-                rows.bits[start + i, at] = word[i]
+    members: Array  # (word,), a bit for each row of one cell
 
 
 @vectorised
@@ -98,26 +60,13 @@ def count_cells(
 
 @helper
 def _empty_bucket(rows: PackedRows, out: Tally, cell: int) -> None:
-    counts = out.counts[cell]
-    bucket = out.buckets[cell]
     n = int64(out.pending[cell])
-    weighted = len(rows.weights) > 0
     n_words = rows.bits.shape[1]
-    if out.sizes[cell] == 0.0:
-        for slot in range(len(counts)):
-            counts[slot] = 0.0
     for word in range(n_words):
-        add_bits(out.lanes[cell, word * LANES :], rows.bits[0, word:], n_words, bucket, n)
-    for column in rows.unpacked:
-        codes = rows.codes[column]
-        slots = counts[rows.first_slot[column] :]
-        for at in range(n):
-            slots[codes[bucket[at]]] += rows.weights[bucket[at]] if weighted else 1.0
-    if weighted:
-        for at in range(n):
-            out.sizes[cell] += rows.weights[bucket[at]]
-    else:
-        out.sizes[cell] += n
+        add_bits(
+            out.lanes[cell, word * LANES :], rows.bits[0, word:], n_words, out.buckets[cell], n
+        )
+    out.sizes[cell] += n
     out.pending[cell] = 0
 
 
@@ -138,13 +87,6 @@ def _lanes_to_counts(rows: PackedRows, out: Tally, cell: int) -> None:
         lanes[lane] = 0
 
 
-@vectorised
-@helper
-def _subtract(rest: Array, counts: Array) -> None:
-    for slot in range(len(rest)):
-        rest[slot] -= counts[slot]
-
-
 @helper
 def _commonest(keys: Array, n: int, votes: Array) -> np.uint32:
     best = keys[0]
@@ -157,23 +99,20 @@ def _commonest(keys: Array, n: int, votes: Array) -> np.uint32:
     return best
 
 
-@kernel
-def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
-    """Count every slot of every column within each cell of `scope`, in one pass.
+@helper
+def _count_by_buckets(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> int:
+    """File each row under its cell, and add the rows' bits a bucket at a time.
 
-    The rows of the commonest cell are skipped: its counts are what the others leave of the totals.
+    The rows of the commonest cell are skipped. Gives that cell.
     """
-    n_rows, n_slots = rows.codes.shape[1], len(rows.totals)
+    n_rows = rows.codes.shape[1]
     keys, picked = out.keys, out.picked
     buckets, pending = out.buckets, out.pending
-    sizes = out.sizes
-    for cell in range(n_cells):
-        sizes[cell] = 0.0
-    skipped = _NO_CELL
+    skipped = np.uint32(0)
     for start in range(0, n_rows, TILE):
         n = min(TILE, n_rows - start)
         _find_cells(rows, scope, start, n, keys)
-        if start == 0 and len(rows.weights) == 0 and rows.totals[0] >= 0:
+        if start == 0:
             skipped = _commonest(keys, min(n, 128), pending)
         for i in range(n, TILE):
             keys[i] = skipped
@@ -188,20 +127,105 @@ def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
             pending[key] = held + np.uint32(1)
             if held == BUCKET - 1:
                 _empty_bucket(rows, out, int64(key))
-    if skipped != _NO_CELL:
-        for slot in range(n_slots):
-            out.counts[skipped, slot] = rows.totals[slot]
-    left = np.float64(n_rows)
     for cell in range(n_cells):
         if pending[cell]:
             _empty_bucket(rows, out, cell)
-        if sizes[cell] > 0.0:
+        if out.sizes[cell] > 0.0:
             _lanes_to_counts(rows, out, cell)
-            if skipped != _NO_CELL:
-                left -= sizes[cell]
-                _subtract(out.counts[skipped], out.counts[cell])
-    if skipped != _NO_CELL:
-        sizes[skipped] = left
+    return int64(skipped)
+
+
+@vectorised
+@helper
+def _count_by_bitmaps(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
+    """Intersect each cell's rows with each slot's. The first cell is skipped."""
+    first_slot, members = rows.first_slot, out.members
+    n_words = rows.bitmaps.shape[1]
+    for cell in range(1, n_cells):
+        place = np.uint64(cell)
+        for word in range(n_words):
+            members[word] = ~np.uint64(0)
+        for at in range(len(scope) - 1, -1, -1):
+            n_slots = np.uint64(first_slot[scope[at] + 1] - first_slot[scope[at]])
+            bitmap = rows.bitmaps[rows.first_bitmap[scope[at]] + int64(place % n_slots)]
+            for word in range(n_words):
+                members[word] &= bitmap[word]
+            place //= n_slots
+        size = out.sizes[cell] = common_bits(members, members, n_words)
+        for column in range(len(rows.first_lane)):
+            if size and rows.first_lane[column] >= 0:
+                first, rest = first_slot[column], size
+                for state in range(1, first_slot[column + 1] - first):
+                    bitmap = rows.bitmaps[rows.first_bitmap[column] + state]
+                    seen = common_bits(members, bitmap, n_words)
+                    out.counts[cell, first + state] = seen
+                    rest -= seen
+                out.counts[cell, first] = rest
+
+
+@vectorised
+@helper
+def _fill_by_subtraction(
+    rest: Array, totals: Array, counts: Array, sizes: Array, first: int
+) -> None:
+    """`rest` becomes what the occupied cells leave of the totals, for the slots from `first`."""
+    for slot in range(len(rest)):
+        rest[slot] = totals[np.uint64(first + slot)]
+    for cell in range(len(sizes)):
+        if sizes[cell] > 0.0:
+            for slot in range(len(rest)):
+                rest[slot] -= counts[cell, np.uint64(first + slot)]
+
+
+@kernel
+def tally_lanes(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
+    """Count the rows within each cell of `scope`, and there every slot of the columns that have lanes.
+
+    One cell is not counted: its counts are what the others leave of the totals.
+    """
+    sizes = out.sizes[:n_cells]
+    for cell in range(n_cells):
+        sizes[cell] = 0.0
+    if not len(rows.spans):
+        count_scope(rows, scope, sizes, out.keys)
+        return
+    has_bitmaps = True
+    for column in scope:
+        has_bitmaps &= rows.first_lane[column] >= 0
+    skipped = int64(0)
+    if has_bitmaps and n_cells <= rows.most_bitmap_cells:
+        _count_by_bitmaps(rows, scope, n_cells, out)
+    else:
+        skipped = _count_by_buckets(rows, scope, n_cells, out)
+    for span in range(len(rows.spans)):
+        first, stop = rows.spans[span, 0], rows.spans[span, 1]
+        _fill_by_subtraction(out.counts[skipped, first:stop], rows.totals, out.counts, sizes, first)
+    n_left = np.float64(rows.codes.shape[1])
+    for cell in range(n_cells):
+        n_left -= sizes[cell]
+    sizes[skipped] = n_left
+
+
+@kernel
+def tally_codes(rows: PackedRows, scope: Array, n_cells: int, out: Tally, columns: Array) -> None:
+    """After `tally_lanes`, do the same for some of the columns that have no lanes."""
+    if not len(columns):
+        return
+    for cell in range(n_cells):
+        if out.sizes[cell] > 0.0:
+            for column in columns:
+                for slot in range(rows.first_slot[column], rows.first_slot[column + 1]):
+                    out.counts[cell, slot] = 0.0
+    n_rows = rows.codes.shape[1]
+    counts, keys, weights = out.counts, out.keys, rows.weights
+    for start in range(0, n_rows, TILE):
+        n = min(TILE, n_rows - start)
+        _find_cells(rows, scope, start, n, keys)
+        for column in columns:
+            codes = rows.codes[column, start : start + n]
+            first = np.uint64(rows.first_slot[column])
+            for i in range(n):
+                counts[keys[i], first + codes[i]] += weights[start + i] if len(weights) else 1.0
 
 
 @vectorised

@@ -1,4 +1,4 @@
-"""Two vector operations that numba would not find by itself. LLVM adapts them to any processor."""
+"""Vector operations that numba would not find by itself. LLVM adapts them to any processor."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 64
+LANES, WORDS = 64, 8
+_CODES, _WORDS = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(64), WORDS)
 _BYTES, _COUNTS, _BITS = (ir.VectorType(ir.IntType(width), LANES) for width in (8, 32, 1))
 _OCTET, _EIGHT = (ir.VectorType(ir.IntType(width), 8) for width in (8, 32))
 # For each byte, the places of its set bits, and then of the others.
@@ -72,3 +73,44 @@ def add_bits(typer: Any, lanes: Any, words: Any, stride: Any, rows: Any, n: Any)
         builder.store(builder.add(builder.load(address, align=4), widened), address, align=4)
 
     return types.void(lanes, words, types.int64, rows, types.int64), generate
+
+
+@intrinsic
+def equal_bits(typer: Any, codes: Any, value: Any) -> Any:
+    """A word with a bit for each of 64 uint16 codes that equals the value."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(
+            _data(context, builder, signature, arguments, 0), _CODES.as_pointer()
+        )
+        first = builder.insert_element(ir.Constant(_CODES, None), arguments[1], ir.IntType(32)(0))
+        values = builder.shuffle_vector(first, first, ir.Constant(_COUNTS, None))
+        same = builder.icmp_unsigned("==", builder.load(address, align=2), values)
+        return builder.bitcast(same, ir.IntType(64))
+
+    return types.uint64(codes, types.uint16), generate
+
+
+@intrinsic
+def common_bits(typer: Any, first: Any, second: Any, n_words: Any) -> Any:
+    """The number of bits that two arrays of words both have. `n_words` is a multiple of `WORDS`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        arrays = [
+            builder.bitcast(_data(context, builder, signature, arguments, at), _WORDS.as_pointer())
+            for at in (0, 1)
+        ]
+
+        def llvm(name: str, result: Any) -> Any:
+            kind = ir.FunctionType(result, [_WORDS])
+            return cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WORDS}i64")
+
+        total = cgutils.alloca_once_value(builder, ir.Constant(_WORDS, None))
+        with cgutils.for_range(builder, builder.udiv(arguments[2], word(WORDS))) as loop:
+            a, b = (builder.load(builder.gep(array, [loop.index]), align=8) for array in arrays)
+            counts = builder.call(llvm("ctpop", _WORDS), [builder.and_(a, b)])
+            builder.store(builder.add(builder.load(total), counts), total)
+        return builder.call(llvm("vector.reduce.add", word), [builder.load(total)])
+
+    return types.int64(first, second, types.int64), generate

@@ -126,9 +126,10 @@ def draw_calibration(
         grid = figure.add_gridspec(n_rows, n_columns)
         for at, (title, curves) in enumerate(panels.items(), 1):
             if ax is None:
-                own, counts = (
-                    grid[at - 1].subgridspec(2, 1, height_ratios=(9, 2)).subplots(sharex=True)
-                )
+                pair = grid[at - 1].subgridspec(2, 1, height_ratios=(9, 2))
+                own = figure.add_subplot(pair[0])
+                own.tick_params(labelbottom=False)
+                counts = figure.add_subplot(pair[1], sharex=own)
             else:
                 own, counts = ax, ax.inset_axes((0, -0.32, 1, 0.22), sharex=ax)
             tables = {key: calibration_bins(*curve, n_bins) for key, curve in curves.items()}

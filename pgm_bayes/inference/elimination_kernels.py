@@ -17,7 +17,7 @@ from pgm_bayes.runtime.compiling import helper, int64, kernel, vectorised
 # SUM runs forward only. The others then run backward, to share out counts or to choose states.
 # DRAW_MANY is DRAW for rows that are all alike, and runs forward once.
 SUM, EXPECTED_COUNTS, DRAW, MAX, DRAW_MANY = range(5)
-TILE = 128
+TILE = 256
 
 
 class Job(NamedTuple):
@@ -77,6 +77,15 @@ def _add_strides(
         any_open[i] |= absent
 
 
+@vectorised
+@helper
+def _any(flags: Array, n: int) -> bool:
+    found = np.uint8(0)
+    for i in range(n):
+        found = np.uint8(found | flags[i])
+    return bool(found)
+
+
 @helper
 def _look_up(layout: FactorLayout, job: Job, space: Workspace, start: int, n: int) -> None:
     """Add every factor that is closed: observed but for a lone target."""
@@ -97,12 +106,17 @@ def _look_up(layout: FactorLayout, job: Job, space: Workspace, start: int, n: in
             elif layout.cards[variable] > 1:
                 codes = job.codes[variable, start : start + n]
                 _add_strides(codes, np.uint32(layout.strides[at]), offset, is_open, space.any_open)
+        is_closed = not _any(is_open, n)
         for cell in range(len(job.out)):
             values = job.pool[cell * target_stride :]
             out = job.out[cell, start : start + n]
-            for i in range(n):
-                if not is_open[i]:
+            if is_closed:  # With no branch in it, this loop is much the faster.
+                for i in range(n):
                     out[i] += values[offset[i]]
+            else:
+                for i in range(n):
+                    if not is_open[i]:
+                        out[i] += values[offset[i]]
 
 
 @helper

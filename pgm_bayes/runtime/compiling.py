@@ -3,20 +3,20 @@
 import functools
 import gc
 import hashlib
-import os
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.extending import _Intrinsic
 
+from pgm_bayes.runtime.cache_folder import cache_root
 from pgm_bayes.runtime.checked_cache import check_cache_of
+from pgm_bayes.runtime.compile_ahead import in_turn, start_usual_groups
 
 # Each kernel, with the source files whose code ends up inside it.
 KERNELS: dict[Any, frozenset[str]] = {}
@@ -41,12 +41,6 @@ def allocating_kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=True)
 
 
-def awaits_first_compile(compiled: Any) -> bool:
-    """Whether a kernel can be cached, and has not been yet."""
-    folder = compiled.stats.cache_path
-    return bool(folder) and not any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
-
-
 def vectorised(compiled: Any) -> Any:
     """Let LLVM vectorise a kernel's loops. Elsewhere they are short, and it only costs time."""
     _VECTORISED.add(compiled)
@@ -62,7 +56,7 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     sources |= {
         value.__wrapped__.__code__.co_filename for value in names if isinstance(value, _Intrinsic)
     }
-    root = _cache_root()
+    root = cache_root()
     users_setting = _CONFIG.CACHE_DIR
     # numba notices a change only in a kernel's own file, so the folder is named for all of them.
     _CONFIG.CACHE_DIR = str(root / _digest(sources)) if root else ""
@@ -75,34 +69,23 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         _CONFIG.CACHE_DIR = users_setting
     if cache and not _CONFIG.DISABLE_JIT:
         check_cache_of(compiled)
+        compiled.compile = functools.partial(_compile_in_turn, compiled)
     KERNELS[compiled] = sources
     return compiled
+
+
+def _compile_in_turn(compiled: Any, signature: Any) -> Any:
+    """Load or compile a kernel, once no other process is compiling it."""
+    name = hashlib.sha256(f"{compiled.__name__}{signature}".encode()).hexdigest()[:16]
+    # numba's lock comes first in every thread, so that two cannot wait for each other.
+    with global_compiler_lock, in_turn(Path(compiled.stats.cache_path, f"{name}.lock")):
+        return type(compiled).compile(compiled, signature)
 
 
 @functools.cache
 def _digest(sources: frozenset[str]) -> str:
     text = b"".join(Path(source).read_bytes() for source in sorted(sources))
     return hashlib.sha256(text).hexdigest()[:16]
-
-
-@functools.cache
-def _cache_root() -> Path | None:
-    """The first folder that is ours to write. Never the install, which may be read-only."""
-    user = os.getuid() if hasattr(os, "getuid") else 0
-    shared = Path(tempfile.gettempdir(), f"pgm_bayes-{user}")
-    roots = [platformdirs.user_cache_path("pgm_bayes"), shared]
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        roots.insert(0, Path(chosen))
-    for root in roots:
-        try:
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=root).close()
-        except OSError:
-            continue
-        # Cached code gets run, so a folder that someone else planted will not do.
-        if root != shared or root.lstat().st_uid == user:
-            return root
-    return None
 
 
 class _Compiling(event.Listener):
@@ -116,6 +99,7 @@ class _Compiling(event.Listener):
         if event.data["dispatcher"] in KERNELS:
             if not self.said:
                 print("pgm_bayes is compiling its kernels; later runs reuse them.", file=sys.stderr)
+                start_usual_groups()
             self.said = True
             self.outer.append((_CONFIG.LOOP_VECTORIZE, gc.isenabled()))
             _CONFIG.LOOP_VECTORIZE = int(event.data["dispatcher"] in _VECTORISED)

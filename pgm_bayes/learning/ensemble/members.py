@@ -17,9 +17,10 @@ from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.learning.ensemble.pooling import HeldOutLabels, mean_pool, with_contrasts
 from pgm_bayes.learning.leave_one_out.k_dependence import (
     best_earlier,
+    class_gains,
     grow_dependence,
-    information_gains,
     n_held_out,
+    pair_gains,
 )
 from pgm_bayes.learning.linear_attributes import LinearGains
 from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_of_fits
@@ -35,6 +36,8 @@ from pgm_bayes.runtime.threads import in_threads
 _BINNINGS = 8
 _MOST_BINS = 10
 _MOST_ATTRIBUTES = 64
+# With more columns than this, members use only a small share of all the pairs.
+_MOST_RELATED = 400
 _MEMBER_CELLS = 400_000
 _LOOK_UPS = 2e5
 # Pooling averages out the members' noise, so each smooths less than it would alone.
@@ -120,18 +123,19 @@ class MemberFactory:
         self.estimator = replace(options.estimator, prior=prior)
         self.choices = [self._binnings(at, rng) for at in range(len(counter.columns))]
         plain = Counter(self._rows([0] * len(self.choices)), counter.n_jobs)
-        alone, pairs = information_gains(plain)
         free = np.array(plain.slots) - 1  # Chance alone gains half a nat for each free parameter.
-        self.alone = np.maximum(alone - free * free[0] / 2, 0) + 0.5
-        self.pairs = np.maximum(pairs - np.outer(free, free) * (free[0] + 1) / 2, 0)
-        self.barred = _reveals_missingness(plain)
-        self.barred[:, list(options.barred_parents)] = True
+        self.alone = np.maximum(class_gains(plain) - free * free[0] / 2, 0) + 0.5
+        self.relations = _relations(plain) if len(free) <= _MOST_RELATED else None
         seen = plain.count([(at,) for at in range(len(self.choices))])
         varied = [
             np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
         self.linear_gains = LinearGains.of(plain) if plain.is_linear else None
+        # The gains of linear attributes go by the numbers of all the columns.
+        self.always_kept = [
+            at for at, c in enumerate(plain.columns) if not at or plain.is_linear or not c.discrete
+        ]
         self.held_out = self._held_out_positions()
         self.labels = _held_out_labels(self.data.take(self.held_out))
 
@@ -159,10 +163,13 @@ class MemberFactory:
         noise = order_noise * rng.gumbel(size=len(self.attributes))
         rank = np.log(self.alone[self.attributes]) + noise
         order = self.attributes[np.argsort(-rank, kind="stable")][:_MOST_ATTRIBUTES]
-        among = np.ix_(order, order)
-        merit = np.log(self.pairs[among] + pull * self.alone[order])
-        merit += np.where(self.barred[among], -np.inf, parent_noise * rng.gumbel(size=merit.shape))
-        rows = self._rows(picks)
+        pairs, barred = self._relations_among(order)
+        merit = np.log(pairs + pull * self.alone[order])
+        merit += np.where(barred, -np.inf, parent_noise * rng.gumbel(size=merit.shape))
+        # From here on, columns are numbered among the member's own.
+        own = np.union1d(order, self.always_kept)
+        order = np.searchsorted(own, order)
+        rows = self._rows(picks, own.tolist())
         counter = Counter(rows, 1)
         n = len(order)
         grown = grow_dependence(
@@ -189,10 +196,19 @@ class MemberFactory:
         families = dict(sorted({0: (), **grown.families, **leaves}.items()))
         place = {node: at for at, node in enumerate(families)}
         parents = [tuple(place[parent] for parent in family) for family in families.values()]
-        kept = Counter(self._rows(picks, list(families)), 1)
+        kept = Counter(self._rows(picks, own[list(families)].tolist()), 1)
         (network,) = self.estimator.fit(kept, [Structure(parents, 0)], quiet=True)
         power = self.labels.best_power(grown.held_out)
         return Member(network, power, softmax(power * grown.held_out))
+
+    def _relations_among(self, order: Array) -> tuple[Array, Array]:
+        """`_relations` of some attributes. In a wide table, each member works out its own."""
+        relations, places = self.relations, order
+        if relations is None:
+            relations = _relations(Counter(self._rows([0] * len(self.choices), [0, *order]), 1))
+            places = np.arange(1, len(order) + 1)
+        pairs, barred = (each[np.ix_(places, places)] for each in relations)
+        return pairs, barred | np.isin(order, self.options.barred_parents)
 
     def _held_out_positions(self) -> Array:
         labelled = np.flatnonzero(self.data.known(0))
@@ -212,6 +228,15 @@ class MemberFactory:
     def _rows(self, picks: list[int], among: list[int] | None = None) -> Encoded:
         columns, arrays = zip(*(self.choices[at][picks[at]] for at in among or range(len(picks))))
         return replace(self.data, columns=columns, arrays=arrays)
+
+
+def _relations(counter: Counter) -> tuple[Array, Array]:
+    """By child and parent: the gain beyond chance given the class, and whether the arc would mislead."""
+    free = np.array(counter.slots) - 1
+    pairs = np.zeros((len(free), len(free)))
+    pairs[1:] = pair_gains(counter, range(1, len(free)))
+    beyond_chance = np.maximum(pairs - np.outer(free, free) * (free[0] + 1) / 2, 0)
+    return beyond_chance, _reveals_missingness(counter)
 
 
 def _reveals_missingness(counter: Counter) -> Array:

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from pgm_bayes.counting.kernels import PackedRows, Tally, tally
+from pgm_bayes.counting.kernels import Tally, tally_codes, tally_lanes
+from pgm_bayes.counting.packing import PackedRows
 from pgm_bayes.learning.scoring.kernels import Criterion, term
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.compiling import helper, int64, kernel
@@ -73,7 +74,8 @@ def g_tests(
             n_cells *= rows.first_slot[column + 1] - rows.first_slot[column]
         if n_cells > len(space.sizes):
             continue
-        tally(rows, scope, int64(n_cells), space)
+        tally_lanes(rows, scope, int64(n_cells), space)
+        tally_codes(rows, scope, int64(n_cells), space, rows.unpacked)
         n_own = batch.n_states[scope[-1]]
         n_slots = rows.first_slot[scope[-1] + 1] - rows.first_slot[scope[-1]]
         for at in range(len(sums)):

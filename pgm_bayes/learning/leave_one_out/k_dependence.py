@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.counting.kernels import TILE
+from pgm_bayes.counting.packing import TILE
 from pgm_bayes.data.encoded import Encoded, Rows
 from pgm_bayes.learning.leave_one_out.kernels import KdbOptions, KdbResult, grow
 from pgm_bayes.learning.parameters.fit import check_pairs, checked_fitters
@@ -15,10 +15,13 @@ from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.conditionals.smoothing_kernels import Smoothing
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import row_blocks
 from pgm_bayes.structures.dags import Parents
 from pgm_bayes.structures.stars import star_parents
 
 KDB_TABLE_CELLS = 2**22
+_GAIN_CELLS = 2**22
 
 
 class Dependence(NamedTuple):
@@ -28,18 +31,24 @@ class Dependence(NamedTuple):
     held_out: Array  # (class, row), up to a constant per row
 
 
-def information_gains(counter: Counter) -> tuple[Array, Array]:
-    """Each column's gain from the class as a parent, and each pair's gain given the class."""
-    check_pairs(counter)
+def class_gains(counter: Counter) -> Array:
+    """Each column's gain from the class as a parent."""
     scorer = CountScorer(counter, "loglik")
-    n = len(counter.columns)
-    (alone,) = scorer.neighbour_scores([(0,)])
-    scores = scorer.neighbour_scores([(0, at) for at in range(1, n)])
-    pairs = np.zeros((n, n))
-    pairs[1:] = scores - scores.diagonal(1)[:, None]
-    # Rounded, equal gains are true ties, which then go by column order.
+    (scores,) = scorer.neighbour_scores([(0,)])
+    return _rounded(scores - scores[0], scorer)
+
+
+def pair_gains(counter: Counter, children: Sequence[int]) -> Array:
+    """What some attributes gain from each column as a second parent, as (child, column)."""
+    scorer = CountScorer(counter, "loglik")
+    scores = scorer.neighbour_scores([(0, child) for child in children])
+    return _rounded(scores - scores[np.arange(len(children)), children, None], scorer)
+
+
+def _rounded(gains: Array, scorer: CountScorer) -> Array:
+    """Equal gains become true ties, which then go by column order."""
     grain = 100 * scorer.tolerance
-    return np.round((alone - alone[0]) / grain) * grain, np.round(pairs / grain) * grain
+    return np.round(gains / grain) * grain  # type: ignore[no-any-return]
 
 
 def n_held_out(rows: Rows, look_ups: float) -> int:
@@ -65,15 +74,23 @@ def kdb_parents(
     parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
     if not counter.discrete_attributes:
         return parents
-    alone, pairs = information_gains(counter)
-    constant = np.array(counter.slots) == 1
-    pairs[constant] = pairs[:, constant] = -np.inf
-    # Under k parents, a barred column's own table would be mostly the prior too.
-    pairs[list(barred)] = pairs[:, list(barred)] = -np.inf
+    check_pairs(counter)
+    alone = class_gains(counter)
     order = np.array(sorted(counter.discrete_attributes, key=lambda at: -alone[at]))
+    # Under k parents, a barred column's own table would be mostly the prior too.
+    is_apart = (np.array(counter.slots)[order] == 1) | np.isin(order, barred)
+
+    def best_for(places: slice) -> Array:
+        merit = pair_gains(counter, order[places].tolist())[:, order]
+        merit[is_apart[places]] = merit[:, is_apart] = -np.inf
+        return best_earlier(order, merit, k + 4, places.start)
+
+    blocks = row_blocks(len(order), _GAIN_CELLS // len(counter.columns))
+    candidates = np.vstack(
+        [best_for(places) for places in progress(blocks, "Parents", len(blocks))]
+    )
     if not counter.data.in_memory:
         counter = Counter(counter.data.sample(), counter.n_jobs, counter.has_holes)
-    candidates = best_earlier(order, pairs[np.ix_(order, order)], k + 4)
     held = held_out_rows(counter, 2e7 if select else 0)
     max_cells = min(KDB_TABLE_CELLS, counter.slots[0] * max(counter.slots) ** min(k + 1, 22))
     sizes = range(1, len(order) + 1) if select else ()
@@ -83,12 +100,12 @@ def kdb_parents(
     return [grown.families.get(at, family) for at, family in enumerate(parents)]
 
 
-def best_earlier(order: Array, merit: Array, n_choices: int) -> Array:
+def best_earlier(order: Array, merit: Array, n_choices: int, first: int = 0) -> Array:
     """For each place in the order, the earlier attributes of most merit as its parents.
 
-    `merit` is indexed by the places of child and parent.
+    `merit` is indexed by the places of child and parent. Its rows start at the place `first`.
     """
-    earlier = np.where(np.tri(len(order), k=-1, dtype=bool), merit, -np.inf)
+    earlier = np.where(np.tri(len(merit), len(order), first - 1, bool), merit, -np.inf)
     places = np.argsort(-earlier, axis=1, kind="stable")[:, :n_choices]
     possible = np.take_along_axis(earlier, places, 1) > -np.inf
     return np.ascontiguousarray(np.where(possible, order[places], -1))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.kernels import PackedRows, count_scope
+from pgm_bayes.counting.kernels import count_scope
+from pgm_bayes.counting.packing import PackedRows
 from pgm_bayes.model.conditionals.smoothing_kernels import (
     Level,
     add_log,

@@ -13,16 +13,27 @@ from numba import types
 from numba.extending import intrinsic
 
 from pgm_bayes.counting.counter import Counter, new_tally
-from pgm_bayes.counting.kernels import PackedRows, Tally, tally
+from pgm_bayes.counting.kernels import Tally, tally_codes, tally_lanes
+from pgm_bayes.counting.packing import PackedRows
+from pgm_bayes.counting.simd import LANES
 from pgm_bayes.learning.scoring.criteria import CountScorer
-from pgm_bayes.learning.scoring.kernels import LIKELIHOOD, Criterion, neighbour_scores
+from pgm_bayes.learning.scoring.kernels import LIKELIHOOD, Criterion, cannot_pay, neighbour_scores
 from pgm_bayes.learning.scoring.linear import LinearScorer, Regressions, penalised_neighbours
 from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.runtime.addresses import address_of, call_at
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.compiling import helper, int64
 
 _CACHE_BYTES = 2**28
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
+
+
+class Addresses(NamedTuple):
+    """The kernels that count and score a family."""
+
+    tally_lanes: int = 0
+    tally_codes: int = 0
+    neighbour_scores: int = 0
 
 
 class Cache(NamedTuple):
@@ -35,10 +46,14 @@ class Cache(NamedTuple):
     misses: Array  # (1,). Lines are reused in turn.
     callback: int  # The address of a function that fills a line for `request`; or 0, to count here.
     request: Array
+    kernels: Addresses
     criterion: Criterion
     rows: PackedRows
     sums: Array  # (3, slot), working space
     tally: Tally
+    skips_losses: bool  # Whether adding a wide parent that must lose may score minus infinity.
+    is_counted: Array  # (column,), working space, as is the next
+    chosen: Array
     regressions: Regressions | None  # With None, numba compiles no code for them.
 
 
@@ -52,7 +67,7 @@ def is_compiled(scorer: Scorer) -> bool:
 class ScoreCache:
     """A `Cache` for one thread, with room for families of so many cells."""
 
-    def __init__(self, scorer: Scorer, n_lines: int, n_cells: int) -> None:
+    def __init__(self, scorer: Scorer, n_lines: int, n_cells: int, skips_losses: bool) -> None:
         self.scorer = scorer
         self._error: BaseException | None = None
         n = len(scorer.slots)
@@ -67,6 +82,7 @@ class ScoreCache:
                 regressions = scorer.regressions()
             self._callback = _CALLBACK(self._fill)
             address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        space = new_tally(rows, 1 if address else n_cells)
         self.cache = Cache(
             salts=np.random.default_rng(0).integers(1, 2**64, (2, n), np.uint64),
             line_of=np.zeros(2 << n_lines.bit_length(), np.int32),
@@ -75,10 +91,14 @@ class ScoreCache:
             misses=np.zeros(1, np.int64),
             callback=address,
             request=np.empty(n, np.int64),
+            kernels=Addresses() if address else _addresses(criterion, rows, space),
             criterion=criterion,
             rows=rows,
             sums=np.empty((3, scorer.counter.first_slot[-1])),
-            tally=new_tally(rows, 1 if address else n_cells),
+            tally=space,
+            skips_losses=skips_losses,
+            is_counted=np.ones(n, bool),
+            chosen=np.empty(n, np.int64),
             regressions=regressions,
         )
 
@@ -102,6 +122,16 @@ class ScoreCache:
         except BaseException as error:  # Ctrl-C too. With equal scores the kernel soon returns.
             self._error = error
             self.cache.lines[line] = 0.0
+
+
+def _addresses(criterion: Criterion, rows: PackedRows, space: Tally) -> Addresses:
+    numbers, flags = np.empty(0, np.int64), np.empty(0, bool)
+    line, table = space.sizes, space.counts
+    return Addresses(
+        address_of(tally_lanes, rows, numbers, 0, space),
+        address_of(tally_codes, rows, numbers, 0, space, numbers) if len(rows.unpacked) else 0,
+        address_of(neighbour_scores, criterion, numbers, flags, numbers, table, line, table, line),
+    )
 
 
 @intrinsic
@@ -144,13 +174,31 @@ def cached_scores(cache: Cache, family: Array) -> int:
             cache.request[at] = family[at]
         _call(cache.callback, line, len(family))
         return line
-    first_slot = cache.rows.first_slot
+    _count_and_score(cache, family, cache.lines[line])
+    return line
+
+
+@helper
+def _count_and_score(cache: Cache, family: Array, out: Array) -> None:
+    rows, first_slot = cache.rows, cache.rows.first_slot
     n_cells = int64(1)
     for column in family:
         n_cells *= first_slot[column + 1] - first_slot[column]
-    tally(cache.rows, family, n_cells, cache.tally)
+    call_at(cache.kernels.tally_lanes, (rows, family, n_cells, cache.tally))
     counts, sizes = cache.tally.counts, cache.tally.sizes[:n_cells]
-    neighbour_scores(
-        cache.criterion, first_slot, family, counts, sizes, cache.sums, cache.lines[line]
-    )
-    return line
+    n_states = first_slot[family[-1] + 1] - first_slot[family[-1]]
+    n_chosen = int64(0)
+    for column in rows.unpacked:
+        width = first_slot[column + 1] - first_slot[column]
+        is_skipped = cache.skips_losses and width > LANES
+        is_skipped = is_skipped and cannot_pay(cache.criterion, sizes, n_states, width)
+        for member in family:  # Its score comes from the sizes.
+            is_skipped |= member == column
+        cache.is_counted[column] = not is_skipped
+        cache.chosen[n_chosen] = column
+        n_chosen += not is_skipped
+    if n_chosen:
+        chosen = cache.chosen[:n_chosen]
+        call_at(cache.kernels.tally_codes, (rows, family, n_cells, cache.tally, chosen))
+    counted = cache.criterion, first_slot, cache.is_counted, family, counts, sizes, cache.sums, out
+    call_at(cache.kernels.neighbour_scores, counted)

@@ -90,11 +90,14 @@ class CountScorer(Scorer):
         first_slot = self.counter.first_slot
         found = np.empty((len(families), len(self.slots)))
         sums = np.empty((3, first_slot[-1]))
+        every = np.ones(len(self.slots), bool)
         tallies = progress(self.counter.count_with_each_column(families), "Counting", len(families))
         for counts, family, row in zip(tallies, families, found):
             counts = counts.reshape(-1, first_slot[-1])
             sizes = np.add.reduce(counts[:, : first_slot[1]], axis=1)
-            neighbour_scores(self.criterion, first_slot, np.array(family), counts, sizes, sums, row)
+            neighbour_scores(
+                self.criterion, first_slot, every, np.array(family), counts, sizes, sums, row
+            )
         return found
 
     def exact_is_cheap(self) -> bool:

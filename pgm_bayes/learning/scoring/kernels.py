@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
+from pgm_bayes.runtime.compiling import helper, int64, kernel
 
 LIKELIHOOD, BDEU, K2 = range(3)
 
@@ -81,10 +81,55 @@ def _score_without(
     return _finish(criterion, terms, np.float64(n_cells // width // n_states), n_states)
 
 
+@helper
+def cannot_pay(criterion: Criterion, sizes: Array, n_states: int, width: int) -> bool:
+    """Whether one more parent, of so many slots, would lose even if it predicted the child exactly."""
+    if criterion.kind != LIKELIHOOD:
+        return False
+    own = _score_without(criterion, sizes, len(sizes), n_states, n_states, int64(1))
+    return _finish(criterion, 0.0, np.float64(len(sizes) // n_states * width), n_states) < own
+
+
+@helper
+def _sum_terms(
+    criterion: Criterion,
+    counts: Array,
+    sizes: Array,
+    n_states: int,
+    sums: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Add each slot's terms over all cells to `sums[0]`, for a range of slots."""
+    terms, totals, priors = sums[0, start:stop], sums[1, start:stop], sums[2, start:stop]
+    n_log_n = criterion.n_log_n
+    for setting in range(0, len(sizes), n_states):
+        n_rows = 0.0
+        for cell in range(setting, setting + n_states):
+            n_rows += sizes[cell]
+        # The loops that only look up have no branch, and take half the time.
+        is_listed = criterion.kind == LIKELIHOOD and n_rows < len(n_log_n)
+        for cell in range(setting, setting + n_states):
+            row = counts[cell, start:stop]
+            if sizes[cell] > 0.0 and is_listed:
+                for slot in range(len(row)):
+                    terms[slot] += n_log_n[np.uint32(row[slot])]
+                    totals[slot] += row[slot]
+            elif sizes[cell] > 0.0:
+                for slot in range(len(row)):
+                    terms[slot] += term(criterion, row[slot], priors[slot])
+                    totals[slot] += row[slot]
+        if n_rows > 0.0:
+            for slot in range(len(terms)):
+                terms[slot] -= term(criterion, totals[slot], priors[slot] * n_states)
+                totals[slot] = 0.0
+
+
 @kernel
 def neighbour_scores(
     criterion: Criterion,
     first_slot: Array,
+    is_counted: Array,
     family: Array,
     counts: Array,
     sizes: Array,
@@ -94,38 +139,32 @@ def neighbour_scores(
     """Score every family that is one parent away from `family`, whose child is last.
 
     `out[column]` is the score with that column added, or removed if it is a parent, and
-    `out[child]` is the family's own. `counts` and `sizes` are the family's tally.
+    `out[child]` is the family's own. `counts` and `sizes` are the family's tally. Adding a column
+    that `is_counted` leaves out scores minus infinity.
     """
     child = family[-1]
     n_cells = len(sizes)
-    n_slots = first_slot[-1]
     n_states = first_slot[child + 1] - first_slot[child]
     terms, totals, priors = sums[0], sums[1], sums[2]
+    start = int64(0)
+    for column in range(len(out) + 1):  # Each run of counted columns is summed in one go.
+        if column < len(out) and is_counted[column]:
+            width = first_slot[column + 1] - first_slot[column]
+            for slot in range(first_slot[column], first_slot[column + 1]):
+                terms[slot] = totals[slot] = 0.0
+                priors[slot] = cell_prior(criterion, np.float64(n_cells * width))
+        else:
+            _sum_terms(criterion, counts, sizes, n_states, sums, start, first_slot[column])
+            start = first_slot[min(column + 1, len(out))]
     for column in range(len(out)):
-        width = first_slot[column + 1] - first_slot[column]
-        for slot in range(first_slot[column], first_slot[column + 1]):
-            terms[slot] = totals[slot] = 0.0
-            priors[slot] = cell_prior(criterion, np.float64(n_cells * width))
-    for setting in range(0, n_cells, n_states):
-        n_occupied = 0
-        for cell in range(setting, setting + n_states):
-            if sizes[cell] > 0.0:
-                n_occupied += 1
-                row = counts[cell]
-                for slot in range(n_slots):
-                    terms[slot] += term(criterion, row[slot], priors[slot])
-                    totals[slot] += row[slot]
-        if n_occupied:
-            for slot in range(n_slots):
-                terms[slot] -= term(criterion, totals[slot], priors[slot] * n_states)
-                totals[slot] = 0.0
-    for column in range(len(out)):
-        total = 0.0
-        for slot in range(first_slot[column], first_slot[column + 1]):
-            total += terms[slot]
-        n_settings = n_cells // n_states * (first_slot[column + 1] - first_slot[column])
-        out[column] = _finish(criterion, total, np.float64(n_settings), n_states)
-        out[column] -= criterion.arc_penalty * len(family)
+        out[column] = -np.inf
+        if is_counted[column]:
+            total = 0.0
+            for slot in range(first_slot[column], first_slot[column + 1]):
+                total += terms[slot]
+            n_settings = n_cells // n_states * (first_slot[column + 1] - first_slot[column])
+            out[column] = _finish(criterion, total, np.float64(n_settings), n_states)
+            out[column] -= criterion.arc_penalty * len(family)
     stride = n_states
     for at in range(len(family) - 1, -1, -1):
         column = family[at]

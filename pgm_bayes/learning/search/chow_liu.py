@@ -1,7 +1,7 @@
 """Chow-Liu trees, plain and given a class."""
 
 import itertools
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import partial
 from typing import Any
 
@@ -13,14 +13,18 @@ from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
+from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
 from pgm_bayes.learning.search.problem import SearchProblem
 from pgm_bayes.learning.search.structural_em import SearchResult, run_search
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
 
 TREE_CRITERIA = ("loglik", "aic", "bic", "ebic")
+# With more columns than this, the gains of all pairs take too much memory to keep.
+_MOST_STORED = 1500
 
 
 def chow_liu(
@@ -108,6 +112,46 @@ def tree_graph(
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
 
 
+class _Gains:
+    """What each node gains from one more parent. A wide table's gains are worked out as they are needed."""
+
+    def __init__(self, scorer: Scorer, star: Parents) -> None:
+        self.scorer = scorer
+        self.families = families_of(star)
+        self.matrix = None
+        is_cheap = isinstance(scorer, CountScorer) and scorer.counter.data.in_memory
+        if len(star) <= _MOST_STORED or not is_cheap:
+            scores = scorer.neighbour_scores(self.families)
+            check_start(scorer, scores.diagonal())
+            self.matrix = self._in_units(scores - scores.diagonal()[:, None])
+
+    def _in_units(self, gains: Array) -> Array:
+        """In this unit and rounded, equal gains are true ties."""
+        return gains / (100 * self.scorer.tolerance)
+
+    def of(self, child: int) -> Array:
+        """By parent."""
+        if self.matrix is not None:
+            return self.matrix[child]  # type: ignore[no-any-return]
+        (scores,) = self.scorer.neighbour_scores([self.families[child]])
+        return self._in_units(scores - scores[child])
+
+    def is_symmetric(self, nodes: list[int]) -> bool:
+        """Whether an arc between these nodes gains the same either way, as under the named criteria."""
+        if self.matrix is None or self.scorer.counter.is_linear:
+            return True
+        among = self.matrix[np.ix_(nodes, nodes)]
+        return np.allclose(among, among.T, rtol=0, atol=1)
+
+    def link_weights(self, spanning: bool, node: int) -> Array:
+        """The weight of a node's link to each other. Unless `spanning`, a link must gain."""
+        gains = self.of(node)
+        weights = np.round(
+            gains if self.matrix is None else np.maximum(gains, self.matrix[:, node])
+        )
+        return weights if spanning else np.where(weights > 0, weights, -np.inf)  # type: ignore[no-any-return]
+
+
 def _best_forest(
     star: Parents,
     target: int | None,
@@ -117,27 +161,20 @@ def _best_forest(
     scorer: Scorer,
     _start: Parents,
 ) -> SearchResult:
-    scores = scorer.neighbour_scores(families_of(star))
-    check_start(scorer, scores.diagonal())
-    # In this unit and rounded, equal gains are true ties.
-    gains = (scores - scores.diagonal()[:, None]) / (100 * scorer.tolerance)
+    gains = _Gains(scorer, star)
     varied = [node for node in scorer.varied_nodes() if node != target]
     nodes = [node for node in varied if node not in childless]
     is_discrete = [column.discrete for column in scorer.counter.columns]
     tiers = [[node for node in nodes if is_discrete[node] == each] for each in (True, False)]
-    among = gains[np.ix_(nodes, nodes)]
-    if scorer.counter.is_linear or np.allclose(among, among.T, rtol=0, atol=1):
-        weights = np.round(np.maximum(gains, gains.T))
-        if not spanning:
-            weights[weights <= 0] = -np.inf
-        arcs = _spanning_arcs(weights, tiers, root)
+    if gains.is_symmetric(nodes):
+        arcs = _spanning_arcs(partial(gains.link_weights, spanning), len(star), tiers, root)
     else:
-        arcs = _branching_arcs(np.round(gains), nodes, root)
+        arcs = _branching_arcs(gains, nodes, root)
     for leaf in varied:
         if leaf in childless and tiers[0]:
-            best = tiers[0][int(np.round(gains[leaf, tiers[0]]).argmax())]
-            if spanning or np.round(gains[leaf, best]) > 0:
-                arcs.append((best, leaf))
+            offers = np.round(gains.of(leaf)[tiers[0]])
+            if spanning or offers.max() > 0:
+                arcs.append((tiers[0][int(offers.argmax())], leaf))
     parents = list(star)
     for parent, child in arcs:
         parents[child] = (*star[child], parent)
@@ -145,37 +182,37 @@ def _best_forest(
     return SearchResult(parents, sum(own), strengths)
 
 
-def _branching_arcs(gains: Array, nodes: list[int], root: int | None) -> list[tuple[int, int]]:
+def _branching_arcs(gains: _Gains, nodes: list[int], root: int | None) -> list[tuple[int, int]]:
     """Edmonds' method, for a score under which an arc's gain depends on its direction."""
     graph = nx.DiGraph()
     for parent, child in itertools.permutations(nodes, 2):
-        if child != root and gains[child, parent] > 0:
-            graph.add_edge(parent, child, weight=gains[child, parent])
+        if child != root and (gain := np.round(gains.of(child)[parent])) > 0:
+            graph.add_edge(parent, child, weight=gain)
     return list(nx.maximum_branching(graph).edges)
 
 
 def _spanning_arcs(
-    weights: Array, tiers: list[list[int]], root: int | None
+    weights_of: Callable[[int], Array], n_nodes: int, tiers: list[list[int]], root: int | None
 ) -> list[tuple[int, int]]:
     """Prim's method. Ties go to the earlier column, which also roots each further tree.
 
     The discrete tier comes first, so that no continuous node becomes a parent of its nodes.
     """
-    best = np.full(len(weights), -np.inf)
-    source = np.full(len(weights), -1)
+    best = np.full(n_nodes, -np.inf)
+    source = np.full(n_nodes, -1)
     if root is not None:
         best[root] = np.inf
-    outside = np.zeros(len(weights), bool)
+    outside = np.zeros(n_nodes, bool)
     outside[[node for tier in tiers for node in tier]] = True
     arcs = []
     for tier in map(np.array, tiers):
-        for _ in tier:
+        for _ in progress(tier, "Spanning tree", len(tier)):
             waiting = tier[outside[tier]]
             node = int(waiting[best[waiting].argmax()])
             outside[node] = False
             if source[node] >= 0:
                 arcs.append((int(source[node]), node))
-            row = weights[node]
+            row = weights_of(node)
             closer = outside & ((row > best) | ((row == best) & (node < source)))
             best[closer] = row[closer]
             source[closer] = node

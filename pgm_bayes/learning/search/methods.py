@@ -104,7 +104,9 @@ class Strategy:
                 method = "hill_climb"
             if method == "auto" and scoring.favours_sparse_tables:
                 scorer.pass_over_sparse_families(start)
-            log = SearchLog(ScoredDag(scorer, rules, start), deadline)
+            log = SearchLog(
+                ScoredDag(scorer, rules, start, skips_losses=not self.n_restarts), deadline
+            )
             climb(log)
             restart(log, self.n_restarts, rng)
             METHODS[method](log, self.effort, rng)

@@ -102,7 +102,7 @@ class _Chain:
         scorer, moves = log.dag.scorer, log.dag.moves
         n = len(log.best)
         n_cells = min(scorer.max_cells, scorer.counter.cells(tuple(range(n))))
-        self.scores = ScoreCache(scorer, 2 ** min(n + 4, 18), n_cells)
+        self.scores = ScoreCache(scorer, 2 ** min(n + 4, 18), n_cells, skips_losses=True)
         rules = moves.allowed, moves.required, scorer.slots, moves.max_parents, scorer.max_cells
         self.problem = Problem(self.scores.cache, *rules, scorer.tolerance, _most_loss(scorer))
         width = moves.members.shape[1] + 2

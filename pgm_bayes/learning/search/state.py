@@ -23,7 +23,7 @@ from pgm_bayes.structures.dags import Parents
 
 MOVE_NAMES = ("add", "remove", "reverse")
 # With fewer cells than this in the table, the first scans are not worth sharing among threads.
-_THREADED_CELLS = 2**20
+_THREADED_CELLS = 2**22
 _LOOK_AHEAD = 16
 
 
@@ -46,9 +46,14 @@ class MadeMove(NamedTuple):
 
 
 class ScoredDag:
-    """A graph that changes one arc at a time. Only the families that change are scored again."""
+    """A graph that changes one arc at a time. Only the families that change are scored again.
 
-    def __init__(self, scorer: Scorer, constraints: Constraints, start: Parents) -> None:
+    With `skips_losses`, an arc from a column of very many states is not offered where it must lose.
+    """
+
+    def __init__(
+        self, scorer: Scorer, constraints: Constraints, start: Parents, skips_losses: bool = False
+    ) -> None:
         self.scorer = scorer
         if scorer.counter.is_linear:
             check_parents(scorer.counter.columns, start)
@@ -68,7 +73,7 @@ class ScoredDag:
         self._cache = None
         if is_compiled(scorer):
             # Small, since local search revisits few families and fresh memory is slow to touch.
-            self._cache = ScoreCache(scorer, 16 * n, min(256, scorer.max_cells))
+            self._cache = ScoreCache(scorer, 16 * n, min(256, scorer.max_cells), skips_losses)
         if n * scorer.rows_per_scan > _THREADED_CELLS:
             self._refresh_by_scorer(range(n))
         else:

@@ -1,0 +1,69 @@
+"""Small jobs that between them compile every kernel. Each group can run in a process of its own."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pgm_bayes as pb
+from pgm_bayes.runtime.compile_ahead import mark_compiled
+
+
+def _labels() -> Any:
+    return pb.examples.watermelon().select_dtypes(exclude="number")
+
+
+def _fit(model: Any) -> None:
+    melons = pb.examples.watermelon()
+    model.fit(melons.iloc[:, :-1], melons.iloc[:, -1])
+
+
+def _inference() -> None:
+    asia = pb.examples.asia()
+    asia.query("lung")
+    asia.marginals()
+
+
+def _search() -> None:
+    pb.learn_structure(_labels(), "order", effort=0.01)
+
+
+def _ensemble() -> None:
+    _fit(pb.NetworkEnsemble(2))
+    pb.examples.asia().sample(1)
+
+
+def _linear() -> None:
+    flowers = pb.examples.iris()
+    numbers = flowers.select_dtypes("number")
+    pb.learn_structure(numbers, "order", numeric="linear", effort=0.01)
+    graph = pb.hill_climb(flowers, numeric="linear")
+    holed = flowers.mask(flowers == flowers.iloc[0])
+    network = pb.fit_network(graph, holed, numeric="linear", missing="em")
+    network.marginals(numbers.iloc[0, :1])
+    network.sample(1, given=numbers.iloc[0, :1])
+    pb.hill_climb(holed, numeric="linear")
+
+
+def _others() -> None:
+    _fit(pb.TAN())
+    _fit(pb.SPODE())
+    pb.chow_liu(_labels(), sample_weight=range(1, len(_labels()) + 1))
+    for method in ("pc", "exact"):
+        pb.learn_structure(_labels(), method)
+    pb.examples.asia().query("lung", {"xray": "yes"}, method="gibbs", n_samples=100)
+
+
+# The slowest come first.
+GROUPS: dict[str, Callable[[], None]] = {
+    "linear": _linear,
+    "search": _search,
+    "inference": _inference,
+    "ensemble": _ensemble,
+    "others": _others,
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    GROUPS[sys.argv[1]]()
+    mark_compiled(sys.argv[1])
