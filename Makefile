@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test kernels lint bench docs
 
 demo: .venv/.has-core
 	$(BIN)/pgm-bayes compare example:wine --target cultivar -o demo-output
 
-test: lint
+test: lint kernels
 	$(BIN)/pytest -q -n 2
+
+# Otherwise each process of the tests would wait for the same kernels.
+kernels: .venv/.has-test
+	$(BIN)/pgm-bayes compile
 
 lint: .venv/.has-test
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ def _linear() -> None:
     flowers = pb.examples.iris()
     numbers = flowers.select_dtypes("number")
     pb.learn_structure(numbers, "order", numeric="linear", effort=0.01)
+    pb.learn_structure(numbers, "exact", numeric="linear")
     graph = pb.hill_climb(flowers, numeric="linear")
     holed = flowers.mask(flowers == flowers.iloc[0])
     network = pb.fit_network(graph, holed, numeric="linear", missing="em")

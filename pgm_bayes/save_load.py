@@ -3,7 +3,7 @@
 import gzip
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -93,6 +93,18 @@ def load(path: PathLike) -> Any:
         return reader(read_bytes(path, MAX_MODEL_BYTES))
 
 
+def load_for_prediction(path: PathLike) -> Any:
+    """`load`, but a classifier comes as a `SavedClassifier`, and so sooner."""
+    from pgm_bayes.io.saved.document import plain_content
+    from pgm_bayes.io.saved.fitted_state import CLASSIFIERS, USERS_OWN
+
+    if suffix_of(path) != "json":
+        return load(path)
+    with reading(path):
+        readers = dict.fromkeys((*CLASSIFIERS, USERS_OWN), plain_content)
+        return _read_json(read_bytes(path, MAX_MODEL_BYTES), readers)
+
+
 def check_writable_format(path: PathLike) -> None:
     """Refuse a suffix before long work is done for it."""
     handler(path, "write")
@@ -127,7 +139,7 @@ def _write_json(value: Any) -> str:
     return document_text(comparison_to_json(value))
 
 
-def _read_json(content: bytes) -> Any:
+def _read_json(content: bytes, readers: Mapping[str, Callable[[Any], Any]] | None = None) -> Any:
     from pgm_bayes.io.saved.document import read_json
 
     def read_comparison(document: dict[str, Any]) -> Any:
@@ -135,7 +147,8 @@ def _read_json(content: bytes) -> Any:
 
         return comparison_from_json(document)
 
-    return read_json(content, dict.fromkeys(("Comparison", "StructureComparison"), read_comparison))
+    comparisons = dict.fromkeys(("Comparison", "StructureComparison"), read_comparison)
+    return read_json(content, {**comparisons, **(readers or {})})
 
 
 def _write_html(value: Any) -> str:

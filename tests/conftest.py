@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +12,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# With so many libraries loaded, frequent collections take much of the suite's time.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture

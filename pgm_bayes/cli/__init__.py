@@ -1,6 +1,7 @@
 """The `pgm-bayes` command: arguments and printing only."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -78,4 +79,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> int:
     """`main` as a process of its own, which clears its working files away if it is told to end."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    return main()
+    # Imports make many objects and no garbage, and looking for some takes a fifth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()

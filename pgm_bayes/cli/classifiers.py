@@ -1,8 +1,9 @@
 """The commands that fit, apply and check one classifier."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -12,6 +13,12 @@ from pgm_bayes.cli import options as o
 from pgm_bayes.cli.evidence import evidence
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table
+
+if TYPE_CHECKING:
+    from pgm_bayes.io.saved.fitted_state import SavedClassifier
+
+# From a table to its predictions, and a table of their probabilities.
+Answers = Callable[[Any], tuple[Any, Any]]
 
 
 @o.shared(fitting=o.fitting, reading=o.reading)
@@ -90,40 +97,20 @@ def predict(
     """
     import pandas as pd
 
-    from pgm_bayes.classifiers.contract.predicting import state_of
-    from pgm_bayes.io.formats.exportable import networks_of
+    from pgm_bayes.io.saved.fitted_state import SavedClassifier
     from pgm_bayes.io.tables.chunks import read_chunks
     from pgm_bayes.io.tables.write_csv import csv_text, write_csv
+    from pgm_bayes.save_load import load_for_prediction
 
     check_not_input(output, model, file)
-    loaded = o.load(model)
-    networks_of(loaded)  # Refuses a bare graph.
-    is_network = isinstance(loaded, pb.Network)
-    if is_network and target is None:
-        raise pb.PgmBayesError("Name the node to predict with --target.")
-    if not is_network and target not in (None, str(loaded.target_)):
-        raise pb.PgmBayesError(
-            f"This classifier predicts {loaded.target_!r}, and takes no --target."
-        )
-    schema = o.schema_of(loaded)
+    loaded = o.load(model) if o.is_example(model) else load_for_prediction(model)
+    kind = _by_classifier if isinstance(loaded, SavedClassifier) else _by_network
+    schema, answers = kind(loaded, target, on_unknown, n_jobs)
     used = {str(column.name) for column in schema.used}
     unread = [name for name in keep or () if name not in used]
-    if not is_network:
-        loaded.set_params(on_unknown=on_unknown or loaded.on_unknown, n_jobs=n_jobs)
-
-    node = o.named("node", str(target), schema) if is_network else None
-    asking: dict[str, Any] = {"on_unknown": on_unknown or "warn", "n_jobs": n_jobs}
 
     def predicted(data: pd.DataFrame) -> pd.DataFrame:
-        if not is_network:
-            found = pd.DataFrame(loaded.predict_proba(data), data.index, loaded.classes_)
-            labels = state_of(loaded).decide(found.to_numpy(), loaded.costs)
-        elif schema[node].discrete:
-            found = loaded.predict_proba(data, node, **asking)
-            labels = found.idxmax(axis=1).to_numpy()
-        else:
-            found = pd.DataFrame(index=data.index)
-            labels = loaded.predict(data, node, **asking).array
+        labels, found = answers(data)
         carried = data[[o.named("column", name, data.columns) for name in keep or ()]]
         prediction = pd.Series(labels, data.index, name="prediction")
         shares = found.rename(columns=lambda label: f"P({label})")
@@ -135,6 +122,46 @@ def predict(
         sys.stdout.writelines(csv_text(table, header=not at) for at, table in enumerate(tables))
     else:
         write_csv(tables, output)
+
+
+def _by_classifier(
+    saved: "SavedClassifier", target: str | None, on_unknown: str | None, n_jobs: int | None
+) -> tuple["pb.Schema", Answers]:
+    import pandas as pd
+
+    kind, settings, state = saved
+    if target not in (None, str(state.target)):
+        raise pb.PgmBayesError(f"This classifier predicts {state.target!r}, and takes no --target.")
+    unknown = on_unknown or settings.get("on_unknown", "warn")
+
+    def answers(data: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+        found = state.probabilities(state.log_joint_of_raw(data, kind, unknown, n_jobs))
+        labels = state.decide(found, settings.get("costs"))
+        return labels, pd.DataFrame(found, data.index, state.classes)
+
+    return state.schema, answers
+
+
+def _by_network(
+    loaded: Any, target: str | None, on_unknown: str | None, n_jobs: int | None
+) -> tuple["pb.Schema", Answers]:
+    import pandas as pd
+
+    from pgm_bayes.io.formats.exportable import networks_of
+
+    (network,) = networks_of(loaded)  # Refuses a bare graph.
+    if target is None:
+        raise pb.PgmBayesError("Name the node to predict with --target.")
+    node = o.named("node", target, network.schema)
+    asking: dict[str, Any] = {"on_unknown": on_unknown or "warn", "n_jobs": n_jobs}
+
+    def answers(data: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+        if not network.schema[node].discrete:
+            return network.predict(data, node, **asking).array, pd.DataFrame(index=data.index)
+        found = network.predict_proba(data, node, **asking)
+        return found.idxmax(axis=1).to_numpy(), found
+
+    return network.schema, answers
 
 
 @o.shared(fitting=o.fitting, reading=o.reading)

@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import betainc
+import scipy
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.runtime.arrays import Array
@@ -53,7 +53,7 @@ def _small_class_splits(values: Array, weights: Array, classes: Array, enough: i
     ranks = (np.cumsum(tied) - tied / 2)[ties] - total / 2
     between = (np.bincount(classes, weights * ranks)[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
     share = min(between / (weights @ ranks**2), 1.0) if len(tied) > 1 else 0.0
-    p_value = betainc((total - n_classes) / 2, (n_classes - 1) / 2, 1 - share)
+    p_value = scipy.special.betainc((total - n_classes) / 2, (n_classes - 1) / 2, 1 - share)
     return quantile_splits(values, weights, QUANTILE_BINS) if p_value < _SIGNIFICANCE else []
 
 

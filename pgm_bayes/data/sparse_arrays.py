@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.caching import cached_property
@@ -66,7 +66,7 @@ class SparseArrays(Sequence[Array]):
         fills, rows, values = zip(*stored)
         bounds = np.cumsum([0, *map(len, rows)])
         parts = np.concatenate(values).astype(np.uint16), np.concatenate(rows), bounds
-        matrix = sparse.csc_array(parts, (self.n_rows, len(stored)))
+        matrix = scipy.sparse.csc_array(parts, (self.n_rows, len(stored)))
         return np.array(fills, np.int32).astype(np.uint16), matrix.tocsr()
 
     def take(self, rows: Array) -> "SparseArrays":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from pgm_bayes.errors import warn
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
@@ -54,7 +54,7 @@ def information_about(network: NetworkCore, evidence: Evidence, target: int) -> 
     outcomes = list(_outcomes(evidence, target, shares, before.mixtures.get(target)))
     for share, known in progress(outcomes, "Information", len(outcomes)):
         if (after := posterior(known)) is not None:
-            gains = rel_entr(after.states, np.maximum(before.states, 1e-300))
+            gains = scipy.special.rel_entr(after.states, np.maximum(before.states, 1e-300))
             found += share * np.add.reduceat(gains, first_slot[:-1])
             for at in after.mixtures.keys() & before.mixtures.keys() - {target}:
                 points, weights = _quadrature(after.mixtures[at])

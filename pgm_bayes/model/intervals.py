@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_ndtr
+import scipy
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
@@ -99,7 +99,9 @@ class IntervalBlock(Block):
         # Upper tails are mirrored, since the lower ones keep their precision.
         low, high = np.where(low > 0, (-high, -low), (low, high))
         with np.errstate(invalid="ignore"):
-            masses = log_ndtr(high) + log(-np.expm1(log_ndtr(low) - log_ndtr(high)))
+            masses = scipy.special.log_ndtr(high) + log(
+                -np.expm1(scipy.special.log_ndtr(low) - scipy.special.log_ndtr(high))
+            )
         masses = np.where(np.isnan(masses), -np.inf, masses).sum(axis=0)
         known = self.block.likelihood(cells)
         return known._replace(

@@ -11,15 +11,26 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 _NumbaFiles: Any = caching.IndexDataCacheFile
+_NumbaCache: Any = caching.FunctionCache
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def check_cache_of(compiled: Any) -> None:
     """Make a cached kernel write and verify checksums."""
-    # numba has no setting for the class that reads the files.
+    # numba has no setting for the classes that read the files.
+    compiled._cache.__class__ = _Cache
     compiled._cache._cache_file.__class__ = _CheckedFiles
+
+
+class _Cache(_NumbaCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first import its whole compiler, which cached code does not need.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _CheckedFiles(_NumbaFiles):  # type: ignore[misc]

@@ -22,7 +22,7 @@ each = pytest.mark.parametrize("kind", WITH_ENSEMBLE)
 @each
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(kind):
-    results = check_estimator(kind())
+    results = check_estimator(kind(4) if kind is pb.NetworkEnsemble else kind())
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
@@ -30,9 +30,7 @@ def test_check_estimator(kind):
 def test_pipeline_grid_search_and_pickle(kind):
     X, y = split(mixed_table())
     pipeline = make_pipeline(FunctionTransformer(), kind())
-    search = GridSearchCV(
-        pipeline, {f"{kind.__name__.lower()}__alpha": [0.5, 2]}, cv=2, n_jobs=2
-    ).fit(X, y)
+    search = GridSearchCV(pipeline, {f"{kind.__name__.lower()}__alpha": [0.5, 2]}, cv=2).fit(X, y)
     assert search.best_score_ > 0.7
     assert np.array_equal(
         pickle.loads(pickle.dumps(search)).predict_proba(X), search.predict_proba(X)
@@ -56,7 +54,8 @@ def test_threads_do_not_change_a_bit(kind):
         )
     )
     weights = np.random.default_rng(0).random(len(X))
-    one, four = (kind(n_jobs=n).fit(X, y, weights).predict_proba(X) for n in (1, 4))
+    few = {"n_members": 6} if kind is pb.NetworkEnsemble else {}
+    one, four = (kind(n_jobs=n, **few).fit(X, y, weights).predict_proba(X) for n in (1, 4))
     assert np.array_equal(one, four)
 
 

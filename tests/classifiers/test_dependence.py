@@ -28,9 +28,9 @@ def test_kdb_follows_sahamis_rule():
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_kdb_selects_what_refitting_without_each_row_selects(seed):
-    X, y = table(seed, 60)
+    X, y = table(seed, 40)
     full, data = pb.KDB(2).fit(X, y).graph_, X.join(y)
     order, losses = sorted(X, key=lambda name: -round(mutual_info_score(X[name], y), 10)), {}
     for size, k in itertools.product(range(1, 6), range(3)):

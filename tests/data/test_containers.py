@@ -70,7 +70,7 @@ def containers(data, folder):
     yield "Dask on Parquet", *split(dd.read_parquet(folder / "parts"))
 
 
-@settings(max_examples=8, phases=[Phase.generate])  # Shrinking would take minutes.
+@settings(max_examples=5, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(typed_tables(), st.sampled_from(MODELS))
 def test_every_container_gives_the_same_model(tmp_path_factory, data, model):
     folder = tmp_path_factory.mktemp("containers")

@@ -48,6 +48,12 @@ def scheduler(request):
     return request.getfixturevalue("client") if request.param == "cluster" else None
 
 
+def cases(name, values, on_cluster):
+    """Every value on the local scheduler, and some on the cluster, whose passes are slow."""
+    pairs = [*(("local", each) for each in values), *(("cluster", each) for each in on_cluster)]
+    return pytest.mark.parametrize(("scheduler", name), pairs, indirect=["scheduler"])
+
+
 def spread(data, cuts=(0, 7, 7, 120, 200)):
     """The first and third partitions are empty."""
     parts = [data.iloc[rows] for rows in np.split(np.arange(len(data)), cuts)]
@@ -66,7 +72,7 @@ def sorted_table():
     return data
 
 
-@pytest.mark.parametrize("kind", CLASSIFIERS)
+@cases("kind", CLASSIFIERS, [pb.TAN, pb.KDB])
 def test_classifiers(scheduler, kind):
     data = sorted_table()
     (X, y), (lazy_X, lazy_y) = split(data, "y"), split(spread(data), "y")
@@ -78,7 +84,7 @@ def test_classifiers(scheduler, kind):
 
 
 @pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
-@pytest.mark.parametrize("missing", ["available", "state", "em"])
+@cases("missing", ["available", "state", "em"], ["em"])
 def test_weights_identifiers_and_rows_with_no_class(scheduler, missing):
     data = sorted_table().assign(id=range(300), name=[f"n{at}" for at in range(300)])
     data["w"] = np.r_[np.zeros(7), np.ones(113), np.random.default_rng(0).integers(0, 3, 180)]
@@ -106,7 +112,7 @@ def test_networks(scheduler, options):
     pd.testing.assert_frame_equal(lazy.compute(), expected.predict_proba(data, "y"))
 
 
-@pytest.mark.parametrize("missing", ["state", "drop"])
+@cases("missing", ["state", "drop"], ["drop"])
 def test_structures_and_scores(scheduler, missing):
     data = with_holes(random_network(5, 9, least_states=2).sample(3000, 0), 0.02).sort_values("n0")
     for learn in (pb.chow_liu, pb.hill_climb):
@@ -145,10 +151,10 @@ def tied_rows():
     return pd.DataFrame({"k": rng.integers(0, 20, 800), "x": x, "y": x, "w": 1 + 4 * x})
 
 
-@pytest.mark.parametrize("shuffle", SHUFFLES.values(), ids=SHUFFLES)
+@cases("shuffle", SHUFFLES, ["set_index", "merge"])
 def test_selections_from_a_shuffled_frame_keep_their_rows_together(scheduler, shuffle):
     data = tied_rows()
-    lazy = shuffle(dd.from_pandas(data, npartitions=8))
+    lazy = SHUFFLES[shuffle](dd.from_pandas(data, npartitions=8))
     model = pb.NaiveBayes().fit(lazy[["x"]], lazy["y"].astype("int32"), lazy["w"] * 2)
     expected = pb.NaiveBayes().fit(data[["x"]], data["y"], data["w"] * 2)
     assert model.predict_proba(data[["x"]]) == approx(expected.predict_proba(data[["x"]]))

@@ -9,7 +9,7 @@ import pytest
 
 import pgm_bayes as pb
 from pgm_bayes.io.labels import labels_from_text, labels_to_text
-from pgm_bayes.io.saved.classifiers import CLASSIFIERS
+from pgm_bayes.io.saved.fitted_state import CLASSIFIERS
 from tests.support import mixed_table, split, with_holes
 
 FIXTURES = Path(__file__).parents[1] / "released/version_1"

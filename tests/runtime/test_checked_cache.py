@@ -19,7 +19,7 @@ def flip_a_bit(content):
     "damage", [lambda c: b"", lambda c: c[: len(c) // 2], lambda c: bytes(len(c)), flip_a_bit]
 )
 def test_a_damaged_cache_file_is_rebuilt(tmp_path, monkeypatch, suffix, damage):
-    monkeypatch.setattr(compiling, "_cache_root", lambda: tmp_path)
+    monkeypatch.setattr(compiling, "cache_root", lambda: tmp_path)
     monkeypatch.setattr(compiling, "KERNELS", {})
 
     def hits(*arguments):

@@ -2,14 +2,14 @@ import io
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import pgm_bayes as pb
 from pgm_bayes.runtime import atomic_write, progress
-from pgm_bayes.runtime.compiling import KERNELS
 from pgm_bayes.runtime.threads import in_threads
-from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes
+from tests.support import mixed_table, split
 
 
 def run(code, **environment):
@@ -30,16 +30,6 @@ def test_a_cache_folder_is_found_when_home_is_unusable(tmp_path):
     code = "from pgm_bayes.runtime.cache_folder import cache_root; print(cache_root())"
     unusable = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull + "/x")
     assert run(code, TMPDIR=str(tmp_path), **unusable).stdout.startswith(str(tmp_path))
-
-
-def test_each_kernel_is_compiled_for_one_signature():
-    X, y = split(mixed_table())
-    for kind in WITH_ENSEMBLE:
-        kind(missing="em").fit(with_holes(X, 0.2), y, sample_weight=X["size"]).predict(X)
-        kind().fit(X.astype({"colour": "category"}), y).explain({})
-    several = [k.__name__ for k in KERNELS if len(k.signatures) > 1]
-    # These come with and without the backward run, or the code for regressions.
-    assert set(several) <= {"eliminate", "advance", "apply_to_nodes"}, several
 
 
 def test_importing_loads_nothing_heavy():
@@ -95,7 +85,27 @@ def test_the_compile_command_covers_every_kernel():
                 importlib.import_module(module.name)
         for group in GROUPS.values():
             group()
+        compiled = {kernel: len(kernel.signatures) for kernel in KERNELS}
         inner = {"set_family", "_mark_needed", "penalised_neighbours", "add_stratum"}
         print({k.__name__ for k in KERNELS if k.stats.cache_path and not k.signatures} - inner)
+
+        from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes
+        X, y = split(mixed_table())
+        for kind in WITH_ENSEMBLE:
+            kind(missing="em").fit(with_holes(X, 0.2), y, sample_weight=X["size"]).predict(X)
+            kind().fit(X.astype({"colour": "category"}), y).explain({})
+        print({k.__name__ for k in KERNELS if len(k.signatures) != compiled[k]})
     """
-    assert run(code).stdout == "set()\n"
+    assert run(code, PYTHONPATH=str(Path(__file__).parents[2])).stdout == "set()\nset()\n"
+
+
+def test_the_predict_command_does_without_the_slow_imports(tmp_path):
+    X, y = split(mixed_table())
+    model, table = str(tmp_path / "a.json"), str(tmp_path / "a.csv")
+    pb.save(pb.TAN().fit(X, y), model)
+    X.to_csv(table)
+    code = (
+        f"import sys; from pgm_bayes.cli import main; assert not main({['predict', model, table]});"
+        "print({'sklearn', 'scipy.stats', 'matplotlib'} & set(sys.modules))"
+    )
+    assert run(code).stdout.endswith("\nset()\n")

@@ -15,6 +15,7 @@ from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.posteriors import posteriors
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -70,7 +71,19 @@ class FittedState:
         relative[np.equal(codes, -1)] = -np.inf  # A class whose rows all had weight zero.
         return LogValues(relative, joint.offset)
 
-    def warn_if_effects_cancel(self, rows: Encoded) -> None:
+    def log_joint_of_raw(
+        self, X: Any, owner: str, on_unknown: str, n_jobs: int | None
+    ) -> LogValues:
+        """`log_joint` of a table as the user gives it."""
+        rows = self.encode(self.align(X, owner), on_unknown)
+        self._warn_if_effects_cancel(rows)
+        return self.log_joint(rows, n_jobs)
+
+    def probabilities(self, joint: LogValues) -> Array:
+        """The (row, class) posteriors of a joint."""
+        return posteriors(joint.relative, self.log_prior).T
+
+    def _warn_if_effects_cancel(self, rows: Encoded) -> None:
         """Point out rows that lack part of what a trained network's large effects cancel against."""
         network, *others = self.mixture.networks
         if others or network.notes is None or not network.notes.graph.get("effects_cancel"):

@@ -25,7 +25,7 @@ from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.posteriors import posteriors, with_prior_where_impossible
+from pgm_bayes.model.posteriors import with_prior_where_impossible
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -90,7 +90,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         >>> model.predict_proba(data.head(1)).round(3).tolist()
         [[0.003, 0.997]]
         """
-        return posteriors(self._log_joint(X).relative, state_of(self).log_prior).T
+        return state_of(self).probabilities(self._log_joint(X))
 
     @by_partition
     def predict_log_proba(self, X: Any) -> Array:
@@ -294,10 +294,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _log_joint(self, X: Any) -> LogValues:
-        state = state_of(self)
-        rows = state.encode(state.align(X, type(self).__name__), self.on_unknown)
-        state.warn_if_effects_cancel(rows)
-        return state.log_joint(rows, self.n_jobs)
+        return state_of(self).log_joint_of_raw(X, type(self).__name__, self.on_unknown, self.n_jobs)
 
 
 def state_of(model: Predictor) -> FittedState:

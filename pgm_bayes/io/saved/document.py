@@ -10,12 +10,11 @@ import networkx as nx
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.io.encodings import decode
 from pgm_bayes.io.formats.exportable import networks_of
-from pgm_bayes.io.saved.classifiers import (
+from pgm_bayes.io.saved.fitted_state import (
     CLASSIFIERS,
     USERS_OWN,
-    classifier_from_json,
-    classifier_to_json,
-    needs_version_2,
+    SavedClassifier,
+    saved_classifier,
 )
 from pgm_bayes.io.saved.networks import (
     ColumnNumbers,
@@ -42,18 +41,21 @@ _WRONG_FORMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueEr
 def write_json(model: Any) -> str:
     """Write a classifier, a network or a graph, in the oldest version that can hold it."""
     numbers = ColumnNumbers()
+    is_later = False
     if isinstance(model, nx.DiGraph):
         body = {"kind": "graph", "graph": value_to_json(model)}
     elif isinstance(model, Network):
         body = {"kind": "Network", "networks": [network_to_json(model, numbers)]}
+        is_later = is_version_2(model)
     else:
+        from pgm_bayes.io.saved.classifiers import classifier_to_json, needs_version_2
+
         networks_of(model)  # Refuses what is no model.
         body = classifier_to_json(model, numbers)
-    is_later = any(column.kind == "linear" or any(column.notation) for column in numbers.columns)
-    is_later |= isinstance(model, Network) and is_version_2(model)
-    version = 2 if is_later or ("settings" in body and needs_version_2(model)) else 1
+        is_later = needs_version_2(model)
+    is_later |= any(column.kind == "linear" or any(column.notation) for column in numbers.columns)
     columns = [column_to_json(column) for column in numbers.columns]
-    return document_text({**body, "columns": columns}, version)
+    return document_text({**body, "columns": columns}, 2 if is_later else 1)
 
 
 def document_text(body: dict[str, Any], version: int = VERSION) -> str:
@@ -95,6 +97,16 @@ def read_json(content: bytes, others: Mapping[str, Callable[[Any], Any]] | None 
 
 
 def _model(document: dict[str, Any]) -> Any:
+    content = plain_content(document)
+    if not isinstance(content, SavedClassifier):
+        return content
+    from pgm_bayes.io.saved.classifiers import classifier_of
+
+    return classifier_of(content)
+
+
+def plain_content(document: dict[str, Any]) -> Any:
+    """A document's graph, network or `SavedClassifier`."""
     kind = document["kind"]
     if kind == "graph":
         return expect(value_from_json(document["graph"]), nx.DiGraph, "the graph")
@@ -112,4 +124,4 @@ def _model(document: dict[str, Any]) -> Any:
     columns = [column_from_json(column) for column in document["columns"]]
     if kind == "Network":
         return network_from_json(networks[0], columns)
-    return classifier_from_json(document, columns)
+    return saved_classifier(document, columns)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.model.conditionals.base import Conditional, Prior
@@ -51,7 +51,7 @@ class Categorical(Conditional):
 
     def log_prior(self, table: Array, prior: Prior) -> float:
         if prior.counts is not None:
-            return float(xlogy(prior.counts[self.column.name], table).sum())
+            return float(scipy.special.xlogy(prior.counts[self.column.name], table).sum())
         return prior.alpha * np.log(table).sum() if prior.alpha else 0.0
 
     def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
@@ -93,4 +93,6 @@ def family_strengths(
 
 def _log_likelihood(counts: Array) -> float:
     totals = counts.sum(axis=-1)
-    return float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum())
+    return float(
+        scipy.special.xlogy(counts, counts).sum() - scipy.special.xlogy(totals, totals).sum()
+    )
