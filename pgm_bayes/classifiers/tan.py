@@ -7,7 +7,6 @@ from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.classifiers.contract.partial_fit import kept_structures, pair_statistics
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import warn
-from pgm_bayes.learning.parameters.fit import check_pairs
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.chow_liu import tree_criterion, tree_graph
@@ -44,7 +43,6 @@ class TAN(BayesClassifier):
     criterion: CriterionLike = "loglik"
 
     def _choose_dags(self, counter: Counter) -> list[Structure]:
-        check_pairs(counter)
         scoring = self._scoring(tree_criterion(self.criterion))
         graph = tree_graph(counter, scoring, 0, self.root, 0, self._barred_parents(counter))
         return [Structure(parents_in(graph, list(graph)), target=0, notes=graph)]

@@ -100,7 +100,7 @@ class Counter:
             n > column.n_states for n, column in zip(self.slots, self.columns)
         )
 
-    @property
+    @cached_property
     def is_linear(self) -> bool:
         """Whether there are linear-Gaussian columns."""
         return any(column.kind == "linear" for column in self.columns)

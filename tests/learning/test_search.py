@@ -305,3 +305,13 @@ def test_bootstrap_and_consensus():
     assert table.loc["d", "e"].tolist() == approx([1, 0.5], abs=0.1)
     graph = pb.consensus(edges)
     assert pb.shd(graph, truth.graph) == 0 and list(graph) == list(data)
+
+
+@pytest.mark.parametrize("method", ["hill_climb", "order"])
+def test_a_column_of_many_states_is_a_parent_exactly_where_it_pays(method):
+    rng = np.random.default_rng(0)
+    town = rng.integers(100, size=6000)
+    data = pd.DataFrame({"town": town, "region": town % 3, "noise": rng.integers(2, size=6000)})
+    data = data.assign(code=rng.integers(100, size=6000)).astype("category")
+    found = pb.learn_structure(data, method, forbidden=[("region", "town")])
+    assert list(found.edges) == [("town", "region")]

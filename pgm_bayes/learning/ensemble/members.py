@@ -23,7 +23,7 @@ from pgm_bayes.learning.leave_one_out.k_dependence import (
     pair_gains,
 )
 from pgm_bayes.learning.linear_attributes import LinearGains
-from pgm_bayes.learning.parameters.fit import Estimator, check_pairs, warn_of_fits
+from pgm_bayes.learning.parameters.fit import Estimator, warn_of_fits
 from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
@@ -114,7 +114,6 @@ class MemberFactory:
     """What all members of an ensemble share: the binnings, and how the columns relate."""
 
     def __init__(self, counter: Counter, options: MemberOptions, rng: np.random.Generator) -> None:
-        check_pairs(counter)
         self.data = counter.rows_in_memory()
         self.total = counter.total
         self.n_jobs = counter.n_jobs

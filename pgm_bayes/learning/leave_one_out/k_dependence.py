@@ -74,7 +74,7 @@ def kdb_parents(
     parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
     if not counter.discrete_attributes:
         return parents
-    check_pairs(counter)
+    check_pairs(counter, stored=False)
     alone = class_gains(counter)
     order = np.array(sorted(counter.discrete_attributes, key=lambda at: -alone[at]))
     # Under k parents, a barred column's own table would be mostly the prior too.

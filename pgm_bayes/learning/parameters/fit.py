@@ -22,6 +22,8 @@ from pgm_bayes.runtime.progress import progress
 # The Python objects around one table take about as much memory as this many cells.
 _CELLS_PER_TABLE = 128
 
+MAX_PAIRS = 2**34
+
 
 @dataclass(frozen=True)
 class Estimator:
@@ -75,12 +77,13 @@ def check_model_size(n_tables: int, n_cells: int) -> None:
         )
 
 
-def check_pairs(counter: Counter) -> None:
-    """Refuse to score all pairs of columns where the scores alone would pass the limit."""
-    if (n := len(counter.columns)) ** 2 > MAX_CELLS:
+def check_pairs(counter: Counter, *, stored: bool = True) -> None:
+    """Refuse to score all pairs of too many columns. Scores that are not `stored` cost only time."""
+    most = MAX_CELLS if stored else MAX_PAIRS
+    if (n := len(counter.columns)) ** 2 > most:
         raise TooLargeError(
-            f"Scoring every pair of {n:,} columns would pass the limit of {MAX_CELLS:,} cells. "
-            "Leave out columns, or use NaiveBayes."
+            f"Scoring every pair of {n:,} columns would pass the limit of {most:,} cells. "
+            "Leave out columns, or use NaiveBayes, NetworkEnsemble or AutoClassifier."
         )
 
 

@@ -13,6 +13,7 @@ from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
+from pgm_bayes.learning.parameters.fit import check_pairs
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
@@ -120,7 +121,9 @@ class _Gains:
         self.families = families_of(star)
         self.matrix = None
         is_cheap = isinstance(scorer, CountScorer) and scorer.counter.data.in_memory
-        if len(star) <= _MOST_STORED or not is_cheap:
+        is_stored = len(star) <= _MOST_STORED or not is_cheap
+        check_pairs(scorer.counter, stored=is_stored)
+        if is_stored:
             scores = scorer.neighbour_scores(self.families)
             check_start(scorer, scores.diagonal())
             self.matrix = self._in_units(scores - scores.diagonal()[:, None])
