@@ -67,6 +67,15 @@ def plain_series(series: pd.Series) -> pd.Series:
     return series
 
 
+def codes_and_values(series: pd.Series) -> tuple[Array, pd.Index]:
+    """`pandas.factorize`, which is slow on truth values."""
+    if series.dtype != bool or not len(series):
+        return pd.factorize(series)  # type: ignore[no-any-return]
+    values = series.to_numpy()
+    differs = values != values[0]
+    return differs.view(np.int8), pd.Index([values[0], ~values[0]][: 1 + int(differs.any())])
+
+
 def factorize(series: pd.Series) -> tuple[Array, list[Any]]:
     """Codes, with -1 for missing, and the labels that they stand for."""
     series = plain_series(series)
@@ -77,7 +86,7 @@ def factorize(series: pd.Series) -> tuple[Array, list[Any]]:
             return values.codes, labels.__arrow_array__().to_pylist()
         return values.codes, values.categories.tolist()
     try:
-        codes, labels = pd.factorize(series)
+        codes, labels = codes_and_values(series)
     except TypeError:
         raise PgmBayesError(
             f"Column {shown(series.name)} holds values that cannot be labels, such as lists."

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index, plain_series
+from pgm_bayes.data.cells import codes_and_values, label_index, plain_series
 from pgm_bayes.data.classes import LabelPairs, is_one_relabelling, label_pairs
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.detection import MOST_WHOLE_STATES
@@ -140,7 +140,7 @@ def _compacted(series: pd.Series) -> Any:
     try:
         if isinstance(series.dtype, pd.CategoricalDtype) or series.iloc[:_HEAD].nunique() > most:
             return series.array
-        codes, labels = pd.factorize(series)
+        codes, labels = codes_and_values(series)
     except TypeError:  # Values such as lists, which `detect` will leave out.
         return series.array
     return pd.Categorical.from_codes(codes, labels, validate=False)

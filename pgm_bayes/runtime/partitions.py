@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, thread_count
@@ -18,6 +20,7 @@ Work = Callable[..., Any]
 Merge = Callable[[Any, Any], Any]
 # Each thread holds a part, so their number bounds the memory.
 _MOST_THREADS = 4
+_MOST_SHARED_LABELS = 64
 
 
 class Parts(ABC):
@@ -53,6 +56,20 @@ def _boxed(work: Work, *arguments: Any) -> list[Any]:
     return [work(*arguments)]
 
 
+class _PartPickler(pickle.Pickler):
+    """Lets parts share their categorical types, which take longer to rebuild than the codes to read."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is pd.CategoricalDtype and len(value.categories) <= _MOST_SHARED_LABELS:
+            return _shared_type, (pickle.dumps(value),)
+        return NotImplemented
+
+
+@functools.lru_cache(256)
+def _shared_type(content: bytes) -> Any:
+    return pickle.loads(content)
+
+
 class DiskStore:
     """Numbered parts in a private temporary folder, which goes when nothing refers to it."""
 
@@ -64,7 +81,7 @@ class DiskStore:
         """Store a part."""
         try:
             with open(self.folder / str(at), "wb") as file:
-                pickle.dump(part, file, protocol=5)
+                _PartPickler(file, protocol=5).dump(part)
         except OSError as error:
             raise PgmBayesError(
                 f"Cannot keep working files in {self.folder.parent}: {error.strerror}. "

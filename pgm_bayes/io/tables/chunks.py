@@ -151,7 +151,7 @@ class _Source(contextlib.ExitStack):
             return
         self.declared = declared_in(table.empty())
         for part in parts:
-            for chunk in table.chunks(part, max(1, CHUNK_CELLS // table.width)):
+            for chunk in table.chunks(part, max(1, int(CHUNK_CELLS / table.row_cost))):
                 yield self.typer.finished(chunk, self.declared)
 
     def _block(self) -> bytes:

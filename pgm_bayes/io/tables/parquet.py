@@ -105,6 +105,11 @@ class ParquetTable:
         """The number of columns, or 1 if there is none."""
         return max(1, len(self.index) + len(self.stored) + len(self.keys))
 
+    @property
+    def row_cost(self) -> float:
+        """A row's cells, where a declared category counts as a third, since it takes far less room."""
+        return self.width - sum(pa.types.is_dictionary(field.type) for field in self.stored) * 2 / 3
+
     def empty(self) -> pd.DataFrame:
         """The columns with no rows. Those that the files declare as categories have that type."""
         return self._frame(pa.schema([*self.index, *self.stored, *self.keys]).empty_table())
