@@ -1,10 +1,9 @@
-"""Fit plus predict_proba beside bnlearn and scikit-learn; growth with rows; the first run."""
+"""Fit plus predict_proba beside bnlearn and scikit-learn; growth with rows."""
 
-import tempfile
 import tracemalloc
 
 import numpy as np
-from common import network, report, run_python, run_r, timed, timed_in_turn
+from common import network, report, run_r, timed, timed_in_turn
 from sklearn.naive_bayes import CategoricalNB
 
 import pgm_bayes as pb
@@ -120,20 +119,7 @@ def beside_memory():
     )
 
 
-def first_run():
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = ["compare", "example:wine", "--target", "cultivar", "-o", folder]
-        code = f"from pgm_bayes.cli import main; raise SystemExit(main({arguments}))"
-        runs = [run_python(code, NUMBA_CACHE_DIR=folder) for _ in range(2)]
-    rows = [
-        {"Run": name, "Seconds": s, "Compiles": "compiling" in err}
-        for name, (s, _, err) in zip(("first", "second"), runs)
-    ]
-    report("The demo, from an empty kernel cache", rows)
-
-
 if __name__ == "__main__":
     beside_peers()
     growth()
     beside_memory()
-    first_run()

@@ -1,7 +1,9 @@
 """What the benchmarks share: inputs, timing, R, and printing."""
 
 import gzip
+import inspect
 import io
+import json
 import os
 import re
 import shutil
@@ -94,10 +96,25 @@ def run_python(code, **environment):
     return time.perf_counter() - started, done.stdout, done.stderr
 
 
+def rows_from_process(function, *arguments):
+    """Call a script's function in a new process, so that its peak memory is its own.
+
+    The function prints one row of JSON to a line.
+    """
+    script = Path(inspect.getfile(function)).resolve()
+    code = (
+        f"import sys; sys.path.insert(0, {str(script.parent)!r});"
+        f"import {script.stem}; {script.stem}.{function.__name__}(*{arguments!r})"
+    )
+    return [json.loads(line) for line in run_python(code)[1].splitlines()]
+
+
 def report(title, rows):
     """Print rows, each a dict, as a Markdown table."""
 
     def text(value):
+        if pd.isna(value):
+            return ""
         if isinstance(value, float):
             return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
         return str(value)

@@ -1,11 +1,11 @@
-"""Reading a clean 100 MB CSV beside pandas; drawing; starting up."""
+"""Reading a clean 100 MB CSV beside pandas; drawing."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import network, report, run_python, timed, timed_in_turn
+from common import network, report, timed, timed_in_turn
 
 import pgm_bayes as pb
 
@@ -51,26 +51,7 @@ def drawing(folder):
     report("Drawing", rows)
 
 
-def starting(folder):
-    data, table, model = pb.examples.wine(), f"{folder}/wine.csv", f"{folder}/wine.json"
-    data.to_csv(table, index=False)
-    pb.save(pb.TAN().fit(data.drop(columns="cultivar"), data["cultivar"]), model)
-    command = "from pgm_bayes.cli import main; raise SystemExit(main({}))".format
-    runs = {
-        "python -c 'import pgm_bayes'": "import pgm_bayes",
-        "pgm-bayes --help": command(["--help"]),
-        "pgm-bayes predict, 178 rows": command(["predict", model, table]),
-    }
-    report(
-        "Starting up, whole process",
-        [
-            {"Command": name, "Seconds": timed(lambda c=code: run_python(c), 3)[0]}
-            for name, code in runs.items()
-        ],
-    )
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (reading, drawing, starting):
+        for part in (reading, drawing):
             part(scratch)

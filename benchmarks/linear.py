@@ -6,12 +6,11 @@ import json
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import data_path, peak_megabytes, report, run_python, timed
+from common import data_path, peak_megabytes, report, rows_from_process, run_python, timed
 
 import pgm_bayes as pb
 
@@ -145,9 +144,7 @@ def measure_wide():
 
 
 def wide():
-    folder = str(Path(__file__).parent)
-    code = f"import sys; sys.path.insert(0, {folder!r}); import linear; linear.measure_wide()"
-    report("1,000 columns by 5,000 rows", list(map(json.loads, run_python(code)[1].splitlines())))
+    report("1,000 columns by 5,000 rows", rows_from_process(measure_wide))
 
 
 if __name__ == "__main__":

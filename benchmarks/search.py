@@ -5,12 +5,12 @@ import multiprocessing
 import statistics
 import sys
 import time
-from pathlib import Path
+from functools import partial
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import network, peak_megabytes, report, run_python, run_r, timed
+from common import network, peak_megabytes, report, rows_from_process, run_r, timed, timed_in_turn
 
 import pgm_bayes as pb
 
@@ -21,7 +21,12 @@ CASES = [
     ("hepar2", 20_000),
     ("win95pts", 20_000),
     ("andes", 20_000),
+    ("child", 20_000),
+    ("munin1", 20_000),
+    ("pigs", 20_000),
 ]
+# On these, bnlearn takes many minutes. They get one sample, and PyBNesian and pyAgrum as peers.
+LARGE = {"munin1", "pigs"}
 BNLEARN = """
 took <- system.time(g <- {method}(d, score="bic"))[["elapsed"]]
 write.csv(data.frame(arcs(g), seconds=took, bic=score(g, d, type="bic")), row.names=FALSE)
@@ -102,13 +107,14 @@ def run_case(name, n_rows, seed):
     data, truth = sample(name, n_rows, seed)
     runs = {
         "hill_climb": timed(lambda: pb.hill_climb(data), 15),
-        "PyBNesian": in_process(pybnesian_search, data, 300),
+        "PyBNesian": in_process(pybnesian_search, data, 600),
     }
     runs["pyAgrum"] = in_process(pyagrum_search, data, max(10, 1.2 * runs["PyBNesian"][0]))
-    runs["bnlearn"] = bnlearn(data)
+    not_run = np.nan, None
+    runs["bnlearn"] = not_run if name in LARGE else bnlearn(data)
     if n_rows == 20_000:
         runs["learn_structure"] = timed(lambda: pb.learn_structure(data), 1, warm=False)
-        runs["bnlearn tabu"] = bnlearn(data, "tabu")
+        runs["bnlearn tabu"] = not_run if name in LARGE else bnlearn(data, "tabu")
     best = pb.score(truth, data)
     rows = {
         key: (s, pb.score(g, data) - best, pb.shd(g, truth)) if g else (s, np.nan, np.nan)
@@ -129,7 +135,7 @@ def beside_peers():
     pb.learn_structure(sample("alarm", 1000, 0)[0])
     speed, quality, distance = [], [], []
     for name, n_rows in CASES:
-        runs = [run_case(name, n_rows, seed) for seed in range(3)]
+        runs = [run_case(name, n_rows, seed) for seed in range(1 if name in LARGE else 3)]
         seconds, bic, shd = (
             pd.DataFrame([run.loc[part] for run in runs]) for part in ("seconds", "bic", "shd")
         )
@@ -172,22 +178,17 @@ def measure_large(name):
 
 
 def large():
-    code = "import sys; sys.path.insert(0, {!r}); import search; search.measure_large({!r})"
-    rows = [
-        json.loads(run_python(code.format(str(Path(__file__).parent), name))[1])
-        for name in ("pigs", "link")
-    ]
+    rows = [row for name in ("pigs", "link") for row in rows_from_process(measure_large, name)]
     report("Many variables, 5,000 rows", rows)
     data = sample("alarm", 20_000, 0)[0]
     wide = data.assign(wide=pd.Categorical(np.random.default_rng(0).integers(1000, size=len(data))))
-    rows = [
-        {"Search": search.__name__}
-        | {
-            key: timed(lambda d=d, s=search: s(d), 5)[0] * 1e3
-            for key, d in (("Without, ms", data), ("With, ms", wide))
-        }
-        for search in (pb.hill_climb, pb.learn_structure)
-    ]
+    rows = []
+    for search, rounds in ((pb.hill_climb, 41), (pb.learn_structure, 9)):
+        works = [partial(search, data), partial(search, wide)]
+        (without, _), (with_it, _) = timed_in_turn(works, rounds)
+        rows.append(
+            {"Search": search.__name__, "Without, ms": without * 1e3, "With, ms": with_it * 1e3}
+        )
     report("alarm with one more column, of 1,000 states", rows)
     data = sample("child", 5000, 0)[0]
     report(
