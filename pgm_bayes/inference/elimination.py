@@ -190,15 +190,15 @@ class Engine:
         return answer
 
     def draws(
-        self, codes: Array, soft: Soft, n_draws: int, rng: np.random.Generator
+        self, codes: Array, soft: Soft, n_samples: int, rng: np.random.Generator
     ) -> Array | None:
         """Completions of one row, from its exact posterior; None if the row is impossible."""
         layout = self._layout(soft, 1)
         prepared = self._prepare(layout, roles_in(codes, ()), soft, (), DRAW)
         _check_size(prepared.plan, DRAW, 1)
-        uniforms = rng.random(n_draws * len(prepared.plan.order))
+        uniforms = rng.random(n_samples * len(prepared.plan.order))
         job = prepared.job(DRAW_MANY, codes, self._pool(soft, prepared.plan), uniforms=uniforms)
-        job = job._replace(codes=codes.repeat(n_draws, axis=1))
+        job = job._replace(codes=codes.repeat(n_samples, axis=1))
         eliminate(layout, job, _take_space(layout, prepared), _UNUSED)
         job.codes[self.cards == 1] = 0
         return job.codes if job.out[0, 0] > -np.inf else None

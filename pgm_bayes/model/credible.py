@@ -53,7 +53,7 @@ def credible_bounds(
     given: Given,
     nodes: Sequence[int],
     level: float,
-    n_draws: int,
+    n_samples: int,
     rng: np.random.Generator,
 ) -> dict[int, Array]:
     """The equal-tailed interval of each state of some discrete nodes, as (2, state).
@@ -63,9 +63,9 @@ def credible_bounds(
     check_number("level", level, above=True)
     if level >= 1:
         raise PgmBayesError(f"level is a probability below 1, such as 0.95, not {level}.")
-    check_number("n_draws", n_draws, 2, whole=True)
-    if n_draws > MOST_DRAWS:
-        raise TooLargeError(f"n_draws passes the limit of {MOST_DRAWS:,}.")
+    check_number("n_samples", n_samples, 2, whole=True)
+    if n_samples > MOST_DRAWS:
+        raise TooLargeError(f"n_samples passes the limit of {MOST_DRAWS:,}.")
     evidence = read_evidence(network, given, tuple(nodes))
     if evidence.numbers or evidence.intervals:
         warn(
@@ -77,7 +77,7 @@ def credible_bounds(
     families = {at: (*network.parents[at], at) for at in relevant}
     engine = Engine(network.engine.cards.tolist(), [], [])
     found: dict[int, list[Array]] = {at: [] for at in nodes}
-    batches = row_blocks(n_draws, _BATCH_CELLS // sum(network.tables[at].size for at in relevant))
+    batches = row_blocks(n_samples, _BATCH_CELLS // sum(network.tables[at].size for at in relevant))
     for batch in progress(batches, "Drawing tables", len(batches)):
         n = batch.stop - batch.start
         tables = {scope: logs.repeat(n, axis=0) for scope, logs in soft.items()}

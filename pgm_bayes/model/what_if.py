@@ -168,7 +168,7 @@ class WhatIfMethods(QueryMethods):
         *,
         level: float = 0.95,
         do: Mapping[Hashable, Any] | None = None,
-        n_draws: int = 1000,
+        n_samples: int = 1000,
         random_state: Any = 0,
     ) -> pd.DataFrame:
         """Put error bars on a posterior, for how few rows the tables were counted on.
@@ -183,7 +183,7 @@ class WhatIfMethods(QueryMethods):
             The probability between the bounds, with equal tails.
         do : dict, optional
             An intervention to make first.
-        n_draws : int
+        n_samples : int
         random_state : int or numpy.random.Generator
 
         Returns
@@ -211,7 +211,7 @@ class WhatIfMethods(QueryMethods):
             dirichlets.pop(self.number_of(node), None)
         posterior = network.query([target], given)
         lower, upper = credible_bounds(
-            network, dirichlets, given, [at], level, n_draws, generator(random_state)
+            network, dirichlets, given, [at], level, n_samples, generator(random_state)
         )[at]
         return posterior.to_frame().assign(lower=lower, upper=upper)
 

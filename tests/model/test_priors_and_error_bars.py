@@ -23,7 +23,9 @@ def test_an_experts_prior_adds_its_joint_to_the_counts(tmp_path):
     expected = counts.to_numpy() + 30 * ASIA.query(["smoke", "xray"]).to_numpy().reshape(2, 2)
     assert network.cpt("xray").to_numpy() == approx(expected / expected.sum(axis=1, keepdims=True))
     pb.save(network, tmp_path / "n.json")
-    found = pb.load(tmp_path / "n.json").credible_interval("xray", {"smoke": "yes"}, n_draws=40_000)
+    found = pb.load(tmp_path / "n.json").credible_interval(
+        "xray", {"smoke": "yes"}, n_samples=40_000
+    )
     assert found.loc["yes", ["lower", "upper"]].tolist() == approx(
         stats.beta(*expected[0]).interval(0.95), abs=2e-3
     )
@@ -94,7 +96,7 @@ def test_intervals_cover_at_their_level():
         truth = pb.Network.from_cpts(tables, parents={"b": "a", "c": "b"})
         fitted = pb.fit_network(graph, truth.sample(30, rng))
         _, lower, upper = fitted.credible_interval(
-            "a", {"c": 1}, level=0.8, n_draws=300, random_state=rng
+            "a", {"c": 1}, level=0.8, n_samples=300, random_state=rng
         ).iloc[0]
         covered.append(lower < truth.query("a", {"c": 1})[0] < upper)
     assert np.mean(covered) == approx(0.8, abs=0.06)
@@ -102,8 +104,8 @@ def test_intervals_cover_at_their_level():
 
 def test_error_bars_after_an_intervention_and_in_a_picture(tmp_path):
     fitted = pb.fit_network(ASIA.graph, DATA)
-    done = fitted.credible_interval("xray", do={"either": "yes"}, n_draws=20_000)
-    seen = fitted.credible_interval("xray", {"either": "yes"}, n_draws=20_000)
+    done = fitted.credible_interval("xray", do={"either": "yes"}, n_samples=20_000)
+    seen = fitted.credible_interval("xray", {"either": "yes"}, n_samples=20_000)
     assert done.to_numpy() == approx(seen.to_numpy(), abs=0.01)
     pb.draw(fitted, tmp_path / "a.svg", given={"xray": "yes"}, level=0.9)
     assert "error bars: 90% credible" in (tmp_path / "a.svg").read_text()

@@ -12,9 +12,21 @@ from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.scoring.expected import expected_score
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import families_of
+from pgm_bayes.model.conditionals.categorical import FamilyScore
 from pgm_bayes.model.core import check_parents
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents, parents_in
+
+
+def score_and_strengths(
+    counter: Counter, parents: Parents, scoring: Scoring
+) -> tuple[float, list[FamilyScore]]:
+    """A graph's score, and each family's score with the strengths of its arcs."""
+    if scoring.needs_em(counter):
+        expected = expected_score(counter, parents, scoring)
+        return expected.score, expected.families
+    families = scoring.scorer(counter).strengths(parents)
+    return math.fsum(family.score for family in families), families
 
 
 def node_scores(counter: Counter, parents: Parents, scoring: Scoring) -> list[float]:
@@ -83,10 +95,5 @@ def _rescore(graph: nx.DiGraph, counter: Counter, scoring: Scoring) -> None:
         counter = scoring.counter(counter.data, counter.n_jobs)
     parents = parents_in(graph, counter.names)
     check_parents(counter.columns, parents)
-    if scoring.needs_em(counter):
-        expected = expected_score(counter, parents, scoring)
-        score, families = expected.score, expected.families
-    else:
-        families = scoring.scorer(counter).strengths(parents)
-        score = math.fsum(family.score for family in families)
+    score, families = score_and_strengths(counter, parents, scoring)
     set_scores(graph, counter.names, parents, scoring, score, (f.strengths for f in families))

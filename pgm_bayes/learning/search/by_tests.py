@@ -12,7 +12,7 @@ from pgm_bayes.learning.independence.orientation import oriented
 from pgm_bayes.learning.independence.reports import check_significance
 from pgm_bayes.learning.independence.skeleton import Limits, max_min_skeleton, pc_skeleton
 from pgm_bayes.learning.independence.tester import Tester, UsersTest
-from pgm_bayes.learning.scoring.expected import expected_score
+from pgm_bayes.learning.scoring.graph_scores import score_and_strengths
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.search.structural_em import SearchResult
 from pgm_bayes.structures.constraints import Constraints
@@ -50,12 +50,7 @@ class Testing:
         rules = replace(rules, allowed=rules.allowed & ~np.outer(is_discrete, ~is_discrete))
         parents, open_arcs = oriented(skeleton, rules, counter.names)
         try:
-            if scoring.needs_em(counter):
-                expected = expected_score(counter, parents, scoring)
-                score, families = expected.score, expected.families
-            else:
-                families = scoring.scorer(counter).strengths(parents)
-                score = math.fsum(family.score for family in families)
+            score, families = score_and_strengths(counter, parents, scoring)
         except TooLargeError:
             warn("PC's graph has tables too large to score. max_parents= limits them.")
             return SearchResult(parents, math.nan, [], open_arcs=open_arcs)
