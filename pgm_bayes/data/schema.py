@@ -78,7 +78,9 @@ def _brief(states: tuple[Hashable, ...]) -> str:
     text = ", ".join(map(str, states[:40]))
     if len(text) <= 40:
         return text
-    return f"{text[:28].rpartition(', ')[0]}, … ({len(states)})".lstrip(", ")
+    whole_labels = text[:28].rpartition(", ")[0]
+    shown_part = f"{whole_labels}, " if whole_labels else text[:28]
+    return f"{shown_part}… ({len(states)})"
 
 
 def with_missing_state(column: Column) -> Column:

@@ -14,6 +14,7 @@ from pgm_bayes.explorer.rules import arc_text
 from pgm_bayes.explorer.state import State
 from pgm_bayes.learning.search.local import START
 from pgm_bayes.model.likelihood import Likelihood
+from pgm_bayes.plotting.densities import rounded
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.structures.independence import markov_blanket
@@ -103,7 +104,7 @@ def _table(exploration: Exploration, node: Hashable) -> dict[str, Any]:
     rows = [
         {
             "setting": [printable(parent.states[code]) for parent, code in zip(parents, setting)],
-            "entries": [f"{value:.4g}" for value in table[setting][:MOST_COLUMNS]],
+            "entries": [rounded(value) for value in table[setting][:MOST_COLUMNS]],
         }
         for _, setting in zip(range(n_rows), np.ndindex(table.shape[:-1]))
     ]

@@ -80,6 +80,11 @@ def _curve(mixture: NormalMixture, low: float, high: float) -> Array:
     return np.column_stack([(values - low) / (high - low), mixture.density(values)])
 
 
+def rounded(value: float, digits: int = 4) -> str:
+    """A number to so many significant digits. Thousands and millions get no exponent."""
+    return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
 def figure(column: Column, value: float, spread: float, digits: int = 4) -> str:
     """A number with enough digits to show a difference of `spread`, or a date."""
     if column.unit == "date":
@@ -93,7 +98,7 @@ def figure(column: Column, value: float, spread: float, digits: int = 4) -> str:
         digits = min(15, max(digits, int(math.log10(abs(value)) - math.log10(spread)) + 3))
     elif abs(value) < 1e-9 * spread:  # Rounding error, as in the mean of a centred column.
         value = 0.0
-    return f"{value:.{digits}g}" + (" days" if column.unit else "")
+    return rounded(value, digits) + (" days" if column.unit else "")
 
 
 def figures(column: Column, marginal: pd.Series, observed: bool) -> list[Bar]:
@@ -102,7 +107,7 @@ def figures(column: Column, marginal: pd.Series, observed: bool) -> list[Bar]:
     if observed:
         return [Bar("value", figure(column, mean, 0.0))]
     unit = " days" if column.unit else ""
-    return [Bar("mean", figure(column, mean, deviation)), Bar("std", f"{deviation:.4g}{unit}")]
+    return [Bar("mean", figure(column, mean, deviation)), Bar("std", rounded(deviation) + unit)]
 
 
 def density_key(scene: Scene) -> list[KeyEntry]:

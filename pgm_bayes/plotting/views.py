@@ -15,7 +15,7 @@ from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.model.credible import all_credible_bounds
 from pgm_bayes.model.evidence import Given, is_absent
 from pgm_bayes.model.network import Network
-from pgm_bayes.plotting.densities import densities, density_key, figures
+from pgm_bayes.plotting.densities import densities, density_key, figures, rounded
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Arc, Bar, KeyEntry, Node, Scene
 from pgm_bayes.plotting.signs import SIGNS, sign_key
@@ -195,7 +195,7 @@ def fill(node: Node, marginal: pd.Series, column: Column, observed: bool, shown:
         return
     if not column.discrete:
         numbers = {"value": marginal["mean"]} if observed else marginal
-        node.bars = [Bar(label, f"{number:.4g}") for label, number in numbers.items()]
+        node.bars = [Bar(label, rounded(number)) for label, number in numbers.items()]
         return
     if column.kind == "bins" and column.n_states == 1:
         node.bars = [Bar("unused", "")]

@@ -102,7 +102,7 @@ def test_word_counts():
 
 
 def test_the_matrix_is_never_made_dense():
-    X = sparse.random_array((100_000, 1000), density=1e-3, rng=0, format="csr").ceil()
+    X = sparse.random(100_000, 1000, 1e-3, "csr", random_state=np.random.default_rng(0)).ceil()
     y = np.arange(100_000) % 2
     pb.NaiveBayes().fit(X[:50], y[:50]).predict(X[:50])
     tracemalloc.start()

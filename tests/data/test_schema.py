@@ -74,3 +74,8 @@ def test_neighbouring_floats_can_be_cut_apart():
 def test_too_many_states_are_refused():
     with pytest.raises(pb.TooLargeError, match="limit of 65,534 states"):
         as_table({"a": range(70_000)}).read(SchemaOptions(categorical="a"))
+
+
+def test_the_summary_shows_the_start_of_a_long_first_label():
+    X = pd.DataFrame({"kind": ["Adelie Penguin (Pygoscelis adeliae)", "Gentoo penguin"] * 5})
+    assert "Adelie Penguin (Pygoscelis a… (2)" in str(pb.NaiveBayes().fit(X, [0, 1] * 5).schema_)

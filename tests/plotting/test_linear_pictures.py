@@ -101,3 +101,11 @@ def test_large_numbers_dates_and_markup_stay_readable(tmp_path):
     pb.draw(network, tmp_path / "a.svg", given={})
     texts = list(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
     assert {"<b>$x$", f"{data['<b>$x$'].mean():.1f}", f"{days.mean():%Y-%m-%d}"} <= set(texts)
+
+
+def test_thousands_and_millions_are_written_out(tmp_path):
+    data = pd.DataFrame({"pay": [20_000.0, 80_000.0] * 20, "price": [1e6, 5e6] * 20})
+    net = pb.fit_network(nx.empty_graph(data.columns, nx.DiGraph), data + 0.5, numeric="linear")
+    pb.draw(net, tmp_path / "a.svg", given={})
+    texts = "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext()).split()
+    assert {"50000", "3000000"} <= set(texts) and not any("e+" in text for text in texts)

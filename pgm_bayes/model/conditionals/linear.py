@@ -118,7 +118,7 @@ class LinearGaussian(Conditional):
         if (solution.is_collinear & ~too_few).any():
             yield "Some parents are collinear or constant, so their slopes cannot be told apart"
         if (_is_exact(own, solution) & ~too_few).any():
-            yield "The parents leave no error, so the deviation is set to a thousandth of the column's"
+            yield "Where the parents leave no error, the deviation is set to a thousandth of the column's"
 
     def strengths(self, statistics: CrossProducts) -> list[float]:
         return [max(0.0, each) for each in self.family_score(statistics, log_likelihood).strengths]
