@@ -59,7 +59,7 @@ VIEWS = {
         "Conditional mutual information",
         'pb.draw_information(wines, {}, given="cultivar")',
     ),
-    "search": ("A search's trace", "pb.draw_trace(pb.hill_climb(wines), {})"),
+    "search": ("A search's trace", 'pb.draw_trace(pb.hill_climb(wines, numeric="bins"), {})'),
     "em": ("EM's trace", 'pb.draw_trace(pb.fit_network(asia, holed, missing="em"), {})'),
     "explanation": ("An explanation", "pb.draw(tan.explain(wines.iloc[70]), {})"),
     "effects": ("A star's effects", "pb.draw_effects(star, {})"),
