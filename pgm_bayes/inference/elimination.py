@@ -276,6 +276,7 @@ def _take_space(layout: FactorLayout, prepared: _Prepared) -> Workspace:
         offset=np.empty((n_factors, TILE), np.uint32),
         is_open=np.empty((n_factors, TILE), np.uint8),
         any_open=np.empty(TILE, np.uint8),
+        target_stride=np.empty(n_factors, np.int64),
         head=np.empty(n_steps + 1, np.int64),
         message=np.empty(n_steps + 1, np.int64),
         mark=np.full(len(layout.cards), -1),

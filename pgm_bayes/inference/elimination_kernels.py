@@ -41,6 +41,7 @@ class Workspace(NamedTuple):
     offset: Array  # (factor, row of the tile), where the observed variables point
     is_open: Array  # (factor, row of the tile)
     any_open: Array  # (row of the tile,)
+    target_stride: Array  # (factor,), along a lone target
     head: Array  # (bucket,), its first term or -1; the last bucket is the targets'
     message: Array  # (bucket,), where its message lies
     mark: Array  # (variable,), -1 at rest
@@ -59,64 +60,66 @@ class Workspace(NamedTuple):
 
 @vectorised
 @helper
-def _fill(offset: Array, is_open: Array, n: int, first: int, row_stride: int) -> None:
+def _find_offsets(layout: FactorLayout, job: Job, space: Workspace, start: int, n: int) -> bool:
+    """Find where each row points in each factor. Gives whether any factor is open in any row."""
+    lone = job.targets[0] if len(job.targets) == 1 else -1
+    any_open = space.any_open
     for i in range(n):
-        offset[i] = first + i * row_stride
-        is_open[i] = 0
-
-
-@vectorised
-@helper
-def _add_strides(
-    codes: Array, stride: np.uint32, offset: Array, is_open: Array, any_open: Array
-) -> None:
-    for i in range(len(codes)):
-        absent = codes[i] == MISSING
-        offset[i] += np.uint32(0) if absent else np.uint32(codes[i] * stride)
-        is_open[i] |= absent
-        any_open[i] |= absent
-
-
-@vectorised
-@helper
-def _any(flags: Array, n: int) -> bool:
+        any_open[i] = 0
+    for index in range(len(job.factors)):
+        factor = job.factors[index]
+        offset, is_open = space.offset[index], space.is_open[index]
+        row_stride = np.uint32(layout.row_stride[factor])
+        first = np.uint32(layout.base[factor] + start * row_stride)
+        for i in range(n):
+            offset[i] = first
+            is_open[i] = 0
+        for i in range(n if row_stride else 0):
+            offset[i] += np.uint32(i) * row_stride
+        space.target_stride[index] = 0
+        for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
+            variable, stride = layout.variables[at], np.uint32(layout.strides[at])
+            if variable == lone:
+                space.target_stride[index] = stride
+            elif layout.cards[variable] > 1:
+                codes = job.codes[variable, start : start + n]
+                for i in range(n):
+                    absent = codes[i] == MISSING
+                    offset[i] += np.uint32(0) if absent else np.uint32(codes[i] * stride)
+                    is_open[i] |= absent
+                    any_open[i] |= absent
     found = np.uint8(0)
     for i in range(n):
-        found = np.uint8(found | flags[i])
+        found = np.uint8(found | any_open[i])
     return bool(found)
 
 
 @helper
-def _look_up(layout: FactorLayout, job: Job, space: Workspace, start: int, n: int) -> None:
-    """Add every factor that is closed: observed but for a lone target."""
-    lone = job.targets[0] if len(job.targets) == 1 else -1
-    for i in range(n):
-        space.any_open[i] = 0
-    for index in range(len(job.factors)):
-        factor = job.factors[index]
-        offset, is_open = space.offset[index], space.is_open[index]
-        row_stride = layout.row_stride[factor]
-        target_stride = 0
-        first = layout.base[factor] + start * row_stride
-        _fill(offset, is_open, n, first, row_stride)
-        for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
-            variable = layout.variables[at]
-            if variable == lone:
-                target_stride = layout.strides[at]
-            elif layout.cards[variable] > 1:
-                codes = job.codes[variable, start : start + n]
-                _add_strides(codes, np.uint32(layout.strides[at]), offset, is_open, space.any_open)
-        is_closed = not _any(is_open, n)
-        for cell in range(len(job.out)):
-            values = job.pool[cell * target_stride :]
-            out = job.out[cell, start : start + n]
-            if is_closed:  # With no branch in it, this loop is much the faster.
-                for i in range(n):
-                    out[i] += values[offset[i]]
-            else:
-                for i in range(n):
-                    if not is_open[i]:
-                        out[i] += values[offset[i]]
+def _look_up(job: Job, space: Workspace, start: int, n: int, has_open: bool) -> None:
+    """Sum the factors that are closed, observed but for a lone target, into `job.out`.
+
+    Indexes are unsigned, since numba tests each signed one for a negative value.
+    """
+    n_whole = 0 if has_open else n - n % 4
+    for cell in range(len(job.out)):
+        out = job.out[cell, start : start + n]
+        # Four sums stay in registers, and do not wait on each other.
+        for i in range(0, n_whole, 4):
+            a = b = c = d = 0.0
+            for index in range(len(job.factors)):
+                first = np.uint64(cell * space.target_stride[index])
+                row = np.uint64(i)
+                a += job.pool[first + space.offset[index, row]]
+                b += job.pool[first + space.offset[index, row + np.uint64(1)]]
+                c += job.pool[first + space.offset[index, row + np.uint64(2)]]
+                d += job.pool[first + space.offset[index, row + np.uint64(3)]]
+            out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+        for index in range(len(job.factors) if n_whole < n else 0):
+            first = np.uint64(cell * space.target_stride[index])
+            offset, is_open = space.offset[index], space.is_open[index]
+            for i in range(np.uint64(n_whole), np.uint64(n)):
+                value = job.pool[first + offset[i]]
+                out[i] += 0.0 if is_open[i] else value
 
 
 @helper
@@ -342,7 +345,7 @@ def eliminate(layout: FactorLayout, job: Job, space: Workspace, mass: Array | No
     n_rows = job.out.shape[1]
     for start in range(0, n_rows, TILE):
         n = min(TILE, n_rows - start)
-        _look_up(layout, job, space, start, n)
+        _look_up(job, space, start, n, _find_offsets(layout, job, space, start, n))
         for i in range(n):
             row = start + i
             if space.any_open[i]:
