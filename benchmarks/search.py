@@ -154,7 +154,9 @@ def beside_peers():
                     "Tabu, s": seconds["bnlearn tabu"].mean(),
                 }
                 | {
-                    f"BIC above truth: {key}": " / ".join(f"{v:+,.0f}" for v in bic[column])
+                    f"BIC above truth: {key}": " / ".join(
+                        f"{v:+,.0f}" for v in bic[column].dropna()
+                    )
                     for key, column in (("ours", "learn_structure"), ("tabu", "bnlearn tabu"))
                 }
             )
@@ -173,7 +175,8 @@ def measure_large(name):
         started = time.perf_counter()
         graph = search(data)
         row[f"{search.__name__}, s"] = time.perf_counter() - started
-        row[f"{search.__name__}, BIC above truth"] = graph.graph["score"] - pb.score(truth, data)
+        above_truth = graph.graph["score"] - pb.score(truth, data)
+        row[f"{search.__name__}, BIC above truth"] = round(above_truth)
     print(json.dumps(row | {"Peak of the process, MB": peak_megabytes()}))
 
 
