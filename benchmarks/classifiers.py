@@ -9,7 +9,7 @@ from sklearn.naive_bayes import CategoricalNB
 import pgm_bayes as pb
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.runtime.threads import in_threads
 
 TARGET = "INTUBATION"

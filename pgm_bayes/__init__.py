@@ -2,11 +2,7 @@
 
 import lazy_loader
 
-from pgm_bayes import released_imports
-
 __version__ = "0.1.0"
-
-released_imports.install()
 
 # The public names are listed in __init__.pyi, and each loads on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pgm_bayes as pb
-from pgm_bayes.runtime.compile_ahead import mark_compiled
+from pgm_bayes.kernels.compiling.compile_ahead import mark_compiled
 
 
 def _labels() -> Any:

@@ -9,8 +9,8 @@ from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.classifiers.contract.partial_fit import pair_statistics
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.parameters.fit import check_model_size
-from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.tables.counted import check_model_size
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.stars import star_parents

@@ -10,7 +10,7 @@ from pgm_bayes.classifiers.contract.pooled import PooledClassifier
 from pgm_bayes.classifiers.contract.predicting import state_of
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, check_number
-from pgm_bayes.learning.auto.stacking import DEPENDENCE, LINEAR, QUADRATIC, STAR, fit_stack
+from pgm_bayes.learning.selection.stacking import DEPENDENCE, LINEAR, QUADRATIC, STAR, fit_stack
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import generator
 

@@ -8,7 +8,7 @@ import numpy as np
 from pgm_bayes.classifiers.contract.pooled import PooledClassifier
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.ensemble.members import grow_ensemble
+from pgm_bayes.learning.selection.ensemble_members import grow_ensemble
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import generator
 

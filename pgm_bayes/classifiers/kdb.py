@@ -6,11 +6,11 @@ from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.classifiers.contract.partial_fit import kept_structures
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.leave_one_out.k_dependence import (
+from pgm_bayes.learning.selection.k_dependence import (
     kdb_parents,
 )
-from pgm_bayes.learning.linear_attributes import with_linear_parents
-from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.selection.linear_attributes import with_linear_parents
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.structures.stars import star_parents
 
 

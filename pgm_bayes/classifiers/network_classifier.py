@@ -11,18 +11,18 @@ from pgm_bayes.classifiers.contract.partial_fit import kept_structures
 from pgm_bayes.classifiers.contract.training_data import classifier_structure
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Rows
-from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import Table
+from pgm_bayes.data.tables.encoded import Rows
+from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.data.tables.table import Table
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes
-from pgm_bayes.learning.parameters.fit import Estimator, check_pairs
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.methods import Strategy
+from pgm_bayes.learning.tables.counted import Estimator, check_pairs
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag

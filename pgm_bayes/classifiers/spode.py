@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import not_found
-from pgm_bayes.learning.leave_one_out.super_parent import best_super_parent
-from pgm_bayes.learning.linear_attributes import best_linear_super_parent
-from pgm_bayes.learning.parameters.structure import Structure
+from pgm_bayes.learning.selection.linear_attributes import best_linear_super_parent
+from pgm_bayes.learning.selection.super_parent import best_super_parent
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.structures.stars import star_parents
 

@@ -7,9 +7,9 @@ from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.classifiers.contract.partial_fit import kept_structures, pair_statistics
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import warn
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.chow_liu import tree_criterion, tree_graph
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import parents_in

@@ -15,9 +15,9 @@ def compile(n_jobs: o.Jobs = None) -> None:
     Example:
       NUMBA_CACHE_DIR=/opt/kernels pgm-bayes compile
     """
+    from pgm_bayes.kernels.compiling.cache_folder import cache_root
+    from pgm_bayes.kernels.compiling.compile_ahead import start_group
     from pgm_bayes.precompile import GROUPS
-    from pgm_bayes.runtime.cache_folder import cache_root
-    from pgm_bayes.runtime.compile_ahead import start_group
     from pgm_bayes.runtime.progress import progress
     from pgm_bayes.runtime.threads import in_threads
 

@@ -64,7 +64,7 @@ def print_moments(moments: Mapping[Hashable, "pd.Series"], schema: "Schema") -> 
     """The mean and deviation of continuous nodes, with enough decimals to show each deviation."""
     import pandas as pd
 
-    from pgm_bayes.data.cells import label_index
+    from pgm_bayes.data.cells.labels import label_index
 
     rows = []
     for node, answer in moments.items():

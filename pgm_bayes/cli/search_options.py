@@ -95,7 +95,7 @@ def interventions(data: Any, text: str) -> tuple[Any, dict[Hashable, Any]]:
     """The table without the column that names the nodes set in each row, and `intervened=`."""
     import pandas as pd
 
-    from pgm_bayes.data.frames import needs_memory
+    from pgm_bayes.data.tables.frames import needs_memory
 
     if not isinstance(data, pd.DataFrame):
         raise needs_memory("--intervened")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.threads import row_blocks
 

@@ -9,8 +9,8 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.moments import Moments, merge_statistics
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.caching import cached_property

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.simd import LANES, WORDS, common_bits, equal_bits
+from pgm_bayes.kernels.compiling.decorators import kernel, vectorised
+from pgm_bayes.kernels.simd import LANES, WORDS, common_bits, equal_bits
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import kernel, vectorised
 
 TILE = 1024
 # As measured: a pass over the rows costs as much as intersecting so many bitmaps, and each word of

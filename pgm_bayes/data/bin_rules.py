@@ -10,7 +10,7 @@ import numpy as np
 
 from pgm_bayes.data.bins import quantile_splits, sorted_rows, with_cuts, with_splits
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.frames import chosen_columns
+from pgm_bayes.data.tables.frames import chosen_columns
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, listed, shown
 from pgm_bayes.runtime.arrays import Array
 

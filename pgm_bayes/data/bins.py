@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from pgm_bayes.data.column import Column
+from pgm_bayes.kernels.compiling.decorators import helper, kernel
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import helper, kernel
 
 QUANTILE_BINS = 5
 # MDL charges a cut for each class. With this many classes, and fewer rows per class than these, it

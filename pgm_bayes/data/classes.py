@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import factorize, label_index, plain_series
-from pgm_bayes.data.frames import unmasked
+from pgm_bayes.data.cells.labels import factorize, label_index, plain_series
+from pgm_bayes.data.tables.frames import unmasked
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
 
 LabelPairs: TypeAlias = set[tuple[Hashable, Hashable]]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import code_type, factorize, label_index, plain_series, spelling
-from pgm_bayes.data.dates import as_days, date_notation, days_of
+from pgm_bayes.data.cells.dates import as_days, date_notation, days_of
+from pgm_bayes.data.cells.labels import code_type, factorize, label_index, plain_series, spelling
+from pgm_bayes.data.cells.numerals import as_number
 from pgm_bayes.data.notation import Notation
-from pgm_bayes.data.numerals import as_number
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.caching import cached_property

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.encoded import Encoded, Rows
-from pgm_bayes.data.frames import as_weights, needs_memory
-from pgm_bayes.data.table import MemoryTable, Table
+from pgm_bayes.data.tables.encoded import Encoded, Rows
+from pgm_bayes.data.tables.frames import as_weights, needs_memory
+from pgm_bayes.data.tables.table import MemoryTable, Table
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.runtime.arrays import Array
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 from pgm_bayes.data.bin_rules import BinRule, binned_by_rule, checked_bins
 from pgm_bayes.data.bins import binned
-from pgm_bayes.data.cells import code_type
+from pgm_bayes.data.cells.detection import detect, read_numbers
+from pgm_bayes.data.cells.labels import code_type
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.detection import detect, read_numbers
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import with_missing_state
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import chosen_columns
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
 from pgm_bayes.runtime.arrays import Array
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.errors import shown, warn
 from pgm_bayes.experiments.comparison import Comparison, pooled_measures
 from pgm_bayes.experiments.folds import Dataset, Outcome

@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.frames import as_frame
+from pgm_bayes.data.tables.table import as_table
 
 _MOST_LABELS = 255
 

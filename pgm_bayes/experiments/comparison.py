@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, warn
 from pgm_bayes.experiments import significance
 from pgm_bayes.experiments.measures import METRICS, Measures, is_loss

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.errors import check_number, warn
 from pgm_bayes.experiments.folds import run_fold
 from pgm_bayes.experiments.inputs import as_dataset, named_models

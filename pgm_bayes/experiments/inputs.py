@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 import pgm_bayes
-from pgm_bayes.data.cells import factorize, sorted_labels
+from pgm_bayes.data.cells.labels import factorize, sorted_labels
 from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.frames import as_frame, has_names
 from pgm_bayes.data.groups import group_numbers
+from pgm_bayes.data.tables.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_known, shown, warn
 from pgm_bayes.experiments import baseline
 from pgm_bayes.experiments.folds import Dataset

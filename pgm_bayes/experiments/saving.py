@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.structures import StructureComparison
 from pgm_bayes.io.saved.values import expect, require, value_from_json, value_to_json

@@ -12,21 +12,21 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.cells import label_index
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.groups import group_numbers
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import MemoryTable
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import as_frame
+from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, shown
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.splitting import Splitting
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes, recorded_hidden
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
-from pgm_bayes.learning.parameters.em import EmSettings
-from pgm_bayes.learning.parameters.fit import Estimator
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.search.learn_structure import learn_structure
+from pgm_bayes.learning.tables.counted import Estimator
+from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import as_dag, parents_in

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
-from pgm_bayes.model.evidence import Given
+from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.runtime.extras import optional
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Hashable
 
+from pgm_bayes.data.cells.numerals import as_number
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.notation import Notation
-from pgm_bayes.data.numerals import as_number
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.scene import PlacedScene

@@ -9,14 +9,14 @@ from typing import Any
 import networkx as nx
 
 from pgm_bayes.classifiers.contract.predicting import Predictor, state_of
-from pgm_bayes.data.frames import as_frame
+from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.explorer.members import own_findings
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.explorer.scoring import GraphScorer, Reading
 from pgm_bayes.explorer.state import State, answered, replayed, with_history
 from pgm_bayes.learning.scoring.options import Scoring
-from pgm_bayes.model.evidence import Given, read_evidence
+from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.layout import Space

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from pgm_bayes.data.column import MISSING_STATE
-from pgm_bayes.model.evidence import is_absent
+from pgm_bayes.model.evidence.labelled import is_absent
 from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.fonts import printable
 

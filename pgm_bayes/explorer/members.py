@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
-from pgm_bayes.model.evidence import is_absent, read_evidence
+from pgm_bayes.model.evidence.labelled import is_absent, read_evidence
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.runtime.arrays import MISSING, softmax

@@ -10,24 +10,24 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Rows
-from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import MemoryTable
+from pgm_bayes.data.tables.encoded import Rows
+from pgm_bayes.data.tables.frames import as_frame
+from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.errors import shown
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.learning.fit_network import fit_network
 from pgm_bayes.learning.nodes import encode_nodes
 from pgm_bayes.learning.numeric import is_linear
-from pgm_bayes.learning.parameters.em import EmSettings
-from pgm_bayes.learning.parameters.fit import Estimator
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.expected import completed_scorer, expected_score
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import families_of
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.state import MOVE_NAMES, ScoredDag
+from pgm_bayes.learning.tables.counted import Estimator
+from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.constraints import Constraints

@@ -13,8 +13,8 @@ from pgm_bayes.explorer.members import own_findings
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules
 from pgm_bayes.explorer.scoring import GraphScore
 from pgm_bayes.learning.search.history import search_history
-from pgm_bayes.model.credible import all_credible_bounds
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.questions.credible import all_credible_bounds
 from pgm_bayes.plotting.densities import densities
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Density

@@ -19,7 +19,7 @@ from pgm_bayes.explorer.exports import view_file
 from pgm_bayes.explorer.items import Message
 from pgm_bayes.explorer.scripts import bundle, static_text
 from pgm_bayes.explorer.view import describe
-from pgm_bayes.model.evidence import Given
+from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 

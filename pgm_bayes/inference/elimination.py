@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.inference.elimination_kernels import (
+from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
+from pgm_bayes.inference.planning import MAX_AXES, SOMETIMES, Plan, make_plan, roles_in
+from pgm_bayes.kernels.elimination import (
     DRAW,
     DRAW_MANY,
     EXPECTED_COUNTS,
@@ -25,8 +27,6 @@ from pgm_bayes.inference.elimination_kernels import (
     Workspace,
     eliminate,
 )
-from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
-from pgm_bayes.inference.planning import MAX_AXES, SOMETIMES, Plan, make_plan, roles_in
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
 
 MAX_BYTES = 3 * 2**30

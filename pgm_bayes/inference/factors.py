@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgm_bayes.kernels.compiling.decorators import kernel
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
-from pgm_bayes.runtime.compiling import kernel
 
 
 class FactorLayout(NamedTuple):

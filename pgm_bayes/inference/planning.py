@@ -7,8 +7,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.factors import FactorLayout
+from pgm_bayes.kernels.compiling.decorators import allocating_kernel, helper, int64, kernel
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
-from pgm_bayes.runtime.compiling import allocating_kernel, helper, int64, kernel
 
 # A variable's part in a plan: observed in every row, in some, in none, or asked about.
 ALWAYS, SOMETIMES, NEVER, TARGET = range(4)

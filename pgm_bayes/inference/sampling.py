@@ -7,11 +7,11 @@ import numpy as np
 
 from pgm_bayes.errors import ImpossibleEvidenceError, TooLargeError
 from pgm_bayes.inference.elimination import Engine, Soft
-from pgm_bayes.inference.elimination_kernels import choose
 from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
 from pgm_bayes.inference.planning import needed_factors
+from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
+from pgm_bayes.kernels.elimination import choose
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
-from pgm_bayes.runtime.compiling import helper, int64, kernel
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 

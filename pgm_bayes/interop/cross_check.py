@@ -8,9 +8,9 @@ import pandas as pd
 
 from pgm_bayes.classifiers.contract.predicting import state_of
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.schema import encode
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_number, listed
 from pgm_bayes.interop.gaussian_check import GaussianCheck
 from pgm_bayes.interop.report import CrossCheck, pgmpy_module, why_no_refit

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import shown
 from pgm_bayes.interop.report import CrossCheck, pgmpy_module, why_no_refit
 from pgm_bayes.learning.scoring.options import Scoring

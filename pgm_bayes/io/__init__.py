@@ -1,1 +1,1 @@
-"""Files, and the bridge to pgmpy."""
+"""Table files, other programs' networks, and our own JSON."""

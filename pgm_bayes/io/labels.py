@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import sorted_labels
+from pgm_bayes.data.cells.labels import sorted_labels
 from pgm_bayes.errors import PgmBayesError, shown
 
 MAX_NESTING = 32

@@ -6,15 +6,15 @@ from typing import Any
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, warn
-from pgm_bayes.learning.expert import given_columns, prior_counts, start_tables
 from pgm_bayes.learning.nodes import encode_nodes, hidden_columns, recorded_hidden
 from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
-from pgm_bayes.learning.parameters.em import EmSettings
-from pgm_bayes.learning.parameters.fit import Estimator
-from pgm_bayes.learning.parameters.structure import Fitter, Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
+from pgm_bayes.learning.tables.counted import Estimator
+from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.expert import given_columns, prior_counts, start_tables
+from pgm_bayes.learning.tables.structure import Fitter, Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import CLASS, as_dag, node_with_role, parents_in

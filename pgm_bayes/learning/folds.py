@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from pandas.util import hash_array
 
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.runtime.arrays import Array
 
 _FEWEST_UNITS = 4

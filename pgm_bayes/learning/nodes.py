@@ -7,10 +7,10 @@ from typing import Any
 import networkx as nx
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Rows
 from pgm_bayes.data.interventions import with_interventions
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import Table
+from pgm_bayes.data.tables.encoded import Rows
+from pgm_bayes.data.tables.table import Table
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, shown
 from pgm_bayes.model.checks import declared_column
 

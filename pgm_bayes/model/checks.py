@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 import networkx as nx
 import numpy as np
 
+from pgm_bayes.data.cells.detection import MAX_STATES
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.detection import MAX_STATES
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents, check_acyclic, topological_order

@@ -7,18 +7,18 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
 from pgm_bayes.data.schema import Schema
-from pgm_bayes.data.sparse_arrays import SparseArrays
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.sparse_arrays import SparseArrays
 from pgm_bayes.errors import not_found
 from pgm_bayes.inference.elimination import DRAW, EXPECTED_COUNTS, SUM, Answer, Engine
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, LogValues, Normal, Prior
-from pgm_bayes.model.conditioning import Blocks, Conditioned, n_settings
+from pgm_bayes.model.evidence.conditioning import Blocks, Conditioned, n_settings
+from pgm_bayes.model.evidence.sparse_leaves import leaf_evidence, leaves_of
 from pgm_bayes.model.fit_record import FitRecord
-from pgm_bayes.model.sparse_leaves import leaf_evidence, leaves_of
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress

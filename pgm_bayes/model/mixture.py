@@ -8,7 +8,7 @@ import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.counting.packed_tallies import PackedTallies
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.network import Network

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.frames import as_frame, is_dask
 from pgm_bayes.data.schema import encode
+from pgm_bayes.data.tables.frames import as_frame, is_dask
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, shown, warn
 from pgm_bayes.inference.elimination import MAX_BYTES
-from pgm_bayes.model.evidence import Given
+from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.model.from_cpts import read_cpts
-from pgm_bayes.model.imputation import imputed
 from pgm_bayes.model.posteriors import posteriors
-from pgm_bayes.model.sampled import drawn_cells
+from pgm_bayes.model.questions.imputation import imputed
+from pgm_bayes.model.questions.sampled import drawn_cells
 from pgm_bayes.model.what_if import WhatIfMethods
 from pgm_bayes.runtime.arrays import Array, generator, log
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.runtime.arrays import Array, log, softmax
 

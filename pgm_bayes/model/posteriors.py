@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import warn
 from pgm_bayes.model.conditionals.base import Normal

@@ -9,11 +9,11 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, SUM, Answer, plan_bytes
-from pgm_bayes.model.conditioning import Conditioned
 from pgm_bayes.model.core import NetworkCore
-from pgm_bayes.model.evidence import Given, impossible, read_evidence
+from pgm_bayes.model.evidence.conditioning import Conditioned
+from pgm_bayes.model.evidence.labelled import Given, impossible, read_evidence
 from pgm_bayes.model.posteriors import moments_series
-from pgm_bayes.model.sampled import sampled_posterior
+from pgm_bayes.model.questions.sampled import sampled_posterior
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 

@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.errors import PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import SUM
-from pgm_bayes.model.credible import concentrations, credible_bounds
-from pgm_bayes.model.evidence import Given, impossible, is_absent, read_evidence
+from pgm_bayes.model.evidence.labelled import Given, impossible, is_absent, read_evidence
 from pgm_bayes.model.from_cpts import read_cpt
-from pgm_bayes.model.information import information_about
 from pgm_bayes.model.queries import QueryMethods
-from pgm_bayes.model.sensitivity import Entries
+from pgm_bayes.model.questions.credible import concentrations, credible_bounds
+from pgm_bayes.model.questions.information import information_about
+from pgm_bayes.model.questions.sensitivity import Entries
 from pgm_bayes.runtime.arrays import MISSING, generator
 from pgm_bayes.runtime.caching import cached_property
 

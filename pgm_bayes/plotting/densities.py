@@ -9,9 +9,9 @@ import pandas as pd
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.model.densities import NormalMixture, posterior_mixtures
-from pgm_bayes.model.evidence import Given, read_evidence
+from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.questions.densities import NormalMixture, posterior_mixtures
 from pgm_bayes.plotting.scene import Bar, Density, KeyEntry, Scene
 from pgm_bayes.runtime.arrays import Array
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.search.consensus import check_edges
-from pgm_bayes.model.evidence import Given
+from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import mixtures, views

@@ -12,9 +12,9 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
-from pgm_bayes.model.credible import all_credible_bounds
-from pgm_bayes.model.evidence import Given, is_absent
+from pgm_bayes.model.evidence.labelled import Given, is_absent
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.questions.credible import all_credible_bounds
 from pgm_bayes.plotting.densities import densities, density_key, figures, rounded
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Arc, Bar, KeyEntry, Node, Scene

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
-from pgm_bayes.learning.auto.gaussian import ClassMoments, Shrinkage
+from pgm_bayes.learning.tables.shrunk_gaussian import ClassMoments, Shrinkage
 from tests.support import mixed_table, split, with_holes
 
 

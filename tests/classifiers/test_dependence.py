@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.metrics import mutual_info_score
 
 import pgm_bayes as pb
-from pgm_bayes.model.conditionals.smoothing_kernels import WEIGHTS
+from pgm_bayes.kernels.smoothing import WEIGHTS
 from tests.support import CLASSIFIERS, mixed_table, outside, random_network, split, with_holes
 
 

@@ -11,11 +11,11 @@ from sklearn.metrics import log_loss
 
 import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
-from pgm_bayes.learning.discriminative.columns import coarsened
-from pgm_bayes.learning.discriminative.design import Design
-from pgm_bayes.learning.discriminative.objective import Objective
-from pgm_bayes.learning.discriminative.tables import counted_tables, normalised_tables
-from pgm_bayes.learning.parameters.fit import Estimator
+from pgm_bayes.learning.tables.counted import Estimator
+from pgm_bayes.learning.tables.trained.columns import coarsened
+from pgm_bayes.learning.tables.trained.design import Design
+from pgm_bayes.learning.tables.trained.objective import Objective
+from pgm_bayes.learning.tables.trained.tables import counted_tables, normalised_tables
 from tests.support import joint, matching, mixed_table, random_network, split, with_holes
 
 TRAINED = {"training": "discriminative"}

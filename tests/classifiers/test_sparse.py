@@ -113,8 +113,8 @@ def test_the_matrix_is_never_made_dense():
 
 
 def test_too_many_pairs_are_refused(monkeypatch):
-    monkeypatch.setattr("pgm_bayes.learning.parameters.fit.MAX_CELLS", 100)
-    monkeypatch.setattr("pgm_bayes.learning.parameters.fit.MAX_PAIRS", 100)
+    monkeypatch.setattr("pgm_bayes.learning.tables.counted.MAX_CELLS", 100)
+    monkeypatch.setattr("pgm_bayes.learning.tables.counted.MAX_PAIRS", 100)
     for kind in (pb.TAN, pb.KDB, pb.NetworkClassifier):
         with pytest.raises(pb.TooLargeError, match="every pair of 11 columns"):
             kind().fit(*counts())

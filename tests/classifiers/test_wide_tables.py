@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import pgm_bayes as pb
-from pgm_bayes.learning.ensemble import members
-from pgm_bayes.learning.leave_one_out import k_dependence
 from pgm_bayes.learning.search import chow_liu
+from pgm_bayes.learning.selection import ensemble_members as members
+from pgm_bayes.learning.selection import k_dependence
 from tests.support import random_network, split, with_holes
 
 MODELS = [

@@ -7,7 +7,7 @@ from pytest import approx
 from pgm_bayes.counting import counter as counting
 from pgm_bayes.data.moments import Moments
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 
 
 def table(seed, n_rows, weighted):

@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import pgm_bayes as pb
-from pgm_bayes.data import partitioned_rows
+from pgm_bayes.data.tables import partitioned_rows
 from pgm_bayes.io.tables import chunks
 from tests.support import assert_same_model, mixed_table, split
 

@@ -13,7 +13,7 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.data import partition_survey
+from pgm_bayes.data.tables import partition_survey
 from pgm_bayes.io.tables import chunks
 from pgm_bayes.runtime.dask_partitions import DaskParts
 from tests.support import (

@@ -4,7 +4,7 @@ import pytest
 
 import pgm_bayes as pb
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from tests.support import outside, split
 
 RNG = np.random.default_rng(0)

@@ -15,7 +15,7 @@ import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
 from pgm_bayes.inference import elimination
 from pgm_bayes.inference.elimination import DRAW
-from pgm_bayes.learning.parameters.em import expectation
+from pgm_bayes.learning.tables.em import expectation
 from tests.support import (
     NETWORKS,
     grid,

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.data import partitioned_rows
+from pgm_bayes.data.tables import partitioned_rows
 from pgm_bayes.io.tables import chunks, delimited
 from tests.support import assert_same_model, mixed_table, random_network, split, with_holes
 

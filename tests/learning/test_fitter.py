@@ -8,10 +8,10 @@ from pytest import approx
 import pgm_bayes as pb
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
+from pgm_bayes.kernels.smoothing import WEIGHTS, Smoothing, smooth
 from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
 from pgm_bayes.learning.scoring.scorer import families_of
-from pgm_bayes.model.conditionals.smoothing_kernels import WEIGHTS, Smoothing, smooth
 from tests.support import mixed_table
 
 

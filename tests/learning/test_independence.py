@@ -10,7 +10,7 @@ from scipy import stats
 import pgm_bayes as pb
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.learning.independence import tester
 from pgm_bayes.learning.independence.statistics import statistic
 from tests.linear_support import mixed_table as linear_table

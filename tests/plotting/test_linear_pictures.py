@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from pgm_bayes.model import densities as mixtures
+from pgm_bayes.model.questions import densities as mixtures
 from pgm_bayes.plotting.densities import densities
 from pgm_bayes.plotting.signs import RADIUS, sign_places
 from tests.plotting import test_draw

@@ -1,7 +1,7 @@
 import numba
 import pytest
 
-from pgm_bayes.runtime import compiling
+from pgm_bayes.kernels.compiling import decorators as compiling
 
 
 def twice(x):

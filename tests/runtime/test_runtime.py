@@ -27,7 +27,7 @@ def test_only_the_first_run_compiles_and_it_says_so(tmp_path):
 
 
 def test_a_cache_folder_is_found_when_home_is_unusable(tmp_path):
-    code = "from pgm_bayes.runtime.cache_folder import cache_root; print(cache_root())"
+    code = "from pgm_bayes.kernels.compiling.cache_folder import cache_root; print(cache_root())"
     unusable = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull + "/x")
     assert run(code, TMPDIR=str(tmp_path), **unusable).stdout.startswith(str(tmp_path))
 
@@ -78,7 +78,7 @@ def test_the_compile_command_covers_every_kernel():
     code = """if True:
         import importlib, pkgutil, pgm_bayes
         from pgm_bayes.precompile import GROUPS
-        from pgm_bayes.runtime.compiling import KERNELS
+        from pgm_bayes.kernels.compiling.decorators import KERNELS
         for layer in ("counting", "data", "inference", "model", "learning"):
             package = importlib.import_module(f"pgm_bayes.{layer}")
             for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.cells import sorted_labels
+from pgm_bayes.data.cells.labels import sorted_labels
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import Array

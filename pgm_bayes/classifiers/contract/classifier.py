@@ -18,10 +18,10 @@ from pgm_bayes.classifiers.contract.uninformed import (
     warn_if_no_cuts,
     warn_if_numbers_are_late,
 )
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.frames import as_frame, has_names
-from pgm_bayes.data.table import MemoryTable, as_table
+from pgm_bayes.data.tables.frames import as_frame, has_names
+from pgm_bayes.data.tables.table import MemoryTable, as_table
 from pgm_bayes.errors import PgmBayesError
 
 

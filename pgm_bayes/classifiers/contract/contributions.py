@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import (
     ImpossibleEvidenceError,
     PgmBayesError,

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import norm
 
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.arrays import Array, log

@@ -12,9 +12,9 @@ from pgm_bayes.classifiers.contract.contributions import Question, contributions
 from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.inputs import cost_matrix
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError, check_known
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network

@@ -17,22 +17,22 @@ from pgm_bayes.classifiers.contract.partial_fit import (
 from pgm_bayes.classifiers.contract.predicting import Predictor
 from pgm_bayes.classifiers.contract.training_data import TrainingData, structure_of
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.cells import sorted_labels
+from pgm_bayes.data.cells.labels import sorted_labels
 from pgm_bayes.data.classes import check_classes
-from pgm_bayes.data.encoded import Encoded, Rows
-from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import Table
+from pgm_bayes.data.tables.encoded import Encoded, Rows
+from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.data.tables.table import Table
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
-from pgm_bayes.learning.discriminative.training import train
 from pgm_bayes.learning.fit_network import MISSING_IN_FITS
 from pgm_bayes.learning.folds import inner_folds
 from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
-from pgm_bayes.learning.parameters.em import EmSettings
-from pgm_bayes.learning.parameters.fit import Estimator, warn_if_thin
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.tables.counted import Estimator, warn_if_thin
+from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.learning.tables.trained.training import train
 from pgm_bayes.learning.thin_columns import thin_columns
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.mixture import Mixture

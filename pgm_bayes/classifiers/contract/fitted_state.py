@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.inputs import cost_matrix
-from pgm_bayes.data.cells import label_index
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame, has_names
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import factorize, label_index
+from pgm_bayes.data.cells.labels import factorize, label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, check_known, listed, warn
 from pgm_bayes.runtime.arrays import Array

@@ -12,15 +12,15 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import pair_regressions
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
 from pgm_bayes.counting.packed_tallies import narrowed
-from pgm_bayes.data.cells import label_index, sorted_labels
+from pgm_bayes.data.cells.labels import label_index, sorted_labels
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import MemoryTable
+from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, listed
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.scorer import families_of
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import Array, Scope
 

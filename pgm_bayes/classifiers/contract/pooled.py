@@ -6,12 +6,12 @@ from typing import Any
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.classifiers.contract.predicting import state_of
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Rows
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import Table
+from pgm_bayes.data.tables.encoded import Rows
+from pgm_bayes.data.tables.table import Table
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.learning.ensemble.members import MemberOptions
+from pgm_bayes.learning.selection.ensemble_members import MemberOptions
 from pgm_bayes.runtime.arrays import Array
 
 

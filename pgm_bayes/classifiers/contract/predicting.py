@@ -19,8 +19,8 @@ from pgm_bayes.classifiers.contract.fitted_state import FittedState
 from pgm_bayes.classifiers.contract.inputs import accuracy, accuracy_counts
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.frames import as_weights, is_dask
 from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.tables.frames import as_weights, is_dask
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.earlier_rows import KeptStatistics
-from pgm_bayes.data.cells import factorize, label_index, sorted_labels
+from pgm_bayes.data.cells.dates import time_unit
+from pgm_bayes.data.cells.detection import FEW, LABELS, NO_VALUE, check_states, detect
+from pgm_bayes.data.cells.labels import factorize, label_index, sorted_labels
+from pgm_bayes.data.cells.numerals import is_marker, may_be_quantity
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.dates import time_unit
-from pgm_bayes.data.detection import FEW, LABELS, NO_VALUE, check_states, detect
-from pgm_bayes.data.numerals import is_marker, may_be_quantity
 from pgm_bayes.data.schema import Schema, check_present, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.sparse_frames import densified
+from pgm_bayes.data.tables.sparse_frames import densified
 from pgm_bayes.runtime.arrays import Array
 
 

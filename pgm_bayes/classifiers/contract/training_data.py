@@ -7,10 +7,10 @@ import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, check_known, listed
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.structures.dags import as_dag, mark_roles, parents_in

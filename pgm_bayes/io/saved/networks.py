@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import MAX_CELLS
+from pgm_bayes.data.cells.dates import ORDERS
+from pgm_bayes.data.cells.numerals import NUMBER
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.dates import ORDERS
 from pgm_bayes.data.notation import Notation
-from pgm_bayes.data.numerals import NUMBER
 from pgm_bayes.errors import TooLargeError, shown
 from pgm_bayes.io.labels import label_from_json, label_to_json
 from pgm_bayes.io.saved.values import (

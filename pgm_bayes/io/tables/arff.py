@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from pgm_bayes.data.numerals import LARGEST_EXACT
+from pgm_bayes.data.cells.numerals import LARGEST_EXACT
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.io.tables.header import MAX_COLUMNS
 from pgm_bayes.io.tables.java_dates import parse_java_dates

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgm_bayes.data.numerals import MISSING_NUMBERS, NARROW, NUMBER, PLAIN, digits_and_symbol
+from pgm_bayes.data.cells.numerals import MISSING_NUMBERS, NARROW, NUMBER, PLAIN, digits_and_symbol
 from pgm_bayes.runtime.caching import cached_property
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")

@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgm_bayes.data.cells import factorize, label_index
+from pgm_bayes.data.cells.dates import ORDERS
+from pgm_bayes.data.cells.labels import factorize, label_index
+from pgm_bayes.data.cells.numerals import MISSING_NUMBERS
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.dates import ORDERS
-from pgm_bayes.data.numerals import MISSING_NUMBERS
-from pgm_bayes.data.table import declared_in
+from pgm_bayes.data.tables.table import declared_in
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
 from pgm_bayes.io.tables.cell_types import (
     ABSENT,

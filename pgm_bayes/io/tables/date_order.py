@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from pgm_bayes.data.cells import factorize
-from pgm_bayes.data.dates import has_offset, needs_order, time_unit, year_first
-from pgm_bayes.data.numerals import is_marker
+from pgm_bayes.data.cells.dates import has_offset, needs_order, time_unit, year_first
+from pgm_bayes.data.cells.labels import factorize
+from pgm_bayes.data.cells.numerals import is_marker
 from pgm_bayes.errors import PgmBayesError, shown
 
 

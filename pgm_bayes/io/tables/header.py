@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.data.numerals import MISSING_NUMBERS
+from pgm_bayes.data.cells.numerals import MISSING_NUMBERS
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.io.tables.cell_types import ABSENT, looks_measured, looks_numeric
 

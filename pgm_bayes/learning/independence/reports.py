@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.frames import chosen_columns
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, check_number, listed, warn
 from pgm_bayes.learning.independence.statistics import (
     ROWS_PER_CELL,

@@ -8,8 +8,8 @@ from scipy.special import chdtrc
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
-from pgm_bayes.learning.independence.kernels import add_stratum
-from pgm_bayes.learning.scoring.kernels import LIKELIHOOD, Criterion
+from pgm_bayes.kernels.independence import add_stratum
+from pgm_bayes.kernels.scoring import LIKELIHOOD, Criterion
 from pgm_bayes.model.conditionals.linear import COLLINEAR, log_likelihood
 from pgm_bayes.runtime.arrays import Array, Scope
 

@@ -8,9 +8,9 @@ from scipy.special import chdtri
 
 from pgm_bayes.counting.counter import Counter, new_tally
 from pgm_bayes.counting.cross_products import Regression
-from pgm_bayes.counting.kernels import Tally
 from pgm_bayes.errors import PgmBayesError, shown
-from pgm_bayes.learning.independence.kernels import Batch, g_tests
+from pgm_bayes.kernels.counting import Tally
+from pgm_bayes.kernels.independence import Batch, g_tests
 from pgm_bayes.learning.independence.statistics import (
     ROWS_PER_CELL,
     fisher_z,

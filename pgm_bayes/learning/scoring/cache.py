@@ -13,16 +13,16 @@ from numba import types
 from numba.extending import intrinsic
 
 from pgm_bayes.counting.counter import Counter, new_tally
-from pgm_bayes.counting.kernels import Tally, tally_codes, tally_lanes
 from pgm_bayes.counting.packing import PackedRows
-from pgm_bayes.counting.simd import LANES
+from pgm_bayes.kernels.compiling.addresses import address_of, call_at
+from pgm_bayes.kernels.compiling.decorators import helper, int64
+from pgm_bayes.kernels.counting import Tally, tally_codes, tally_lanes
+from pgm_bayes.kernels.scoring import LIKELIHOOD, Criterion, cannot_pay, neighbour_scores
+from pgm_bayes.kernels.simd import LANES
 from pgm_bayes.learning.scoring.criteria import CountScorer
-from pgm_bayes.learning.scoring.kernels import LIKELIHOOD, Criterion, cannot_pay, neighbour_scores
 from pgm_bayes.learning.scoring.linear import LinearScorer, Regressions, penalised_neighbours
 from pgm_bayes.learning.scoring.scorer import Scorer
-from pgm_bayes.runtime.addresses import address_of, call_at
 from pgm_bayes.runtime.arrays import Array, Scope
-from pgm_bayes.runtime.compiling import helper, int64
 
 _CACHE_BYTES = 2**28
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)

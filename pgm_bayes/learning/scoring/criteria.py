@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.learning.scoring.kernels import (
+from pgm_bayes.kernels.scoring import (
     BDEU,
     K2,
     LIKELIHOOD,

@@ -9,15 +9,15 @@ import numpy as np
 from scipy.special import xlogy
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.cells import code_type
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.cells.labels import code_type
 from pgm_bayes.data.interventions import regimes
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.inference.elimination import DRAW
-from pgm_bayes.learning.parameters.em import EmSettings, expectation, with_nodes_set
-from pgm_bayes.learning.parameters.fit import Estimator
-from pgm_bayes.learning.parameters.structure import Structure
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.tables.counted import Estimator
+from pgm_bayes.learning.tables.em import EmSettings, expectation, with_nodes_set
+from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.conditionals.categorical import FamilyScore
 from pgm_bayes.model.conditionals.linear import log_likelihood

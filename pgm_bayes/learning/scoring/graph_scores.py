@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.scoring.expected import expected_score
 from pgm_bayes.learning.scoring.options import Scoring

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells import label_index
+from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.numeric import is_linear
 from pgm_bayes.learning.scoring.options import Scoring

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
-from pgm_bayes.learning.scoring.criteria import CountScorer
-from pgm_bayes.learning.scoring.scorer import Scorer
-from pgm_bayes.model.conditionals.categorical import FamilyScore
-from pgm_bayes.model.conditionals.linear import LinearGaussian, log_likelihood
-from pgm_bayes.model.conditionals.linear_likelihood import (
+from pgm_bayes.kernels.compiling.decorators import kernel
+from pgm_bayes.kernels.linear_likelihood import (
     Settings,
     Workspace,
     neighbour_likelihoods,
     new_workspace,
     subset_likelihoods,
 )
+from pgm_bayes.learning.scoring.criteria import CountScorer
+from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.model.conditionals.categorical import FamilyScore
+from pgm_bayes.model.conditionals.linear import LinearGaussian, log_likelihood
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.caching import cached_property
-from pgm_bayes.runtime.compiling import kernel
 from pgm_bayes.structures.constraints import Constraints
 
 # The cross-products of all continuous columns, by one set of discrete parents, stay below this size.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Rows
+from pgm_bayes.data.tables.encoded import Rows
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number
+from pgm_bayes.kernels.scoring import LIKELIHOOD
 from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
 from pgm_bayes.learning.scoring.interventions import InterventionScorer
-from pgm_bayes.learning.scoring.kernels import LIKELIHOOD
 from pgm_bayes.learning.scoring.linear import LinearScorer
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.learning.scoring.user_function import FunctionScorer

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.kernels import refine
-from pgm_bayes.learning.scoring.kernels import K2, LIKELIHOOD, Criterion, cell_prior, term
+from pgm_bayes.kernels.compiling.decorators import kernel
+from pgm_bayes.kernels.counting import refine
+from pgm_bayes.kernels.scoring import K2, LIKELIHOOD, Criterion, cell_prior, term
 from pgm_bayes.learning.scoring.scorer import Scorer, families_of
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.runtime.compiling import kernel
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 from pgm_bayes.structures.constraints import Constraints

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.encoded import Encoded
-from pgm_bayes.data.frames import as_frame
 from pgm_bayes.data.groups import group_numbers
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import MemoryTable
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import as_frame
+from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring

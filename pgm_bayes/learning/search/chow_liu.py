@@ -10,15 +10,15 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
-from pgm_bayes.learning.parameters.fit import check_pairs
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
 from pgm_bayes.learning.search.problem import SearchProblem
 from pgm_bayes.learning.search.structural_em import SearchResult, run_search
+from pgm_bayes.learning.tables.counted import check_pairs
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents

@@ -6,7 +6,7 @@ import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import as_table
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import shown, warn
 from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring

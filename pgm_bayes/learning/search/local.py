@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.learning.search.local_kernels import ADD, REMOVE
+from pgm_bayes.kernels.local_search import ADD, REMOVE
 from pgm_bayes.learning.search.state import MOVE_NAMES, Move, ScoredDag
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents

@@ -10,10 +10,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
-from pgm_bayes.learning.scoring.scorer import Scorer
-from pgm_bayes.learning.search.local import SearchLog
-from pgm_bayes.learning.search.order_kernels import (
+from pgm_bayes.kernels.order_search import (
     JUMP,
     REFIT,
     SETTLE,
@@ -22,6 +19,9 @@ from pgm_bayes.learning.search.order_kernels import (
     Problem,
     apply_to_nodes,
 )
+from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
+from pgm_bayes.learning.scoring.scorer import Scorer
+from pgm_bayes.learning.search.local import SearchLog
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads

@@ -8,7 +8,7 @@ import networkx as nx
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.interventions import with_interventions
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.table import Table
+from pgm_bayes.data.tables.table import Table
 from pgm_bayes.learning.scoring.options import Scoring
 
 

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
-from pgm_bayes.learning.scoring.scorer import Scorer, check_start
-from pgm_bayes.learning.search.local_kernels import (
+from pgm_bayes.kernels.local_search import (
     BLOCK,
     REVERSE,
     MoveGains,
@@ -16,6 +14,8 @@ from pgm_bayes.learning.search.local_kernels import (
     best_move,
     set_family,
 )
+from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
+from pgm_bayes.learning.scoring.scorer import Scorer, check_start
 from pgm_bayes.model.core import check_parents
 from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.structures.constraints import Constraints

@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.kernels.smoothing import Smoothing, smooth
 from pgm_bayes.model.conditionals.base import Conditional, Prior
-from pgm_bayes.model.conditionals.smoothing_kernels import Smoothing, smooth
 from pgm_bayes.runtime.arrays import Array, Scope
 
 

@@ -11,15 +11,15 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
-from pgm_bayes.model.conditionals.base import Block, Conditional, Pattern, Prior
-from pgm_bayes.model.conditionals.categorical import FamilyScore
-from pgm_bayes.model.conditionals.gaussian import DEVIATION_FLOOR, Gaussian
-from pgm_bayes.model.conditionals.linear_blocks import linear_blocks
-from pgm_bayes.model.conditionals.linear_likelihood import (
+from pgm_bayes.kernels.linear_likelihood import (
     Settings,
     neighbour_likelihoods,
     new_workspace,
 )
+from pgm_bayes.model.conditionals.base import Block, Conditional, Pattern, Prior
+from pgm_bayes.model.conditionals.categorical import FamilyScore
+from pgm_bayes.model.conditionals.gaussian import DEVIATION_FLOOR, Gaussian
+from pgm_bayes.model.conditionals.linear_blocks import linear_blocks
 from pgm_bayes.runtime.arrays import Array, Scope
 
 # A residual variance below this share of the node's own is rounding: the parents determine the node.

@@ -9,7 +9,7 @@ import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.model.conditionals import linear_kernels
+from pgm_bayes.kernels import linear_conditioning as linear_kernels
 from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, LogValues, Normal, Pattern
 from pgm_bayes.model.conditionals.gaussian import normal_log_density
 from pgm_bayes.runtime.arrays import Array, Scope, flatten

@@ -1,0 +1,1 @@
+"""What cells mean: labels, numbers or dates."""

@@ -1,0 +1,188 @@
+"""Deciding what a column is from its values."""
+
+import math
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.cells.dates import as_days, date_notation, time_unit, zone_name
+from pgm_bayes.data.cells.labels import factorize, plain_series, sorted_labels
+from pgm_bayes.data.cells.numerals import BOUNDS, LARGEST_EXACT, as_number, number_notation
+from pgm_bayes.data.column import Column, plain_numbers, unit_of
+from pgm_bayes.data.notation import Notation
+from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
+from pgm_bayes.runtime.arrays import MISSING, Array
+
+# The one state of a column that is always missing.
+NO_VALUE = "(no value)"
+MOST_WHOLE_STATES = 10
+# How the reasons start for columns that more values could yet make numeric.
+FEW, LABELS = "a few", "labels"
+MAX_STATES = MISSING - 1
+_IDENTIFIER_NAME = re.compile(
+    r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:no\.?|row|#|unnamed: 0)$|[编編序学學工][号號]$"
+)
+
+
+def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column, Array | None]:
+    """Read a column as categorical, Gaussian (which may be binned next) or ignored.
+
+    `categorical` forces that kind, and `keep` forbids leaving the column out.
+    """
+    series = plain_series(series)
+    name = series.name
+    unit = unit_of(series)
+    if series.dtype.kind == "c":
+        raise PgmBayesError(f"Complex data not supported: column {shown(name)}.")
+    values = plain_numbers(series)
+    if values is not None and _run_together(series, values):
+        values = None
+    if values is not None and not categorical:
+        if not keep and not unit and _numbers_identify(series, values):
+            return _identifier(name), None
+        if not _few_whole(values, unit):
+            notation = Notation(zone=zone_name(getattr(series.dtype, "tz", None)))
+            return _numeric(name, unit, notation), values
+    try:
+        codes, labels = factorize(series)
+    except PgmBayesError:
+        if keep or categorical:
+            raise
+        return Column(name, "ignored", reason="values that cannot be labels, such as lists"), None
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    if not categorical and values is None:
+        if not declared and (column := spelled_column(name, labels)) is not None:
+            numbers = column.recode(codes, labels)[0]
+            is_plain = not column.unit and not column.notation.symbol
+            if not keep and is_plain and _numbers_identify(pd.Series(numbers, name=name), numbers):
+                return _identifier(name), None
+            if not _few_whole(numbers, column.unit):
+                return replace(column, reason=column.reason + _of_bounds(labels)), numbers
+        if not keep and (reason := _why_no_category(name, codes, labels, declared)):
+            return Column(name, "ignored", reason=reason), None
+    check_states(name, len(labels))
+    if declared or categorical:
+        reason = "declared categories" if declared else "as asked"
+    else:
+        reason = LABELS if values is None else f"{FEW} {unit or 'whole number'}s"
+    states = tuple(labels if declared else sorted_labels(labels))
+    column = Column(name, "categorical", states, reason=reason if states else "no values")
+    if not states:
+        column = Column(name, "categorical", (NO_VALUE,), reason="always missing")
+    return column, column.recode(codes, labels)[0]
+
+
+def read_numbers(series: pd.Series) -> tuple[Column, Array]:
+    """Read a column that `bins=` names as numbers, however few its values."""
+    series = plain_series(series)
+    if (values := plain_numbers(series)) is not None:
+        notation = Notation(zone=zone_name(getattr(series.dtype, "tz", None)))
+        return _numeric(series.name, unit_of(series), notation), values
+    codes, labels = factorize(series)
+    if (column := spelled_column(series.name, labels)) is None:
+        raise PgmBayesError(
+            f"{shown(series.name)} is in bins=, but holds labels: {listed(labels, 3)}."
+        )
+    return column, column.recode(codes, labels)[0]
+
+
+def spelled_column(name: Hashable, labels: Sequence[Any]) -> Column | None:
+    """The numeric column whose values all these labels spell, or hold as objects; if there is one."""
+    few = len(labels) <= MOST_WHOLE_STATES
+    if unit := time_unit(labels):
+        notation = date_notation(name, labels, quiet=few)  # A few dates stay labels.
+        return None if None in as_days(labels, unit, notation) else _numeric(name, unit, notation)
+    found = number_notation(name, labels, few)
+    if found is None:
+        return None
+    numbers = [as_number(label, found) for label in labels]
+    # Among a few labels, "inf" is one more, as it is beside "none" or "sup".
+    is_word = (
+        few
+        and (math.inf in numbers or -math.inf in numbers)
+        and all(isinstance(label, str) for label in labels)
+    )
+    return None if is_word or None in numbers else _numeric(name, "", found)
+
+
+def _numeric(name: Hashable, unit: str, notation: Notation) -> Column:
+    reason = (
+        f"{unit}s{notation.described()}, read as days" if unit else f"numbers{notation.described()}"
+    )
+    return Column(name, "gaussian", unit=unit, reason=reason, notation=notation)
+
+
+def _identifier(name: Hashable) -> Column:
+    return Column(name, "ignored", reason="identifier: a different number in each row")
+
+
+def _of_bounds(labels: list[Any]) -> str:
+    bounds = (
+        label for label in labels if isinstance(label, str) and label.lstrip().startswith(BOUNDS)
+    )
+    return next((f"; a bound such as {bound} counts as its limit" for bound in bounds), "")
+
+
+def _run_together(series: pd.Series, values: Array) -> bool:
+    """Whether whole numbers are codes so long that floats would merge many of them."""
+    if series.dtype.kind not in "iu" or not (np.abs(values) > LARGEST_EXACT).any():
+        return False
+    return bool(pd.Series(values).nunique() < 0.99 * series.nunique())
+
+
+def check_states(name: Hashable, n_states: int) -> None:
+    """Refuse a column with more states than a code can hold."""
+    if n_states > MAX_STATES:
+        raise TooLargeError(
+            f"Column {shown(name)} has more than the limit of {MAX_STATES:,} states. "
+            "Leave it out with ignore=, or merge rare states."
+        )
+
+
+def _few_whole(values: Array, unit: str) -> bool:
+    for part in (values[:1000], values):  # The head settles most columns.
+        distinct = pd.unique(part)
+        distinct = distinct[~np.isnan(distinct)]
+        if len(distinct) > MOST_WHOLE_STATES or (not unit and (distinct % 1).any()):
+            return False
+    return True
+
+
+def _named_as_identifier(name: Hashable) -> bool:
+    return isinstance(name, str) and bool(_IDENTIFIER_NAME.search(name.strip()))
+
+
+def _numbers_identify(series: pd.Series, values: Array) -> bool:
+    """Whole numbers that never repeat, under a telling name or too close together for chance."""
+    n = len(values)
+    named = _named_as_identifier(series.name)
+    if n < 3 or not (named or (series.dtype.kind in "iu" and n > MOST_WHOLE_STATES)):
+        return False
+    if not series.iloc[:1000].is_unique or (values % 1 != 0).any() or not series.is_unique:
+        return False
+    span = values.max() - values.min() + 1
+    repeats_by_chance = n * n / (2 * span)
+    return bool(named or span == n or repeats_by_chance > 10)
+
+
+def _why_no_category(name: Hashable, codes: Array, labels: list[Any], declared: bool) -> str:
+    n_rows = len(codes)
+    n_labels = len(labels)
+    if declared:  # Someone chose these categories, so only a plain identifier is overruled.
+        most = max(20, 0.9 * n_rows)
+        if n_labels > most and (n_used := len(pd.unique(codes))) > most:
+            return f"identifier: {n_used:,} values in {n_rows:,} rows"
+        return ""
+    if n_labels == n_rows and n_rows > (2 if _named_as_identifier(name) else MOST_WHOLE_STATES):
+        return "identifier or text: a different value in each row"
+    if n_labels > max(20, n_rows / 2):
+        return f"identifier or text: {n_labels:,} values in {n_rows:,} rows"
+    if n_labels > max(20, np.count_nonzero(codes >= 0) / 2):
+        lengths = [len(label) if isinstance(label, str) else 0 for label in labels[:1000]]
+        if np.median(lengths) > 20:
+            return "free text: long values that seldom repeat"
+    return ""

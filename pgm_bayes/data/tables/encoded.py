@@ -1,0 +1,222 @@
+"""A table after encoding: the form that both engines read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.tables.sparse_arrays import SparseArrays, SparseColumn
+from pgm_bayes.data.weights import WeightTotal
+from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.caching import cached_property
+from pgm_bayes.runtime.partitions import Merge
+
+# What needs rows in memory takes a sample of this many from a partitioned table.
+SAMPLE_ROWS = 100_000
+
+
+class Rows(ABC):
+    """Encoded rows, in memory or in partitions. Learners reach both kinds in the same way."""
+
+    in_memory: ClassVar[bool]
+    columns: tuple[Column, ...]
+    n_rows: int
+    # By name, for the nodes that an experiment set in some rows: which rows.
+    intervened: Mapping[Hashable, Array] = MappingProxyType({})
+    given: WeightTotal | None  # The weights before scaling, where these are all a table's rows.
+
+    @property
+    @abstractmethod
+    def has_holes(self) -> list[bool]:
+        """Whether each column has a missing cell."""
+
+    @property
+    @abstractmethod
+    def unweighted(self) -> bool:
+        """Whether every row counts once."""
+
+    @property
+    @abstractmethod
+    def total(self) -> float:
+        """The weight of all the rows."""
+
+    @abstractmethod
+    def mapped(self, work: Callable[["Encoded", int], "Encoded"]) -> "Rows":
+        """New rows, made from each partition and its number."""
+
+    @abstractmethod
+    def reduced(
+        self, work: Callable[["Encoded", int | None], Any], merge: Merge, n_jobs: int | None
+    ) -> Any:
+        """The merged results of work on each partition. Work is told how many threads it may use."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> "Encoded":
+        """Some rows, by rising numbers, in memory."""
+
+    @abstractmethod
+    def select(self, columns: Sequence[Column]) -> "Rows":
+        """These columns by name: all missing where absent, and binned where asked for as bins."""
+
+    @abstractmethod
+    def require_memory(self, work: str) -> "Encoded":
+        """The rows, for work that cannot go partition by partition; or an error that names it."""
+
+    @cached_property
+    def position(self) -> dict[Hashable, int]:
+        """Each column's number, by name."""
+        return {column.name: at for at, column in enumerate(self.columns)}
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The column names, in order."""
+        return [column.name for column in self.columns]
+
+    def complete(self, columns: Sequence[int]) -> "Rows":
+        """The rows that have a value in all these columns."""
+        holed = [at for at in columns if self.has_holes[at]]
+        return self.mapped(partial(_complete, holed)) if holed else self
+
+    def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
+        """All the rows, or a fixed sample of so many, in memory."""
+        return self.take(sample_positions(self.n_rows, most))
+
+
+@dataclass(frozen=True)
+class Encoded(Rows):
+    """Rows in memory. A column's array has state numbers with -1 for missing, or floats with NaN.
+
+    The arrays may be views of the caller's DataFrame, and are never written to. Those of a sparse
+    matrix are `SparseArrays`.
+    """
+
+    in_memory: ClassVar[bool] = True
+    columns: tuple[Column, ...]
+    arrays: Sequence[Array]
+    n_rows: int
+    weights: Array | None = None
+    given: WeightTotal | None = None
+    intervened: Mapping[Hashable, Array] = field(default_factory=dict)
+
+    @cached_property
+    def _binned(self) -> dict[Column, Array]:
+        return {}
+
+    @cached_property
+    def has_holes(self) -> list[bool]:
+        arrays = self.arrays
+        if isinstance(arrays, SparseArrays):
+            arrays = arrays.distinct_parts()
+        return [not np.minimum.reduce(array, initial=0) >= _least(array) for array in arrays]
+
+    @property
+    def unweighted(self) -> bool:
+        return self.weights is None
+
+    @property
+    def total(self) -> float:
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    def mapped(self, work: Callable[["Encoded", int], "Encoded"]) -> "Encoded":
+        return work(self, 0)
+
+    def reduced(
+        self, work: Callable[["Encoded", int | None], Any], merge: Merge, n_jobs: int | None
+    ) -> Any:
+        return work(self, n_jobs)
+
+    def require_memory(self, work: str) -> "Encoded":
+        return self
+
+    def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
+        return self if self.n_rows <= most else super().sample(most)
+
+    def row_weights(self) -> Array:
+        """How much each row counts."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    def known(self, at: int) -> Array:
+        """Which rows have a value in one column."""
+        return self.arrays[at] >= _least(self.arrays[at])
+
+    def codes(self, rows: slice | Array) -> Array:
+        """Some rows as a (column, row) matrix for the kernels. Continuous columns read as missing."""
+        if isinstance(self.arrays, SparseArrays):
+            return self.arrays.codes(rows)
+        codes = np.empty((len(self.arrays), self._length(rows)), np.uint16)
+        for into, array in zip(codes, self.arrays):
+            into[:] = MISSING if array.dtype.kind == "f" else array[rows]
+        return codes
+
+    def values(self, rows: slice | Array) -> Array:
+        """Some rows as a (column, row) matrix of numbers. Discrete columns read as missing."""
+        values = np.empty((len(self.arrays), self._length(rows)))
+        for into, array in zip(values, self.arrays):
+            into[:] = array[rows] if array.dtype.kind == "f" else np.nan
+        return values
+
+    def take(self, rows: slice | Array) -> "Encoded":
+        """Some rows, by slice or by numbers in any order."""
+        weights = None if self.weights is None else self.weights[rows]
+        intervened = {name: is_set[rows] for name, is_set in self.intervened.items()}
+        if isinstance(self.arrays, SparseArrays):
+            numbers = np.arange(self.n_rows)[rows]
+            if len(np.unique(numbers)) == len(numbers):
+                return Encoded(
+                    self.columns, self.arrays.take(numbers), len(numbers), weights, None, intervened
+                )
+        arrays = tuple(array[rows] for array in self.arrays)
+        return Encoded(self.columns, arrays, self._length(rows), weights, None, intervened)
+
+    def _length(self, rows: slice | Array) -> int:
+        return len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+
+    def select(self, columns: Sequence[Column]) -> "Encoded":
+        if columns is self.columns:
+            return self
+        if isinstance(self.arrays, SparseArrays):
+            stored = [self._sparse_column(self.arrays, column) for column in columns]
+            return replace(self, columns=tuple(columns), arrays=SparseArrays(stored, self.n_rows))
+        arrays = []
+        for column in columns:
+            at = self.position.get(column.name)
+            if at is None:
+                arrays.append(np.broadcast_to(column.hole, self.n_rows))
+            elif column.discrete and not self.columns[at].discrete:
+                if column not in self._binned:  # Members of an ensemble share binnings.
+                    self._binned[column] = column.bin_numbers(self.arrays[at])
+                arrays.append(self._binned[column])
+            else:
+                arrays.append(self.arrays[at])
+        return replace(self, columns=tuple(columns), arrays=tuple(arrays))
+
+    def _sparse_column(self, arrays: SparseArrays, column: Column) -> SparseColumn:
+        at = self.position.get(column.name)
+        if at is None:
+            return SparseColumn.constant(column.hole)
+        stored = arrays.stored[at]
+        if not column.discrete or self.columns[at].discrete:
+            return stored
+        codes = column.bin_numbers(np.append(stored.values, stored.fill))
+        return SparseColumn(codes[-1], stored.rows, codes[:-1])
+
+
+def sample_positions(n_rows: int, most: int) -> Array:
+    """Rising row numbers, the same every time."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def _complete(columns: list[int], rows: Encoded, _number: int) -> Encoded:
+    return rows.take(np.flatnonzero(np.logical_and.reduce([rows.known(at) for at in columns])))
+
+
+def _least(array: Array) -> float:
+    """The least known value. NaN fails even a comparison with minus infinity."""
+    return -np.inf if array.dtype.kind == "f" else 0

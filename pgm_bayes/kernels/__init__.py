@@ -1,0 +1,1 @@
+"""Every compiled function. No other package imports numba or llvmlite."""

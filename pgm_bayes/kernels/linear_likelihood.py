@@ -1,0 +1,191 @@
+"""The greatest log-likelihood of a regression, and of its neighbours, from cross-products alone."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pgm_bayes.counting.cross_products import CrossProducts
+from pgm_bayes.kernels.compiling.decorators import helper, kernel, vectorised
+from pgm_bayes.runtime.arrays import Array
+
+# No variance in a score is below this share of its column's, so an exact fit scores finitely.
+VARIANCE_FLOOR = 1e-12
+# Regressors are well conditioned if each keeps this share of its variance, given those before it.
+_WELL_CONDITIONED = 1e-6
+
+
+class Settings(NamedTuple):
+    """Cross-products as the kernels read them. Each setting that has rows comes after their pool."""
+
+    weight: Array  # (1 + setting,); with a single setting, the pool stands for it too
+    scatter: Array  # (1 + setting, column, column), in units in which each column's variance is 1
+    log_variance: Array  # (column,), of those units
+
+    @classmethod
+    def of(cls, statistics: CrossProducts, unit: float = 1.0) -> Self:
+        """Take statistics whose rows are each worth `unit`."""
+        n_columns = len(statistics.scale)
+        filled = np.flatnonzero(statistics.weight)
+        weight = np.ravel(statistics.weight)[filled]
+        scatter = statistics.scatter.reshape(-1, n_columns, n_columns)[filled]
+        scale = statistics.scale
+        if len(filled) != 1:
+            pooled = statistics.pooled()
+            ratio = scale / pooled.scale
+            weight = np.append(pooled.weight, weight)
+            scatter = np.concatenate([pooled.scatter[None], scatter * np.outer(ratio, ratio)])
+            scale = pooled.scale
+        deviation = np.sqrt(scatter[0].diagonal() / max(weight[0], 1e-300))
+        log_variance = 2 * np.log(np.where(deviation > 0, deviation * scale, 1.0))
+        deviation[deviation == 0] = 1.0
+        scatter *= unit / np.outer(deviation, deviation)
+        return cls(weight * unit, scatter, log_variance)
+
+
+class Workspace(NamedTuple):
+    """Working arrays of `neighbour_likelihoods`."""
+
+    residuals: Array  # (1 + setting, column)
+    n_regressors: Array  # (column,)
+    factor: Array  # (regressor + 2, column): a Cholesky factor, then variances and covariances
+    inverse: Array  # (regressor,): one row of the factor's inverse
+    smaller: Array  # (regressor,): a family less one regressor
+
+
+def new_workspace(settings: Settings, most_regressors: int) -> Workspace:
+    """Room for regressions with up to so many regressors."""
+    n_settings, n_columns, _ = settings.scatter.shape
+    factor = np.empty((most_regressors + 2, n_columns))
+    return Workspace(
+        np.empty((n_settings, n_columns)),
+        np.empty(n_columns, np.int64),
+        factor,
+        np.empty(most_regressors),
+        np.empty(most_regressors, np.int64),
+    )
+
+
+@vectorised
+@helper
+def _regress(scatter: Array, family: Array, factor: Array) -> bool:
+    """Leave in `factor[-2:]` each column's scatter, and that with the child, given the regressors.
+
+    The child is the last of `family`. A regressor that those before it determine is passed over.
+    Tells whether the regressors are well conditioned.
+    """
+    child, n_columns = family[-1], len(scatter)
+    variance, covariance = factor[-2], factor[-1]
+    for column in range(n_columns):
+        variance[column] = scatter[column, column]
+        covariance[column] = scatter[child, column]
+    rank = 0
+    is_well_conditioned = True
+    for regressor in family[:-1]:
+        own = scatter[regressor]
+        is_well_conditioned &= variance[regressor] > _WELL_CONDITIONED * own[regressor]
+        if variance[regressor] > VARIANCE_FLOOR * own[regressor]:
+            scale = 1.0 / math.sqrt(variance[regressor])
+            with_child = covariance[regressor] * scale
+            row = factor[rank]
+            for column in range(n_columns):
+                row[column] = own[column] * scale
+            for earlier in factor[:rank]:
+                multiple = earlier[regressor] * scale
+                for column in range(n_columns):
+                    row[column] -= multiple * earlier[column]
+            for column in range(n_columns):
+                variance[column] -= row[column] * row[column]
+                covariance[column] -= row[column] * with_child
+            rank += 1
+    return is_well_conditioned
+
+
+@helper
+def _explained_by(family: Array, at: int, space: Workspace) -> float:
+    """The sum of squares that one regressor explains beside the others: slope² / (XᵀX)⁻¹[at, at]."""
+    factor, inverse = space.factor, space.inverse
+    slope = precision = 0.0
+    for row in range(at, len(family) - 1):
+        value = 1.0 if row == at else 0.0
+        for earlier in range(at, row):
+            value -= inverse[earlier] * factor[earlier, family[row]]
+        inverse[row] = value / factor[row, family[row]]
+        slope += inverse[row] * factor[row, family[-1]]
+        precision += inverse[row] ** 2
+    return slope**2 / precision
+
+
+@kernel
+def sum_likelihoods(
+    weight: Array, residuals: Array, n_regressors: Array, log_variance: float, out: Array
+) -> None:
+    """Σ -½·n·(ln 2πσ² + 1) over the settings, for each of some regressions of one child.
+
+    A setting with no more rows than coefficients would fit exactly, so it takes the pool's σ².
+    """
+    for at in range(len(out)):
+        n_coefficients = n_regressors[at] + 1
+        pooled = residuals[0, at] / weight[0] if weight[0] > n_coefficients else 1.0
+        total = weight[0] * (math.log(2 * math.pi) + 1 + log_variance)
+        for setting in range(min(1, len(weight) - 1), len(weight)):
+            variance = (
+                residuals[setting, at] / weight[setting]
+                if weight[setting] > n_coefficients
+                else pooled
+            )
+            total += weight[setting] * math.log(max(variance, VARIANCE_FLOOR))
+        out[at] = -0.5 * total
+
+
+@kernel
+def neighbour_likelihoods(settings: Settings, family: Array, space: Workspace, out: Array) -> None:
+    """`out[column]` is the log-likelihood with that column added, or removed if it is a regressor.
+
+    At the child, the last of `family`, is the regression's own.
+    """
+    child, n_regressors = family[-1], len(family) - 1
+    variance, covariance = space.factor[-2], space.factor[-1]
+    smaller = space.smaller[:n_regressors]
+    for setting in range(len(settings.weight)):
+        scatter, residuals = settings.scatter[setting], space.residuals[setting]
+        is_well_conditioned = _regress(scatter, family, space.factor)
+        for column in range(len(out)):
+            space.n_regressors[column] = n_regressors + 1
+            residuals[column] = variance[child]
+            if column != child and variance[column] > VARIANCE_FLOOR * scatter[column, column]:
+                residuals[column] -= covariance[column] ** 2 / variance[column]
+        space.n_regressors[child] = n_regressors
+        for removed in range(n_regressors):
+            if is_well_conditioned:
+                residuals[family[removed]] = variance[child] + _explained_by(family, removed, space)
+            else:
+                for at in range(n_regressors):
+                    smaller[at] = family[at + (at >= removed)]
+                _regress(scatter, smaller, space.factor)
+                residuals[family[removed]] = variance[child]
+            space.n_regressors[family[removed]] = n_regressors - 1
+    sum_likelihoods(
+        settings.weight, space.residuals, space.n_regressors, settings.log_variance[child], out
+    )
+
+
+def subset_likelihoods(settings: Settings, child: int) -> Array:
+    """A child's log-likelihood under every set of the other columns, by its bit mask.
+
+    Each column in turn is either regressed out or dropped, which doubles the partial scatters.
+    """
+    others = [column for column in range(len(settings.log_variance)) if column != child]
+    residuals = np.empty((len(settings.weight), 2 ** len(others)))
+    for scatter, row in zip(settings.scatter, residuals):
+        partial = scatter[np.ix_([*others, child], [*others, child])][None]
+        for column in others:
+            pivot = partial[:, :1, :1]
+            pivot = np.where(pivot > VARIANCE_FLOOR * scatter[column, column], pivot, np.inf)
+            rest = partial[:, 1:, 1:]
+            partial = np.concatenate([rest, rest - partial[:, 1:, :1] * partial[:, :1, 1:] / pivot])
+        row[:] = partial.ravel()
+    found = np.empty(residuals.shape[1])
+    sizes = np.bitwise_count(np.arange(len(found))).astype(np.int64)
+    sum_likelihoods(settings.weight, residuals, sizes, settings.log_variance[child], found)
+    return found

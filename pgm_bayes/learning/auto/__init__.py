@@ -1,1 +1,0 @@
-"""Several kinds of network, pooled with weights from rows that they did not see."""

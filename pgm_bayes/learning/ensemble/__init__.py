@@ -1,1 +1,0 @@
-"""Randomised k-dependence networks, and how they are pooled."""

@@ -1,1 +1,0 @@
-"""Structures that are chosen by leave-one-out loss of the class."""

@@ -1,1 +1,0 @@
-"""From a structure and its statistics to a network."""

@@ -1,0 +1,1 @@
+"""Choices made on held-out rows: parents, members and their weights."""

@@ -1,0 +1,255 @@
+"""Randomised k-dependence networks, grown together as an ensemble."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import rel_entr
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.bins import random_bins
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.schema import with_missing_state
+from pgm_bayes.data.tables.encoded import Encoded, sample_positions
+from pgm_bayes.learning.selection.k_dependence import (
+    best_earlier,
+    class_gains,
+    grow_dependence,
+    n_held_out,
+    pair_gains,
+)
+from pgm_bayes.learning.selection.linear_attributes import LinearGains
+from pgm_bayes.learning.selection.pooling import HeldOutLabels, mean_pool, with_contrasts
+from pgm_bayes.learning.tables.counted import Estimator, warn_of_fits
+from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Pooling, pooled
+from pgm_bayes.runtime.arrays import Array, Scope, softmax
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
+
+# Members draw each numeric column's bins from this many ways, so that binning is paid for once.
+_BINNINGS = 8
+_MOST_BINS = 10
+_MOST_ATTRIBUTES = 64
+# With more columns than this, members use only a small share of all the pairs.
+_MOST_RELATED = 400
+_MEMBER_CELLS = 400_000
+_LOOK_UPS = 2e5
+# Pooling averages out the members' noise, so each smooths less than it would alone.
+_SHRINKAGE = 0.3
+# The ranges of a member's noise in its order and its parents, and of the class's pull on parents.
+_NOISE_RANGES = np.log([(0.7, 0.7, 0.3), (3.0, 2.0, 3.0)])
+# Contrasts are tried only with so many rows, and where they seem to save a third of the loss.
+_FEWEST_ROWS = 400
+_PROMISING = 2 / 3
+_VALIDATION_MEMBERS = 12
+_VALIDATION_ROWS = 6000
+
+
+class MemberOptions(NamedTuple):
+    """The settings that all members share."""
+
+    k: int
+    binned: bool
+    missing_as_state: bool
+    estimator: Estimator
+    barred_parents: Sequence[int] = ()
+    deadline: float = math.inf  # No member but the first is begun after it.
+
+
+class Member(NamedTuple):
+    """A network, the power of its posteriors, and those posteriors for the held-out rows."""
+
+    network: Network
+    power: float
+    held_out: Array
+
+
+class Members(NamedTuple):
+    """Networks, and ways to pool them: the plain mean, then ever less penalised contrasts."""
+
+    networks: list[Network]
+    pools: list[Pooling]
+    loss_share: float  # The held-out loss of the last pool, as a share of the first's.
+
+
+def grow_ensemble(
+    counter: Counter, n_members: int, options: MemberOptions, rng: np.random.Generator
+) -> Mixture:
+    """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
+    members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
+    is_promising = members.loss_share < _PROMISING and time.monotonic() < options.deadline
+    chosen = _validate_pooling(counter, options, rng) if is_promising else 0
+    warn_of_fits(members.networks)
+    return Mixture(members.networks, pooling=members.pools[chosen])
+
+
+def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.Generator) -> int:
+    """Which pool to trust: a small ensemble is judged on rows that it has never seen.
+
+    Leave-one-out cannot tell, since those rows chose the bins and the structures.
+    """
+    data = counter.rows_in_memory()
+    rows = rng.permutation(np.flatnonzero(data.known(0)))[:_VALIDATION_ROWS]
+    unseen, seen = map(data.take, np.split(rows, [len(rows) // 3]))
+    factory = MemberFactory(Counter(seen, counter.n_jobs), options, rng)
+    networks, pools, _ = factory.fit_members(_VALIDATION_MEMBERS, rng)
+    answers = [network.log_joint(unseen, 0, counter.n_jobs) for network in networks]
+    labels = _held_out_labels(unseen)
+    losses = np.array([labels.losses(np.exp(pooled(pool, answers).relative)) for pool in pools])
+    gains = losses[0] - losses
+    return int(np.argmax(gains.sum(axis=1) - gains.std(axis=1) * math.sqrt(unseen.n_rows)))
+
+
+def _held_out_labels(rows: Encoded) -> HeldOutLabels:
+    return HeldOutLabels(rows.arrays[0].astype(np.int64), rows.row_weights())
+
+
+class MemberFactory:
+    """What all members of an ensemble share: the binnings, and how the columns relate."""
+
+    def __init__(self, counter: Counter, options: MemberOptions, rng: np.random.Generator) -> None:
+        self.data = counter.rows_in_memory()
+        self.total = counter.total
+        self.n_jobs = counter.n_jobs
+        self.options = options
+        prior = replace(options.estimator.prior, shrinkage=_SHRINKAGE)
+        self.estimator = replace(options.estimator, prior=prior)
+        self.choices = [self._binnings(at, rng) for at in range(len(counter.columns))]
+        plain = Counter(self._rows([0] * len(self.choices)), counter.n_jobs)
+        free = np.array(plain.slots) - 1  # Chance alone gains half a nat for each free parameter.
+        self.alone = np.maximum(class_gains(plain) - free * free[0] / 2, 0) + 0.5
+        self.relations = _relations(plain) if len(free) <= _MOST_RELATED else None
+        seen = plain.count([(at,) for at in range(len(self.choices))])
+        varied = [
+            np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
+        ]
+        self.attributes = np.flatnonzero(varied[1:]) + 1
+        self.linear_gains = LinearGains.of(plain) if plain.is_linear else None
+        # The gains of linear attributes go by the numbers of all the columns.
+        self.always_kept = [
+            at for at, c in enumerate(plain.columns) if not at or plain.is_linear or not c.discrete
+        ]
+        self.held_out = self._held_out_positions()
+        self.labels = _held_out_labels(self.data.take(self.held_out))
+
+    def fit_members(self, n_members: int, rng: np.random.Generator) -> Members:
+        """Fit members, and learn their pools from the held-out rows."""
+        members = []
+        fits = in_threads(self._fit_member, rng.spawn(n_members), self.n_jobs)
+        for member in progress(fits, "Members", n_members):
+            members.append(member)
+            if time.monotonic() > self.options.deadline:
+                break
+        networks, powers, posteriors = zip(*members)
+        held_out = np.array(posteriors)
+        plain = mean_pool(list(powers), held_out, self.labels, self.total)
+        if len(self.labels.classes) <= _FEWEST_ROWS:
+            return Members(list(networks), [plain], 1.0)
+        pools, shares = zip(*with_contrasts(plain, held_out, self.labels))
+        return Members(list(networks), [plain, *pools], shares[-1])
+
+    def _fit_member(self, rng: np.random.Generator) -> Member:
+        """Draw bins and an order, grow a network, cut it back by leave-one-out, and fit it."""
+        n_choices = [len(each) for each in self.choices]
+        picks = (rng.random(len(n_choices)) * n_choices).astype(int).tolist()
+        order_noise, parent_noise, pull = np.exp(rng.uniform(*_NOISE_RANGES))
+        noise = order_noise * rng.gumbel(size=len(self.attributes))
+        rank = np.log(self.alone[self.attributes]) + noise
+        order = self.attributes[np.argsort(-rank, kind="stable")][:_MOST_ATTRIBUTES]
+        pairs, barred = self._relations_among(order)
+        merit = np.log(pairs + pull * self.alone[order])
+        merit += np.where(barred, -np.inf, parent_noise * rng.gumbel(size=merit.shape))
+        # From here on, columns are numbered among the member's own.
+        own = np.union1d(order, self.always_kept)
+        order = np.searchsorted(own, order)
+        rows = self._rows(picks, own.tolist())
+        counter = Counter(rows, 1)
+        n = len(order)
+        grown = grow_dependence(
+            counter,
+            order,
+            best_earlier(order, merit, self.options.k),
+            rows.take(self.held_out),
+            self.estimator.prior,
+            k=self.options.k,
+            sizes=[max(1, round(n / 2 ** (third / 3))) for third in range(4)] if n else [],
+            max_cells=int(min(max(4 * self.total, 2048), _MEMBER_CELLS / max(n, 12))),
+            as_sets=True,
+            tempered=True,
+            one_by_one=bool(rng.random() < 0.5),
+        )
+        leaves: dict[int, Scope] = {
+            at: (0,) for at, column in enumerate(counter.columns) if not column.discrete
+        }
+        if self.linear_gains is not None:  # Their discrete parents are among the member's own.
+            absent = [at for at in counter.discrete_attributes if at not in grown.families]
+            linear = rng.permutation(counter.linear_attributes).tolist()
+            k = int(rng.integers(self.options.k + 1))
+            leaves |= self.linear_gains.parents(counter, linear, k, absent)
+        families = dict(sorted({0: (), **grown.families, **leaves}.items()))
+        place = {node: at for at, node in enumerate(families)}
+        parents = [tuple(place[parent] for parent in family) for family in families.values()]
+        kept = Counter(self._rows(picks, own[list(families)].tolist()), 1)
+        (network,) = self.estimator.fit(kept, [Structure(parents, 0)], quiet=True)
+        power = self.labels.best_power(grown.held_out)
+        return Member(network, power, softmax(power * grown.held_out))
+
+    def _relations_among(self, order: Array) -> tuple[Array, Array]:
+        """`_relations` of some attributes. In a wide table, each member works out its own."""
+        relations, places = self.relations, order
+        if relations is None:
+            relations = _relations(Counter(self._rows([0] * len(self.choices), [0, *order]), 1))
+            places = np.arange(1, len(order) + 1)
+        pairs, barred = (each[np.ix_(places, places)] for each in relations)
+        return pairs, barred | np.isin(order, self.options.barred_parents)
+
+    def _held_out_positions(self) -> Array:
+        labelled = np.flatnonzero(self.data.known(0))
+        return labelled[sample_positions(len(labelled), n_held_out(self.data, _LOOK_UPS))]
+
+    def _binnings(self, at: int, rng: np.random.Generator) -> list[tuple[Column, Array]]:
+        column, values = self.data.columns[at], self.data.arrays[at]
+        if column.discrete or not self.options.binned:
+            return [(column, values)]
+        most = max(3, min(_MOST_BINS, round(self.total ** (1 / 3))))
+        classes = self.data.arrays[0]
+        columns = random_bins(column, values, self.data.weights, classes, _BINNINGS, most, rng)
+        if self.options.missing_as_state and self.data.has_holes[at]:
+            columns = list(map(with_missing_state, columns))
+        return [(each, each.bin_numbers(values)) for each in columns]
+
+    def _rows(self, picks: list[int], among: list[int] | None = None) -> Encoded:
+        columns, arrays = zip(*(self.choices[at][picks[at]] for at in among or range(len(picks))))
+        return replace(self.data, columns=columns, arrays=arrays)
+
+
+def _relations(counter: Counter) -> tuple[Array, Array]:
+    """By child and parent: the gain beyond chance given the class, and whether the arc would mislead."""
+    free = np.array(counter.slots) - 1
+    pairs = np.zeros((len(free), len(free)))
+    pairs[1:] = pair_gains(counter, range(1, len(free)))
+    beyond_chance = np.maximum(pairs - np.outer(free, free) * (free[0] + 1) / 2, 0)
+    return beyond_chance, _reveals_missingness(counter)
+
+
+def _reveals_missingness(counter: Counter) -> Array:
+    """Which (child, parent) pairs would mislead, because the child shows whether the parent is missing.
+
+    Such a table is counted on rows that have the parent, and is then wrong for the others.
+    """
+    n = len(counter.columns)
+    first = counter.first_slot
+    holed = [at for at in range(1, n) if counter.slots[at] > counter.columns[at].n_states]
+    told = np.zeros((n, n), bool)
+    for parent, counts in zip(holed, counter.count_with_each_column([(at,) for at in holed])):
+        split = np.stack([counts[:-1].sum(axis=0), counts[-1]])
+        shares = split[:, : first[1]].sum(axis=1, keepdims=True) / counter.total
+        gains = np.add.reduceat(rel_entr(split, shares * split.sum(axis=0)).sum(axis=0), first[:-1])
+        told[:, parent] = gains > math.log(counter.total + 1) * np.array(counter.slots)
+    return told

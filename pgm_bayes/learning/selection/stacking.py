@@ -1,0 +1,226 @@
+"""The groups of an `AutoClassifier`, each judged on the same held-out rows, and their weights."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+from scipy.special import rel_entr
+from threadpoolctl import threadpool_limits
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.learning.folds import inner_folds
+from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
+from pgm_bayes.learning.selection.pooling import HeldOutLabels
+from pgm_bayes.learning.tables.shrunk_gaussian import ClassMoments, Shrinkage
+from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.learning.tables.trained.training import train
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Group, Stacking, tempered
+from pgm_bayes.runtime.arrays import Array, log
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.structures.stars import star_parents
+
+STAR, LINEAR, QUADRATIC, DEPENDENCE = (
+    "trained star",
+    "linear-Gaussian, shared covariance",
+    "linear-Gaussian, covariance by class",
+    "k-dependence",
+)
+# The weights before any row is seen. They are worth so many held-out rows.
+_FIRST_WEIGHTS = {STAR: 0.4, LINEAR: 0.1, QUADRATIC: 0.1, DEPENDENCE: 0.4}
+_FIRST_WEIGHTS_ROWS = 8
+_TO_DIAGONAL = (0.001, 0.03, 0.2, 0.6)
+_TO_SHARED = (0.02, 0.4)
+_POWERS = 2.0 ** np.arange(-4, 0.6, 0.5)
+_SHARPNESSES = 2.0 ** np.arange(-0.5, 1, 0.0625)
+_SHARPNESS_PENALTY = 8
+# The star takes every column. The other groups take so many of the most telling.
+_MOST_NUMERIC, _MOST_COLUMNS = 64, 128
+# Members over all folds together; then the fewest and the most in the model itself.
+_FOLD_MEMBERS, _FEWEST_MEMBERS, _MOST_MEMBERS = 20, 6, 32
+# With a time limit, the shares of it by which the star, and then all work on folds, should end.
+_STAR_TIME, _FOLDS_TIME = 0.5, 0.75
+
+
+class _Candidate(NamedTuple):
+    name: str
+    power: float
+    held_out: Array  # (class, row) posteriors
+    fit: Callable[[float], Mixture]  # On all the rows, given the group's weight.
+
+
+def fit_stack(
+    counter: Counter, options: MemberOptions, rng: np.random.Generator, seconds: float
+) -> Mixture:
+    """Fit all groups and weigh them. Work stops soon after so many seconds, with what there is."""
+    with threadpool_limits(1, "blas"):
+        return _Stack(counter, options, rng, seconds).fit()
+
+
+class _Stack:
+    def __init__(
+        self, counter: Counter, options: MemberOptions, rng: np.random.Generator, seconds: float
+    ) -> None:
+        self.started = time.monotonic()
+        self.seconds = seconds
+        self.rows, self.folds = inner_folds(counter.rows_in_memory(), rng)
+        self.n_jobs = counter.n_jobs
+        self.options = options
+        self.rng = rng
+        counts = counter.count([(0,)])[0][: self.rows.columns[0].n_states]
+        counts = counts + (options.estimator.prior.alpha or 1.0)
+        self.prior = counts / counts.sum()
+        held_out = np.concatenate([np.empty(0, int), *(fold.held_out for fold in self.folds)])
+        self.labels = HeldOutLabels(
+            self.rows.arrays[0][held_out].astype(np.int64), self.rows.row_weights()[held_out]
+        )
+
+    def fit(self) -> Mixture:
+        candidates = self._star()
+        for kind in progress((self._gaussians, self._dependence), "Other members"):
+            if self.folds and time.monotonic() < self._deadline(_FOLDS_TIME):
+                candidates += kind()
+        weights, sharpness = self._weights(candidates)
+        networks: list[Network] = []
+        groups = []
+        for candidate, weight in zip(candidates, weights.tolist()):
+            mixture = candidate.fit(weight)
+            groups.append(Group(candidate.name, weight, candidate.power, mixture.pooling))
+            for network in mixture.networks:
+                network.notes = network.notes if network.notes is not None else nx.DiGraph()
+                network.notes.graph["member"] = candidate.name
+                networks.append(network)
+        return Mixture(
+            networks, stacking=Stacking(groups, self.prior.tolist(), sharpness, self.variances)
+        )
+
+    def _deadline(self, share: float) -> float:
+        return self.started + share * self.seconds
+
+    def _star(self) -> list[_Candidate]:
+        estimator = self.options.estimator
+        star = train(
+            self.rows,
+            Structure(star_parents(len(self.rows.columns)), 0),
+            replace(estimator, prior=replace(estimator.prior, smoothing="laplace")),
+            self.folds,
+            missing_as_state=self.options.missing_as_state,
+            n_jobs=self.n_jobs,
+            deadline=self._deadline(_STAR_TIME),
+        )
+        self.coarse = star.coarse.rows
+        self.variances = star.variances.tolist()
+        held_out = tempered(star.held_out, self.prior, 1.0)
+        return [_Candidate(STAR, 1.0, held_out, lambda _: Mixture([star.network]))]
+
+    def _gaussians(self) -> list[_Candidate]:
+        """The best network with one covariance for all classes, and the best with one for each."""
+        numeric = [at for at, column in enumerate(self.rows.columns) if not column.discrete]
+        if not numeric:
+            return []
+
+        def moments(rows: Array | None) -> ClassMoments:
+            chosen = self._most_telling(rows, numeric, _MOST_NUMERIC)
+            return ClassMoments(self._part(rows, chosen), range(1, len(chosen) + 1), self.prior)
+
+        by_fold = [moments(fold.seen) for fold in self.folds]
+        unseen = [self._part(fold.held_out, numeric) for fold in self.folds]
+        whole = moments(None)
+
+        def best(name: str, choices: Sequence[Shrinkage]) -> tuple[Shrinkage, _Candidate]:
+            trials = []
+            for choice in choices:
+                answers = [
+                    each.network(choice).log_joint(rows, 0, self.n_jobs)
+                    for each, rows in zip(by_fold, unseen)
+                ]
+                logs = np.concatenate([answer.relative for answer in answers], axis=1)
+                losses = [self._loss(tempered(logs, self.prior, power)) for power in _POWERS]
+                trials.append((min(losses), choice, float(_POWERS[np.argmin(losses)]), logs))
+                if time.monotonic() > self._deadline(_FOLDS_TIME):
+                    break
+            _, choice, power, logs = min(trials, key=lambda trial: trial[0])
+            held_out = tempered(logs, self.prior, power)
+            return choice, _Candidate(
+                name, power, held_out, lambda _: Mixture([whole.network(choice)])
+            )
+
+        shrinkage, linear = best(LINEAR, [Shrinkage(1.0, share) for share in _TO_DIAGONAL])
+        at = _TO_DIAGONAL.index(shrinkage.to_diagonal)
+        choices = [
+            Shrinkage(a, b) for b in _TO_DIAGONAL[max(0, at - 1) : at + 2] for a in _TO_SHARED
+        ]
+        return [linear, best(QUADRATIC, choices)[1]]
+
+    def _dependence(self) -> list[_Candidate]:
+        """Small ensembles on the folds stand in for the one that is then grown on all rows."""
+        logs = []
+        now = time.monotonic()
+        for at, fold in enumerate(self.folds, 1):
+            deadline = now + (self._deadline(_FOLDS_TIME) - now) * at / len(self.folds)
+            n_members = min(_FOLD_MEMBERS // len(self.folds), 2 * _FEWEST_MEMBERS)
+            ensemble = self._ensemble(fold.seen, n_members, deadline)
+            logs.append(ensemble.log_joint(self._unlabelled(fold.held_out), self.n_jobs).relative)
+
+        def fit(weight: float) -> Mixture:
+            n_members = round(np.clip(2 * weight * _MOST_MEMBERS, _FEWEST_MEMBERS, _MOST_MEMBERS))
+            return self._ensemble(None, n_members, self._deadline(1.0))
+
+        return [_Candidate(DEPENDENCE, 1.0, tempered(np.hstack(logs), self.prior, 1.0), fit)]
+
+    def _ensemble(self, rows: Array | None, n_members: int, deadline: float) -> Mixture:
+        chosen = self._most_telling(rows, range(1, len(self.rows.columns)), _MOST_COLUMNS)
+        barred = [new for new, at in enumerate(chosen, 1) if at in self.options.barred_parents]
+        options = self.options._replace(barred_parents=barred, deadline=deadline)
+        return grow_ensemble(
+            Counter(self._part(rows, chosen), self.n_jobs), n_members, options, self.rng
+        )
+
+    def _part(self, rows: Array | None, attributes: Sequence[int]) -> Encoded:
+        """The class and some attributes, in some rows or in all."""
+        part = self.rows.select([self.rows.columns[at] for at in (0, *attributes)])
+        return part if rows is None else part.take(rows)
+
+    def _unlabelled(self, rows: Array) -> Encoded:
+        return self.rows.select(self.rows.columns[1:]).take(rows)
+
+    def _most_telling(self, rows: Array | None, among: Sequence[int], most: int) -> list[int]:
+        """The columns that tell most about the class in these rows, beyond what chance would."""
+        if len(among) <= most:
+            return list(among)
+        counter = Counter(self.coarse if rows is None else self.coarse.take(rows), self.n_jobs)
+        gains = []
+        for counts in counter.count([(0, at) for at in among]):
+            by_class, by_state = counts.sum(axis=1), counts.sum(axis=0)
+            chance = (np.count_nonzero(by_class) - 1) * (np.count_nonzero(by_state) - 1) / 2
+            gains.append(
+                rel_entr(counts, np.outer(by_class, by_state) / counts.sum()).sum() - chance
+            )
+        return sorted(among[at] for at in np.argsort(np.negative(gains), kind="stable")[:most])
+
+    def _loss(self, posteriors: Array) -> float:
+        return round(float(self.labels.losses(posteriors).sum()), 8)
+
+    def _weights(self, candidates: Sequence[_Candidate]) -> tuple[Array, float]:
+        """The weights of the mean posterior, by EM; and the power that sharpens that mean."""
+        first = np.array([_FIRST_WEIGHTS[each.name] for each in candidates])
+        weights = first = first / first.sum()
+        held_out = np.array([each.held_out for each in candidates])
+        own = self.labels.own(held_out) + 1e-4
+        for _ in range(50):
+            weights = weights * (own / (weights @ own) @ self.labels.weights)
+            weights += _FIRST_WEIGHTS_ROWS * first
+            weights /= weights.sum()
+        mean = log(np.tensordot(weights, held_out, 1))
+        losses = [
+            self._loss(tempered(mean, self.prior, power))
+            + _SHARPNESS_PENALTY * math.log(power) ** 2
+            for power in _SHARPNESSES
+        ]
+        return weights, float(_SHARPNESSES[np.argmin(losses)])

@@ -1,0 +1,84 @@
+"""Complete linear-Gaussian networks under the class, with shrunk covariances (Friedman, 1989)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.counting.cross_products import Regression
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array
+
+# No variance is below this share of its column's, so a column that a class holds constant is no spike.
+_FLOOR = 1e-6
+
+
+class Shrinkage(NamedTuple):
+    """How far each class's covariance moves to that of all classes, and then to its diagonal."""
+
+    to_shared: float
+    to_diagonal: float
+
+
+class ClassMoments:
+    """The means and the scatter of some continuous columns in each class, which is column 0."""
+
+    def __init__(self, rows: Encoded, numeric: Sequence[int], prior: Array) -> None:
+        self.prior = prior
+        n_classes = len(prior)
+        rows = rows.complete([0]).require_memory("This")
+        filled = [_with_class_means(rows, at) for at in numeric]
+        self.columns = (
+            rows.columns[0],
+            *(replace(rows.columns[at], kind="linear") for at in numeric),
+        )
+        complete = Encoded(self.columns, (rows.arrays[0], *filled), rows.n_rows, rows.weights)
+        wanted = Regression((0,), tuple(range(1, len(self.columns))))
+        (statistics,) = Counter(complete, 1).cross_products([wanted])
+        overall = statistics.pooled()
+        spread = np.sqrt(overall.scatter.diagonal() / overall.weight) * overall.scale
+        self.unit = np.where(spread > 0, spread, 1.0)
+        self.weight = statistics.weight[:n_classes]
+        self.mean = np.where(self.weight[:, None] > 0, statistics.mean[:n_classes], overall.mean)
+        # Filled cells add no scatter, so each column's is scaled up by the share of rows that have it.
+        known = [np.average(rows.known(at), weights=rows.weights) for at in numeric]
+        ratio = np.where(spread > 0, statistics.scale / self.unit, 0) / np.sqrt(
+            np.maximum(known, 1e-9)
+        )
+        self.scatter = statistics.scatter[:n_classes] * np.outer(ratio, ratio)
+
+    def network(self, shrinkage: Shrinkage) -> Network:
+        """Each column has the class and all earlier columns as parents."""
+        n_columns = len(self.unit)
+        # One more row, of the columns' own variances, serves where classes have a row each.
+        freedom = max(self.weight.sum() - np.count_nonzero(self.weight), 0)
+        spare = max(0, 2 - freedom) + _FLOOR
+        shared = (self.scatter.sum(axis=0) + spare * np.eye(n_columns)) / (freedom + spare)
+        own = (self.scatter + shared) / np.maximum(self.weight, 1)[:, None, None]
+        covariance = own + shrinkage.to_shared * (shared - own)
+        covariance += shrinkage.to_diagonal * (np.diag(shared.diagonal()) - covariance)
+        # Row i of the inverse Cholesky factor is (-slopes, 1) / deviation of the ith regression.
+        inverse = np.linalg.inv(np.linalg.cholesky(covariance + _FLOOR * np.eye(n_columns)))
+        tables = [self.prior]
+        for at in range(n_columns):
+            deviation = self.unit[at] / inverse[:, at, at]
+            slopes = -inverse[:, at, :at] * (deviation[:, None] / self.unit[:at])
+            intercept = self.mean[:, at] - (slopes * self.mean[:, :at]).sum(axis=1)
+            tables.append(np.column_stack([intercept, slopes, deviation]))
+        return Network(self.columns, [tuple(range(at)) for at in range(n_columns + 1)], tables, 0)
+
+
+def _with_class_means(rows: Encoded, at: int) -> Array:
+    """A column with each hole filled by its class's mean, drawn one row's worth to the column's."""
+    values, known = rows.arrays[at], rows.known(at)
+    if known.all() or not known.any():
+        return np.nan_to_num(values)
+    classes, n_classes = rows.arrays[0], rows.columns[0].n_states
+    weights = rows.row_weights()[known]
+    overall = np.average(values[known], weights=weights)
+    sums = np.bincount(classes[known], weights * (values[known] - overall), n_classes)
+    means = overall + sums / (np.bincount(classes[known], weights, n_classes) + 1)
+    return np.where(known, values, means[classes])

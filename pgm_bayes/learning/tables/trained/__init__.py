@@ -1,0 +1,1 @@
+"""Tables that are trained to predict the class."""

@@ -1,0 +1,202 @@
+"""Choosing the penalty on held-out rows, and training the tables.
+
+References: Roos and others (2005), On discriminative Bayesian network classifiers and logistic
+regression; Zaidi and others (2017), Efficient parameter learning of Bayesian network classifiers.
+"""
+
+import itertools
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pgm_bayes.data.tables.encoded import Encoded, sample_positions
+from pgm_bayes.learning.folds import Fold
+from pgm_bayes.learning.tables.counted import Estimator, checked_fitters
+from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.learning.tables.trained.columns import Coarse, coarsened, finely_binned
+from pgm_bayes.learning.tables.trained.design import Design
+from pgm_bayes.learning.tables.trained.objective import Objective, Preconditioner
+from pgm_bayes.learning.tables.trained.tables import counted_tables, normalised_tables
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
+
+# Penalties are the first number times a power of the second, between these exponents.
+_FIRST_PENALTY, _STEP = 10.0, 3.0
+_LEAST_EXPONENT, _MOST_EXPONENT = -7, 8
+_POWERS = (0.0, 0.25, 0.5, 1.0)
+# A held-out row's loss is at most -ln of this, so that one outlier cannot decide.
+_FLOOR = 1e-4
+# Rows are sampled so that rows × tables, and rows × classes, stay below these.
+_MOST_ENTRIES, _MOST_LOGITS = 2**26, 2**24
+_VARIANCE_ROWS = 5000
+# With so many holes in a column, training has learned what to do without it.
+_ENOUGH_HOLES = 20
+# Effects cancel if their variances sum to so many times that of their sum, and to this at least.
+_CANCELLING, _LARGE_VARIANCE = 3, 4
+
+
+class Trained(NamedTuple):
+    """A trained network, and what was found on the way."""
+
+    network: Network
+    held_out: Array  # (class, row): log posteriors of the folds' held-out rows, less a constant
+    coarse: Coarse
+    variances: Array  # By node: that of its effect on the log-odds; or 0, if it was often missing.
+
+
+class _Setting(NamedTuple):
+    power: float  # Of the counted tables, toward which the penalty shrinks.
+    exponent: int
+
+    @property
+    def penalty(self) -> float:
+        return _FIRST_PENALTY * _STEP**self.exponent
+
+
+class _Trial(NamedTuple):
+    loss: float
+    setting: _Setting
+    coefficients: list[Array]  # By fold.
+    logits: Array
+
+
+def train(
+    rows: Encoded,
+    structure: Structure,
+    estimator: Estimator,
+    folds: Sequence[Fold],
+    *,
+    missing_as_state: bool,
+    n_jobs: int | None,
+    deadline: float = math.inf,
+) -> Trained:
+    """Bin the continuous columns, and train a structure whose class is column 0."""
+    fine = finely_binned(rows, structure.parents, missing_as_state)
+    (fitter,) = checked_fitters(fine.columns, [structure])
+    # One thread keeps the rounding, and so the result, the same on every machine's thread count.
+    with threadpool_limits(1, "blas"):
+        design = Design(fine, coarsened(fine), structure.parents)
+        labelled = _affordable(design, np.flatnonzero(fine.known(0)))
+        preconditioner = Preconditioner(design, labelled)
+        halfway = (time.monotonic() + deadline) / 2
+        best = _Selection(design, estimator, folds, preconditioner, n_jobs, halfway).best()
+        counted = counted_tables(design, estimator, None)
+        centre = counted.centre(best.setting.power)
+        coefficients = Objective(design, labelled).maximum(
+            centre,
+            best.setting.penalty,
+            np.mean(best.coefficients, axis=0),
+            preconditioner,
+            deadline,
+        )
+        values = centre + design.features @ coefficients
+        tables = normalised_tables(design, counted, values)
+        variances, cancels = _effect_variances(design, values, labelled)
+    network = fitter.network(tables)
+    network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
+    network.notes.graph.update(
+        training="discriminative", penalty=best.setting.penalty, power=best.setting.power
+    )
+    if cancels:
+        network.notes.graph["effects_cancel"] = True
+    return Trained(network, best.logits.T, design.coarse, variances)
+
+
+def _effect_variances(design: Design, values: Array, rows: Array) -> tuple[Array, bool]:
+    """Each node's variance for `Trained`; and whether the effects are large, and mostly cancel."""
+    rows = rows[sample_positions(len(rows), _VARIANCE_ROWS)]
+    indicators, weights = design.indicators(rows), design.fine.row_weights()[rows]
+    weights = weights / weights.sum()
+    odds = (values - values.mean(axis=1, keepdims=True)) * np.sqrt(2 / max(1, design.n_classes - 1))
+    shares = weights @ indicators
+    variances = np.zeros(len(design.parents))
+    for term in design.terms:
+        cells = term.cells.ravel()
+        variances[term.family[-1]] = _variance(odds[cells], shares[cells])
+    together = _variance(indicators @ odds, weights)
+    cancels = variances.sum() > max(_CANCELLING * together, _LARGE_VARIANCE)
+    n_holes = design.fine.total - np.array([counts.sum() for counts in design.coarse.counts])
+    return variances * (n_holes < _ENOUGH_HOLES), bool(cancels)
+
+
+def _variance(values: Array, shares: Array) -> float:
+    return float((shares @ (values - shares @ values) ** 2).sum())
+
+
+def _affordable(design: Design, rows: Array) -> Array:
+    most = min(_MOST_ENTRIES // len(design.terms), _MOST_LOGITS // design.n_classes)
+    return rows[sample_positions(len(rows), most)]
+
+
+class _Selection:
+    """Walks downhill on the held-out loss: along the penalty, and then along the power."""
+
+    def __init__(
+        self,
+        design: Design,
+        estimator: Estimator,
+        folds: Sequence[Fold],
+        preconditioner: Preconditioner,
+        n_jobs: int | None,
+        deadline: float,
+    ) -> None:
+        self.preconditioner = preconditioner
+        self.n_jobs = n_jobs
+        self.deadline = deadline
+        self.counted = [counted_tables(design, estimator, fold.seen) for fold in folds]
+        self.seen = [Objective(design, _affordable(design, fold.seen)) for fold in folds]
+        self.held_out = [Objective(design, fold.held_out) for fold in folds]
+        self.zeros = np.zeros((design.features.shape[1], design.n_classes))
+        self.steps = progress(itertools.count(), "Choosing the penalty")
+
+    def best(self) -> _Trial:
+        if not self.seen:
+            return _Trial(0.0, _Setting(1.0, 0), [self.zeros], self.zeros[:0])
+        best = self._along_penalty(
+            self._trial(_Setting(_POWERS[0], 0), [self.zeros] * len(self.seen))
+        )
+        for power in _POWERS[1:]:
+            if time.monotonic() > self.deadline:
+                break
+            trial = self._trial(best.setting._replace(power=power), best.coefficients)
+            if trial.loss >= best.loss:
+                break
+            best = self._along_penalty(trial, directions=(1,))
+        return best
+
+    def _along_penalty(self, best: _Trial, directions: Sequence[int] = (-1, 1)) -> _Trial:
+        first = best
+        for direction in directions:
+            while time.monotonic() < self.deadline:
+                exponent = best.setting.exponent + direction
+                if not _LEAST_EXPONENT <= exponent <= _MOST_EXPONENT:
+                    break
+                trial = self._trial(best.setting._replace(exponent=exponent), best.coefficients)
+                if trial.loss >= best.loss:
+                    break
+                best = trial
+            if best is not first:
+                break
+        return best
+
+    def _trial(self, setting: _Setting, starts: list[Array]) -> _Trial:
+        def run(at: int) -> tuple[float, Array, Array]:
+            centre = self.counted[at].centre(setting.power)
+            coefficients = self.seen[at].maximum(
+                centre, setting.penalty, starts[at], self.preconditioner, self.deadline
+            )
+            unseen = self.held_out[at]
+            logits = unseen.logits(centre, coefficients)
+            own = softmax(logits.T.copy()).T[unseen.truth]
+            return -float(unseen.weights @ np.log(own + _FLOOR)), coefficients, logits
+
+        next(self.steps)
+        losses, coefficients, logits = zip(*in_threads(run, range(len(starts)), self.n_jobs))
+        return _Trial(sum(losses), setting, list(coefficients), np.concatenate(logits))

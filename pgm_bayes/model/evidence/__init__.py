@@ -1,0 +1,1 @@
+"""From what a user observed to what the elimination engine takes."""

@@ -1,0 +1,117 @@
+"""One question's evidence: from labels to what the engines take."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
+from pgm_bayes.inference.elimination import Soft
+from pgm_bayes.model.conditionals.base import Block, Cells
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.evidence.conditioning import Conditioned
+from pgm_bayes.model.evidence.intervals import IntervalBlock, interval_ends, states_within
+from pgm_bayes.model.likelihood import Likelihood
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
+
+Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
+_NO_VALUES = np.empty((0, 0))
+
+
+class Evidence(NamedTuple):
+    """A batch of one row."""
+
+    codes: Array
+    masks: Soft  # For nodes whose state is known to lie in a set, or that have a likelihood.
+    numbers: dict[int, float]  # The observed continuous nodes.
+    intervals: dict[int, tuple[float, float]]  # The continuous nodes that are known to lie in one.
+
+    def cells(self, codes: Array) -> Cells:
+        """The numbers beside some rows of codes."""
+        values = np.full(codes.shape, np.nan)
+        for at, number in self.numbers.items():
+            values[at] = number
+        return Cells(codes, values)
+
+    def conditioned(self, network: NetworkCore, wanted: Collection[int] = ()) -> Conditioned:
+        """All the evidence as the engine takes it. `wanted` continuous nodes are in its blocks."""
+        if not (self.numbers or self.intervals or wanted):
+            return Conditioned(Cells(self.codes, _NO_VALUES), (), self.masks, 0.0)
+        blocks = self.blocks(network, self.codes[:, 0] != MISSING, wanted)
+        return Conditioned.of(self.cells(self.codes), blocks, self.masks)
+
+    def blocks(
+        self, network: NetworkCore, has_state: Array, wanted: Collection[int]
+    ) -> list[Block]:
+        """The blocks of rows that have this evidence, and a state for some discrete nodes."""
+        known = has_state.copy()
+        known[list(self.numbers)] = True
+        return [
+            IntervalBlock(block, self.intervals, network.nodes)
+            if self.intervals.keys() & block.nodes
+            else block
+            for block in network.blocks.for_one(known, [*wanted, *self.intervals])
+        ]
+
+
+def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
+    """Check and encode evidence. Evidence on a target is soft, so that the target stays free."""
+    codes = network.engine.unobserved.copy()
+    numbers = {}
+    intervals = {}
+    allowed = {}
+    masks: Soft = {}
+    if given is not None and not hasattr(given, "items"):
+        raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")
+    for node, value in () if given is None else given.items():
+        at = network.number_of(node)
+        column = network.columns[at]
+        if isinstance(value, Likelihood):
+            masks[at,] = log(value.by_state(column))[None]
+        elif isinstance(value, pd.Interval) and not column.discrete:
+            intervals[at] = interval_ends(column, value)
+        elif not column.discrete:
+            number = np.nan if is_absent(value) else column.number(value)
+            if number is None:
+                raise PgmBayesError(f"{shown(node)} takes a number, not {shown(value)}.")
+            if not np.isnan(number):
+                numbers[at] = number
+        elif (code := column.code(value)) is None:
+            if is_absent(value):
+                if column.missing_state:
+                    allowed[at] = [column.n_states - 1]
+            elif isinstance(value, pd.Interval):
+                allowed[at] = states_within(column, value)
+            elif isinstance(value, set | frozenset | list | tuple | range | np.ndarray):
+                allowed[at] = [_known_code(column, member) for member in value]
+            else:
+                _known_code(column, value)
+        elif code >= 0 and at in targets:
+            allowed[at] = [code]
+        elif code >= 0:
+            codes[at, 0] = code
+    for at, members in allowed.items():
+        masks[at,] = np.full((1, network.columns[at].n_states), -np.inf)
+        masks[at,][0, members] = 0.0
+    return Evidence(codes, masks, numbers, intervals)
+
+
+def impossible(given: Given) -> ImpossibleEvidenceError:
+    """The error for evidence of probability zero."""
+    parts = [] if given is None else [f"{shown(n)} = {shown(v)}" for n, v in given.items()]
+    text = ", ".join(parts[:12]) + (", …" if len(parts) > 12 else "")
+    return ImpossibleEvidenceError(f"The evidence {text} has probability zero.")
+
+
+def is_absent(value: Any) -> bool:
+    """Whether a value is None, NaN or the like."""
+    return bool(pd.api.types.is_scalar(value) and pd.isna(value))
+
+
+def _known_code(column: Column, value: Any) -> int:
+    code = column.code(value)
+    if code is None or code < 0:
+        raise not_found("state", value, column.states, f" of {shown(column.name)}")
+    return code

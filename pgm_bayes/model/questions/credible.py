@@ -1,0 +1,142 @@
+"""Error bars for posteriors, from draws of the tables out of their Dirichlet posterior."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
+from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Engine
+from pgm_bayes.model.conditionals.categorical import Categorical
+from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.evidence.labelled import Given, read_evidence
+from pgm_bayes.model.fit_record import FitRecord
+from pgm_bayes.runtime.arrays import MISSING, Array, generator, log
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import row_blocks
+
+if TYPE_CHECKING:
+    from pgm_bayes.model.what_if import WhatIfMethods
+
+MOST_DRAWS = 10**6
+_BATCH_CELLS = 2**22
+
+
+def concentrations(network: NetworkCore) -> dict[int, Array]:
+    """The Dirichlet parameters of each table that was counted: its counts and its prior's."""
+    record = network.fit_record
+    if record is None:
+        raise PgmBayesError(
+            "This network has no counts, so nothing says how sure its tables are. They were typed, "
+            "read from another program's file, edited or trained. Use fit_network; to intervene, pass do=."
+        )
+    if record.em_trace is not None:
+        warn("EM's expected counts pass for observed ones here, so the intervals are too narrow.")
+    return {
+        at: _concentration(node, network.tables[at], record, at)
+        for at, node in enumerate(network.conditionals)
+        if isinstance(node, Categorical) and not (record.has_class_prior and at == network.target)
+    }
+
+
+def _concentration(node: Categorical, table: Array, record: FitRecord, at: int) -> Array:
+    """Each row has the table as its mean. A row with no count at all is flat."""
+    totals = (node.known(record.statistics[at]) + record.prior.added_to(node.column.name)).sum(
+        axis=-1, keepdims=True
+    )
+    return table * np.where(totals > 0, totals, node.column.n_states)  # type: ignore[no-any-return]
+
+
+def credible_bounds(
+    network: NetworkCore,
+    dirichlets: Mapping[int, Array],
+    given: Given,
+    nodes: Sequence[int],
+    level: float,
+    n_samples: int,
+    rng: np.random.Generator,
+) -> dict[int, Array]:
+    """The equal-tailed interval of each state of some discrete nodes, as (2, state).
+
+    Each draw is one row, and its tables enter the engine as that row's soft evidence.
+    """
+    check_number("level", level, above=True)
+    if level >= 1:
+        raise PgmBayesError(f"level is a probability below 1, such as 0.95, not {level}.")
+    check_number("n_samples", n_samples, 2, whole=True)
+    if n_samples > MOST_DRAWS:
+        raise TooLargeError(f"n_samples passes the limit of {MOST_DRAWS:,}.")
+    evidence = read_evidence(network, given, tuple(nodes))
+    if evidence.numbers or evidence.intervals:
+        warn(
+            "The intervals take the distributions of continuous nodes as known, so they are too narrow."
+        )
+    soft = evidence.conditioned(network).soft
+    observed = np.flatnonzero(evidence.codes != MISSING).tolist()
+    relevant = _ancestors(network, {*nodes, *observed, *(at for scope in soft for at in scope)})
+    families = {at: (*network.parents[at], at) for at in relevant}
+    engine = Engine(network.engine.cards.tolist(), [], [])
+    found: dict[int, list[Array]] = {at: [] for at in nodes}
+    batches = row_blocks(n_samples, _BATCH_CELLS // sum(network.tables[at].size for at in relevant))
+    for batch in progress(batches, "Drawing tables", len(batches)):
+        n = batch.stop - batch.start
+        tables = {scope: logs.repeat(n, axis=0) for scope, logs in soft.items()}
+        for at, family in families.items():
+            logs = (
+                _log_draws(dirichlets[at], n, rng)
+                if at in dirichlets
+                else log(network.tables[at])[None].repeat(n, axis=0)
+            )
+            tables[family] = tables.get(family, 0.0) + logs
+        answer = engine.run(evidence.codes.repeat(n, axis=1), tables, mode=EXPECTED_COUNTS)
+        masses = dict(zip(tables, answer.soft_mass))
+        for at in nodes:
+            mass = masses[families[at]]
+            found[at].append(mass.reshape(n, -1, mass.shape[-1]).sum(axis=1))
+    tails = (1 - level) / 2, (1 + level) / 2
+    return {
+        at: np.quantile(np.concatenate(draws), tails, axis=0).clip(0, 1)
+        for at, draws in found.items()
+    }
+
+
+def all_credible_bounds(
+    network: "WhatIfMethods", given: Given, level: float, do: Mapping[Hashable, Any] | None = None
+) -> dict[Hashable, Array]:
+    """`credible_bounds` by name, for every discrete node that is neither observed nor set."""
+    dirichlets = concentrations(network)
+    fixed = set(map(network.number_of, do or ()))
+    codes = read_evidence(network, given).codes[:, 0]
+    nodes = [
+        at
+        for at, column in enumerate(network.columns)
+        if column.discrete and codes[at] == MISSING and at not in fixed
+    ]
+    if not nodes:
+        return {}
+    free = {at: each for at, each in dirichlets.items() if at not in fixed}
+    changed = network.do(do) if do else network
+    found = credible_bounds(changed, free, given, nodes, level, 1000, generator(0))
+    return {network.columns[at].name: bounds for at, bounds in found.items()}
+
+
+def _log_draws(concentration: Array, n: int, rng: np.random.Generator) -> Array:
+    """Gamma(a) = Gamma(a + 1)·U^(1/a), which in logarithms does not underflow for a small a."""
+    shape = (n, *concentration.shape)
+    with np.errstate(divide="ignore"):
+        logs = (
+            np.log(rng.standard_gamma(concentration + 1, shape))
+            - rng.standard_exponential(shape) / concentration
+        )
+    logs -= logs.max(axis=-1, keepdims=True)
+    return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))  # type: ignore[no-any-return]
+
+
+def _ancestors(network: NetworkCore, nodes: Collection[int]) -> list[int]:
+    """These nodes and all above them. No other table bears on their posteriors."""
+    found, waiting = set(nodes), list(nodes)
+    while waiting:
+        new = set(network.parents[waiting.pop()]) - found
+        found |= new
+        waiting += new
+    return sorted(found)
