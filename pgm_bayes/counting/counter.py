@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression, cross_products
-from pgm_bayes.counting.packing import TILE, PackedRows, packed_rows, plain_rows
+from pgm_bayes.counting.packing import packed_rows, plain_rows
 from pgm_bayes.data.moments import Moments, merge_statistics
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.errors import TooLargeError, listed, shown
 from pgm_bayes.kernels.counting import BUCKET, Tally, count_cells, tally_codes, tally_lanes
+from pgm_bayes.kernels.packing import TILE, PackedRows
 from pgm_bayes.kernels.simd import LANES
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
 from pgm_bayes.runtime.caching import cached_property

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
-from pgm_bayes.inference.planning import MAX_AXES, SOMETIMES, Plan, make_plan, roles_in
+from pgm_bayes.inference.factors import flat_rows, lay_out
+from pgm_bayes.inference.planning import Plan, make_plan, roles_in
 from pgm_bayes.kernels.elimination import (
     DRAW,
     DRAW_MANY,
@@ -27,6 +27,8 @@ from pgm_bayes.kernels.elimination import (
     Workspace,
     eliminate,
 )
+from pgm_bayes.kernels.factors import FactorLayout
+from pgm_bayes.kernels.planning import MAX_AXES, SOMETIMES
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
 
 MAX_BYTES = 3 * 2**30

@@ -2,24 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.kernels.compiling.decorators import kernel
+from pgm_bayes.kernels.factors import FactorLayout, fill_layout
 from pgm_bayes.runtime.arrays import Array, Scope, flatten
-
-
-class FactorLayout(NamedTuple):
-    """Where each factor's entries lie. Its first variable, often the class, runs fastest."""
-
-    cards: Array  # (variable,)
-    bounds: Array  # (factor + 1,), into `variables` and `strides`
-    variables: Array
-    strides: Array
-    base: Array  # (factor + 1,), into the pool of values
-    row_stride: Array  # (factor,), 0 for a table that all rows share
-    child: Array  # (factor,), the variable over which it sums to one, or -1
 
 
 def lay_out(
@@ -37,23 +24,8 @@ def lay_out(
         row_stride=np.zeros(n_factors, np.int64),
         child=np.full(n_factors, -1),
     )
-    _fill(layout, len(families), n_rows)
+    fill_layout(layout, len(families), n_rows)
     return layout
-
-
-@kernel
-def _fill(layout: FactorLayout, n_families: int, n_rows: int) -> None:
-    for factor in range(len(layout.child)):
-        size = 1
-        for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
-            layout.strides[at] = size
-            size *= layout.cards[layout.variables[at]]
-        if factor < n_families:
-            layout.child[factor] = layout.variables[layout.bounds[factor + 1] - 1]
-        else:
-            layout.row_stride[factor] = size
-            size *= n_rows
-        layout.base[factor + 1] = layout.base[factor] + size
 
 
 def flat_rows(tables: Array) -> Array:

@@ -3,19 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pgm_bayes.errors import TooLargeError
-from pgm_bayes.inference.factors import FactorLayout
-from pgm_bayes.kernels.compiling.decorators import allocating_kernel, helper, int64, kernel
+from pgm_bayes.kernels.factors import FactorLayout
+from pgm_bayes.kernels.planning import (
+    ALWAYS,
+    MAX_AXES,
+    NEVER,
+    SOMETIMES,
+    TARGET,
+    greedy_plan,
+    mark_needed,
+)
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 
-# A variable's part in a plan: observed in every row, in some, in none, or asked about.
-ALWAYS, SOMETIMES, NEVER, TARGET = range(4)
 _ROLE_OF_CODE = np.array([ALWAYS] * MISSING + [NEVER], np.int8)
 MAX_FREE_VARIABLES = 50_000
-# No message over more variables than this could be stored.
-MAX_AXES = 64
 # Above this many products, other orders are tried, since planning is then the cheap part.
 _WORTH_RETRYING = 2e5
 
@@ -48,139 +51,19 @@ def needed_factors(layout: FactorLayout, codes: Array, targets: Scope | None) ->
     needed = np.zeros(len(codes), np.int64)
     factors = np.zeros(len(layout.child), np.int64)
     roles = roles_in(codes, targets or ())
-    return factors[: _mark_needed(layout, roles, targets is not None, needed, factors)]
+    return factors[: mark_needed(layout, roles, targets is not None, needed, factors)]
 
 
 def make_plan(layout: FactorLayout, roles: Array, prune: bool) -> Plan:
     """Plan for variables in these roles. Without `prune`, barren ones are kept."""
     if len(roles) > MAX_FREE_VARIABLES and np.count_nonzero(roles) > MAX_FREE_VARIABLES:
         raise TooLargeError(f"A plan takes at most {MAX_FREE_VARIABLES:,} unobserved variables.")
-    best = Plan(*_greedy_plan(layout, roles, prune, 0))
+    best = Plan(*greedy_plan(layout, roles, prune, 0))
     if best.width < MAX_AXES // 2:
         seed = 1
         while seed < 48 and best.work > _WORTH_RETRYING * seed * max(1, len(best.order) / 200):
-            other = Plan(*_greedy_plan(layout, roles, prune, seed))
+            other = Plan(*greedy_plan(layout, roles, prune, seed))
             if other.work < best.work:
                 best = other
             seed += 1
     return best
-
-
-@helper
-def _linked(links: Array, a: int, b: int) -> bool:
-    return bool((links[a, b >> 6] >> np.uint64(b & 63)) & np.uint64(1))
-
-
-@helper
-def _flip(links: Array, a: int, b: int) -> None:
-    links[a, b >> 6] ^= np.uint64(1) << np.uint64(b & 63)
-    links[b, a >> 6] ^= np.uint64(1) << np.uint64(a & 63)
-
-
-@helper
-def _common_neighbours(links: Array, a: int, b: int, out: Array) -> int:
-    n = 0
-    for at in range(links.shape[1]):
-        word = links[a, at] & links[b, at]
-        while word and n < len(out):
-            out[n] = at * 64 + int64(trailing_zeros(word))
-            word &= word - np.uint64(1)
-            n += 1
-    return n
-
-
-@helper
-def _fill_weight(links: Array, sizes: Array, node: int, near: Array) -> float:
-    """The weight of the links that eliminating a node would add. Smaller cliques break ties."""
-    n = _common_neighbours(links, node, node, near[:MAX_AXES])
-    if n == MAX_AXES:
-        return 1e18
-    fill, clique = 0.0, 1.0
-    for i in range(n):
-        clique *= sizes[near[i]]
-        for j in range(i):
-            if not _linked(links, near[i], near[j]):
-                fill += sizes[near[i]] * sizes[near[j]]
-    return fill + 0.5 - 0.5 / clique**0.125  # type: ignore[no-any-return]
-
-
-@kernel
-def _mark_needed(
-    layout: FactorLayout, roles: Array, prune: bool, needed: Array, factors: Array
-) -> int:
-    """Find the factors that are not barren, last first: children come after their parents."""
-    n_kept = 0
-    for factor in range(len(layout.child) - 1, -1, -1):
-        child = layout.child[factor]
-        if not prune or child < 0 or roles[child] != NEVER or needed[child]:
-            factors[n_kept] = factor
-            n_kept += 1
-            for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
-                needed[layout.variables[at]] = 1
-    return n_kept
-
-
-@allocating_kernel
-def _greedy_plan(
-    layout: FactorLayout, roles: Array, prune: bool, seed: int
-) -> tuple[Array, Array, int, float, float]:
-    """The fields of a `Plan`. Each seed gives another order."""
-    needed = np.zeros(len(roles), np.int64)
-    factors = np.zeros(len(layout.child), np.int64)
-    factors = factors[: _mark_needed(layout, roles, prune, needed, factors)]
-    node_of = np.zeros(len(roles), np.int64)
-    free = np.zeros(len(roles), np.int64)
-    n = n_steps = 0
-    for variable in range(len(roles)):
-        node_of[variable] = -1
-        if needed[variable] and roles[variable] != ALWAYS and layout.cards[variable] > 1:
-            node_of[variable] = n
-            free[n] = variable
-            n += 1
-            n_steps += roles[variable] != TARGET
-    links = np.zeros((n, (n + 63) // 64), np.uint64)
-    for factor in factors:
-        for i in range(layout.bounds[factor], layout.bounds[factor + 1]):
-            for j in range(layout.bounds[factor], i):
-                a, b = node_of[layout.variables[i]], node_of[layout.variables[j]]
-                if a >= 0 and b >= 0 and not _linked(links, a, b):
-                    _flip(links, a, b)
-
-    sizes = np.zeros(n, np.float64)
-    weight = np.zeros(n, np.float64)
-    noise = np.zeros(n, np.float64)
-    clique = np.zeros(n, np.int64)
-    near = np.zeros(n, np.int64)
-    order = np.zeros(n_steps, np.int64)
-    for node in range(n):
-        # Odd seeds count links and not their weight; later seeds also jitter the choice.
-        sizes[node] = 2.0 if seed % 2 else layout.cards[free[node]]
-        noise[node] = 1.0 + (seed > 1) * ((node + 1) * (seed * 0.7548776662 + 0.569840291) % 1.0)
-    for node in range(n):
-        is_target = roles[free[node]] == TARGET
-        weight[node] = np.inf if is_target else _fill_weight(links, sizes, node, near)
-    width, entries, work = 0, 0.0, 0.0
-    for step in range(n_steps):
-        chosen, least = int64(0), np.inf
-        for node in range(n):
-            if weight[node] * noise[node] < least:
-                chosen, least = node, weight[node] * noise[node]
-        order[step] = free[chosen]
-        weight[chosen] = np.inf
-        degree = _common_neighbours(links, chosen, chosen, clique)
-        size = 1.0
-        for i in range(degree):
-            size = min(size * layout.cards[free[clique[i]]], 1e300)
-            _flip(links, chosen, clique[i])
-            for j in range(i):
-                if not _linked(links, clique[i], clique[j]):
-                    _flip(links, clique[i], clique[j])
-                    for k in range(_common_neighbours(links, clique[i], clique[j], near)):
-                        weight[near[k]] -= sizes[clique[i]] * sizes[clique[j]]
-        for i in range(degree):
-            if weight[clique[i]] < np.inf:
-                weight[clique[i]] = _fill_weight(links, sizes, clique[i], near)
-        width = max(width, degree)
-        entries += size
-        work += size * layout.cards[free[chosen]]
-    return factors, order, width, entries, work

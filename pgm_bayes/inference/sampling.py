@@ -7,10 +7,9 @@ import numpy as np
 
 from pgm_bayes.errors import ImpossibleEvidenceError, TooLargeError
 from pgm_bayes.inference.elimination import Engine, Soft
-from pgm_bayes.inference.factors import FactorLayout, flat_rows, lay_out
+from pgm_bayes.inference.factors import flat_rows, lay_out
 from pgm_bayes.inference.planning import needed_factors
-from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
-from pgm_bayes.kernels.elimination import choose
+from pgm_bayes.kernels.sampling import gibbs_sweeps, sample_forward
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
@@ -65,7 +64,7 @@ class Sampler:
         states, weights = np.tile(self.given, (n, 1)), np.zeros(n)
         uniforms = rng.random((n, len(self.factors)))
         sums = np.empty(self.layout.cards.max())
-        _forward(self.layout, self.pool, self.factors, states, weights, uniforms, sums)
+        sample_forward(self.layout, self.pool, self.factors, states, weights, uniforms, sums)
         return states, weights
 
     def deterministic_nodes(self) -> list[int]:
@@ -112,7 +111,9 @@ class Sampler:
             for block in self.blocks(burn_in + length):
                 uniforms = rng.random((block.stop - block.start, len(self.free)))
                 states = np.empty((len(uniforms), len(state)), np.uint16)
-                _sweeps(layout, pool, bounds, neighbours, self.free, state, states, uniforms, sums)
+                gibbs_sweeps(
+                    layout, pool, bounds, neighbours, self.free, state, states, uniforms, sums
+                )
                 kept = states[max(0, burn_in - block.start) :]
                 counts += np.bincount(self._cells(kept), minlength=self.n_cells) / length
         p, variance = means.mean(axis=0), means.var(axis=0, ddof=1) / GIBBS_CHAINS
@@ -158,80 +159,3 @@ def nothing_fits(n_samples: int) -> ImpossibleEvidenceError:
         f"None of {n_samples:,} samples agrees with the evidence: it has probability zero, or too "
         "little for sampling. Raise n_samples, or use method='exact'."
     )
-
-
-@helper
-def _add_factor(
-    layout: FactorLayout, pool: Array, factor: int, state: Array, free: int, sums: Array
-) -> None:
-    """Add a factor's value for each state of the free variable (or, with -1, its one value)."""
-    entry = layout.base[factor]
-    stride = 0
-    for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
-        if layout.variables[at] == free:
-            stride = layout.strides[at]
-        else:
-            entry += layout.strides[at] * state[layout.variables[at]]
-    for value in range(layout.cards[free] if free >= 0 else 1):
-        sums[value] += pool[entry + value * stride]
-
-
-@helper
-def _redraw(
-    layout: FactorLayout,
-    pool: Array,
-    factors: Array,
-    state: Array,
-    free: int,
-    uniform: float,
-    sums: Array,
-) -> None:
-    card = layout.cards[free]
-    best = int64(0)
-    for value in range(card):
-        sums[value] = 0.0
-    for factor in factors:
-        _add_factor(layout, pool, factor, state, free, sums)
-    for value in range(card):
-        best = value if sums[value] > sums[best] else best
-    state[free] = choose(sums, card, best, uniform)
-
-
-@kernel
-def _forward(
-    layout: FactorLayout,
-    pool: Array,
-    factors: Array,
-    states: Array,
-    weights: Array,
-    uniforms: Array,
-    sums: Array,
-) -> None:
-    for row in range(len(states)):
-        for at, factor in enumerate(factors):
-            child = layout.child[factor]
-            if child >= 0 and states[row, child] == MISSING:
-                own = factors[at : at + 1]
-                _redraw(layout, pool, own, states[row], child, uniforms[row, at], sums)
-            else:
-                _add_factor(layout, pool, factor, states[row], int64(-1), weights[row:])
-
-
-@kernel
-def _sweeps(
-    layout: FactorLayout,
-    pool: Array,
-    bounds: Array,
-    neighbours: Array,
-    free: Array,
-    state: Array,
-    states: Array,
-    uniforms: Array,
-    sums: Array,
-) -> None:
-    for sweep in range(len(states)):
-        for at, variable in enumerate(free):
-            factors = neighbours[bounds[variable] : bounds[variable + 1]]
-            _redraw(layout, pool, factors, state, variable, uniforms[sweep, at], sums)
-        for variable in range(len(state)):
-            states[sweep, variable] = state[variable]

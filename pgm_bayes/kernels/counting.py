@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.packing import TILE, PackedRows
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel, vectorised
+from pgm_bayes.kernels.packing import TILE, PackedRows
 from pgm_bayes.kernels.simd import LANES, add_bits, common_bits, pick
 from pgm_bayes.runtime.arrays import Array
 

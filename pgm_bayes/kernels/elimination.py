@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.inference.factors import FactorLayout
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel, vectorised
+from pgm_bayes.kernels.factors import FactorLayout
 from pgm_bayes.runtime.arrays import MISSING, Array
 
 # SUM runs forward only. The others then run backward, to share out counts or to choose states.

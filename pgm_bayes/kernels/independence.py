@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from pgm_bayes.counting.packing import PackedRows
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
 from pgm_bayes.kernels.counting import Tally, tally_codes, tally_lanes
+from pgm_bayes.kernels.packing import PackedRows
 from pgm_bayes.kernels.scoring import Criterion, term
 from pgm_bayes.runtime.arrays import Array
 

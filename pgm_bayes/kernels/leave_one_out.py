@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.counting.packing import PackedRows
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
 from pgm_bayes.kernels.counting import count_scope
+from pgm_bayes.kernels.packing import PackedRows
 from pgm_bayes.kernels.smoothing import (
     Level,
     add_log,

@@ -1,11 +1,8 @@
 """The greatest log-likelihood of a regression, and of its neighbours, from cross-products alone."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-import numpy as np
-
-from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.kernels.compiling.decorators import helper, kernel, vectorised
 from pgm_bayes.runtime.arrays import Array
 
@@ -22,26 +19,6 @@ class Settings(NamedTuple):
     scatter: Array  # (1 + setting, column, column), in units in which each column's variance is 1
     log_variance: Array  # (column,), of those units
 
-    @classmethod
-    def of(cls, statistics: CrossProducts, unit: float = 1.0) -> Self:
-        """Take statistics whose rows are each worth `unit`."""
-        n_columns = len(statistics.scale)
-        filled = np.flatnonzero(statistics.weight)
-        weight = np.ravel(statistics.weight)[filled]
-        scatter = statistics.scatter.reshape(-1, n_columns, n_columns)[filled]
-        scale = statistics.scale
-        if len(filled) != 1:
-            pooled = statistics.pooled()
-            ratio = scale / pooled.scale
-            weight = np.append(pooled.weight, weight)
-            scatter = np.concatenate([pooled.scatter[None], scatter * np.outer(ratio, ratio)])
-            scale = pooled.scale
-        deviation = np.sqrt(scatter[0].diagonal() / max(weight[0], 1e-300))
-        log_variance = 2 * np.log(np.where(deviation > 0, deviation * scale, 1.0))
-        deviation[deviation == 0] = 1.0
-        scatter *= unit / np.outer(deviation, deviation)
-        return cls(weight * unit, scatter, log_variance)
-
 
 class Workspace(NamedTuple):
     """Working arrays of `neighbour_likelihoods`."""
@@ -51,19 +28,6 @@ class Workspace(NamedTuple):
     factor: Array  # (regressor + 2, column): a Cholesky factor, then variances and covariances
     inverse: Array  # (regressor,): one row of the factor's inverse
     smaller: Array  # (regressor,): a family less one regressor
-
-
-def new_workspace(settings: Settings, most_regressors: int) -> Workspace:
-    """Room for regressions with up to so many regressors."""
-    n_settings, n_columns, _ = settings.scatter.shape
-    factor = np.empty((most_regressors + 2, n_columns))
-    return Workspace(
-        np.empty((n_settings, n_columns)),
-        np.empty(n_columns, np.int64),
-        factor,
-        np.empty(most_regressors),
-        np.empty(most_regressors, np.int64),
-    )
 
 
 @vectorised
@@ -170,22 +134,19 @@ def neighbour_likelihoods(settings: Settings, family: Array, space: Workspace, o
     )
 
 
-def subset_likelihoods(settings: Settings, child: int) -> Array:
-    """A child's log-likelihood under every set of the other columns, by its bit mask.
+class Regressions(NamedTuple):
+    """All continuous columns' statistics by some discrete parents, and room to regress in."""
 
-    Each column in turn is either regressed out or dropped, which doubles the partial scatters.
-    """
-    others = [column for column in range(len(settings.log_variance)) if column != child]
-    residuals = np.empty((len(settings.weight), 2 ** len(others)))
-    for scatter, row in zip(settings.scatter, residuals):
-        partial = scatter[np.ix_([*others, child], [*others, child])][None]
-        for column in others:
-            pivot = partial[:, :1, :1]
-            pivot = np.where(pivot > VARIANCE_FLOOR * scatter[column, column], pivot, np.inf)
-            rest = partial[:, 1:, 1:]
-            partial = np.concatenate([rest, rest - partial[:, 1:, :1] * partial[:, :1, 1:] / pivot])
-        row[:] = partial.ravel()
-    found = np.empty(residuals.shape[1])
-    sizes = np.bitwise_count(np.arange(len(found))).astype(np.int64)
-    sum_likelihoods(settings.weight, residuals, sizes, settings.log_variance[child], found)
-    return found
+    settings: Settings
+    space: Workspace
+    penalty: float  # Of a family with no continuous parent.
+    penalty_per_regressor: float
+
+
+@kernel
+def penalised_neighbours(regressions: Regressions, family: Array, out: Array) -> None:
+    """Score a family of continuous columns with each such column added or removed."""
+    settings, space, penalty, per_regressor = regressions
+    neighbour_likelihoods(settings, family, space, out)
+    for column in range(len(out)):
+        out[column] -= penalty + per_regressor * space.n_regressors[column]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
-from pgm_bayes.learning.scoring.cache import Cache, cached_scores
+from pgm_bayes.kernels.score_cache import Cache, cached_scores
 from pgm_bayes.runtime.arrays import Array
 
 ADD, REMOVE, REVERSE = range(3)

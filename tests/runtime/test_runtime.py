@@ -79,14 +79,14 @@ def test_the_compile_command_covers_every_kernel():
         import importlib, pkgutil, pgm_bayes
         from pgm_bayes.precompile import GROUPS
         from pgm_bayes.kernels.compiling.decorators import KERNELS
-        for layer in ("counting", "data", "inference", "model", "learning"):
+        for layer in ("kernels",):
             package = importlib.import_module(f"pgm_bayes.{layer}")
             for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
                 importlib.import_module(module.name)
         for group in GROUPS.values():
             group()
         compiled = {kernel: len(kernel.signatures) for kernel in KERNELS}
-        inner = {"set_family", "_mark_needed", "penalised_neighbours", "add_stratum"}
+        inner = {"set_family", "mark_needed", "penalised_neighbours", "add_stratum"}
         print({k.__name__ for k in KERNELS if k.stats.cache_path and not k.signatures} - inner)
 
         from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes

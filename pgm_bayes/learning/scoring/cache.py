@@ -5,56 +5,22 @@ scorer, the kernel calls back into Python.
 """
 
 import ctypes
-from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from pgm_bayes.counting.counter import Counter, new_tally
-from pgm_bayes.counting.packing import PackedRows
-from pgm_bayes.kernels.compiling.addresses import address_of, call_at
-from pgm_bayes.kernels.compiling.decorators import helper, int64
+from pgm_bayes.kernels.compiling.addresses import address_of
 from pgm_bayes.kernels.counting import Tally, tally_codes, tally_lanes
-from pgm_bayes.kernels.scoring import LIKELIHOOD, Criterion, cannot_pay, neighbour_scores
-from pgm_bayes.kernels.simd import LANES
+from pgm_bayes.kernels.packing import PackedRows
+from pgm_bayes.kernels.score_cache import Addresses, Cache
+from pgm_bayes.kernels.scoring import LIKELIHOOD, Criterion, neighbour_scores
 from pgm_bayes.learning.scoring.criteria import CountScorer
-from pgm_bayes.learning.scoring.linear import LinearScorer, Regressions, penalised_neighbours
+from pgm_bayes.learning.scoring.linear import LinearScorer
 from pgm_bayes.learning.scoring.scorer import Scorer
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.arrays import Scope
 
 _CACHE_BYTES = 2**28
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
-
-
-class Addresses(NamedTuple):
-    """The kernels that count and score a family."""
-
-    tally_lanes: int = 0
-    tally_codes: int = 0
-    neighbour_scores: int = 0
-
-
-class Cache(NamedTuple):
-    """Recent neighbour scores, found by a 64-bit hash of the family."""
-
-    salts: Array  # (2, column): a random word for each column as child, and as parent
-    line_of: Array  # (power of two,), a line for each hash
-    keys: Array  # (line,)
-    lines: Array  # (line, column)
-    misses: Array  # (1,). Lines are reused in turn.
-    callback: int  # The address of a function that fills a line for `request`; or 0, to count here.
-    request: Array
-    kernels: Addresses
-    criterion: Criterion
-    rows: PackedRows
-    sums: Array  # (3, slot), working space
-    tally: Tally
-    skips_losses: bool  # Whether adding a wide parent that must lose may score minus infinity.
-    is_counted: Array  # (column,), working space, as is the next
-    chosen: Array
-    regressions: Regressions | None  # With None, numba compiles no code for them.
 
 
 def is_compiled(scorer: Scorer) -> bool:
@@ -132,73 +98,3 @@ def _addresses(criterion: Criterion, rows: PackedRows, space: Tally) -> Addresse
         address_of(tally_codes, rows, numbers, 0, space, numbers) if len(rows.unpacked) else 0,
         address_of(neighbour_scores, criterion, numbers, flags, numbers, table, line, table, line),
     )
-
-
-@intrinsic
-def _call(typer: Any, address: Any, line: Any, length: Any) -> Any:
-    """Call a `_CALLBACK` by its address, which unlike the function itself is a plain argument."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 2)
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
-
-    return types.void(types.int64, types.int64, types.int64), generate
-
-
-@helper
-def _regressed(regressions: Regressions | None, family: Array, out: Array) -> bool:
-    if regressions is None:
-        return False
-    penalised_neighbours(regressions, family, out)
-    return True
-
-
-@helper
-def cached_scores(cache: Cache, family: Array) -> int:
-    """The cache's line for a family, scored now if it is not there."""
-    key = cache.salts[0, family[-1]]
-    for column in family:
-        key ^= cache.salts[1, column]
-    place = key & np.uint64(len(cache.line_of) - 1)
-    line = int64(cache.line_of[place])
-    if cache.keys[line] == key:
-        return line
-    line = cache.misses[0] % len(cache.keys)
-    cache.misses[0] += 1
-    cache.line_of[place] = line
-    cache.keys[line] = key
-    if _regressed(cache.regressions, family, cache.lines[line]):
-        return line
-    if cache.callback:
-        for at in range(len(family)):
-            cache.request[at] = family[at]
-        _call(cache.callback, line, len(family))
-        return line
-    _count_and_score(cache, family, cache.lines[line])
-    return line
-
-
-@helper
-def _count_and_score(cache: Cache, family: Array, out: Array) -> None:
-    rows, first_slot = cache.rows, cache.rows.first_slot
-    n_cells = int64(1)
-    for column in family:
-        n_cells *= first_slot[column + 1] - first_slot[column]
-    call_at(cache.kernels.tally_lanes, (rows, family, n_cells, cache.tally))
-    counts, sizes = cache.tally.counts, cache.tally.sizes[:n_cells]
-    n_states = first_slot[family[-1] + 1] - first_slot[family[-1]]
-    n_chosen = int64(0)
-    for column in rows.unpacked:
-        width = first_slot[column + 1] - first_slot[column]
-        is_skipped = cache.skips_losses and width > LANES
-        is_skipped = is_skipped and cannot_pay(cache.criterion, sizes, n_states, width)
-        for member in family:  # Its score comes from the sizes.
-            is_skipped |= member == column
-        cache.is_counted[column] = not is_skipped
-        cache.chosen[n_chosen] = column
-        n_chosen += not is_skipped
-    if n_chosen:
-        chosen = cache.chosen[:n_chosen]
-        call_at(cache.kernels.tally_codes, (rows, family, n_cells, cache.tally, chosen))
-    counted = cache.criterion, first_slot, cache.is_counted, family, counts, sizes, cache.sums, out
-    call_at(cache.kernels.neighbour_scores, counted)

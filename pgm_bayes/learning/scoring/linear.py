@@ -3,18 +3,15 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
-from pgm_bayes.kernels.compiling.decorators import kernel
+from pgm_bayes.counting.regression_likelihood import new_workspace, standardised, subset_likelihoods
 from pgm_bayes.kernels.linear_likelihood import (
-    Settings,
-    Workspace,
-    neighbour_likelihoods,
-    new_workspace,
-    subset_likelihoods,
+    Regressions,
+    penalised_neighbours,
 )
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.scorer import Scorer
@@ -27,15 +24,6 @@ from pgm_bayes.structures.constraints import Constraints
 # The cross-products of all continuous columns, by one set of discrete parents, stay below this size.
 _SCOPE_CELLS = 2**25
 _MOST_PARENTS = 100
-
-
-class Regressions(NamedTuple):
-    """All continuous columns' statistics by some discrete parents, and room to regress in."""
-
-    settings: Settings
-    space: Workspace
-    penalty: float  # Of a family with no continuous parent.
-    penalty_per_regressor: float
 
 
 class LinearScorer(Scorer):
@@ -216,17 +204,8 @@ class LinearScorer(Scorer):
             (statistics,) = self.counter.cross_products(
                 [Regression(scope, tuple(self.continuous.tolist()))]
             )
-            settings = Settings.of(statistics, self.unit)
+            settings = standardised(statistics, self.unit)
             space = new_workspace(settings, min(_MOST_PARENTS, len(self.continuous)))
             none, one = (self._penalty(statistics.weight.size, n, len(scope)) for n in (0, 1))
             self._scopes[scope] = Regressions(settings, space, none, one - none)
         return self._scopes[scope]
-
-
-@kernel
-def penalised_neighbours(regressions: Regressions, family: Array, out: Array) -> None:
-    """Score a family of continuous columns with each such column added or removed."""
-    settings, space, penalty, per_regressor = regressions
-    neighbour_likelihoods(settings, family, space, out)
-    for column in range(len(out)):
-        out[column] -= penalty + per_regressor * space.n_regressors[column]

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.kernels.compiling.decorators import kernel
-from pgm_bayes.kernels.counting import refine
-from pgm_bayes.kernels.scoring import K2, LIKELIHOOD, Criterion, cell_prior, term
+from pgm_bayes.kernels.scoring import K2, LIKELIHOOD, Criterion
+from pgm_bayes.kernels.subset_scores import SubsetJob, sum_subsets
 from pgm_bayes.learning.scoring.scorer import Scorer, families_of
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
@@ -17,19 +15,6 @@ from pgm_bayes.runtime.threads import in_threads
 from pgm_bayes.structures.constraints import Constraints
 
 _NODES_PER_TASK = 11
-
-
-class _Sums(NamedTuple):
-    """What `_descend` reads and fills. Tables by set are indexed by its bit mask."""
-
-    codes: Array  # (node, distinct row)
-    weights: Array
-    slots: Array
-    most_cells: float
-    most_nodes: int
-    cells: Array  # (set,)
-    prior_scales: Array
-    sums: Array  # (prior scale, set); NaN where the set is not needed
 
 
 class SubsetSums:
@@ -50,7 +35,7 @@ class SubsetSums:
         scales = np.unique([1.0, *(scorer.slots if criterion.kind == K2 else ())])
         limits = self._largest_useful_table(scorer, constraints), constraints.max_parents + 1
         sums = np.full((len(scales), len(cells)), np.nan)
-        self.job = _Sums(
+        self.job = SubsetJob(
             *scorer.counter.distinct_rows(), scorer.slots, *limits, cells, scales, sums
         )
         n_fixed = max(0, len(scorer.slots) - _NODES_PER_TASK)
@@ -85,59 +70,11 @@ class SubsetSums:
         groups = np.zeros((n_nodes + 1, n_rows), np.uint32)
         table = np.zeros(n_rows * self.job.slots.max(), np.uint32)
         stack = np.zeros((n_nodes + 2, 3), np.int64)
-        _descend(self.criterion, self.job, prefix, n_fixed, groups, np.zeros(n_rows), table, stack)
+        sum_subsets(
+            self.criterion, self.job, prefix, n_fixed, groups, np.zeros(n_rows), table, stack
+        )
 
 
 def halves(by_set: Array, bit: int) -> Array:
     """A view of a table by set, whose middle axis says whether the set has this bit."""
     return by_set.reshape(-1, 2, 2**bit)
-
-
-@kernel
-def _descend(
-    criterion: Criterion,
-    job: _Sums,
-    prefix: int,
-    n_fixed: int,
-    groups: Array,
-    sizes: Array,
-    table: Array,
-    stack: Array,
-) -> None:
-    """Fill `job.sums` for the sets whose first nodes are `prefix`, depth first.
-
-    A row of `stack` holds a set, its number of row groups, and the next node to add to it.
-    """
-    depth = 0
-    stack[0, 1] = 1
-    for weight in job.weights:
-        sizes[0] += weight
-    while depth >= 0:
-        mask, n_groups, node = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-        lacking = prefix & ~mask
-        if not lacking and np.isnan(job.sums[0, mask]):
-            for at in range(len(job.prior_scales)):
-                prior = cell_prior(criterion, job.cells[mask]) * job.prior_scales[at]
-                total = 0.0
-                for group in range(n_groups):
-                    total += term(criterion, sizes[group], prior)
-                job.sums[at, mask] = total
-        if node == len(job.slots) or depth == job.most_nodes or lacking & (1 << node) - 1:
-            depth -= 1
-            continue
-        stack[depth, 2] += 1
-        larger = mask | 1 << node
-        if (node >= n_fixed or lacking >> node & 1) and job.cells[larger] <= job.most_cells:
-            codes, n_slots = job.codes[node], job.slots[node]
-            n_groups = refine(
-                groups[depth],
-                n_groups,
-                codes,
-                n_slots,
-                job.weights,
-                groups[depth + 1],
-                sizes,
-                table,
-            )
-            depth += 1
-            stack[depth, 0], stack[depth, 1], stack[depth, 2] = larger, n_groups, node + 1

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.counting.packing import TILE
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.kernels.leave_one_out import KdbOptions, KdbResult, grow
+from pgm_bayes.kernels.packing import TILE
 from pgm_bayes.kernels.smoothing import Smoothing
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.tables.counted import check_pairs, checked_fitters

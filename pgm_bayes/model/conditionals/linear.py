@@ -11,10 +11,9 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
+from pgm_bayes.counting.regression_likelihood import new_workspace, standardised
 from pgm_bayes.kernels.linear_likelihood import (
-    Settings,
     neighbour_likelihoods,
-    new_workspace,
 )
 from pgm_bayes.model.conditionals.base import Block, Conditional, Pattern, Prior
 from pgm_bayes.model.conditionals.categorical import FamilyScore
@@ -181,7 +180,7 @@ class LinearGaussian(Conditional):
 def log_likelihood(statistics: CrossProducts, unit: float = 1.0) -> float:
     """The greatest log-likelihood of the last column given the others. Each row is worth `unit`."""
     n_columns = len(statistics.scale)
-    settings = Settings.of(statistics, unit)
+    settings = standardised(statistics, unit)
     found = np.empty(n_columns)
     neighbour_likelihoods(settings, np.arange(n_columns), new_workspace(settings, n_columns), found)
     return float(found[-1])
