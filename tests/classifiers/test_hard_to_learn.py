@@ -91,12 +91,11 @@ def test_a_named_parent_stays(model):
     assert town_is_a_parent(model.partial_fit(X[:20], y[:20]))
 
 
-@pytest.mark.parametrize(("any_parent", "version"), [(False, 1), (True, 2)])
-def test_any_parent_is_saved_only_where_it_is_set(any_parent, version, tmp_path):
+@pytest.mark.parametrize("any_parent", [False, True])
+def test_any_parent_is_saved(any_parent, tmp_path):
     pb.save(pb.TAN(any_parent=any_parent).fit(*towns()), tmp_path / "m.json")
     document = json.loads((tmp_path / "m.json").read_text())
-    assert document["version"] == version
-    assert ("any_parent" in document["settings"]) == any_parent
+    assert document["settings"]["any_parent"] == any_parent
     assert pb.load(tmp_path / "m.json").any_parent == any_parent
 
 

@@ -60,7 +60,7 @@ def test_several_graphs_average_their_joints():
 def test_it_saves_loads_takes_more_rows_draws_and_is_compared(model, tmp_path):
     X, y = split(mixed_table().drop(columns="weight"))
     pb.save(model.fit(X[:150], y[:150]), tmp_path / "own.json")
-    assert json.loads((tmp_path / "own.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "own.json").read_text())["version"] == 3
     loaded = pb.load(tmp_path / "own.json")
     assert type(loaded) is pb.BayesClassifier
     assert_same_model(loaded.partial_fit(X[150:], y[150:]), model.fit(X, y), X)

@@ -88,7 +88,7 @@ def test_a_node_that_its_parent_almost_determines():
 def test_a_saved_network_is_whole(tmp_path):
     net, data = mixed_network(5)
     pb.save(net, tmp_path / "net.json")
-    assert '"version":2' in (tmp_path / "net.json").read_text()
+    assert '"version":3' in (tmp_path / "net.json").read_text()
     rows = with_holes(data, 0.3)
     for loaded in (pb.load(tmp_path / "net.json"), pickle.loads(pickle.dumps(net))):
         assert np.array_equal(loaded.log_likelihood(rows), net.log_likelihood(rows))

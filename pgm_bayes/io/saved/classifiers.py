@@ -18,10 +18,6 @@ from pgm_bayes.io.saved.values import (
     value_to_json,
 )
 from pgm_bayes.learning.scoring.options import Scoring
-from pgm_bayes.structures.constraints import NamedConstraints
-
-# A reader of version 1 refuses these, so they are written only where they are not at the default.
-LATER_SETTINGS = {"any_parent": False, "bins": None, "training": "generative", "class_prior": None}
 
 
 def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[str, Any]:
@@ -30,8 +26,7 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
     state = state_of(model)
     mixture = state.mixture
     factors = mixture.class_factors
-    defaults = getattr(pgm_bayes, kind)().get_params(deep=False)
-    names = [n for n in defaults if n not in LATER_SETTINGS or n in _later_settings(model)]
+    names = getattr(pgm_bayes, kind)().get_params(deep=False)
     return {
         "kind": kind,
         "settings": {name: _setting_to_json(model, name) for name in names},
@@ -81,23 +76,3 @@ def classifier_of(saved: SavedClassifier) -> BayesClassifier:
     model._check_parameters()
     set_state(model, saved.state)
     return model
-
-
-def needs_version_2(model: BayesClassifier) -> bool:
-    """Whether a reader of version 1 would refuse the classifier, columns apart."""
-    return (
-        _kind_of(model) in (USERS_OWN, "AutoClassifier")
-        or model.numeric == "linear"
-        or any(... in tier for tier in NamedConstraints(tiers=getattr(model, "tiers", None)).tiers)
-        or bool(_later_settings(model))
-        or not set(model.classes_.tolist()) <= set(model.schema_.used[0].states)
-    )
-
-
-def _later_settings(model: BayesClassifier) -> list[str]:
-    values = {name: getattr(model, name) for name in LATER_SETTINGS}
-    return [
-        name
-        for name, default in LATER_SETTINGS.items()
-        if not (isinstance(values[name], type(default)) and values[name] == default)
-    ]

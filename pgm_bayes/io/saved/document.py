@@ -21,7 +21,6 @@ from pgm_bayes.io.saved.networks import (
     check_total_size,
     column_from_json,
     column_to_json,
-    is_version_2,
     network_from_json,
     network_to_json,
 )
@@ -34,33 +33,29 @@ from pgm_bayes.io.saved.values import (
 from pgm_bayes.model.network import Network
 
 FORMAT = "pgm_bayes"
-VERSION = 2
+VERSION = 3
 _WRONG_FORMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, zlib.error)
 
 
 def write_json(model: Any) -> str:
-    """Write a classifier, a network or a graph, in the oldest version that can hold it."""
+    """Write a classifier, a network or a graph."""
     numbers = ColumnNumbers()
-    is_later = False
     if isinstance(model, nx.DiGraph):
         body = {"kind": "graph", "graph": value_to_json(model)}
     elif isinstance(model, Network):
         body = {"kind": "Network", "networks": [network_to_json(model, numbers)]}
-        is_later = is_version_2(model)
     else:
-        from pgm_bayes.io.saved.classifiers import classifier_to_json, needs_version_2
+        from pgm_bayes.io.saved.classifiers import classifier_to_json
 
         networks_of(model)  # Refuses what is no model.
         body = classifier_to_json(model, numbers)
-        is_later = needs_version_2(model)
-    is_later |= any(column.kind == "linear" or any(column.notation) for column in numbers.columns)
     columns = [column_to_json(column) for column in numbers.columns]
-    return document_text({**body, "columns": columns}, 2 if is_later else 1)
+    return document_text({**body, "columns": columns})
 
 
-def document_text(body: dict[str, Any], version: int = VERSION) -> str:
+def document_text(body: dict[str, Any]) -> str:
     """The text of a file with these keys."""
-    document = {"format": FORMAT, "version": version, **body}
+    document = {"format": FORMAT, "version": VERSION, **body}
     return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"
 
 

@@ -131,12 +131,6 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
     }
 
 
-def is_version_2(network: Network) -> bool:
-    """Whether a reader of version 1 would refuse the network, or lose part of it; columns apart."""
-    record = network.fit_record
-    return bool(network.constants or (record and (record.has_class_prior or record.prior.counts)))
-
-
 def check_total_size(networks: list[Any], arrays: list[Any]) -> None:
     """Refuse, before unpacking anything, arrays that are too large together."""
     nodes = [node for network in networks for node in network["nodes"]]
