@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 from pgm_bayes.errors import PgmBayesError, shown
 
 Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.uint16]  # Numbers of states, as the kernels read them.
 Scope = tuple[int, ...]
 
 # Kernels read codes as uint16, where the -1 of a missing cell wraps to this.
