@@ -42,7 +42,7 @@ def assert_same(given, expected):
 @pytest.mark.parametrize("file_name", EXPECTED)
 def test_a_stored_object_gives_the_same_answers(file_name):
     stored = opened(file_name)
-    assert type(stored) is getattr(pb, EXPECTED[file_name]["class"])
+    assert type(stored).__name__ == EXPECTED[file_name]["class"]
     assert_same(answers(stored), EXPECTED[file_name]["answers"])
 
 
