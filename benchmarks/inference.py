@@ -91,7 +91,7 @@ def single_queries():
 
         def ask(questions, forget, net=net):
             if forget:
-                net.engine._prepared.clear()
+                net.core.engine._prepared.clear()
             return [net.query(target, evidence) for target, evidence in questions]
 
         def race(questions, forget, peer=peer):

@@ -209,7 +209,7 @@ def compare_structures(
         seconds = time.perf_counter() - started
         total = sum(
             batch.log_likelihoods.sum()
-            for batch in network.eliminate_rows(rows.take(test), n_jobs=n_jobs)
+            for batch in network.core.eliminate_rows(rows.take(test), n_jobs=n_jobs)
         )
         graphs.setdefault((dataset, name), []).append(graph)
         records.append(

@@ -145,7 +145,7 @@ class Actions:
             raise PgmBayesError(
                 "A graph has no probabilities. Explore a network, or pass data too."
             )
-        return network.columns[network.number_of(self._name(node))]
+        return network.columns[network.core.number_of(self._name(node))]
 
 
 def _typed_number(text: str) -> float:

@@ -63,7 +63,7 @@ class Exploration:
         """Replace all the evidence and interventions. A mixture keeps those of every member."""
         network = self._needed_network()
         if seen is not None and not hasattr(seen, "items"):
-            read_evidence(network, seen)
+            read_evidence(network.core, seen)
         evidence = {} if seen is None else dict(seen.items())
         names = self.model.schema if self.model else network.nodes
         check_known("node", [*evidence, *done], names)
@@ -71,7 +71,7 @@ class Exploration:
         for member in self.members:
             for findings in (evidence, done):
                 own = own_findings(member, findings)
-                read_evidence(member, own)  # Refuses unknown states.
+                read_evidence(member.core, own)  # Refuses unknown states.
                 kept.update(own)
         evidence = {node: value for node, value in evidence.items() if node in kept}
         interventions = {
@@ -262,6 +262,6 @@ def _copy_signs(network: Network, graph: nx.DiGraph) -> None:
     if graph.graph.pop("numeric", None) == "linear":
         for _, _, attributes in graph.edges(data=True):
             attributes.pop("sign", None)
-    if network.is_linear:
+    if network.core.is_linear:
         graph.graph["numeric"] = "linear"
         nx.set_edge_attributes(graph, nx.get_edge_attributes(network.graph, "sign"), "sign")

@@ -77,7 +77,7 @@ def _weighted_values(column: Column, value: Any) -> list[tuple[Any, float]]:
             raise PgmBayesError(f"The whole model takes one number for {shown(column.name)}.")
         return [(value, 0.0)]
     alone = Network([column], [()], [np.full(column.n_states, 1 / column.n_states)])
-    evidence = read_evidence(alone, {column.name: value})
+    evidence = read_evidence(alone.core, {column.name: value})
     if evidence.codes[0, 0] != MISSING or not evidence.masks:
         return [(value, 0.0)]
     logs = evidence.masks[0,][0].tolist()

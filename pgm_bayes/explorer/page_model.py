@@ -58,7 +58,7 @@ def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> l
             tuple(block["scope"]): np.zeros([1, *(cards[at] for at in block["scope"])])
             for block in blocks
         }
-        engine = network.engine
+        engine = network.core.engine
         plan = engine.plan(engine.unobserved, soft, mode=EXPECTED_COUNTS)
         products += plan.work
         _check_work(products, plan.entries)
@@ -81,7 +81,7 @@ def _check_work(products: float, entries: float) -> None:
 
 def _node(network: Network, at: int, number: int, asked: Column) -> dict[str, Any]:
     """A table is flat, with the last axis running fastest."""
-    column, scope = network.columns[at], network.conditionals[at].scope
+    column, scope = network.columns[at], network.core.conditionals[at].scope
     node = {
         "variable": number,
         "size": column.n_states if column.discrete else 0,
@@ -105,7 +105,7 @@ def _blocks(network: Network) -> list[dict[str, list[int]]]:
     return [
         {
             "nodes": [at for at in order if at in part],
-            "scope": sorted({p for at in part for p in network.conditionals[at].scope}),
+            "scope": sorted({p for at in part for p in network.core.conditionals[at].scope}),
         }
         for part in sorted(nx.connected_components(links.subgraph(order)), key=min)
     ]

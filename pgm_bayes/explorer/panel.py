@@ -78,7 +78,7 @@ class Panel:
         if state.network is not None:
             yield heading("Evidence")
             yield from self._findings()
-            if state.network.is_linear:
+            if state.network.core.is_linear:
                 yield note(_LINEAR)
         if state.scores is not None:
             yield heading("Best moves")

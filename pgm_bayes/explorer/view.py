@@ -96,8 +96,8 @@ def _arcs(
 def _table(exploration: Exploration, node: Hashable) -> dict[str, Any]:
     network = exploration.state.network
     assert network is not None
-    at = network.number_of(node)
-    table, conditional = network.tables[at], network.conditionals[at]
+    at = network.core.number_of(node)
+    table, conditional = network.tables[at], network.core.conditionals[at]
     parents = [network.columns[parent] for parent in conditional.scope]
     labels = conditional.labels[:MOST_COLUMNS]
     n_rows = min(MOST_ROWS, _MOST_CELLS // len(labels))

@@ -74,7 +74,7 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
             rows = rows.take(np.flatnonzero(rows.known(0)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pgmpy's own, about its future and its zero rows.
-            is_gaussian = len(network.continuous) == len(network.columns)
+            is_gaussian = len(network.core.continuous) == len(network.columns)
             check = (GaussianCheck if is_gaussian else _NetworkCheck)(network, rows, report)
             check.bic()
             check.tables()
@@ -98,11 +98,11 @@ class _NetworkCheck:
             self.states[name] = list(range(network.columns[at].n_states))
             series[name] = pd.Categorical.from_codes(rows.arrays[at], self.states[name])
         self.data = pd.DataFrame(series)
-        if network.continuous:
-            names = listed(network.columns[at].name for at in network.continuous)
+        if network.core.continuous:
+            names = listed(network.columns[at].name for at in network.core.continuous)
             report._skip(
                 f"The linear-Gaussian nodes {names}: pgmpy has no mixed networks."
-                if network.is_linear
+                if network.core.is_linear
                 else f"The Gaussian leaves {names}: pgmpy's network is discrete."
             )
         self.peer = pgmpy_module("models").DiscreteBayesianNetwork()

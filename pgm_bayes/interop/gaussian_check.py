@@ -55,7 +55,7 @@ class GaussianCheck:
         regular = [at for at in range(len(self.nodes)) if self._is_regular(at, data)]
         if len(regular) < len(self.nodes):
             self.report._skip("The BIC of families that are collinear or have too few whole rows.")
-        if not regular or not self.network.is_linear:
+        if not regular or not self.network.core.is_linear:
             return
         if n_incomplete := len(self.data) - len(complete):
             self.report._skip(f"The BIC of the {n_incomplete:,} rows that have missing cells.")

@@ -35,7 +35,7 @@ def to_pgmpy(network: Any) -> Any:
     True
     """
     first, *others = networks_of(network)
-    if first.continuous and not others:
+    if first.core.continuous and not others:
         return _to_gaussian(first)
     network = plain_network(network, "pgmpy")
     model = optional("pgmpy.models", "pgmpy").DiscreteBayesianNetwork()
@@ -103,8 +103,8 @@ def from_pgmpy(model: Any) -> Network:
 
 
 def _to_gaussian(network: Network) -> Any:
-    if len(network.continuous) < len(network.columns):
-        names = listed(network.columns[at].name for at in network.continuous)
+    if len(network.core.continuous) < len(network.columns):
+        names = listed(network.columns[at].name for at in network.core.continuous)
         raise PgmBayesError(
             f"pgmpy's networks are all discrete or all Gaussian, and this one has the Gaussian "
             f"nodes {names} beside discrete ones. Fit with numeric='bins'."

@@ -1,15 +1,12 @@
 """What a network is made of, and how encoded rows reach the elimination engine."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.sparse_arrays import SparseArrays
 from pgm_bayes.errors import not_found
@@ -23,10 +20,9 @@ from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, row_blocks
-from pgm_bayes.structures.dags import Parents, graph_of, topological_order
+from pgm_bayes.structures.dags import Parents, topological_order
 
 _BATCH_CELLS = 2**20
-_STORED = ("columns", "parents", "tables", "target", "super_parent", "notes", "fit_record")
 
 
 class Recipe(NamedTuple):
@@ -58,65 +54,15 @@ class Batch(NamedTuple):
         return self.answer.logs[0] + self.evidence.offset
 
 
-class NetworkCore:
-    """Columns, their parents and their tables, all by node number. They never change.
-
-    `notes` is a graph whose attributes carry over to `graph`.
-    """
+class Core:
+    """A network by node number, for the package's own use: `Network.core`. It never changes."""
 
     def __init__(
-        self,
-        columns: Sequence[Column],
-        parents: Parents,
-        tables: Sequence[Array],
-        target: int | None = None,
-        super_parent: int | None = None,
-        notes: nx.DiGraph | None = None,
-        fit_record: FitRecord | None = None,
+        self, columns: Sequence[Column], parents: Parents, tables: Sequence[Array]
     ) -> None:
-        self.columns = tuple(columns)
+        self.columns = columns
         self.parents = parents
-        self.tables = list(tables)
-        self.target = target
-        self.super_parent = super_parent
-        self.notes = notes
-        self.fit_record = fit_record
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _STORED}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.get("recipe"):  # Version 1 kept the parts of the record apart.
-            state["fit_record"] = state["recipe"].record(state["statistics"], state["em_trace"])
-        vars(self).update({name: state.get(name) for name in _STORED})
-
-    def with_tables(self, tables: Sequence[Array]) -> Self:
-        """The same structure with other tables. What was learned from rows no longer holds."""
-        return type(self)(self.columns, self.parents, tables, self.target, self.super_parent)
-
-    @property
-    def em_trace(self) -> pd.Series | None:
-        """EM's objective at each iteration, if EM fitted the tables."""
-        return None if self.fit_record is None else self.fit_record.em_trace
-
-    @property
-    def graph(self) -> nx.DiGraph:
-        """The structure, as a new graph each time, so that editing it changes no network."""
-        graph = graph_of(self.nodes, self.parents, self.target, self.super_parent)
-        if self.notes is not None:
-            graph.graph.update(self.notes.graph)
-            nx.set_node_attributes(graph, dict(self.notes.nodes))
-            nx.set_edge_attributes(graph, dict(self.notes.edges))
-        if not nx.get_edge_attributes(graph, "strength"):
-            nx.set_edge_attributes(graph, self._strengths, "strength")
-            if self._strengths:  # Says what is lost without an arc.
-                graph.graph["strength"] = "loglik"
-        if self.is_linear:
-            graph.graph["numeric"] = "linear"
-            for node, table in zip(self.conditionals, self.tables):
-                for parent, sign in node.signs(table).items():
-                    graph.edges[parent, node.column.name]["sign"] = sign
-        return graph
+        self.tables = tables
 
     @property
     def is_linear(self) -> bool:
@@ -124,72 +70,9 @@ class NetworkCore:
         return any(column.kind == "linear" for column in self.columns)
 
     @cached_property
-    def _strengths(self) -> dict[tuple[Hashable, Hashable], float]:
-        if self.fit_record is None:
-            return {}
-        return {
-            (parent.name, node.column.name): strength
-            for node, statistics in zip(self.conditionals, self.fit_record.statistics)
-            for parent, strength in zip(node.parents, node.strengths(statistics))
-        }
-
-    @cached_property
     def conditionals(self) -> list[Conditional]:
         """What each node's table means."""
         return conditionals_of(self.columns, self.parents)
-
-    @property
-    def nodes(self) -> list[Hashable]:
-        """The names of the nodes."""
-        return [column.name for column in self.columns]
-
-    @property
-    def states(self) -> dict[Hashable, list[Hashable]]:
-        """Each discrete node's states, in table order."""
-        return {column.name: list(column.states) for column in self.columns if column.discrete}
-
-    @property
-    def schema(self) -> Schema:
-        """How each node reads its column."""
-        return Schema(self.columns)
-
-    @property
-    def n_parameters(self) -> int:
-        """The number of free parameters."""
-        return sum(conditional.n_parameters for conditional in self.conditionals)
-
-    def cpt(self, node: Hashable) -> pd.DataFrame:
-        """Give a node's conditional probability table.
-
-        Parameters
-        ----------
-        node : hashable
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row for each setting of the parents, and a column for each state. A Gaussian leaf
-            has the columns "mean" and "std". A linear node has a row for each setting of its discrete
-            parents, and the columns "intercept", one for each continuous parent, and "std".
-
-        Raises
-        ------
-        PgmBayesError
-            If there is no such node.
-
-        Examples
-        --------
-        >>> pb.examples.asia().cpt("lung")
-        lung    yes    no
-        smoke
-        yes    0.10  0.90
-        no     0.01  0.99
-        """
-        at = self.number_of(node)
-        conditional = self.conditionals[at]
-        rows = self.settings(conditional.scope) if conditional.scope else None
-        labels = label_index(conditional.labels, self.columns[at].name)
-        return pd.DataFrame(self.tables[at].reshape(-1, len(labels)), rows, labels, copy=True)
 
     def settings(self, scope: Scope) -> pd.Index:
         """Every joint state of some nodes, the last running fastest."""
@@ -200,15 +83,15 @@ class NetworkCore:
         return pd.MultiIndex(indexes, codes, names=[index.name for index in indexes])
 
     @cached_property
-    def _position(self) -> dict[Hashable, int]:
+    def numbers(self) -> dict[Hashable, int]:
         return {column.name: at for at, column in enumerate(self.columns)}
 
     def number_of(self, node: Hashable) -> int:
         """A node's number, or an error that offers the nearest name."""
         try:
-            return self._position[node]
+            return self.numbers[node]
         except (KeyError, TypeError):
-            raise not_found("node", node, self._position) from None
+            raise not_found("node", node, self.numbers) from None
 
     @cached_property
     def continuous(self) -> list[int]:
@@ -323,7 +206,7 @@ class NetworkCore:
         """The target's own leaves are summed over their stored cells. The engine takes the rest."""
         kept = sorted(set(range(len(self.columns))).difference(leaves))
         place = {at: new for new, at in enumerate(kept)}
-        rest = NetworkCore(
+        rest = Core(
             [self.columns[at] for at in kept],
             [tuple(place[parent] for parent in self.parents[at]) for at in kept],
             [self.tables[at] for at in kept],

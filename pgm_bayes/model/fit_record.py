@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import networkx as nx
 import pandas as pd
 
 from pgm_bayes.model.conditionals.base import Prior
+
+Training = Literal["generative", "discriminative"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class FitRecord:
     weighted: bool
     em_trace: pd.Series | None = None
     has_class_prior: bool = False  # Whether the class's table was given, and not counted.
+
+
+def take_training(notes: nx.DiGraph | None) -> Training:
+    """Read how a network was trained from its notes, where format version 2 kept it."""
+    is_trained = notes is not None and notes.graph.get("training") == "discriminative"
+    return "discriminative" if is_trained else "generative"
 
 
 def em_trace(objectives: Sequence[float], converged: bool) -> pd.Series:

@@ -75,9 +75,11 @@ class Mixture:
 
     def _combined(self, data: Encoded, n_jobs: int | None) -> LogValues:
         if len(self.networks) == 1 and not (self.gates or self.pooling or self.stacking):
-            return self.networks[0].log_joint(data, 0, n_jobs)
+            return self.networks[0].core.log_joint(data, 0, n_jobs)
         threads = n_jobs if data.n_rows <= _FEW_ROWS else 1
-        joints = in_threads(lambda each: each.log_joint(data, 0, n_jobs), self.networks, threads)
+        joints = in_threads(
+            lambda each: each.core.log_joint(data, 0, n_jobs), self.networks, threads
+        )
         joints = progress(joints, "Members", len(self.networks))
         if self.stacking is not None:
             return stacked(self.stacking, joints, data.select(self.networks[0].columns))
@@ -96,7 +98,7 @@ class Mixture:
             n_members += active
         total -= np.log(np.maximum(n_members, 1))
         if self.fallback is not None and len(rows := np.flatnonzero(n_members == 0)):
-            joint = self.fallback.log_joint(data.take(rows), 0, n_jobs)
+            joint = self.fallback.core.log_joint(data.take(rows), 0, n_jobs)
             total[:, rows] = joint.relative + (
                 joint.offset - np.broadcast_to(offset, data.n_rows)[rows]
             )

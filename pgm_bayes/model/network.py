@@ -1,28 +1,57 @@
-"""`Network`: questions about whole tables, on top of those about one case."""
+"""`Network`: a Bayesian network, and the questions that it answers, in the user's labels."""
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.schema import encode
+from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.tables.frames import as_frame, is_dask
-from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, shown, warn
-from pgm_bayes.inference.elimination import MAX_BYTES
-from pgm_bayes.model.evidence.labelled import Given
-from pgm_bayes.model.from_cpts import read_cpts
-from pgm_bayes.model.posteriors import posteriors
+from pgm_bayes.errors import (
+    PgmBayesError,
+    TooLargeError,
+    check_choice,
+    check_number,
+    not_found,
+    shown,
+    warn,
+)
+from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, MAX_BYTES, SUM, Answer, plan_bytes
+from pgm_bayes.model.core import Core
+from pgm_bayes.model.evidence.conditioning import Conditioned
+from pgm_bayes.model.evidence.labelled import Given, impossible, is_absent, read_evidence
+from pgm_bayes.model.fit_record import FitRecord, Training, take_training
+from pgm_bayes.model.from_cpts import read_cpt, read_cpts
+from pgm_bayes.model.posteriors import moments_series, posteriors
+from pgm_bayes.model.questions.credible import concentrations, credible_bounds
 from pgm_bayes.model.questions.imputation import imputed
-from pgm_bayes.model.questions.sampled import drawn_cells
-from pgm_bayes.model.what_if import WhatIfMethods
-from pgm_bayes.runtime.arrays import Array, generator, log
+from pgm_bayes.model.questions.information import information_about
+from pgm_bayes.model.questions.sampled import drawn_cells, sampled_posterior
+from pgm_bayes.model.questions.sensitivity import Entries
+from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator, log
+from pgm_bayes.runtime.caching import cached_property
+from pgm_bayes.structures.dags import Parents, graph_of
+
+METHODS = ("exact", "likelihood_weighting", "gibbs")
+_STORED = (
+    "columns",
+    "parents",
+    "tables",
+    "target",
+    "super_parent",
+    "notes",
+    "fit_record",
+    "training",
+)
 
 
-class Network(WhatIfMethods):
+class Network:
     """A Bayesian network: a DAG with a table for each node.
 
     Get one from `fit_network`, `Network.from_cpts`, `load`, or a classifier's ``network_``.
@@ -35,6 +64,9 @@ class Network(WhatIfMethods):
     states : dict of list
     schema : Schema
     n_parameters : int
+    training : {"generative", "discriminative"}
+        How the tables were made. Generative tables, counted or typed, are a joint distribution.
+        Discriminative ones were trained to predict the class, and answer no other question.
     em_trace : pandas.Series or None
         EM's objective at each iteration, if EM fitted the tables.
 
@@ -46,6 +78,26 @@ class Network(WhatIfMethods):
     >>> asia.states["smoke"]
     ['yes', 'no']
     """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        parents: Parents,
+        tables: Sequence[Array],
+        target: int | None = None,
+        super_parent: int | None = None,
+        notes: nx.DiGraph | None = None,
+        fit_record: FitRecord | None = None,
+        training: Training = "generative",
+    ) -> None:
+        self.columns = tuple(columns)
+        self.parents = parents
+        self.tables = list(tables)
+        self.target = target
+        self.super_parent = super_parent
+        self.notes = notes
+        self.fit_record = fit_record
+        self.training = training
 
     @classmethod
     def from_cpts(
@@ -91,6 +143,16 @@ class Network(WhatIfMethods):
         """
         return cls(*read_cpts(cpts, parents or {}, states or {}))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _STORED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.get("recipe"):  # Version 1 kept the parts of the record apart.
+            state["fit_record"] = state["recipe"].record(state["statistics"], state["em_trace"])
+        if "training" not in state:
+            state["training"] = take_training(state["notes"])
+        vars(self).update({name: state.get(name) for name in _STORED})
+
     def __repr__(self) -> str:
         nodes, arcs = len(self.columns), sum(map(len, self.parents))
         return f"<Network: {nodes:,} nodes, {arcs:,} arcs, {self.n_parameters:,} parameters>"
@@ -99,6 +161,295 @@ class Network(WhatIfMethods):
         from pgm_bayes.plotting.display import network_html
 
         return network_html(self)
+
+    @cached_property
+    def core(self) -> Core:
+        """The network by node number. It serves the package itself, and may change in any release."""
+        return Core(self.columns, self.parents, self.tables)
+
+    @property
+    def graph(self) -> nx.DiGraph:
+        """The structure, as a new graph each time, so that editing it changes no network."""
+        graph = graph_of(self.nodes, self.parents, self.target, self.super_parent)
+        if self.notes is not None:
+            graph.graph.update(self.notes.graph)
+            nx.set_node_attributes(graph, dict(self.notes.nodes))
+            nx.set_edge_attributes(graph, dict(self.notes.edges))
+        graph.graph.pop("training", None)  # The graph may have come from another network.
+        if self.training == "discriminative":
+            graph.graph["training"] = self.training
+        if not nx.get_edge_attributes(graph, "strength"):
+            nx.set_edge_attributes(graph, self._strengths, "strength")
+            if self._strengths:  # Says what is lost without an arc.
+                graph.graph["strength"] = "loglik"
+        if self.core.is_linear:
+            graph.graph["numeric"] = "linear"
+            for node, table in zip(self.core.conditionals, self.tables):
+                for parent, sign in node.signs(table).items():
+                    graph.edges[parent, node.column.name]["sign"] = sign
+        return graph
+
+    @property
+    def nodes(self) -> list[Hashable]:
+        """The names of the nodes."""
+        return [column.name for column in self.columns]
+
+    @property
+    def states(self) -> dict[Hashable, list[Hashable]]:
+        """Each discrete node's states, in table order."""
+        return {column.name: list(column.states) for column in self.columns if column.discrete}
+
+    @property
+    def schema(self) -> Schema:
+        """How each node reads its column."""
+        return Schema(self.columns)
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        return sum(conditional.n_parameters for conditional in self.core.conditionals)
+
+    @property
+    def em_trace(self) -> pd.Series | None:
+        """EM's objective at each iteration, if EM fitted the tables."""
+        return None if self.fit_record is None else self.fit_record.em_trace
+
+    def cpt(self, node: Hashable) -> pd.DataFrame:
+        """Give a node's conditional probability table.
+
+        Parameters
+        ----------
+        node : hashable
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each setting of the parents, and a column for each state. A Gaussian leaf
+            has the columns "mean" and "std". A linear node has a row for each setting of its discrete
+            parents, and the columns "intercept", one for each continuous parent, and "std".
+
+        Raises
+        ------
+        PgmBayesError
+            If there is no such node.
+
+        Examples
+        --------
+        >>> pb.examples.asia().cpt("lung")
+        lung    yes    no
+        smoke
+        yes    0.10  0.90
+        no     0.01  0.99
+        """
+        at = self.core.number_of(node)
+        conditional = self.core.conditionals[at]
+        rows = self.core.settings(conditional.scope) if conditional.scope else None
+        labels = label_index(conditional.labels, self.columns[at].name)
+        return pd.DataFrame(self.tables[at].reshape(-1, len(labels)), rows, labels, copy=True)
+
+    def query(
+        self,
+        target: Any,
+        given: Given = None,
+        *,
+        method: str = "exact",
+        n_samples: int = 10_000,
+        random_state: Any = None,
+    ) -> pd.Series:
+        """Compute the posterior of one node, or the joint posterior of several.
+
+        Parameters
+        ----------
+        target : hashable or list of hashable
+        given : dict, optional
+            Each observed node's state, raw number, set of possible states, `Likelihood` or interval.
+        method : {"exact", "likelihood_weighting", "gibbs"}
+            The samplers serve networks that are too wide for elimination.
+        n_samples : int
+        random_state : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        pandas.Series
+            Probabilities by state, or a continuous node's "mean" and "std".
+            A sampler adds ``attrs["standard_error"]``, by state, and
+            ``attrs["effective_sample_size"]``.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the evidence has probability zero.
+        TooLargeError
+            If exact inference would pass its limits.
+
+        References
+        ----------
+        Zhang and Poole (1994), A simple approach to Bayesian network computations; Lauritzen (1992),
+        Propagation of probabilities, means and variances in mixed graphical association models.
+
+        Examples
+        --------
+        >>> pb.examples.asia().query("lung", given={"smoke": "yes", "xray": "yes"}).round(3)
+        lung
+        yes    0.646
+        no     0.354
+        Name: probability, dtype: float64
+        """
+        targets = self._targets(target)
+        evidence = read_evidence(self.core, given, targets)
+        if method != "exact":
+            check_choice("method", method, METHODS)
+            return sampled_posterior(self.core, targets, evidence, method, n_samples, random_state)
+        if not self.columns[targets[0]].discrete:
+            conditioned = evidence.conditioned(self.core, targets)
+            weighted = conditioned.weighted(self._possible(conditioned, EXPECTED_COUNTS, given))
+            return moments_series(
+                self.columns[targets[0]], conditioned.moments(weighted)[targets[0]]
+            )
+        soft = evidence.conditioned(self.core).soft if self.core.continuous else evidence.masks
+        logs = self.core.engine.run_one(evidence.codes, soft, targets)
+        top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
+        if top == -np.inf:
+            raise impossible(given)
+        weights = np.exp(logs - top)
+        # Copying a Series that wraps our own buffer takes half the time of making one.
+        buffer, series = self._take_template(targets)
+        np.divide(weights, math.fsum(weights.tolist()), buffer)
+        answer = series.copy()
+        if len(buffer) <= 256 and len(self._templates) < 4096:
+            self._templates[targets] = buffer, series
+        return answer
+
+    def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
+        """Compute every node's posterior, in one forward and one backward run.
+
+        Parameters
+        ----------
+        given : dict, optional
+
+        Returns
+        -------
+        dict of pandas.Series
+            Probabilities by state; for a continuous node, its "mean" and "std".
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the evidence has probability zero.
+        TooLargeError
+            If exact inference would pass its limits.
+
+        Examples
+        --------
+        >>> marginals = pb.examples.asia().marginals({"dysp": "yes"})
+        >>> round(float(marginals["bronc"]["yes"]), 3)
+        0.834
+        """
+        evidence = read_evidence(self.core, given).conditioned(self.core, self.core.continuous)
+        answer = self._possible(evidence, EXPECTED_COUNTS, given)
+        found = {}
+        for family, mass in zip(self.core.engine.families, self.core.engine.tables(answer.mass)):
+            weights = mass.sum(axis=tuple(range(mass.ndim - 1)))
+            index = self.core.settings(family[-1:])
+            found[family[-1]] = pd.Series(weights / weights.sum(), index, name="probability")
+        for at, moments in evidence.moments(evidence.weighted(answer)).items():
+            found[at] = moments_series(self.columns[at], moments)
+        return {column.name: found[at] for at, column in enumerate(self.columns)}
+
+    def most_probable(self, given: Given = None) -> dict[Hashable, Any]:
+        """Find the jointly most probable states of the nodes that are not observed.
+
+        Parameters
+        ----------
+        given : dict, optional
+
+        Returns
+        -------
+        dict
+            A state for each such node. An unobserved continuous node is integrated out, and then
+            gets its mean under the states chosen.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the evidence has probability zero.
+        TooLargeError
+            If exact inference would pass its limits.
+
+        Examples
+        --------
+        >>> pb.examples.asia().most_probable({"xray": "yes", "dysp": "yes"})["lung"]
+        'yes'
+        """
+        evidence = read_evidence(self.core, given)
+        conditioned = evidence.conditioned(self.core, self.core.continuous)
+        codes = self._possible(conditioned, MAX, given).codes
+        moments = conditioned.given_codes(codes)
+        return {
+            column.name: moments[at].mean.item() if at in moments else column.states[codes[at, 0]]
+            for at, column in enumerate(self.columns)
+            if evidence.codes[at, 0] == MISSING and at not in evidence.numbers
+        }
+
+    def probability(self, given: Given, *, log: bool = False) -> float:
+        """Compute the probability of the evidence: a density, if it has a continuous node.
+
+        Parameters
+        ----------
+        given : dict
+        log : bool
+            Give the natural logarithm, which does not underflow.
+
+        Returns
+        -------
+        float
+            Zero, and not an error, for impossible evidence.
+
+        Examples
+        --------
+        >>> round(pb.examples.asia().probability({"smoke": "yes", "lung": "yes"}), 6)
+        0.05
+        """
+        evidence = read_evidence(self.core, given).conditioned(self.core)
+        value = (
+            self.core.engine.run(evidence.cells.codes, evidence.soft).logs[0] + evidence.offset
+        )[0]
+        return float(value if log else np.exp(value))
+
+    def plan(self, target: Any = None, given: Given = None) -> pd.Series:
+        """Work out what a question would cost, without answering it.
+
+        Parameters
+        ----------
+        target : hashable or list of hashable, optional
+            As in `query`. Without it, the plan is that of `marginals`.
+        given : dict, optional
+
+        Returns
+        -------
+        pandas.Series
+            "width" (the most nodes in an intermediate table), "memory" in bytes, "products" to
+            form, and the elimination "order".
+
+        Examples
+        --------
+        >>> pb.examples.asia().plan()["width"]
+        2
+        """
+        asked = () if target is None else self._targets(target)
+        wanted = (
+            self.core.continuous
+            if target is None
+            else [at for at in asked if at in self.core.continuous]
+        )
+        targets = () if wanted else asked
+        mode = SUM if targets else EXPECTED_COUNTS
+        evidence = read_evidence(self.core, given, targets).conditioned(self.core, wanted)
+        plan = self.core.engine.plan(evidence.cells.codes, evidence.soft, targets, mode)
+        memory = plan_bytes(plan, mode, self.core.engine.cells(targets))
+        order = [self.columns[at].name for at in plan.order]
+        costs = {"width": plan.width, "memory": int(memory), "products": int(plan.work)}
+        return pd.Series({**costs, "order": order}, dtype=object)
 
     def predict_proba(
         self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
@@ -131,15 +482,15 @@ class Network(WhatIfMethods):
             work = partial(self.predict_proba, target=target, on_unknown=on_unknown, n_jobs=1)
             return data.map_partitions(work, meta=work(data._meta))
         (at,) = self._targets([target])
-        if at in self.continuous:
+        if at in self.core.continuous:
             raise PgmBayesError(
                 f"{shown(target)} is continuous and has no states. predict gives its mean."
             )
         frame = as_frame(data)
         rows = encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown)
-        logs = self.log_joint(rows, at, n_jobs).relative
+        logs = self.core.log_joint(rows, at, n_jobs).relative
         found = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
-        return pd.DataFrame(found.T, frame.index, self.settings((at,)), copy=False)
+        return pd.DataFrame(found.T, frame.index, self.core.settings((at,)), copy=False)
 
     def predict(
         self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
@@ -173,7 +524,7 @@ class Network(WhatIfMethods):
             return pd.Series(
                 column.index[found.to_numpy().argmax(axis=1)], frame.index, name=column.name
             )
-        means = self.moments(
+        means = self.core.moments(
             encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown), at, n_jobs
         ).mean
         if (impossible := np.isnan(means)).any():
@@ -207,7 +558,9 @@ class Network(WhatIfMethods):
         """
         frame = as_frame(data)
         logs = np.empty(len(frame))
-        for batch in self.eliminate_rows(encode(self.columns, frame, on_unknown), n_jobs=n_jobs):
+        for batch in self.core.eliminate_rows(
+            encode(self.columns, frame, on_unknown), n_jobs=n_jobs
+        ):
             logs[batch.rows] = batch.log_likelihoods
         return pd.Series(logs, frame.index, name="log_likelihood")
 
@@ -242,7 +595,7 @@ class Network(WhatIfMethods):
         >>> asia.impute(rows.assign(either=None))["either"].tolist() == rows["either"].tolist()
         True
         """
-        return imputed(self, as_frame(data), on_unknown, n_jobs)
+        return imputed(self.core, as_frame(data), on_unknown, n_jobs)
 
     def sample(
         self, n_samples: int = 1, random_state: Any = None, *, given: Given = None
@@ -270,7 +623,7 @@ class Network(WhatIfMethods):
         check_number("n_samples", n_samples, whole=True)
         if int(n_samples) * len(self.columns) > MAX_BYTES:
             raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
-        cells = drawn_cells(self, given, int(n_samples), generator(random_state))
+        cells = drawn_cells(self.core, given, int(n_samples), generator(random_state))
         series = {
             at: _categorical(column, cells.codes[at])
             if column.discrete
@@ -278,6 +631,278 @@ class Network(WhatIfMethods):
             for at, column in enumerate(self.columns)
         }
         return pd.DataFrame(series).set_axis(label_index(self.nodes), axis=1)
+
+    def do(self, values: Mapping[Hashable, Any]) -> Self:
+        """Intervene: cut the arcs into some nodes, and set them.
+
+        Parameters
+        ----------
+        values : dict
+            A state or a raw number for each node.
+
+        Returns
+        -------
+        Network
+            A new one, with no counts. A continuous node that is set has a deviation of zero.
+
+        References
+        ----------
+        Pearl (2009), Causality, chapter 3.
+
+        Examples
+        --------
+        >>> asia = pb.examples.asia()
+        >>> seen, done = asia.query("smoke", {"lung": "yes"}), asia.do({"lung": "yes"}).query("smoke")
+        >>> round(float(seen["yes"]), 3), round(float(done["yes"]), 3)
+        (0.909, 0.5)
+        """
+        if not isinstance(values, Mapping | pd.Series):
+            raise PgmBayesError(f"do takes a dict of nodes and their values, not {shown(values)}.")
+        evidence = read_evidence(self.core, values)
+        parents, tables = list(self.parents), list(self.tables)
+        for node, value in values.items():
+            at = self.core.number_of(node)
+            if at in evidence.numbers:
+                tables[at] = np.array([evidence.numbers[at], 0.0])
+            elif evidence.codes[at, 0] != MISSING:
+                tables[at] = (np.arange(self.columns[at].n_states) == evidence.codes[at, 0]) * 1.0
+            else:
+                raise PgmBayesError(f"do sets {shown(node)} to one value, not to {shown(value)}.")
+            parents[at] = ()
+        return type(self)(self.columns, parents, tables, self.target, self.super_parent)
+
+    def with_cpt(self, node: Hashable, table: Any) -> Self:
+        """Replace one node's table.
+
+        Parameters
+        ----------
+        node : hashable
+        table : DataFrame, dict or array-like
+            As `cpt` gives it, or as `from_cpts` takes it. Rows and states match by label.
+
+        Returns
+        -------
+        Network
+            A new one, with no counts.
+
+        Raises
+        ------
+        PgmBayesError
+            If a row is absent, or does not sum to one.
+
+        Examples
+        --------
+        >>> rarer = pb.examples.asia().with_cpt("smoke", {"yes": 0.2, "no": 0.8})
+        >>> round(float(rarer.query("lung")["yes"]), 3)
+        0.028
+        """
+        at = self.core.number_of(node)
+        tables = list(self.tables)
+        tables[at] = read_cpt(self.core.conditionals[at], table)
+        return self.with_tables(tables)
+
+    def with_tables(self, tables: Sequence[Array]) -> Self:
+        """The same structure with other tables. What was learned from rows no longer holds."""
+        return type(self)(
+            self.columns,
+            self.parents,
+            tables,
+            self.target,
+            self.super_parent,
+            training=self.training,
+        )
+
+    def sensitivity(self, target: Hashable, state: Hashable, given: Given = None) -> pd.DataFrame:
+        """Find the derivative of one posterior by every entry of the discrete nodes' tables.
+
+        As an entry moves, the rest of its row is rescaled in proportion; or in equal shares, if
+        the rest is all zero.
+
+        Parameters
+        ----------
+        target, state : hashable
+            The posterior is P(target = state | given).
+        given : dict, optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            "node", "parents" (their states, in the order of `cpt`), "state", "probability" and
+            "derivative", the largest first. `pb.draw` makes a tornado chart of it.
+
+        References
+        ----------
+        Darwiche (2003), A differential approach to inference in Bayesian networks.
+
+        Examples
+        --------
+        >>> found = pb.examples.asia().sensitivity("lung", "yes", {"smoke": "yes"})
+        >>> found.loc[0, ["node", "parents"]].tolist(), round(float(found["derivative"].max()), 6)
+        (['lung', ('yes',)], 1.0)
+        """
+        at = self._discrete_target(target, "sensitivity")
+        column = self.columns[at]
+        if is_absent(state) or (code := column.code(state)) is None:
+            raise not_found("state", state, column.states, f" of {shown(target)}")
+        evidence = read_evidence(self.core, given, (at,)).conditioned(self.core)
+        log_evidence = self._possible(evidence, SUM, given).logs[0, 0]
+        frame = self._entries.derivatives(evidence, log_evidence, at, code)
+        condition = " | evidence" if given is not None and len(given) else ""
+        frame.attrs["question"] = f"P({column.name} = {column.states[code]}{condition})"
+        frame.attrs["parents"] = dict(self._parent_names)
+        return frame
+
+    def information(self, target: Hashable, given: Given = None) -> pd.Series:
+        """Rank what to observe next, by its mutual information with a target.
+
+        It is exact for discrete nodes. Over a continuous one, it is a numerical integral.
+
+        Parameters
+        ----------
+        target : hashable
+        given : dict, optional
+
+        Returns
+        -------
+        pandas.Series
+            In nats, for each other node whose value is not known. The largest come first.
+
+        Examples
+        --------
+        >>> pb.examples.asia().information("lung", {"dysp": "yes"}).head(2).round(3).to_dict()
+        {'either': 0.281, 'xray': 0.209}
+        """
+        (at,) = self._targets([target])
+        evidence = read_evidence(self.core, given, (at,))
+        if (found := information_about(self.core, evidence, at)) is None:
+            raise impossible(given)
+        is_open = evidence.codes[:, 0] == MISSING
+        is_open[[at, *evidence.numbers]] = False
+        nodes = np.flatnonzero(is_open)
+        nodes = nodes[np.argsort(-found[nodes].round(12), kind="stable")]
+        return pd.Series(found[nodes], self._node_index[nodes], name="information")
+
+    def credible_interval(
+        self,
+        target: Hashable,
+        given: Given = None,
+        *,
+        level: float = 0.95,
+        do: Mapping[Hashable, Any] | None = None,
+        n_samples: int = 1000,
+        random_state: Any = 0,
+    ) -> pd.DataFrame:
+        """Put error bars on a posterior, for how few rows the tables were counted on.
+
+        The tables are drawn from their Dirichlet posterior. The graph and the bins are taken as right.
+
+        Parameters
+        ----------
+        target : hashable
+        given : dict, optional
+        level : float
+            The probability between the bounds, with equal tails.
+        do : dict, optional
+            An intervention to make first.
+        n_samples : int
+        random_state : int or numpy.random.Generator
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each state: "probability", as from `query`, "lower" and "upper".
+
+        Raises
+        ------
+        PgmBayesError
+            If the network has no counts.
+
+        Examples
+        --------
+        >>> asia = pb.examples.asia()
+        >>> fitted = pb.fit_network(asia.graph, asia.sample(2000, random_state=0))
+        >>> _, lower, upper = fitted.credible_interval("lung", {"smoke": "yes"}).loc["yes"]
+        >>> 0.07 < lower < 0.1 < upper < 0.14
+        True
+        """
+        at = self._discrete_target(target, "credible_interval")
+        dirichlets = concentrations(self)
+        network = self if do is None else self.do(do)
+        for node in do or ():
+            dirichlets.pop(self.core.number_of(node), None)
+        posterior = network.query([target], given)
+        lower, upper = credible_bounds(
+            network.core, dirichlets, given, [at], level, n_samples, generator(random_state)
+        )[at]
+        return posterior.to_frame().assign(lower=lower, upper=upper)
+
+    @cached_property
+    def _strengths(self) -> dict[tuple[Hashable, Hashable], float]:
+        if self.fit_record is None:
+            return {}
+        return {
+            (parent.name, node.column.name): strength
+            for node, statistics in zip(self.core.conditionals, self.fit_record.statistics)
+            for parent, strength in zip(node.parents, node.strengths(statistics))
+        }
+
+    @cached_property
+    def _templates(self) -> dict[Scope, tuple[Array, pd.Series]]:
+        return {}
+
+    def _take_template(self, targets: Scope) -> tuple[Array, pd.Series]:
+        if (kept := self._templates.pop(targets, None)) is not None:  # No two threads share one.
+            return kept
+        buffer = np.empty(self.core.engine.cells(targets))
+        return buffer, pd.Series(
+            buffer, self.core.settings(targets), name="probability", copy=False
+        )
+
+    def _targets(self, target: Any) -> Scope:
+        single = isinstance(target, str) or not isinstance(target, Iterable)
+        single = single or (isinstance(target, Hashable) and target in self.core.numbers)
+        targets = (
+            (self.core.number_of(target),) if single else tuple(map(self.core.number_of, target))
+        )
+        if not targets or len(set(targets)) < len(targets):
+            raise PgmBayesError(f"The targets must be one or more distinct nodes: {shown(target)}.")
+        if len(targets) > 1 and (
+            continuous := [at for at in targets if at in self.core.continuous]
+        ):
+            raise PgmBayesError(
+                f"{shown(self.columns[continuous[0]].name)} is continuous and has no states, so it "
+                "cannot be part of a joint table. Ask for it alone."
+            )
+        return targets
+
+    def _possible(self, evidence: Conditioned, mode: int, given: Given) -> Answer:
+        answer = self.core.engine.run(evidence.cells.codes, evidence.soft, mode=mode)
+        if answer.logs[0, 0] == -np.inf:
+            raise impossible(given)
+        return answer
+
+    @cached_property
+    def _entries(self) -> Entries:
+        return Entries(self.core)
+
+    @cached_property
+    def _node_index(self) -> pd.Index:
+        return label_index(self.nodes, "node")
+
+    @cached_property
+    def _parent_names(self) -> dict[Hashable, tuple[Hashable, ...]]:
+        return {
+            node.column.name: tuple(parent.name for parent in node.parents)
+            for node in self.core.conditionals
+        }
+
+    def _discrete_target(self, target: Hashable, method: str) -> int:
+        (at,) = self._targets([target])
+        if at in self.core.continuous:
+            raise PgmBayesError(
+                f"{method} takes a discrete target, and {shown(target)} is continuous. Name it in bins=."
+            )
+        return at
 
 
 def _categorical(column: Column, codes: Array) -> pd.Categorical:

@@ -23,15 +23,15 @@ _MEANINGS = {"exact": "density", "normal": "normal approximation", "prior": "wit
 
 def densities(network: Network, given: Given) -> dict[Hashable, Density]:
     """Each linear node's posterior density, beside its prior where there is evidence."""
-    if not network.is_linear:
+    if not network.core.is_linear:
         return {}
-    numbers = read_evidence(network, given).numbers | network.constants
-    posteriors = posterior_mixtures(network, given)
+    numbers = read_evidence(network.core, given).numbers | network.core.constants
+    posteriors = posterior_mixtures(network.core, given)
     priors = {}
     if given is not None and len(given):
         # Evidence can make a network small enough where its prior is not.
         with contextlib.suppress(TooLargeError):
-            priors = posterior_mixtures(network, None)
+            priors = posterior_mixtures(network.core, None)
     return {
         column.name: _plot(
             column, posteriors.get(column.name), priors.get(column.name), numbers.get(at)

@@ -25,7 +25,9 @@ def test_members_are_networks_with_weights(fitted):
     model, X, _ = fitted
     assert len(model.weights_) == len(model.networks_) == model.members_["networks"].sum()
     assert model.weights_.sum() == approx(1) and model.weights_.min() > 0
-    assert model.networks_[1].is_linear and model.graphs_[0].graph["training"] == "discriminative"
+    assert (
+        model.networks_[1].core.is_linear and model.graphs_[0].graph["training"] == "discriminative"
+    )
     assert all(each.predict_proba(X, "y").shape == (len(X), 3) for each in model.networks_[:4])
     assert f"<b>{model.weights_[0]:.0%}</b> trained star" in model._repr_html_()
 

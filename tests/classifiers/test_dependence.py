@@ -94,7 +94,9 @@ def test_every_classifier_takes_hierarchical_smoothing(kind, missing):
     model = kind(smoothing="hierarchical", missing=missing).fit(with_holes(X, 0.1), y)
     checked = 0
     for net in model.networks_:
-        for node, counts, table in zip(net.conditionals, net.fit_record.statistics, net.tables):
+        for node, counts, table in zip(
+            net.core.conditionals, net.fit_record.statistics, net.tables
+        ):
             if node.column.discrete and len(node.parents) == 1:
                 # The table with no parent is Laplace's, and this one shrinks toward it.
                 above = counts.sum(axis=0)[: table.shape[1]] + 1

@@ -51,7 +51,7 @@ def test_the_normalised_network_has_the_posteriors_that_were_trained(name):
     assert all(table.sum(axis=-1) == approx(1) for table in tables)
     network = pb.Network(rows.columns, GRAPHS[name], tables, 0)
     expected = softmax(Objective(design, np.arange(200)).logits(centre, coefficients), axis=1)
-    assert softmax(network.log_joint(rows, 0).relative.T, axis=1) == approx(expected)
+    assert softmax(network.core.log_joint(rows, 0).relative.T, axis=1) == approx(expected)
 
 
 @pytest.mark.parametrize("name", GRAPHS)

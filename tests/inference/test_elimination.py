@@ -103,7 +103,7 @@ def test_expected_counts_of_many_complete_weighted_rows_are_their_counts():
 def test_missing_cells_are_drawn_from_their_joint_posterior():
     net = random_network(4, 4, least_states=2)
     rows = encode(net.columns, pd.DataFrame({"n0": ["s1"] * 40_000}).reindex(columns=net.nodes))
-    codes = np.hstack([answer.codes for _, answer, _ in net.eliminate_rows(rows, mode=DRAW)])
+    codes = np.hstack([answer.codes for _, answer, _ in net.core.eliminate_rows(rows, mode=DRAW)])
     cards, table = [column.n_states for column in net.columns], joint(net)
     drawn = np.bincount(np.ravel_multi_index(codes, cards), minlength=len(table)) / 40_000
     expected = table["p"] * (table["n0"] == "s1")

@@ -97,7 +97,7 @@ def test_numbers_and_the_bootstrap(method):
     edges = pb.bootstrap_edges(data[["c", "d"]], 4, method=method, numeric="linear")
     assert edges["direction"].tolist() == [0.5, 0.5]
     mixed = mixed_table(0)[1]
-    assert pb.fit_network(pb.learn_structure(mixed, method, numeric="linear"), mixed).is_linear
+    assert pb.fit_network(pb.learn_structure(mixed, method, numeric="linear"), mixed).core.is_linear
 
 
 def test_options_that_do_not_apply_are_refused():

@@ -45,7 +45,9 @@ def test_a_density_is_bayes_rule_on_a_grid(net):
     posterior = prior * normal(1.7, intercept + slope * x, std)
     posterior /= np.trapezoid(posterior, x)
     for given, expected in (({}, prior), ({"up": 1.7}, posterior)):
-        assert mixtures.posterior_mixtures(net, given)["x"].density(x) == approx(expected, abs=1e-9)
+        assert mixtures.posterior_mixtures(net.core, given)["x"].density(x) == approx(
+            expected, abs=1e-9
+        )
     plot = densities(net, {"up": 1.7})["x"]
     low, high = map(float, plot.ends)
     top = max(prior.max(), posterior.max())
@@ -59,7 +61,7 @@ def test_an_approximation_is_named_in_the_key(net, painted, monkeypatch):
     pb.draw(net, given={})
     meanings = [meaning for _, _, meaning in painted[0][0].key]
     assert "normal approximation" in meanings and "density" not in meanings
-    found = mixtures.posterior_mixtures(net, {})["x"]
+    found = mixtures.posterior_mixtures(net.core, {})["x"]
     assert [*found.means, *found.deviations] == approx(rows()["x"].agg(["mean", "std"]), abs=0.02)
 
 

@@ -116,7 +116,7 @@ def _by_class(network: Network, row: Encoded, column: Column) -> Array:
     target = network.columns[0]
     rows = row.take(np.zeros(target.n_states, int))
     rows = Encoded((target, *rows.columns), (np.arange(rows.n_rows), *rows.arrays), rows.n_rows)
-    moments = np.array(network.moments(rows, network.number_of(column.name)))
+    moments = np.array(network.core.moments(rows, network.core.number_of(column.name)))
     return moments[:, ~np.isnan(moments[0])]
 
 
@@ -128,7 +128,7 @@ def _outcomes(mixture: Mixture, row: Encoded, at: int) -> tuple[Array, Array]:
     # A stacked mixture has its first network's P(row).
     networks = mixture.networks[:1] if mixture.stacking else mixture.networks
     holders = [network for network in networks if column.name in network.nodes]
-    own = [network.columns[network.number_of(column.name)] for network in holders]
+    own = [network.columns[network.core.number_of(column.name)] for network in holders]
     if not own or own[0].discrete:  # Each member has its own bins: take the cells between all cuts.
         cuts = np.unique([cut for each in own for cut in each.cuts])
         if mixture.stacking:
@@ -139,7 +139,7 @@ def _outcomes(mixture: Mixture, row: Encoded, at: int) -> tuple[Array, Array]:
             widths -= np.log(np.bincount(bins)[bins]) / len(networks)
         return points, np.exp(widths)
     if column.kind == "gaussian":
-        mean, deviation = holders[0].tables[holders[0].number_of(column.name)].reshape(-1, 2).T
+        mean, deviation = holders[0].tables[holders[0].core.number_of(column.name)].reshape(-1, 2).T
     else:
         mean, deviation = np.concatenate(
             [_by_class(each, row, column) for each in holders[:4]], axis=1

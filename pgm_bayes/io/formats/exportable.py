@@ -23,9 +23,9 @@ def plain_network(model: Any, destination: str) -> Network:
         raise PgmBayesError(
             f"{destination} takes one network, not a mixture. Pass one of its networks_."
         )
-    if network.continuous:
-        names = listed(network.columns[at].name for at in network.continuous)
-        kind = "linear-Gaussian nodes" if network.is_linear else "Gaussian leaves"
+    if network.core.continuous:
+        names = listed(network.columns[at].name for at in network.core.continuous)
+        kind = "linear-Gaussian nodes" if network.core.is_linear else "Gaussian leaves"
         raise PgmBayesError(
             f"{destination} cannot hold the {kind} {names}. "
             "Fit with numeric='bins', or save the model as .json."

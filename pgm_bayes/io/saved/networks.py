@@ -26,7 +26,7 @@ from pgm_bayes.io.saved.values import (
 from pgm_bayes.model.checks import check_structure, declared_column
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.model.core import Recipe, conditionals_of
-from pgm_bayes.model.fit_record import em_trace
+from pgm_bayes.model.fit_record import em_trace, take_training
 from pgm_bayes.model.network import Network
 
 _PLAIN_FIELDS = ("kind", "cuts", "typical", "missing_state", "unit", "hidden", "reason")
@@ -117,7 +117,7 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
                 node["prior_counts"] = array_to_json(record.prior.counts[column.name])
         if record.has_class_prior:
             recipe["has_class_prior"] = True
-        if network.is_linear:
+        if network.core.is_linear:
             recipe["ddof"] = label_to_json(record.prior.ddof)
     if (trace := network.em_trace) is not None:
         em = {"trace": value_to_json(trace), "converged": bool(trace.attrs["converged"])}
@@ -128,6 +128,7 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
         "recipe": recipe,
         "notes": value_to_json(network.notes),
         "em": em,
+        "training": network.training,
     }
 
 
@@ -210,4 +211,6 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         require(is_valid, "the prior's counts do not fit the tables")
         record = replace(record, prior=replace(record.prior, counts=counts))
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
-    return Network(columns, parents, tables, *special, notes, record)
+    training = value["training"] if "training" in value else take_training(notes)
+    require(training in ("generative", "discriminative"), "a network's training is not known")
+    return Network(columns, parents, tables, *special, notes, record, training)

@@ -58,7 +58,7 @@ def expected_score(counter: Counter, parents: Parents, scoring: Scoring) -> Expe
     scorer = scoring.scorer(counter, fractional=True)
     families = []
     unobserved = [observed]
-    for node, expected, table in zip(network.conditionals, statistics, network.tables):
+    for node, expected, table in zip(network.core.conditionals, statistics, network.tables):
         if node.column.kind == "gaussian":  # No criterion scores a leaf.
             families.append(FamilyScore(0.0, [0.0] * len(node.parents)))
         else:
@@ -92,8 +92,8 @@ def _drawn(
     for nodes, numbers in groups:
         some = rows.take(numbers) if rows.intervened else rows
         cut = with_nodes_set(network, some, nodes)[0] if nodes else network
-        for batch, answer, evidence in cut.eliminate_rows(
-            some, (), DRAW, n_jobs, seed + number, cut.continuous
+        for batch, answer, evidence in cut.core.eliminate_rows(
+            some, (), DRAW, n_jobs, seed + number, cut.core.continuous
         ):
             cells = evidence.cells._replace(codes=answer.codes)
             for block in evidence.blocks:

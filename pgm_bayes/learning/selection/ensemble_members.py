@@ -99,7 +99,7 @@ def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.G
     unseen, seen = map(data.take, np.split(rows, [len(rows) // 3]))
     factory = MemberFactory(Counter(seen, counter.n_jobs), options, rng)
     networks, pools, _ = factory.fit_members(_VALIDATION_MEMBERS, rng)
-    answers = [network.log_joint(unseen, 0, counter.n_jobs) for network in networks]
+    answers = [network.core.log_joint(unseen, 0, counter.n_jobs) for network in networks]
     labels = _held_out_labels(unseen)
     losses = np.array([labels.losses(np.exp(pooled(pool, answers).relative)) for pool in pools])
     gains = losses[0] - losses

@@ -124,7 +124,9 @@ def held_out_losses(counter: Counter, prior: Prior, choices: Sequence[Parents]) 
         truth, weights = unseen.arrays[0], unseen.row_weights()
         networks = Estimator(prior).fit(Counter(seen, counter.n_jobs), structures, quiet=True)
         for network, loss in zip(networks, losses):
-            posterior = softmax(network.log_joint(unseen, 0, counter.n_jobs).relative.clip(-1e300))
+            posterior = softmax(
+                network.core.log_joint(unseen, 0, counter.n_jobs).relative.clip(-1e300)
+            )
             right = posterior[truth, np.arange(len(truth))]
             loss += (
                 weights @ (posterior.argmax(axis=0) != truth),

@@ -137,7 +137,7 @@ class _Stack:
             trials = []
             for choice in choices:
                 answers = [
-                    each.network(choice).log_joint(rows, 0, self.n_jobs)
+                    each.network(choice).core.log_joint(rows, 0, self.n_jobs)
                     for each, rows in zip(by_fold, unseen)
                 ]
                 logs = np.concatenate([answer.relative for answer in answers], axis=1)

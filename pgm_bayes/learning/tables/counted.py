@@ -107,8 +107,10 @@ def warn_of_fits(networks: Sequence[Network]) -> None:
     for network in networks:
         record = network.fit_record
         assert record is not None
-        for at in network.continuous:
-            for problem in network.conditionals[at].problems(record.statistics[at], record.prior):
+        for at in network.core.continuous:
+            for problem in network.core.conditionals[at].problems(
+                record.statistics[at], record.prior
+            ):
                 problems[problem][network.columns[at].name] = None
     for problem, nodes in problems.items():
         warn(f"{problem}: {listed(nodes)}.")
@@ -121,7 +123,7 @@ def warn_if_thin(network: Network) -> None:
     """Point out a parent of so many states that its children's tables are mostly the prior."""
     assert network.fit_record is not None
     n_children: dict[int, int] = {}
-    for node, counts in zip(network.conditionals, network.fit_record.statistics):
+    for node, counts in zip(network.core.conditionals, network.fit_record.statistics):
         if isinstance(node, Categorical) and len(node.scope) > 1:
             widest = node.scope[node.settings.index(max(node.settings))]
             is_wide = widest != network.target and max(node.settings) > MANY_LABELS

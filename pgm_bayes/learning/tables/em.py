@@ -89,7 +89,7 @@ def _random_start(
     """Tell the states of hidden nodes apart: EM never leaves a point where they are alike."""
     tables = [
         node.random_table(counter, rng, at in hidden) if hidden.intersection(node.family) else table
-        for at, (node, table) in enumerate(zip(start.conditionals, start.tables))
+        for at, (node, table) in enumerate(zip(start.core.conditionals, start.tables))
     ]
     return start.with_tables(tables)
 
@@ -148,14 +148,14 @@ def with_nodes_set(network: Network, rows: Encoded, nodes: Sequence[int]) -> tup
 
 
 def _expect(network: Network, data: Encoded, n_jobs: int | None) -> Expectation:
-    engine = network.engine
+    engine = network.core.engine
     counts = np.zeros(len(engine.values))
     log_likelihood = 0.0
     found: dict[int, Any] = {}
     if not data.n_rows:  # An empty partition still needs its statistics.
         data = replace(Encoded((), (), 1).select(data.columns), weights=np.zeros(1))
-    for batch in network.eliminate_rows(
-        data, (), EXPECTED_COUNTS, n_jobs, wanted=network.continuous
+    for batch in network.core.eliminate_rows(
+        data, (), EXPECTED_COUNTS, n_jobs, wanted=network.core.continuous
     ):
         counts += batch.answer.mass
         logs = batch.log_likelihoods

@@ -53,11 +53,11 @@ def start_tables(start: Network, fitter: Fitter) -> list[Array]:
     """A network's tables, for a structure that may give a discrete node other parents."""
     tables = []
     for node in fitter.conditionals:
-        at = start.number_of(node.column.name)
-        theirs = start.conditionals[at]
+        at = start.core.number_of(node.column.name)
+        theirs = start.core.conditionals[at]
         if {each.name for each in theirs.parents} == {
             each.name for each in node.parents
-        } and at not in start.constants:
+        } and at not in start.core.constants:
             tables.append(_rearranged(start.tables[at], theirs, node))
         elif node.column.discrete:
             joint = _joint(start, node) + 1e-300
@@ -72,7 +72,7 @@ def start_tables(start: Network, fitter: Fitter) -> list[Array]:
 
 def _joint(network: Network, node: Conditional) -> Array:
     columns = [*node.parents, node.column]
-    theirs = [network.columns[network.number_of(column.name)] for column in columns]
+    theirs = [network.columns[network.core.number_of(column.name)] for column in columns]
     joint = network.query([column.name for column in columns]).to_numpy().reshape(node.shape)
     return joint[np.ix_(*map(_codes, columns, theirs))]
 

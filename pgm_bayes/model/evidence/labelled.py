@@ -10,7 +10,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
 from pgm_bayes.inference.elimination import Soft
 from pgm_bayes.model.conditionals.base import Block, Cells
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.intervals import IntervalBlock, interval_ends, states_within
 from pgm_bayes.model.likelihood import Likelihood
@@ -35,28 +35,26 @@ class Evidence(NamedTuple):
             values[at] = number
         return Cells(codes, values)
 
-    def conditioned(self, network: NetworkCore, wanted: Collection[int] = ()) -> Conditioned:
+    def conditioned(self, network: Core, wanted: Collection[int] = ()) -> Conditioned:
         """All the evidence as the engine takes it. `wanted` continuous nodes are in its blocks."""
         if not (self.numbers or self.intervals or wanted):
             return Conditioned(Cells(self.codes, _NO_VALUES), (), self.masks, 0.0)
         blocks = self.blocks(network, self.codes[:, 0] != MISSING, wanted)
         return Conditioned.of(self.cells(self.codes), blocks, self.masks)
 
-    def blocks(
-        self, network: NetworkCore, has_state: Array, wanted: Collection[int]
-    ) -> list[Block]:
+    def blocks(self, network: Core, has_state: Array, wanted: Collection[int]) -> list[Block]:
         """The blocks of rows that have this evidence, and a state for some discrete nodes."""
         known = has_state.copy()
         known[list(self.numbers)] = True
         return [
-            IntervalBlock(block, self.intervals, network.nodes)
+            IntervalBlock(block, self.intervals, [column.name for column in network.columns])
             if self.intervals.keys() & block.nodes
             else block
             for block in network.blocks.for_one(known, [*wanted, *self.intervals])
         ]
 
 
-def read_evidence(network: NetworkCore, given: Given, targets: Scope = ()) -> Evidence:
+def read_evidence(network: Core, given: Given, targets: Scope = ()) -> Evidence:
     """Check and encode evidence. Evidence on a target is soft, so that the target stays free."""
     codes = network.engine.unobserved.copy()
     numbers = {}

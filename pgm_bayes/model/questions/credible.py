@@ -8,7 +8,7 @@ import numpy as np
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Engine
 from pgm_bayes.model.conditionals.categorical import Categorical
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.runtime.arrays import MISSING, Array, generator, log
@@ -16,13 +16,13 @@ from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
 if TYPE_CHECKING:
-    from pgm_bayes.model.what_if import WhatIfMethods
+    from pgm_bayes.model.network import Network
 
 MOST_DRAWS = 10**6
 _BATCH_CELLS = 2**22
 
 
-def concentrations(network: NetworkCore) -> dict[int, Array]:
+def concentrations(network: "Network") -> dict[int, Array]:
     """The Dirichlet parameters of each table that was counted: its counts and its prior's."""
     record = network.fit_record
     if record is None:
@@ -34,7 +34,7 @@ def concentrations(network: NetworkCore) -> dict[int, Array]:
         warn("EM's expected counts pass for observed ones here, so the intervals are too narrow.")
     return {
         at: _concentration(node, network.tables[at], record, at)
-        for at, node in enumerate(network.conditionals)
+        for at, node in enumerate(network.core.conditionals)
         if isinstance(node, Categorical) and not (record.has_class_prior and at == network.target)
     }
 
@@ -48,7 +48,7 @@ def _concentration(node: Categorical, table: Array, record: FitRecord, at: int) 
 
 
 def credible_bounds(
-    network: NetworkCore,
+    network: Core,
     dirichlets: Mapping[int, Array],
     given: Given,
     nodes: Sequence[int],
@@ -101,12 +101,12 @@ def credible_bounds(
 
 
 def all_credible_bounds(
-    network: "WhatIfMethods", given: Given, level: float, do: Mapping[Hashable, Any] | None = None
+    network: "Network", given: Given, level: float, do: Mapping[Hashable, Any] | None = None
 ) -> dict[Hashable, Array]:
     """`credible_bounds` by name, for every discrete node that is neither observed nor set."""
     dirichlets = concentrations(network)
-    fixed = set(map(network.number_of, do or ()))
-    codes = read_evidence(network, given).codes[:, 0]
+    fixed = set(map(network.core.number_of, do or ()))
+    codes = read_evidence(network.core, given).codes[:, 0]
     nodes = [
         at
         for at, column in enumerate(network.columns)
@@ -116,7 +116,7 @@ def all_credible_bounds(
         return {}
     free = {at: each for at, each in dirichlets.items() if at not in fixed}
     changed = network.do(do) if do else network
-    found = credible_bounds(changed, free, given, nodes, level, 1000, generator(0))
+    found = credible_bounds(changed.core, free, given, nodes, level, 1000, generator(0))
     return {network.columns[at].name: bounds for at, bounds in found.items()}
 
 
@@ -132,7 +132,7 @@ def _log_draws(concentration: Array, n: int, rng: np.random.Generator) -> Array:
     return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))  # type: ignore[no-any-return]
 
 
-def _ancestors(network: NetworkCore, nodes: Collection[int]) -> list[int]:
+def _ancestors(network: Core, nodes: Collection[int]) -> list[int]:
     """These nodes and all above them. No other table bears on their posteriors."""
     found, waiting = set(nodes), list(nodes)
     while waiting:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Answer
 from pgm_bayes.model.conditionals.base import Block, Cells
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.intervals import IntervalBlock
 from pgm_bayes.model.evidence.labelled import Given, impossible, read_evidence
@@ -39,7 +39,7 @@ class NormalMixture(NamedTuple):
         return heights @ (self.weights / self.deviations) / math.sqrt(2 * math.pi)
 
 
-def posterior_mixtures(network: NetworkCore, given: Given) -> dict[Hashable, NormalMixture]:
+def posterior_mixtures(network: Core, given: Given) -> dict[Hashable, NormalMixture]:
     """The posterior of each continuous node that is neither observed nor set."""
     evidence = read_evidence(network, given)
     conditioned = evidence.conditioned(network, network.continuous)

@@ -12,12 +12,12 @@ from pgm_bayes.data.column import Column, plain_numbers
 from pgm_bayes.data.schema import encode
 from pgm_bayes.errors import PgmBayesError, warn
 from pgm_bayes.inference.elimination import MAX
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.runtime.arrays import Array
 
 
 def imputed(
-    network: NetworkCore, frame: pd.DataFrame, on_unknown: str, n_jobs: int | None
+    network: Core, frame: pd.DataFrame, on_unknown: str, n_jobs: int | None
 ) -> pd.DataFrame:
     """A copy of the table, filled; see `Network.impute`."""
     if stated := [column.name for column in network.columns if column.missing_state]:

@@ -8,7 +8,7 @@ import scipy
 
 from pgm_bayes.errors import warn
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import Evidence
 from pgm_bayes.model.questions.densities import NormalMixture, mixtures_in
 from pgm_bayes.model.questions.sensitivity import with_state
@@ -26,7 +26,7 @@ class _Posterior(NamedTuple):
     mixtures: dict[int, NormalMixture]
 
 
-def information_about(network: NetworkCore, evidence: Evidence, target: int) -> Array | None:
+def information_about(network: Core, evidence: Evidence, target: int) -> Array | None:
     """The mutual information with every node, by number; None if the evidence is impossible."""
     engine = network.engine
     first_slot = np.cumsum([0, *engine.cards])

@@ -9,7 +9,7 @@ import pandas as pd
 from pgm_bayes.errors import PgmBayesError, check_number, listed, warn
 from pgm_bayes.inference import sampling
 from pgm_bayes.model.conditionals.base import Cells, Normal
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.labelled import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.posteriors import moments_series
@@ -21,7 +21,7 @@ _BATCH_CELLS = 2**22
 
 
 def sampled_posterior(
-    network: NetworkCore,
+    network: Core,
     targets: Scope,
     evidence: Evidence,
     method: str,
@@ -65,7 +65,7 @@ def sampled_posterior(
 
 
 def _collapsed(
-    network: NetworkCore,
+    network: Core,
     targets: Scope,
     evidence: Evidence,
     n_samples: int,
@@ -107,7 +107,7 @@ def _collapsed(
     )
 
 
-def drawn_cells(network: NetworkCore, given: Given, n_rows: int, rng: np.random.Generator) -> Cells:
+def drawn_cells(network: Core, given: Given, n_rows: int, rng: np.random.Generator) -> Cells:
     """Rows from the joint, or from the exact posterior under some evidence."""
     evidence = read_evidence(network, given)
     if given is None or not len(given):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Soft
-from pgm_bayes.model.core import NetworkCore
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.runtime.arrays import Array
 
@@ -29,7 +29,7 @@ def with_state(soft: Soft, node: int, n_states: int, code: int) -> Soft:
 class Entries:
     """All entries of a network's discrete tables, in the engine's order."""
 
-    def __init__(self, network: NetworkCore) -> None:
+    def __init__(self, network: Core) -> None:
         engine = network.engine
         self.engine = engine.with_floor(math.log(_TINY))
         self.first_slot = np.cumsum([0, *engine.cards])

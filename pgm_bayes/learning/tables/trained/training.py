@@ -100,10 +100,9 @@ def train(
         tables = normalised_tables(design, counted, values)
         variances, cancels = _effect_variances(design, values, labelled)
     network = fitter.network(tables)
+    network.training = "discriminative"
     network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
-    network.notes.graph.update(
-        training="discriminative", penalty=best.setting.penalty, power=best.setting.power
-    )
+    network.notes.graph.update(penalty=best.setting.penalty, power=best.setting.power)
     if cancels:
         network.notes.graph["effects_cancel"] = True
     return Trained(network, best.logits.T, design.coarse, variances)
