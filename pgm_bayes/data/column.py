@@ -103,7 +103,7 @@ class Column:
     def _by_spelling(self) -> dict[Hashable, Hashable]:
         spellings = list(map(spelling, self.states))
         repeats = collections.Counter(spellings)  # Between "01" and "1", "1.0" picks neither.
-        loose = {each: state for each, state in zip(spellings, self.states) if repeats[each] == 1}
+        loose = {key: state for key, state in zip(spellings, self.states) if repeats[key] == 1}
         return loose | {str(state): state for state in self.states}
 
     def number(self, value: Any) -> float | None:
@@ -117,10 +117,10 @@ class Column:
         if self.unit:
             order = self.notation.order or date_notation(self.name, labels).order
             return as_days(labels, self.unit, self.notation._replace(order=order))
-        found = [as_number(label, self.notation) for label in labels]
-        if math.inf in found or -math.inf in found:
+        values = [as_number(label, self.notation) for label in labels]
+        if math.inf in values or -math.inf in values:
             raise infinity_error(self.name)
-        return found
+        return values
 
     def bin_numbers(self, values: Array) -> Array:
         """The bin of each number."""
@@ -140,25 +140,25 @@ class Column:
         """`encode`, for a column that `factorize` has been through."""
         if self.discrete and not self.missing_state and tuple(labels) == self.states:
             return codes, []
-        found: list[Any] = (
+        meanings: list[Any] = (
             list(map(self.code, labels)) if self.kind == "categorical" else self.numbers(labels)
         )
         if self.kind == "bins":  # A bin's own label is known too.
-            bins = self.bin_numbers(np.array(found, float)).tolist()
-            found = [
+            bins = self.bin_numbers(np.array(meanings, float)).tolist()
+            meanings = [
                 self.code_of.get(label, None if number is None else code)
-                for label, number, code in zip(labels, found, bins)
+                for label, number, code in zip(labels, meanings, bins)
             ]
-        unseen = [at for at, value in enumerate(found) if value is None]
+        unseen = [code for code, meaning in enumerate(meanings) if meaning is None]
         if unseen:  # A category that is declared but not used does not count.
             used = np.bincount(codes[codes >= 0], minlength=len(labels))
-            unseen = [at for at in unseen if used[at]]
+            unseen = [code for code in unseen if used[code]]
         if self.discrete:
-            found = [-1 if code is None else code for code in found]
-            lookup = np.array([*found, self._absent], code_type(self.n_states))
+            meanings = [-1 if code is None else code for code in meanings]
+            lookup = np.array([*meanings, self._absent], code_type(self.n_states))
         else:
-            lookup = np.array([*found, None], float)
-        return lookup.take(codes), [labels[at] for at in unseen]
+            lookup = np.array([*meanings, None], float)
+        return lookup.take(codes), [labels[code] for code in unseen]
 
     def raw(self, values: Array) -> Any:
         """Numbers in the column's own type: dates and durations come back from days."""

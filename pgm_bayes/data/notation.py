@@ -13,10 +13,10 @@ class Notation(NamedTuple):
 
     def described(self) -> str:
         """What `schema_` adds to a column's reason."""
-        words = (
+        phrases = (
             f"in {self.symbol}" if self.symbol else "",
             "with decimal commas" if self.decimal == "," else "",
             f"written {'/'.join(self.order)}" if self.order else "",
             f"in the zone {self.zone}" if self.zone else "",
         )
-        return "".join(f" {each}" for each in words if each)
+        return "".join(f" {phrase}" for phrase in phrases if phrase)

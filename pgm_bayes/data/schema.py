@@ -9,8 +9,7 @@ import pandas as pd
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.data.tables.sparse_arrays import SparseArrays
-from pgm_bayes.data.tables.sparse_frames import ShortColumn, densified, is_sparse
+from pgm_bayes.data.tables.sparse import ShortColumn, SparseArrays, densified, is_sparse
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
 

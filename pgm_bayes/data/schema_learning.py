@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.bin_rules import BinRule, binned_by_rule, checked_bins
-from pgm_bayes.data.bins import binned
+from pgm_bayes.data.bins import BinRule, binned, binned_by_rule, checked_bins
 from pgm_bayes.data.cells.detection import detect, read_numbers
 from pgm_bayes.data.cells.labels import code_type
 from pgm_bayes.data.column import Column
@@ -142,10 +141,10 @@ class SchemaOptions:
             if not column.discrete
         }
         read[self.target] = ReadColumn(rows.columns[0], rows.arrays[0])
-        found = {
-            each.column.name: each.column for each in self.settle(read, rows.weights, rows.n_rows)
+        settled = {
+            column.name: column for column, _ in self.settle(read, rows.weights, rows.n_rows)
         }
-        return [column if column.discrete else found[column.name] for column in rows.columns]
+        return [column if column.discrete else settled[column.name] for column in rows.columns]
 
     def rows_in_use(self, frame: pd.DataFrame, weights: Array | None) -> tuple[Array, int]:
         """Which rows have some weight and any class that is needed; and how many lack the class."""

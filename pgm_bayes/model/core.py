@@ -8,7 +8,7 @@ import pandas as pd
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.data.tables.sparse_arrays import SparseArrays
+from pgm_bayes.data.tables.sparse import SparseArrays
 from pgm_bayes.errors import not_found
 from pgm_bayes.inference.elimination import DRAW, EXPECTED_COUNTS, SUM, Answer, Engine
 from pgm_bayes.model.conditionals import CONDITIONALS

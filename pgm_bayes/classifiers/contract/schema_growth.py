@@ -13,7 +13,7 @@ from pgm_bayes.data.cells.numerals import is_marker, may_be_quantity
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema, check_present, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.sparse_frames import densified
+from pgm_bayes.data.tables.sparse import densified
 from pgm_bayes.runtime.arrays import Array
 
 

@@ -76,6 +76,12 @@ def codes_and_values(series: pd.Series) -> tuple[Array, pd.Index]:
     return differs.view(np.int8), pd.Index([values[0], ~values[0]][: 1 + int(differs.any())])
 
 
+def occurring_labels(series: pd.Series) -> list[Hashable]:
+    """The labels that some row has, in order of appearance."""
+    codes, labels = factorize(series)
+    return [labels[code] for code in pd.unique(codes) if code >= 0]
+
+
 def factorize(series: pd.Series) -> tuple[Array, list[Any]]:
     """Codes, with -1 for missing, and the labels that they stand for."""
     series = plain_series(series)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.tables.sparse_arrays import SparseArrays, SparseColumn
+from pgm_bayes.data.tables.sparse import SparseArrays, SparseColumn
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.caching import cached_property
@@ -70,7 +70,7 @@ class Rows(ABC):
     @cached_property
     def position(self) -> dict[Hashable, int]:
         """Each column's number, by name."""
-        return {column.name: at for at, column in enumerate(self.columns)}
+        return {column.name: position for position, column in enumerate(self.columns)}
 
     @property
     def names(self) -> list[Hashable]:
@@ -79,7 +79,7 @@ class Rows(ABC):
 
     def complete(self, columns: Sequence[int]) -> "Rows":
         """The rows that have a value in all these columns."""
-        holed = [at for at in columns if self.has_holes[at]]
+        holed = [column for column in columns if self.has_holes[column]]
         return self.mapped(partial(_complete, holed)) if holed else self
 
     def sample(self, most: int = SAMPLE_ROWS) -> "Encoded":
@@ -140,9 +140,9 @@ class Encoded(Rows):
         """How much each row counts."""
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
-    def known(self, at: int) -> Array:
+    def known(self, column: int) -> Array:
         """Which rows have a value in one column."""
-        return self.arrays[at] >= _least(self.arrays[at])
+        return self.arrays[column] >= _least(self.arrays[column])
 
     def codes(self, rows: slice | Array) -> Array:
         """Some rows as a (column, row) matrix for the kernels. Continuous columns read as missing."""
@@ -184,23 +184,23 @@ class Encoded(Rows):
             return replace(self, columns=tuple(columns), arrays=SparseArrays(stored, self.n_rows))
         arrays = []
         for column in columns:
-            at = self.position.get(column.name)
-            if at is None:
+            position = self.position.get(column.name)
+            if position is None:
                 arrays.append(np.broadcast_to(column.hole, self.n_rows))
-            elif column.discrete and not self.columns[at].discrete:
+            elif column.discrete and not self.columns[position].discrete:
                 if column not in self._binned:  # Members of an ensemble share binnings.
-                    self._binned[column] = column.bin_numbers(self.arrays[at])
+                    self._binned[column] = column.bin_numbers(self.arrays[position])
                 arrays.append(self._binned[column])
             else:
-                arrays.append(self.arrays[at])
+                arrays.append(self.arrays[position])
         return replace(self, columns=tuple(columns), arrays=tuple(arrays))
 
     def _sparse_column(self, arrays: SparseArrays, column: Column) -> SparseColumn:
-        at = self.position.get(column.name)
-        if at is None:
+        position = self.position.get(column.name)
+        if position is None:
             return SparseColumn.constant(column.hole)
-        stored = arrays.stored[at]
-        if not column.discrete or self.columns[at].discrete:
+        stored = arrays.stored[position]
+        if not column.discrete or self.columns[position].discrete:
             return stored
         codes = column.bin_numbers(np.append(stored.values, stored.fill))
         return SparseColumn(codes[-1], stored.rows, codes[:-1])
@@ -214,7 +214,9 @@ def sample_positions(n_rows: int, most: int) -> Array:
 
 
 def _complete(columns: list[int], rows: Encoded, _number: int) -> Encoded:
-    return rows.take(np.flatnonzero(np.logical_and.reduce([rows.known(at) for at in columns])))
+    return rows.take(
+        np.flatnonzero(np.logical_and.reduce([rows.known(column) for column in columns]))
+    )
 
 
 def _least(array: Array) -> float:

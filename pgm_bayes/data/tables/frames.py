@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.tables.sparse_frames import sparse_frame
+from pgm_bayes.data.tables.sparse import sparse_frame
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.runtime.arrays import Array
 
@@ -23,9 +23,24 @@ def as_frame(data: Any) -> pd.DataFrame:
     return data
 
 
+def declared_in(frame: pd.DataFrame) -> frozenset[Hashable]:
+    """The columns that are pandas categoricals."""
+    dtypes = frame.dtypes.items()
+    return frozenset(name for name, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype))
+
+
+def _is_lazy_polars(data: object) -> bool:
+    return hasattr(data, "collect") and hasattr(data, "collect_schema")
+
+
 def is_dask(data: Any) -> bool:
     """Whether something is one of Dask's lazy collections."""
     return hasattr(type(data), "__dask_graph__")
+
+
+def is_dask_frame(data: object) -> bool:
+    """Whether something is a Dask DataFrame or Series."""
+    return is_dask(data) and hasattr(data, "map_partitions")
 
 
 def needs_memory(what: str) -> PgmBayesError:
@@ -40,6 +55,8 @@ def has_names(data: Any) -> bool:
     """Whether a table's columns are known by name rather than by position."""
     if isinstance(data, list) and data:
         data = data[0]
+    if _is_lazy_polars(data):  # It warns when asked for its columns.
+        return True
     # scipy's DOK matrix is a Mapping too.
     return hasattr(data, "columns") or (isinstance(data, Mapping) and not hasattr(data, "tocsr"))
 
@@ -51,7 +68,7 @@ def _convert(data: Any) -> pd.DataFrame:
         return sparse_frame(data)
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise PgmBayesError("Expected a table, not a path. Read the file with read_table first.")
-    if hasattr(data, "collect") and hasattr(data, "collect_schema"):  # A lazy frame of polars.
+    if _is_lazy_polars(data):
         data = data.collect()
     if hasattr(data, "to_pandas"):
         return data.to_pandas()

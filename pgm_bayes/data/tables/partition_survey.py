@@ -14,9 +14,8 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import ReadColumn, SchemaOptions
 from pgm_bayes.data.tables.encoded import SAMPLE_ROWS, sample_positions
-from pgm_bayes.data.tables.frames import as_weights
+from pgm_bayes.data.tables.frames import as_weights, declared_in
 from pgm_bayes.data.tables.partitioned_rows import by_part
-from pgm_bayes.data.tables.table import declared_in
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.partitions import Parts
@@ -132,7 +131,7 @@ def _union(first: list[Any] | None, second: list[Any] | None) -> list[Any] | Non
 
 def _representative_series(
     parts: Parts,
-    found: Survey,
+    survey: Survey,
     declared: Collection[Hashable],
     guides: Collection[Hashable],
     numeric: Collection[Hashable],
@@ -146,7 +145,7 @@ def _representative_series(
     open_names = []
     listed = {
         name: None if values is None else label_index(values).infer_objects()
-        for name, (values, _) in found.columns.items()
+        for name, (values, _) in survey.columns.items()
     }
     for name, values in listed.items():
         if values is not None and len(values) <= MOST_WHOLE_STATES and name not in numeric:
@@ -155,18 +154,18 @@ def _representative_series(
                 continue
         open_names.append(name)
     needs_rows = any(name not in guides or listed[name] is None for name in open_names)
-    rows = sample_positions(sum(found.sizes), SAMPLE_ROWS if needs_rows else 0)
+    rows = sample_positions(sum(survey.sizes), SAMPLE_ROWS if needs_rows else 0)
     names = list(dict.fromkeys([*open_names, *guides]))
     samples = (
-        parts.listed(partial(_sampled, names), by_part(rows, found.sizes)) if len(rows) else []
+        parts.listed(partial(_sampled, names), by_part(rows, survey.sizes)) if len(rows) else []
     )
-    for at, name in enumerate(names):
+    for position, name in enumerate(names):
         values = listed[name]
-        pieces = [sample[at] for sample in samples if len(sample[at])]
+        pieces = [sample[position] for sample in samples if len(sample[position])]
         head = pieces[0].append(pieces[1:]) if pieces else values[:0]  # type: ignore[index]
         head = head if values is None else head.append(values[~values.isin(head)])
         series[name] = _series(name, head, values if name in declared else None)
-    return {name: series[name] for name in found.columns}, len(rows)
+    return {name: series[name] for name in survey.columns}, len(rows)
 
 
 def _series(name: Hashable, values: pd.Index, categories: pd.Index | None) -> pd.Series:
@@ -175,7 +174,7 @@ def _series(name: Hashable, values: pd.Index, categories: pd.Index | None) -> pd
     return pd.Series(values, name=name).infer_objects()
 
 
-def _sampled(names: list[Hashable], part: pd.DataFrame, rows: Any) -> list[pd.Index]:
+def _sampled(names: list[Hashable], part: pd.DataFrame, rows: Array) -> list[pd.Index]:
     given = dict(part.items())
     pieces = []
     for values in (plain_series(given[name].take(rows)).array for name in names):

@@ -9,16 +9,21 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.cells.detection import MOST_WHOLE_STATES
-from pgm_bayes.data.cells.labels import codes_and_values, label_index, plain_series
+from pgm_bayes.data.cells.labels import (
+    codes_and_values,
+    label_index,
+    occurring_labels,
+    plain_series,
+)
 from pgm_bayes.data.classes import LabelPairs, is_one_relabelling, label_pairs
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
+from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.encoded import Encoded, Rows
-from pgm_bayes.data.tables.frames import as_frame, is_dask
+from pgm_bayes.data.tables.frames import as_frame, declared_in, is_dask_frame
 from pgm_bayes.data.tables.partition_survey import WEIGHT, Survey, rows_in_use, weights_in
 from pgm_bayes.data.tables.partitioned_rows import PartitionedRows
-from pgm_bayes.data.tables.table import MemoryTable, Table, as_table, declared_in
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.partitions import Parts
@@ -66,11 +71,9 @@ class PartitionedTable(Table):
 
     def aligned(self, values: Any, what: str) -> "PartitionedTable":
         """One more column, such as the class. It must be partitioned alike."""
-        column = as_table(values) if is_dask(values) else values
-        if isinstance(column, PartitionedTable) and (len(column.columns), len(column.parts)) == (
-            1,
-            len(self.parts),
-        ):
+        column = self.from_dask(values) if is_dask_frame(values) else values
+        is_one_column = isinstance(column, PartitionedTable) and len(column.columns) == 1
+        if is_one_column and len(column.parts) == len(self.parts):
             return column
         raise PgmBayesError(
             f"With a Dask DataFrame, {what} must be a Dask Series with the same partitions, "
@@ -82,20 +85,20 @@ class PartitionedTable(Table):
         return is_one_relabelling(pairs)
 
     def with_first(self, name: Hashable, column: "PartitionedTable") -> Self:
-        (own_name,) = column.columns
+        (column_name,) = column.columns
         parts = self.parts
         if column.parts is not parts:
             parts = parts.mapped(partial(_joined, name), column.parts)
-        elif own_name != name:
-            parts = parts.mapped(lambda part: _joined(name, part, part[[own_name]]))
-        declared = self.declared | ({name} if own_name in column.declared else set())
+        elif column_name != name:
+            parts = parts.mapped(lambda part: _joined(name, part, part[[column_name]]))
+        declared = self.declared | ({name} if column_name in column.declared else set())
         return replace(
             self, parts=parts, columns=label_index([name, *self.columns]), declared=declared
         )
 
     def distinct_values(self) -> list[Hashable]:
-        found = self.parts.listed(partial(_distinct_values, self.columns[0]))
-        return list(dict.fromkeys(value for values in found for value in values))
+        by_partition = self.parts.listed(partial(_distinct_values, self.columns[0]))
+        return list(dict.fromkeys(value for values in by_partition for value in values))
 
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]:
         table = self.without(options.ignore)
@@ -118,7 +121,7 @@ class PartitionedTable(Table):
 
 
 def _distinct_values(name: Hashable, part: pd.DataFrame) -> list[Hashable]:
-    return MemoryTable(part[name].to_frame()).distinct_values()
+    return occurring_labels(part[name])
 
 
 def _encoded(columns: tuple[Column, ...], given: WeightTotal, part: pd.DataFrame) -> Encoded:

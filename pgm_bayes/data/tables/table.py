@@ -1,73 +1,30 @@
-"""A raw table. What a caller passes is converted once, by `as_table`, and then asked by method."""
+"""A raw table in memory, and `as_table`, which converts whatever a caller passes."""
 
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells.labels import factorize, label_index
+from pgm_bayes.data.cells.labels import label_index, occurring_labels
 from pgm_bayes.data.classes import as_labels, is_relabelling
 from pgm_bayes.data.schema import Schema
-from pgm_bayes.data.schema_learning import SchemaOptions, check_rows
-from pgm_bayes.data.tables.encoded import Encoded, Rows
-from pgm_bayes.data.tables.frames import as_frame, as_weights, has_names, is_dask
-from pgm_bayes.data.tables.sparse_frames import is_sparse
-from pgm_bayes.data.tables.sparse_reading import read_sparse
+from pgm_bayes.data.schema_learning import ReadColumn, SchemaOptions, check_rows
+from pgm_bayes.data.tables.base import Table
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import as_frame, as_weights, declared_in, has_names, is_dask_frame
+from pgm_bayes.data.tables.partitioned_table import PartitionedTable
+from pgm_bayes.data.tables.sparse import (
+    ShortColumn,
+    SparseArrays,
+    SparseColumn,
+    densified,
+    is_sparse,
+)
 from pgm_bayes.data.weights import WeightTotal
-from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.runtime.arrays import Array
-
-
-class Table(ABC):
-    """Raw rows, in memory or in partitions."""
-
-    columns: pd.Index
-    declared: frozenset[Hashable]  # The columns that came as pandas categoricals.
-    named: bool = True  # Whether columns are known by name rather than by position.
-
-    @abstractmethod
-    def only(self, names: Iterable[Hashable]) -> Self:
-        """These columns, in this order."""
-
-    @abstractmethod
-    def class_column(self, y: Any, owner: str) -> Self:
-        """The classes that `owner` was given, as a table of one column with these same rows."""
-
-    @abstractmethod
-    def holds(self, name: Hashable, column: Self) -> bool:
-        """Whether the named column is the one column of another table, under any labels."""
-
-    @abstractmethod
-    def with_first(self, name: Hashable, column: Self) -> Self:
-        """The table with the one column of another put before its own, under this name."""
-
-    @abstractmethod
-    def distinct_values(self) -> list[Hashable]:
-        """The values that occur in the first column."""
-
-    @abstractmethod
-    def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]: ...
-
-    def read(self, options: SchemaOptions, sample_weight: Any = None) -> tuple[Schema, Rows]:
-        """Decide how to read each column, and encode the rows. Those of weight zero play no part."""
-        options = options.checked(self.columns)
-        schema, rows = self._read(options, sample_weight)
-        if guessed := [name for name in schema.ignored if name not in options.ignore]:
-            warn(
-                f"Left out as identifiers or free text: {listed(guessed, 20)}. "
-                "Name a column in categorical= to keep it."
-            )
-        if not rows.columns:
-            raise PgmBayesError("The table has no column to learn from.")
-        return schema, rows
-
-    def without(self, names: Collection[Hashable]) -> Self:
-        """The other columns."""
-        return self.only(name for name in self.columns if name not in names)
 
 
 class MemoryTable(Table):
@@ -100,8 +57,7 @@ class MemoryTable(Table):
         return MemoryTable(frame)
 
     def distinct_values(self) -> list[Hashable]:
-        codes, labels = factorize(self.frame.iloc[:, 0])
-        return [labels[code] for code in pd.unique(codes) if code >= 0]
+        return occurring_labels(self.frame.iloc[:, 0])
 
     def in_use(
         self, options: SchemaOptions, sample_weight: Any
@@ -120,7 +76,7 @@ class MemoryTable(Table):
         given = WeightTotal.of(weights, len(frame))
         weights = given.as_rows(weights, len(frame))
         if is_sparse(frame):
-            schema, rows = read_sparse(frame, options, weights)
+            schema, rows = _read_sparse(frame, options, weights)
             return schema, replace(rows, given=given)
         detected = {name: options.detect(name, series) for name, series in frame.items()}
         settled = list(options.settle(detected, weights, len(frame)))
@@ -133,13 +89,31 @@ def as_table(data: Any) -> Table:
     """Any table-like object. A Dask DataFrame or Series stays where it is."""
     if isinstance(data, Table):
         return data
-    if is_dask(data) and hasattr(data, "map_partitions"):
-        from pgm_bayes.data.tables.partitioned_table import PartitionedTable
-
+    if is_dask_frame(data):
         return PartitionedTable.from_dask(data)
     return MemoryTable(as_frame(data), has_names(data))
 
 
-def declared_in(frame: pd.DataFrame) -> frozenset[Hashable]:
-    """The columns that are pandas categoricals."""
-    return frozenset(n for n, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype))
+def _read_sparse(
+    frame: pd.DataFrame, options: SchemaOptions, weights: Array | None
+) -> tuple[Schema, Encoded]:
+    """The schema and the rows that the dense form would give, found a column at a time."""
+    n_rows = len(frame)
+    target = options.target
+    guide = {} if target is None else {target: options.detect(target, densified(frame[target]))}
+    columns = []
+    stored = []
+    for name, series in frame.items():
+        short = ShortColumn.of(series)
+        column, array = options.detect(name, short.series)
+        is_binned = array is not None and not column.discrete and options.is_binned(name)
+        if array is not None and is_binned:  # Cuts depend on the class and weight of every row.
+            array = short.stored(array).dense(n_rows)
+        *_, (column, array) = options.settle(
+            guide | {name: ReadColumn(column, array)}, weights, n_rows
+        )
+        columns.append(column)
+        if array is not None:
+            stored.append(SparseColumn.of_codes(array) if is_binned else short.stored(array))
+    schema = Schema(columns)
+    return schema, Encoded(schema.used, SparseArrays(stored, n_rows), n_rows, weights)

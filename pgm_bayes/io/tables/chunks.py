@@ -14,8 +14,8 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.tables.frames import declared_in
 from pgm_bayes.data.tables.partitioned_table import PartitionedTable, compact
-from pgm_bayes.data.tables.table import declared_in
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed
 from pgm_bayes.io.encodings import utf8_blocks
 from pgm_bayes.io.sources import folder_at, read_bytes, reading

@@ -15,7 +15,7 @@ from pgm_bayes.data.cells.dates import ORDERS
 from pgm_bayes.data.cells.labels import factorize, label_index
 from pgm_bayes.data.cells.numerals import MISSING_NUMBERS
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.tables.table import declared_in
+from pgm_bayes.data.tables.frames import declared_in
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
 from pgm_bayes.io.tables.cell_types import (
     ABSENT,

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from pgm_bayes.data.tables.frames import declared_in
 from pgm_bayes.data.tables.partitioned_table import PartitionedTable
-from pgm_bayes.data.tables.table import declared_in
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.sources import reading
 from pgm_bayes.io.tables import chunks

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from pgm_bayes.data.tables.sparse_arrays import SparseColumn
+from pgm_bayes.data.tables.sparse import SparseColumn
 from pgm_bayes.model.conditionals.base import Cells, Conditional, LogValues, Pattern
 from pgm_bayes.runtime.arrays import MISSING, Array, log
 from pgm_bayes.structures.dags import Parents
