@@ -46,6 +46,10 @@ class Exploration:
                 raise PgmBayesError(
                     "A network with hidden nodes cannot be edited. Leave out the data."
                 )
+            if network and network.training == "discriminative":
+                # Each edit counts the tables again, so the first graph's are counted too.
+                network = None
+                del graph.graph["training"]
             if not len(graph):
                 graph.add_nodes_from(as_frame(data).columns)
             self.scorer = GraphScorer(graph, network, data, scoring, reading)

@@ -5,12 +5,12 @@ import copy
 import networkx as nx
 
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.explorer.items import finding_text
 from pgm_bayes.explorer.state import State
 from pgm_bayes.io.formats.graphml import write_graphml
 from pgm_bayes.plotting.draw import paint_panels
 from pgm_bayes.plotting.figures import FORMATS, finish, house_style, render
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.plotting.views import finding_text
 
 
 def view_file(state: State, scene: Scene, form: str, dpi: float = 200) -> bytes:

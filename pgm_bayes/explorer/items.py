@@ -7,9 +7,6 @@ import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from pgm_bayes.data.column import MISSING_STATE
-from pgm_bayes.model.evidence.labelled import is_absent
-from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.fonts import printable
 
 Item: TypeAlias = dict[str, Any]
@@ -61,12 +58,3 @@ def _controls(controls: Controls) -> list[dict[str, Any]]:
 def gain_text(value: float) -> str:
     """A change in score, with its sign."""
     return f"{round(value, 2) + 0.0:+,.2f}" if math.isfinite(value) else ""
-
-
-def finding_text(value: Any) -> str:
-    """A finding as the user would type it."""
-    if isinstance(value, Likelihood):
-        return "likelihood " + " : ".join(f"{number:g}" for number in value.values)
-    if is_absent(value):
-        return MISSING_STATE
-    return f"{value:.15g}" if isinstance(value, float) else printable(value)

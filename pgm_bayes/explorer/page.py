@@ -75,6 +75,8 @@ def page_data(source: Network | Predictor) -> dict[str, Any]:
         "variables": [variable(own.get(column.name, column)) for column in columns],
         "networks": tables,
         "classifier": classifier,
+        # The one variable that has a posterior, if the tables were trained for it.
+        "trainedFor": networks[0].target if networks[0].training == "discriminative" else None,
         "picture": {
             "boxes": geometry.boxes(scene, own),
             "curves": geometry.curves(scene),
@@ -96,10 +98,11 @@ def page_data(source: Network | Predictor) -> dict[str, Any]:
 
 def _with_bars(network: Network) -> Scene:
     scene = views.structure(network.graph)
-    marginals = network.marginals()
-    for column in network.columns:
-        marginal = marginals[column.name]
-        views.fill(scene.nodes[column.name], marginal, column, False, views.likeliest(marginal))
+    schema = network.schema
+    for name, marginal in views.posteriors_to_show(network, None).items():
+        views.fill(scene.nodes[name], marginal, schema[name], False, views.likeliest(marginal))
+    if network.training == "discriminative":
+        scene.key.append(views.TRAINED_KEY)
     return scene
 
 

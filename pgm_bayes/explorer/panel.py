@@ -15,7 +15,7 @@ from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.densities import figures
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.signs import MEANINGS, SIGNS
-from pgm_bayes.plotting.views import percentage
+from pgm_bayes.plotting.views import finding_text, percentage
 from pgm_bayes.structures.equivalence import Arc
 from pgm_bayes.structures.independence import markov_blanket
 
@@ -26,6 +26,10 @@ _KEYS = (
     "+ and − zoom; 0 fits; / finds; Esc lets go; Ctrl+Z undoes."
 )
 _EDITING = "Drag from a node's name to another node to add an arc. Click an arc to change it."
+_TRAINED = (
+    "This network's tables were trained to predict the class. They do not say how likely an "
+    "attribute's values are, so only the class has bars."
+)
 _LINEAR = (
     "Select a continuous node to type its value. A filled curve is its density, a grey one its "
     "density without evidence, and a dashed one a normal approximation. On an arc, + or − is the "
@@ -78,6 +82,8 @@ class Panel:
         if state.network is not None:
             yield heading("Evidence")
             yield from self._findings()
+            if state.is_trained:
+                yield note(_TRAINED)
             if state.network.core.is_linear:
                 yield note(_LINEAR)
         if state.scores is not None:
@@ -95,23 +101,31 @@ class Panel:
         network = state.answers.network
         assert network is not None
         if not state.findings:
-            yield note("Click a state to observe it, and again to clear it.")
+            yield note(
+                "Select an attribute to observe its value."
+                if state.is_trained
+                else "Click a state to observe it, and again to clear it."
+            )
             return
         yield from map(self._finding, state.findings)
+        clear = "Clear all", message("clear_all")
+        if state.is_trained:
+            yield row("", "", [clear])
+            return
         given = own_findings(network, state.evidence)
         is_density = any(not network.schema[node].discrete for node in given)
         figure = f"{network.probability(given):.4g}" if state.answers.marginals else ""
-        clear = "Clear all", message("clear_all")
         yield row("Density" if is_density else "Probability", figure, [clear])
 
     def _finding(self, node: Hashable) -> Item:
         value = self.state.findings[node]
-        text = f"{node} = {items.finding_text(value)}"
+        text = f"{node} = {finding_text(value)}"
         if node not in self.number:
             return row(text, "not in this member")
         is_done = node in self.state.interventions
         buttons = [("Clear", message("clear", node=self.number[node]))]
-        if np.ndim(value) == 0 and not isinstance(value, Likelihood | set | frozenset):
+        is_one_value = np.ndim(value) == 0 and not isinstance(value, Likelihood | set | frozenset)
+        if is_one_value and not self.state.is_trained:
             switch = message("switch", node=self.number[node])
             buttons.insert(0, ("See" if is_done else "Do", switch))
         return row(f"do({text})" if is_done else text, "", buttons)
@@ -139,6 +153,8 @@ class Panel:
             yield self._finding(node)
         if node in state.answers.marginals:
             yield from self._posterior(node)
+        elif state.is_trained:
+            yield from self._states(node)
         blanket = markov_blanket(state.graph, node)
         yield heading("Markov blanket")
         near = [name for name in self.number if name in blanket]
@@ -171,6 +187,16 @@ class Panel:
                 )
         yield items.choice("Add a parent…", adding)
         yield items.choice("Forbid a parent…", barring)
+
+    def _states(self, node: Hashable) -> Iterator[Item]:
+        """The states of an attribute that has no posterior. A number is typed, and has no list."""
+        assert self.state.network is not None
+        column = self.state.network.schema[node]
+        if column.kind == "categorical":
+            for code, label in enumerate(column.states[:MOST_STATES]):
+                observe = "Observe", message("observe", node=self.number[node], code=code)
+                yield row(label, "", [observe])
+        yield note(_TRAINED)
 
     def _posterior(self, node: Hashable) -> Iterator[Item]:
         state, at = self.state, self.number[node]

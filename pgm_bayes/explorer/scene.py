@@ -30,7 +30,7 @@ _KEY = [
 def place(scene: Scene, columns: Mapping[Hashable, Column], space: Space) -> None:
     """Lay a scene out, with room for whichever states come to have a bar."""
     for name, column in columns.items():
-        if column.n_states > views.MOST_BARS:
+        if column.n_states > views.MOST_BARS and scene.nodes[name].bars:
             scene.nodes[name].bars[0].label = max(map(printable, column.states), key=len)
     check_size(scene)
     with house_style():
@@ -82,6 +82,8 @@ class PlacedScene:
                 bar.label = scene.shortened(bar.label)
         styles = {node.style for node in scene.nodes.values()} | {arc.style for arc in scene.arcs}
         scene.key += [entry for entry in _KEY if entry[1] in styles] + density_key(scene)
+        if state.is_trained:
+            scene.key.append(views.TRAINED_KEY)
         if state.answers.bounds:
             scene.key.append(views.error_bar_key(LEVEL))
         return scene
@@ -95,6 +97,8 @@ class PlacedScene:
 
     def _fill(self, scene: Scene, state: State, findings: Mapping[Hashable, Any]) -> None:
         answers = state.answers
+        for name in findings.keys() - answers.marginals.keys():
+            scene.nodes[name].style = "evidence"
         for name in self.columns.keys() & answers.marginals.keys():
             node, marginal = scene.nodes[name], answers.marginals[name]
             is_wide = len(marginal) > views.MOST_BARS

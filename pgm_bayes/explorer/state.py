@@ -15,9 +15,11 @@ from pgm_bayes.explorer.scoring import GraphScore
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.questions.credible import all_credible_bounds
+from pgm_bayes.model.questions.exact import log_probability
 from pgm_bayes.plotting.densities import densities
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Density
+from pgm_bayes.plotting.views import posteriors_to_show
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.equivalence import Arc
 
@@ -26,7 +28,10 @@ LEVEL = 0.95
 
 @dataclass(frozen=True)
 class Answers:
-    """The network after the interventions, and its posteriors. A network that is too wide has none."""
+    """The network after the interventions, and its posteriors.
+
+    A network that is too wide has none, and one that was trained for the class has the class's.
+    """
 
     network: Network | None = None
     marginals: dict[Hashable, pd.Series] = field(default_factory=dict)
@@ -55,6 +60,11 @@ class State:
     remark: str = ""
 
     @property
+    def is_trained(self) -> bool:
+        """Whether the network on show answers only for the class."""
+        return self.network is not None and self.network.training == "discriminative"
+
+    @property
     def findings(self) -> dict[Hashable, Any]:
         """What is seen and what is done."""
         return self.evidence | self.interventions
@@ -72,7 +82,7 @@ def answered(state: State) -> State:
     done = own_findings(state.network, state.interventions)
     network = state.network.do(done) if done else state.network
     try:
-        answers = Answers(network, network.marginals(given), densities(network, given))
+        answers = Answers(network, posteriors_to_show(network, given), densities(network, given))
     except TooLargeError:
         remark = "The network is too wide for exact posteriors."
         return replace(state, answers=Answers(network), remark=remark)
@@ -91,7 +101,7 @@ def _contradiction(network: Network, evidence: dict[Hashable, Any]) -> RefusedCh
     """Name findings that are impossible together, none of which could be spared."""
     for node in list(evidence):
         rest = {name: value for name, value in evidence.items() if name != node}
-        if network.probability(rest, log=True) == float("-inf"):
+        if log_probability(network.core, rest) == float("-inf"):
             evidence = rest
     *others, last = (f"{node} = {value}" for node, value in evidence.items())
     given = f" given {', '.join(others)}" if others else ""

@@ -8,7 +8,6 @@ import numpy as np
 from pgm_bayes.explorer import geometry
 from pgm_bayes.explorer.actions import Actions
 from pgm_bayes.explorer.exploration import Exploration
-from pgm_bayes.explorer.items import finding_text
 from pgm_bayes.explorer.panel import MOST_STATES, Panel
 from pgm_bayes.explorer.rules import arc_text
 from pgm_bayes.explorer.state import State
@@ -17,6 +16,7 @@ from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.densities import rounded
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.plotting.views import finding_text
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_ROWS, MOST_COLUMNS, _MOST_CELLS = 1000, 100, 3000
@@ -39,7 +39,7 @@ def describe(actions: Actions, scene: Scene, refusal: Exception | None) -> dict[
         "isRefused": refusal is not None,
         "score": scorer and state.scores and f"{scorer.scoring.name} {state.scores.score:,.2f}",
         "canUndo": bool(exploration.undone),
-        "hasPosteriors": bool(state.answers.marginals),
+        "canHaveErrorBars": bool(state.answers.marginals) and not state.is_trained,
         "hasErrorBars": state.has_error_bars,
         "history": _history(state),
         # With no data, the tables are those of the last graph alone.
@@ -111,6 +111,8 @@ def _table(exploration: Exploration, node: Hashable) -> dict[str, Any]:
     title = (
         f"{'Regression' if network.columns[at].kind == 'linear' else 'Table'} of {printable(node)}"
     )
+    if network.training == "discriminative":
+        title += " (trained weights, not frequencies)"
     if len(rows) * len(labels) < table.size:
         title += ", in part; widget.network.cpt(node) gives all of it"
     return {

@@ -17,6 +17,7 @@ from pgm_bayes.interop.report import CrossCheck, pgmpy_module, why_no_refit
 from pgm_bayes.io.formats.exportable import networks_of
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.questions.exact import log_probability
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
 
@@ -192,7 +193,7 @@ class _NetworkCheck:
                 skip(f"Evidence on more than {_MOST_EVIDENCE} nodes at once: pgmpy underflows.")
                 known = rng.permutation(known)[:_MOST_EVIDENCE].tolist()
             given = {columns[at].name: columns[at].states[codes[at]] for at in known}
-            if network.probability(given, log=True) == -np.inf:
+            if log_probability(network.core, given) == -np.inf:
                 skip("Rows of probability zero, which have no posterior.")
                 continue
             evidence = {self.nodes[at]: int(codes[at]) for at in known}

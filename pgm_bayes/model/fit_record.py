@@ -24,10 +24,13 @@ class FitRecord:
     has_class_prior: bool = False  # Whether the class's table was given, and not counted.
 
 
-def take_training(notes: nx.DiGraph | None) -> Training:
-    """Read how a network was trained from its notes, where format version 2 kept it."""
-    is_trained = notes is not None and notes.graph.get("training") == "discriminative"
-    return "discriminative" if is_trained else "generative"
+def training_from_notes(notes: nx.DiGraph | None, record: FitRecord | None) -> Training:
+    """Read how a network was trained from its notes, where format version 2 kept it.
+
+    A network that was counted on a trained one's graph has the same note, but it has counts too.
+    """
+    has_note = notes is not None and notes.graph.get("training") == "discriminative"
+    return "discriminative" if has_note and record is None else "generative"
 
 
 def em_trace(objectives: Sequence[float], converged: bool) -> pd.Series:

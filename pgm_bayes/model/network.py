@@ -18,6 +18,7 @@ from pgm_bayes.errors import (
     TooLargeError,
     check_choice,
     check_number,
+    listed,
     not_found,
     shown,
     warn,
@@ -26,7 +27,7 @@ from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, MAX_BYTES, SUM
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.labelled import Given, impossible, is_absent, read_evidence
-from pgm_bayes.model.fit_record import FitRecord, Training, take_training
+from pgm_bayes.model.fit_record import FitRecord, Training, training_from_notes
 from pgm_bayes.model.from_cpts import read_cpt, read_cpts
 from pgm_bayes.model.posteriors import moments_series, posteriors
 from pgm_bayes.model.questions.credible import concentrations, credible_bounds
@@ -150,12 +151,14 @@ class Network:
         if state.get("recipe"):  # Version 1 kept the parts of the record apart.
             state["fit_record"] = state["recipe"].record(state["statistics"], state["em_trace"])
         if "training" not in state:
-            state["training"] = take_training(state["notes"])
+            state["training"] = training_from_notes(state["notes"], state.get("fit_record"))
         vars(self).update({name: state.get(name) for name in _STORED})
 
     def __repr__(self) -> str:
         nodes, arcs = len(self.columns), sum(map(len, self.parents))
-        return f"<Network: {nodes:,} nodes, {arcs:,} arcs, {self.n_parameters:,} parameters>"
+        size = f"{nodes:,} nodes, {arcs:,} arcs, {self.n_parameters:,} parameters"
+        purpose = ", trained for the class" if self.training == "discriminative" else ""
+        return f"<Network: {size}{purpose}>"
 
     def _repr_html_(self) -> str:
         from pgm_bayes.plotting.display import network_html
@@ -345,6 +348,7 @@ class Network:
         >>> round(float(marginals["bronc"]["yes"]), 3)
         0.834
         """
+        require_joint(self, "give every node's posterior")
         evidence = read_evidence(self.core, given).conditioned(self.core, self.core.continuous)
         answer = self._possible(evidence, EXPECTED_COUNTS, given)
         found = {}
@@ -381,6 +385,7 @@ class Network:
         >>> pb.examples.asia().most_probable({"xray": "yes", "dysp": "yes"})["lung"]
         'yes'
         """
+        require_joint(self, "find the most probable states")
         evidence = read_evidence(self.core, given)
         conditioned = evidence.conditioned(self.core, self.core.continuous)
         codes = self._possible(conditioned, MAX, given).codes
@@ -410,6 +415,7 @@ class Network:
         >>> round(pb.examples.asia().probability({"smoke": "yes", "lung": "yes"}), 6)
         0.05
         """
+        require_joint(self, "give the probability of evidence")
         evidence = read_evidence(self.core, given).conditioned(self.core)
         value = (
             self.core.engine.run(evidence.cells.codes, evidence.soft).logs[0] + evidence.offset
@@ -436,6 +442,8 @@ class Network:
         >>> pb.examples.asia().plan()["width"]
         2
         """
+        if target is None:
+            require_joint(self, "give every node's posterior")
         asked = () if target is None else self._targets(target)
         wanted = (
             self.core.continuous
@@ -556,6 +564,7 @@ class Network:
         >>> round(float(asia.log_likelihood(asia.sample(9000, random_state=0)).mean()), 1)
         -2.2
         """
+        require_joint(self, "give the likelihood of rows")
         frame = as_frame(data)
         logs = np.empty(len(frame))
         for batch in self.core.eliminate_rows(
@@ -595,6 +604,7 @@ class Network:
         >>> asia.impute(rows.assign(either=None))["either"].tolist() == rows["either"].tolist()
         True
         """
+        require_joint(self, "fill missing values")
         return imputed(self.core, as_frame(data), on_unknown, n_jobs)
 
     def sample(
@@ -620,6 +630,7 @@ class Network:
         >>> rows.shape, str(rows["smoke"].dtype)
         ((1000, 8), 'category')
         """
+        require_joint(self, "draw samples")
         check_number("n_samples", n_samples, whole=True)
         if int(n_samples) * len(self.columns) > MAX_BYTES:
             raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
@@ -656,6 +667,7 @@ class Network:
         >>> round(float(seen["yes"]), 3), round(float(done["yes"]), 3)
         (0.909, 0.5)
         """
+        require_joint(self, "predict the effect of an intervention")
         if not isinstance(values, Mapping | pd.Series):
             raise PgmBayesError(f"do takes a dict of nodes and their values, not {shown(values)}.")
         evidence = read_evidence(self.core, values)
@@ -772,6 +784,7 @@ class Network:
         >>> pb.examples.asia().information("lung", {"dysp": "yes"}).head(2).round(3).to_dict()
         {'either': 0.281, 'xray': 0.209}
         """
+        require_joint(self, "say what is worth observing")
         (at,) = self._targets([target])
         evidence = read_evidence(self.core, given, (at,))
         if (found := information_about(self.core, evidence, at)) is None:
@@ -873,6 +886,9 @@ class Network:
                 f"{shown(self.columns[continuous[0]].name)} is continuous and has no states, so it "
                 "cannot be part of a joint table. Ask for it alone."
             )
+        if self.training == "discriminative" and targets != (self.target,):
+            attributes = [self.nodes[node] for node in targets if node != self.target]
+            require_joint(self, f"give the posterior of {listed(attributes)}")
         return targets
 
     def _possible(self, evidence: Conditioned, mode: int, given: Given) -> Answer:
@@ -903,6 +919,21 @@ class Network:
                 f"{method} takes a discrete target, and {shown(target)} is continuous. Name it in bins=."
             )
         return at
+
+
+def require_joint(network: Network, task: str) -> None:
+    """Refuse a task, such as "draw samples", for which the tables must be a joint distribution.
+
+    Training fits P(class | attributes) alone, and leaves P(attributes) to be whatever serves that.
+    """
+    if network.training == "discriminative":
+        assert network.target is not None
+        raise PgmBayesError(
+            f"This network cannot {task}. Its tables were trained to predict "
+            f"{shown(network.nodes[network.target])}, and do not say how often the attributes' values "
+            "occur. Ask for the class given attributes, or count the tables from your rows: "
+            "fit_network(network.graph, data)."
+        )
 
 
 def _categorical(column: Column, codes: Array) -> pd.Categorical:

@@ -58,7 +58,7 @@ def draw(
         Draw here, scaled to fit. Otherwise the figure's size follows the graph.
     given : dict, optional
         Evidence: each node shows its posterior as bars, or a linear-Gaussian node as a density.
-        ``{}`` shows the priors.
+        ``{}`` shows the priors. A network trained for the class has bars for the class alone.
     against : graph, Network or classifier, optional
         Mark the arcs that are added to this reference, missing from it, or reversed.
     blanket : hashable, optional
@@ -229,7 +229,11 @@ def _scenes(
         scenes[-1].title = f"member {member + 1} of {len(networks)}" + (f": {kind}" if kind else "")
     if against is None:  # The panels then share one key.
         for scene in scenes[:-1]:
-            marks = [entry for entry in scene.key if entry[0] in ("sign", "density")]
+            marks = [
+                entry
+                for entry in scene.key
+                if entry[0] in ("sign", "density") or entry == views.TRAINED_KEY
+            ]
             scenes[-1].key += [entry for entry in marks if entry not in scenes[-1].key]
             scene.key = []
     return scenes

@@ -9,10 +9,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.column import Column
+from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.model.evidence.labelled import Given, is_absent
+from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.questions.credible import all_credible_bounds
 from pgm_bayes.plotting.densities import densities, density_key, figures, rounded
@@ -34,6 +35,7 @@ _CRITERIA = {
     "bdeu": "BDeu score",
     "k2": "K2 score",
 }
+TRAINED_KEY = ("", "", "trained for the class: no bars for attributes")
 EVIDENCE_KEY = ("node", "evidence", "evidence")
 
 
@@ -144,25 +146,51 @@ def set_widths(weighed: list[tuple[Arc, float]], largest: float | None = None) -
         arc.width = 0.7 + 2.9 * (strength / largest) ** 0.5 if strength > 0 else 0.7
 
 
+def posteriors_to_show(network: Network, given: Given) -> dict[Hashable, pd.Series]:
+    """Every node's posterior; or the class's alone, if the tables were trained for it."""
+    if network.training == "generative":
+        return network.marginals(given)
+    assert network.target is not None
+    target = network.nodes[network.target]
+    return {target: network.query([target], given)}
+
+
 def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     """Put each node's posterior inside it, and mark the evidence."""
-    marginals = network.marginals(given)
+    marginals = posteriors_to_show(network, given)
     plots = densities(network, given)
     evidence = {} if given is None else dict(given.items())
     for column in network.columns:
-        if column.name in scene.nodes:
+        if column.name not in scene.nodes:
+            continue
+        node = scene.nodes[column.name]
+        observed = not is_absent(evidence.get(column.name))
+        if column.name in marginals:
             marginal = marginals[column.name]
-            observed = not is_absent(evidence.get(column.name))
-            fill(scene.nodes[column.name], marginal, column, observed, likeliest(marginal))
-            scene.nodes[column.name].density = plots.get(column.name)
+            fill(node, marginal, column, observed, likeliest(marginal))
+            node.density = plots.get(column.name)
+        elif observed:
+            node.style = "evidence"
+            node.bars = [Bar(printable(finding_text(evidence[column.name])), "")]
     if any(node.style == "evidence" for node in scene.nodes.values()):
         scene.key.append(EVIDENCE_KEY)
     scene.key += density_key(scene)
+    if network.training == "discriminative":
+        scene.key.append(TRAINED_KEY)
+
+
+def finding_text(value: object) -> str:
+    """A finding as the user would type it."""
+    if isinstance(value, Likelihood):
+        return "likelihood " + " : ".join(f"{number:g}" for number in value.values)
+    if is_absent(value):
+        return MISSING_STATE
+    return f"{value:.15g}" if isinstance(value, float) else printable(value)
 
 
 def add_error_bars(scene: Scene, network: Network, given: Given, level: float) -> None:
     """Put a credible interval on each bar of a discrete node that is not observed."""
-    marginals = network.marginals(given)
+    marginals = posteriors_to_show(network, given)
     for name, bounds in all_credible_bounds(network, given, level).items():
         if name in scene.nodes:
             set_bounds(scene.nodes[name], bounds, likeliest(marginals[name]))

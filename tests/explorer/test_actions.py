@@ -230,3 +230,18 @@ def test_error_bars_are_the_credible_intervals_after_an_intervention(asia):
     bars = widget._view["nodes"][fitted.nodes.index("dysp")]["bars"]
     assert bars[0]["bounds"] == approx(expected.iloc[0, 1:].tolist(), abs=0.02)
     assert "no counts" in act(pb.explore(asia), "error_bars")
+
+
+def test_a_trained_network_has_a_posterior_for_the_class_alone():
+    data = mixed_table()
+    model = pb.NaiveBayes(training="discriminative").fit(*split(data))
+    widget = pb.explore(model)
+    act(widget, "observe", "colour", 0)
+    act(widget, "enter", "weight", "1.5")
+    act(widget, "select", "colour")
+    marginals = widget._exploration.state.answers.marginals
+    assert list(marginals) == ["y"] and len(widget.evidence) == 2
+    assert marginals["y"].tolist() == approx(model.explain(widget.evidence).probabilities.tolist())
+    assert [bool(node["bars"]) for node in widget._view["nodes"]].count(True) == 1
+    assert "trained to predict" in act(widget, "switch", "colour")
+    assert pb.explore(model, data).network.training == "generative"

@@ -122,6 +122,13 @@ def test_a_classifiers_posterior_and_contributions(opened, model):
         assert found[theirs.index].tolist() == approx(theirs.tolist(), abs=1e-8)
 
 
+def test_a_trained_network_has_bars_for_the_class_alone(opened):
+    network = pb.TAN(training="discriminative").fit(*split(mixed_table())).network_
+    given = {"colour": "red", "weight": 1.5}
+    (posterior,) = ask(opened(network), network.columns, given, "marginals")
+    assert posterior == approx(network.query("y", given).tolist())
+
+
 def test_clicks_keys_and_names_that_stay_text(opened):
     name = "</script><img src=x onerror=alert(1)><!--"
     data = mixed_table().rename(columns={"colour": name}).replace({"red": "</script>红"})

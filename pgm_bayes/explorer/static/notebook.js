@@ -186,7 +186,7 @@ class NotebookView {
     for (const control of this.searches) control.setAttribute("aria-disabled", view.isSearching);
     this.stop.setAttribute("aria-disabled", !view.isSearching);
     this.undo.setAttribute("aria-disabled", !view.canUndo);
-    this.errorBars.hidden = !view.hasPosteriors;
+    this.errorBars.hidden = !view.canHaveErrorBars;
     this.errorBars.setAttribute("aria-pressed", view.hasErrorBars);
     this.score.textContent = view.score ?? "";
   }

@@ -111,12 +111,14 @@ class PageView {
 
   /** A single network's posteriors, by variable. */
   marginalsOf(network, findings) {
-    const { classifier } = this.model;
+    const { classifier, trainedFor } = this.model;
     const values = nodeValues(network, findings, Boolean(classifier));
     const found = posteriors(network, values, classifier?.classFactors);
     if (found === null) return null;
     const byVariable = [];
-    for (const [at, node] of network.nodes.entries()) byVariable[node.variable] = found[at];
+    for (const [at, { variable }] of network.nodes.entries()) {
+      if (trainedFor === null || variable === trainedFor) byVariable[variable] = found[at];
+    }
     return byVariable;
   }
 
@@ -172,16 +174,17 @@ class PageView {
     return { classes, bars };
   }
 
-  /** A classifier's class, or else the selected node. */
+  /** The class of a classifier or of a trained network, or else the selected node. */
   answerItems() {
-    const { classifier, variables } = this.model;
-    if (!classifier && this.selected < 0) {
+    const { classifier, trainedFor, variables } = this.model;
+    const asked = classifier ? 0 : (trainedFor ?? this.selected);
+    if (asked < 0) {
       return [{ kind: "note", text: "Click a node's name to see all its states here." }];
     }
-    const { name, states, unit } = variables[classifier ? 0 : this.selected];
+    const { name, states, unit } = variables[asked];
     const heading = { kind: "heading", text: name };
     if (classifier) return [heading, ...shareRows(classifier.labels, this.verdict.posterior)];
-    const marginal = this.marginals[this.selected];
+    const marginal = this.marginals[asked];
     if (Array.isArray(marginal)) return [heading, ...shareRows(states, marginal)];
     return [heading, ...momentTexts(marginal, unit).map(([label, text]) => panelRow(label, text))];
   }

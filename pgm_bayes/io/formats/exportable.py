@@ -4,7 +4,7 @@ from typing import Any
 
 from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.model.mixture import networks_in
-from pgm_bayes.model.network import Network
+from pgm_bayes.model.network import Network, require_joint
 
 
 def networks_of(model: Any) -> list[Network]:
@@ -23,6 +23,7 @@ def plain_network(model: Any, destination: str) -> Network:
         raise PgmBayesError(
             f"{destination} takes one network, not a mixture. Pass one of its networks_."
         )
+    require_joint(network, f"go to {destination}, where it would pass for a joint distribution")
     if network.core.continuous:
         names = listed(network.columns[at].name for at in network.core.continuous)
         kind = "linear-Gaussian nodes" if network.core.is_linear else "Gaussian leaves"

@@ -26,7 +26,7 @@ from pgm_bayes.io.saved.values import (
 from pgm_bayes.model.checks import check_structure, declared_column
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.model.core import Recipe, conditionals_of
-from pgm_bayes.model.fit_record import em_trace, take_training
+from pgm_bayes.model.fit_record import em_trace, training_from_notes
 from pgm_bayes.model.network import Network
 
 _PLAIN_FIELDS = ("kind", "cuts", "typical", "missing_state", "unit", "hidden", "reason")
@@ -211,6 +211,7 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         require(is_valid, "the prior's counts do not fit the tables")
         record = replace(record, prior=replace(record.prior, counts=counts))
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
-    training = value["training"] if "training" in value else take_training(notes)
+    training = value["training"] if "training" in value else training_from_notes(notes, record)
     require(training in ("generative", "discriminative"), "a network's training is not known")
+    require(training == "generative" or target is not None, "a trained network has no class")
     return Network(columns, parents, tables, *special, notes, record, training)
