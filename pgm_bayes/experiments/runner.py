@@ -10,17 +10,16 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.errors import PgmBayesError, shown, warn
+from pgm_bayes.errors import PgmBayesError, listed
 from pgm_bayes.experiments.assembly import Task, assemble
 from pgm_bayes.experiments.comparison import Comparison
-from pgm_bayes.experiments.fingerprint import fingerprint
 from pgm_bayes.experiments.folds import Outcome, run_fold
 from pgm_bayes.experiments.inputs import as_dataset, named_models, own_costs
 from pgm_bayes.experiments.measures import Measures, chosen_metrics
 from pgm_bayes.experiments.names import one_line
 from pgm_bayes.experiments.report import report_html
 from pgm_bayes.experiments.splitting import Splitting
-from pgm_bayes.experiments.store import Store, data_digest
+from pgm_bayes.experiments.store import Store, data_digest, model_digest
 from pgm_bayes.experiments.text_tables import SUFFIXES
 from pgm_bayes.io.tables.write_csv import write_csv
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
@@ -107,14 +106,14 @@ def compare(
         for name, each in data.items()
     }
     store = Store(output, reuse)
-    digests = _fingerprints(models) if output is not None else {}
+    digests = _model_digests(models) if output is not None else {}
     tasks = []
     for name, dataset in data.items():
-        digest = "" if output is None else data_digest(dataset.X, dataset.y)
+        digest = "" if output is None else data_digest(dataset)
         splits = splitting.splits(dataset.X, dataset.truth, dataset.group)
         for model in models:
             for split in splits:
-                path = store.path(digest, digests.get(model), split.train, split.test)
+                path = store.path(digest, digests.get(model), split)
                 tasks.append(Task(name, model, split, dataset, path))
     outcomes = {at: kept for at, task in enumerate(tasks) if (kept := store.get(task.path))}
     if n_reused := len(outcomes):
@@ -137,15 +136,16 @@ def compare(
     return result
 
 
-def _fingerprints(models: Mapping[Hashable, Any]) -> dict[Hashable, str | None]:
-    found = {name: fingerprint(clone(model)) for name, model in models.items()}
-    for name, digest in found.items():
-        if digest is None:
-            warn(
-                f"The settings or the code of {shown(name)} cannot be hashed, or may read a file, "
-                "so its folds are not kept for resuming."
-            )
-    return found
+def _model_digests(models: Mapping[Hashable, Any]) -> dict[Hashable, str | None]:
+    digests = {name: model_digest(model) for name, model in models.items()}
+    never_kept = [name for name, digest in digests.items() if digest is None]
+    if never_kept:
+        print(
+            f"The folds of {listed(never_kept)} are not kept: "
+            "only installed code can be seen to be unchanged.",
+            file=sys.stderr,
+        )
+    return digests
 
 
 def _write_results(result: Comparison, folder: Path) -> None:

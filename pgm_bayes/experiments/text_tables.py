@@ -1,6 +1,7 @@
 """A table of scores as CSV, Markdown or LaTeX. Names stay text in each."""
 
 import re
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -19,6 +20,15 @@ _LATEX = {
     **{char: f"{{{char}}}" for char in "[*"},
     **{char: f"\\{char}" for char in "&%$#_{}"},
 }
+
+
+class Cell(NamedTuple):
+    """A score in a table, as text."""
+
+    score: str
+    spread: str = ""
+    is_best: bool = False
+    mark: str = ""
 
 
 def format_scores(scores: pd.DataFrame, form: str, higher_is_better: bool, digits: int) -> str:
@@ -56,7 +66,7 @@ def format_measures(
     for name, row in zip(scores.index, cells):
         texts = [
             (bold.format(text) if is_best else text) + (margin and f" {sign} {margin}")
-            for text, margin, is_best in row
+            for text, margin, is_best, _ in row
         ]
         lines.append([escape(name), *texts])
     return _laid_out(lines, form)
@@ -64,14 +74,16 @@ def format_measures(
 
 def measure_cells(
     scores: pd.DataFrame, margins: pd.DataFrame, higher_is_better: list[bool], digits: int
-) -> list[list[tuple[str, str, bool]]]:
+) -> list[list[Cell]]:
     """For each score: its text, that of its margin, and whether it is the best of its column."""
     signed = scores.round(digits) * [1 if flag else -1 for flag in higher_is_better]
     return [
         [
-            ("--", "", False)
+            Cell("--")
             if pd.isna(score)
-            else (f"{score:.{digits}f}", "" if pd.isna(margin) else f"{margin:.{digits}f}", is_best)
+            else Cell(
+                f"{score:.{digits}f}", "" if pd.isna(margin) else f"{margin:.{digits}f}", is_best
+            )
             for score, margin, is_best in zip(*row)
         ]
         for row in zip(scores.to_numpy(), margins.to_numpy(), (signed == signed.max()).to_numpy())

@@ -2,8 +2,6 @@
 
 import base64
 import hashlib
-import json
-from html import escape
 from typing import Any
 
 from pgm_bayes.classifiers.contract.predicting import Predictor, state_of
@@ -11,12 +9,13 @@ from pgm_bayes.errors import PgmBayesError, TooLargeError
 from pgm_bayes.explorer import geometry
 from pgm_bayes.explorer.page_model import classifier_data, networks_data, variable
 from pgm_bayes.explorer.scene import place
-from pgm_bayes.explorer.scripts import bundle, static_text
+from pgm_bayes.explorer.scripts import bundle
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import mixtures, views
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.runtime.html import render_template
 from pgm_bayes.structures.stars import naive_star
 
 MOST_VARIABLES = 2000
@@ -30,21 +29,12 @@ def page_html(source: Any) -> str:
             "An .html file holds a network, a fitted classifier or a comparison. "
             "A graph has no probabilities: use fit_network first."
         )
-    data = page_data(source)
     script = bundle("page.js")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
-    # With no "<" in it, no label can end the element that holds the data.
-    numbers = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    style = static_text("explorer.css") + static_text("page.css")
-    return (
-        '<!doctype html>\n<html lang="en" class="pgm-bayes-page"><head><meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        f"<title>{escape(data['title'])}</title><style>{style}</style></head>\n<body>\n"
-        "<noscript>This page needs JavaScript to work out its probabilities.</noscript>\n"
-        f'<script type="application/json" id="model">{numbers}</script>\n'
-        f'<script type="module">{script}</script>\n</body></html>\n'
+    return render_template(
+        "explorer/static/page.html.jinja",
+        model=page_data(source),
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 

@@ -1,5 +1,6 @@
 """Reuse of folds, splitters, measures, charts, tables, files and the report."""
 
+import functools
 import itertools
 import re
 import subprocess
@@ -14,13 +15,15 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from pgm_bayes.experiments.fingerprint import fingerprint
 from pgm_bayes.experiments.inputs import named_models
 from pgm_bayes.experiments.names import BASELINES, MODELS
 from pgm_bayes.experiments.significance import signed_rank_p
+from pgm_bayes.experiments.store import model_digest
 from tests.support import mixed_table, split, with_holes
 
 X, y = split(mixed_table())
@@ -45,28 +48,27 @@ def defined(code):
     return [names["Mine"](), pb.NetworkClassifier(criterion=names["mine"])]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "changed"),
-    [
-        ("", "", None),
-        ("= 3", "= 1", 0),
-        ("[:LIMIT]", "[LIMIT:]", 0),
-        ("helper(data))", "[])", 0),
-        ("0.5", "0.7", 1),
-    ],
-)
-def test_any_change_to_a_users_code_changes_its_fingerprint(old, new, changed):
-    before, after = (
-        list(map(fingerprint, defined(code))) for code in (CELL, CELL.replace(old, new))
-    )
-    assert None not in before and [a != b for a, b in zip(before, after)] == [
-        at == changed for at in range(2)
+def test_only_models_of_installed_code_are_kept():
+    named = named_models([*MODELS, *BASELINES])
+    digests = [model_digest(model) for model in named.values()]
+    assert None not in digests and len(set(digests)) == len(digests)
+    assert digests == [model_digest(model) for model in named_models(list(named)).values()]
+    with_own_code = [
+        *defined(CELL),
+        pb.NetworkClassifier(criterion=lambda counts: 0.0),
+        pb.NetworkClassifier(criterion=functools.partial(split)),
+        make_pipeline(FunctionTransformer(with_holes), pb.TAN()),
     ]
+    assert [model_digest(model) for model in with_own_code] == [None] * 5
 
 
-def test_all_named_models_can_be_kept_and_one_that_reads_a_file_cannot():
-    assert all(map(fingerprint, named_models([*MODELS, *BASELINES]).values()))
-    assert fingerprint(defined(CELL.replace("-0.5", "float(open('x').read())"))[1]) is None
+def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys):
+    accuracies = []
+    for code in (CELL, CELL.replace("= 3", "= 0")):
+        result = pb.compare({"mine": defined(code)[0], "tan": "tan"}, (X, y), 2, output=tmp_path)
+        accuracies.append(result.table().loc["data", "mine"])
+    assert accuracies[0] > accuracies[1] and result.settings["reused_folds"] == 2
+    assert "'mine' are not kept" in capsys.readouterr().err
 
 
 def test_reuse_is_counted_needs_the_same_training_rows_and_can_be_refused(tmp_path, capsys):
