@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,8 +15,10 @@ from pgm_bayes.experiments.measures import METRICS
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import chart, finish, label_cell, short
 from pgm_bayes.plotting.fonts import families_for
+from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.runtime.atomic_write import PathLike
 
+Curve: TypeAlias = tuple[Floats, Floats]  # x and y
 _MARKERS = "os^Dv<>P"
 _DASHES = ("solid", "dashed", "dashdot", "dotted")
 

@@ -4,10 +4,11 @@ import inspect
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn import metrics as sk
 
@@ -15,6 +16,8 @@ from pgm_bayes.classifiers.contract.inputs import class_array, cost_matrix
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, shown
 from pgm_bayes.runtime.arrays import Array
 
+# A matrix of (true, predicted) classes, or a dict of such pairs.
+Costs: TypeAlias = ArrayLike | pd.DataFrame | Mapping[tuple[Hashable, Hashable], float]
 METRICS = ("accuracy", "log_loss", "brier", "auc")
 SMALLEST_PROBABILITY = 1e-6
 CALIBRATION_BINS = 10

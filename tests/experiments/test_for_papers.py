@@ -190,7 +190,7 @@ def test_measures_are_scikit_learns():
         metrics.roc_curve(ill, chance)[0]
     )
     recall, precision = pb.draw_precision_recall(result).axes[0].lines[1].get_data()
-    assert -np.trapezoid(precision, recall) == approx(expected[4])
+    assert np.trapezoid(precision, recall) == approx(expected[4])
 
 
 def test_baselines_take_a_raw_table():
