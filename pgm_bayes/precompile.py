@@ -3,23 +3,25 @@
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
+
+import pandas as pd
 
 import pgm_bayes as pb
 from pgm_bayes.kernels.compiling.compile_ahead import mark_compiled
 
 
-def _labels() -> Any:
+def _labels() -> pd.DataFrame:
     return pb.examples.watermelon().select_dtypes(exclude="number")
 
 
-def _fit(model: Any) -> None:
+def _fit(model: "pb.BayesClassifier") -> None:
     melons = pb.examples.watermelon()
     model.fit(melons.iloc[:, :-1], melons.iloc[:, -1])
 
 
 def _inference() -> None:
     asia = pb.examples.asia()
+    asia.query("lung", dict.fromkeys(set(asia.nodes) - {"lung"}, "no"))  # Look-ups alone.
     asia.query("lung")
     asia.marginals()
 
@@ -64,7 +66,14 @@ GROUPS: dict[str, Callable[[], None]] = {
     "others": _others,
 }
 
+
+def compile_group(group: str) -> None:
+    """Compile one of `GROUPS` in this process."""
+    with warnings.catch_warnings(action="ignore"):
+        GROUPS[group]()
+    mark_compiled(group)
+
+
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    GROUPS[sys.argv[1]]()
-    mark_compiled(sys.argv[1])
+    for name in sys.argv[1:]:
+        compile_group(name)

@@ -16,8 +16,8 @@ def compile(n_jobs: o.Jobs = None) -> None:
       NUMBA_CACHE_DIR=/opt/kernels pgm-bayes compile
     """
     from pgm_bayes.kernels.compiling.cache_folder import cache_root
-    from pgm_bayes.kernels.compiling.compile_ahead import start_group
-    from pgm_bayes.precompile import GROUPS
+    from pgm_bayes.kernels.compiling.compile_ahead import can_start_python, start_groups
+    from pgm_bayes.precompile import GROUPS, compile_group
     from pgm_bayes.runtime.progress import progress
     from pgm_bayes.runtime.threads import in_threads
 
@@ -25,13 +25,15 @@ def compile(n_jobs: o.Jobs = None) -> None:
         raise PgmBayesError("No folder can keep the kernels. Set NUMBA_CACHE_DIR to one.")
 
     def run(group: str) -> None:
-        process = start_group(group, subprocess.PIPE)
+        process = start_groups([group], subprocess.PIPE)
         said = process.communicate()[1].decode(errors="replace").strip()
         if process.returncode:
             cause = said.rpartition("\n")[2] or f"status {process.returncode}"
             raise PgmBayesError(f"Compiling the {group} kernels failed: {cause}")
 
-    list(progress(in_threads(run, list(GROUPS), n_jobs), "Compiling", len(GROUPS)))
+    groups = list(GROUPS)
+    jobs = in_threads(run, groups, n_jobs) if can_start_python() else map(compile_group, groups)
+    list(progress(jobs, "Compiling", len(groups)))
     print(f"The kernels are in {root}")
 
 

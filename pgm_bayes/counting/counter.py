@@ -28,6 +28,9 @@ MAX_CELLS = 2**28
 BLOCK_CELLS = 2**23
 _SMALL_BATCH_CELLS = 2**20
 _REMEMBERED_CELLS = 2**24
+# In a table of no more cells, adding rows one by one is as fast as packing them into bits. Its
+# kernel compiles in a quarter of the time.
+_UNPACKED_CELLS = 2**13
 # Below this many increments, starting threads costs more than it saves.
 _THREADED_WORK = 2**20
 
@@ -305,7 +308,12 @@ class Counter:
                 for scope, part in zip(scopes[share], parts):
                     tally(rows, np.array(scope, np.int64), len(part), out._replace(counts=part))
 
-            rows = self.rows if block is None else packed_rows(self._plain(block), scopes)
+            if block is not None:
+                rows = packed_rows(self._plain(block), scopes)
+            elif self.plain_rows.codes.size <= _UNPACKED_CELLS:
+                rows = self.plain_rows
+            else:
+                rows = self.rows
             self._share_scopes(add, len(scopes), rows)
             return found
 
@@ -351,8 +359,9 @@ def _in_partition(
 
 
 def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
-    """Count every slot of every column within each cell of `scope`."""
-    tally_lanes(rows, scope, n_cells, out)
+    """Count every slot of every column within each cell of `scope`. `out.counts` starts as zeros."""
+    if len(rows.spans):
+        tally_lanes(rows, scope, n_cells, out)
     if len(rows.unpacked):
         tally_codes(rows, scope, n_cells, out, rows.unpacked)
 
@@ -361,7 +370,7 @@ def new_tally(rows: PackedRows, n_cells: int) -> Tally:
     """Room for `tally` on scopes of up to `n_cells` cells."""
     return Tally(
         counts=np.empty((n_cells, len(rows.totals))),
-        sizes=np.empty(n_cells),
+        sizes=np.zeros(n_cells),
         lanes=np.zeros((n_cells, rows.bits.shape[1] * LANES), np.uint32),
         buckets=np.empty((n_cells, BUCKET), np.uint32),
         pending=np.zeros(n_cells, np.uint32),

@@ -23,8 +23,9 @@ from pgm_bayes.kernels.elimination import (
     MAX,
     SUM,
     TILE,
+    Buckets,
     Job,
-    Workspace,
+    LookUps,
     eliminate,
 )
 from pgm_bayes.kernels.factors import FactorLayout
@@ -62,6 +63,13 @@ class Answer:
             whole[rows] = some
 
 
+class _Workspace(NamedTuple):
+    """The kernel's working arrays. A plain sum that eliminates nothing has no buckets."""
+
+    look_ups: LookUps
+    buckets: Buckets | None
+
+
 class _Prepared(NamedTuple):
     """A cached plan. Idle items are taken out while in use, so that threads never share one."""
 
@@ -69,8 +77,9 @@ class _Prepared(NamedTuple):
     rank: Array
     targets: Array
     n_cells: int
-    idle_spaces: list[Workspace]
-    idle_queries: list[tuple[Job, Workspace]]
+    needs_buckets: bool
+    idle_spaces: list[_Workspace]
+    idle_queries: list[tuple[Job, _Workspace]]
 
     def job(
         self,
@@ -135,7 +144,7 @@ class Engine:
             space = _take_space(self.layout, prepared)
         job.codes[...] = codes
         job.out.fill(0.0)
-        eliminate(self.layout, job, space, None)
+        eliminate(self.layout, job, *space, None)
         logs = job.out.flatten()
         prepared.idle_queries.append((job, space))
         return logs
@@ -171,7 +180,7 @@ class Engine:
             uniforms = _UNUSED if rng is None else rng.random(n_rows * len(plan.order))
             job = prepared.job(mode, codes.copy(), pool, uniforms=uniforms)
         space = _take_space(layout, prepared)
-        eliminate(layout, job, space, None if mode == SUM else mass)
+        eliminate(layout, job, *space, None if mode == SUM else mass)
         prepared.idle_spaces.append(space)
 
         answer = Answer(job.out, job.codes, mass[: len(self.values)].copy(), [])
@@ -201,7 +210,7 @@ class Engine:
         uniforms = rng.random(n_samples * len(prepared.plan.order))
         job = prepared.job(DRAW_MANY, codes, self._pool(soft, prepared.plan), uniforms=uniforms)
         job = job._replace(codes=codes.repeat(n_samples, axis=1))
-        eliminate(layout, job, _take_space(layout, prepared), _UNUSED)
+        eliminate(layout, job, *_take_space(layout, prepared), _UNUSED)
         job.codes[self.cards == 1] = 0
         return job.codes if job.out[0, 0] > -np.inf else None
 
@@ -234,8 +243,9 @@ class Engine:
             rank[plan.order] = np.arange(len(plan.order))
             if len(self._prepared) >= _KEPT_PLANS:
                 self._prepared.clear()
+            needs_buckets = mode != SUM or len(plan.order) > 0 or len(targets) > 1
             prepared = _Prepared(
-                plan, rank, np.array(targets, np.int64), self.cells(targets), [], []
+                plan, rank, np.array(targets, np.int64), self.cells(targets), needs_buckets, [], []
             )
             self._prepared[key] = prepared
         return prepared
@@ -265,20 +275,27 @@ def _check_size(plan: Plan, mode: int, n_cells: int) -> None:
         )
 
 
-def _take_space(layout: FactorLayout, prepared: _Prepared) -> Workspace:
+def _take_space(layout: FactorLayout, prepared: _Prepared) -> _Workspace:
     """Working arrays that no other thread is using."""
     with contextlib.suppress(IndexError):
         return prepared.idle_spaces.pop()
-    plan = prepared.plan
-    n_factors, n_steps = len(plan.factors), len(plan.order)
-    n_axes = max(min(plan.width, MAX_AXES), len(prepared.targets), 1)
-    n_terms = n_factors + n_steps + 1
-    n_links = len(layout.variables) + n_steps * n_axes
-    return Workspace(
+    n_factors = len(prepared.plan.factors)
+    look_ups = LookUps(
         offset=np.empty((n_factors, TILE), np.uint32),
         is_open=np.empty((n_factors, TILE), np.uint8),
         any_open=np.empty(TILE, np.uint8),
         target_stride=np.empty(n_factors, np.int64),
+    )
+    return _Workspace(look_ups, _new_buckets(layout, prepared) if prepared.needs_buckets else None)
+
+
+def _new_buckets(layout: FactorLayout, prepared: _Prepared) -> Buckets:
+    plan = prepared.plan
+    n_steps = len(plan.order)
+    n_axes = max(min(plan.width, MAX_AXES), len(prepared.targets), 1)
+    n_terms = len(plan.factors) + n_steps + 1
+    n_links = len(layout.variables) + n_steps * n_axes
+    return Buckets(
         head=np.empty(n_steps + 1, np.int64),
         message=np.empty(n_steps + 1, np.int64),
         mark=np.full(len(layout.cards), -1),
@@ -289,7 +306,7 @@ def _take_space(layout: FactorLayout, prepared: _Prepared) -> Workspace:
         term_strides=np.empty(n_links, np.int64),
         axes=np.empty(n_axes, np.int64),
         digits=np.empty(n_axes, np.int64),
-        at=np.empty(n_terms, np.int64),
+        entry=np.empty(n_terms, np.int64),
         inner=np.empty(n_terms, np.int64),
         outer=np.empty((n_axes, n_terms), np.int64),
         sums=np.empty(layout.cards.max()),

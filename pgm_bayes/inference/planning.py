@@ -18,6 +18,7 @@ from pgm_bayes.kernels.planning import (
 from pgm_bayes.runtime.arrays import MISSING, Array, Scope
 
 _ROLE_OF_CODE = np.array([ALWAYS] * MISSING + [NEVER], np.int8)
+_IS_ELIMINATED = np.isin(np.arange(TARGET + 1), [SOMETIMES, NEVER])  # By role.
 MAX_FREE_VARIABLES = 50_000
 # Above this many products, other orders are tried, since planning is then the cheap part.
 _WORTH_RETRYING = 2e5
@@ -48,16 +49,23 @@ def roles_in(codes: Array, targets: Scope) -> Array:
 
 def needed_factors(layout: FactorLayout, codes: Array, targets: Scope | None) -> Array:
     """The factors that are not barren for the targets (with None, all), children first."""
-    needed = np.zeros(len(codes), np.int64)
+    return _kept_factors(layout, roles_in(codes, targets or ()), prune=targets is not None)
+
+
+def _kept_factors(layout: FactorLayout, roles: Array, prune: bool) -> Array:
+    is_needed = np.zeros(len(roles), np.int64)
     factors = np.zeros(len(layout.child), np.int64)
-    roles = roles_in(codes, targets or ())
-    return factors[: mark_needed(layout, roles, targets is not None, needed, factors)]
+    return factors[: mark_needed(layout, roles, prune, is_needed, factors)]
 
 
 def make_plan(layout: FactorLayout, roles: Array, prune: bool) -> Plan:
     """Plan for variables in these roles. Without `prune`, barren ones are kept."""
     if len(roles) > MAX_FREE_VARIABLES and np.count_nonzero(roles) > MAX_FREE_VARIABLES:
         raise TooLargeError(f"A plan takes at most {MAX_FREE_VARIABLES:,} unobserved variables.")
+    if not np.count_nonzero(_IS_ELIMINATED.take(roles) & (layout.cards > 1)):
+        # There is no order to choose, so a program that only classifies never compiles the planner.
+        no_order = np.empty(0, np.int64)
+        return Plan(_kept_factors(layout, roles, prune), no_order, width=0, entries=0.0, work=0.0)
     best = Plan(*greedy_plan(layout, roles, prune, 0))
     if best.width < MAX_AXES // 2:
         seed = 1

@@ -6,7 +6,7 @@ from pgm_bayes.kernels.compiling.decorators import (
     helper,
     kernel,
 )
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats, Integers
 
 
 @helper
@@ -15,7 +15,7 @@ def _n_log_n(n: float) -> float:
 
 
 @helper
-def _entropy(counts: Array) -> tuple[float, float, int]:
+def _entropy(counts: Floats) -> tuple[float, float, int]:
     """The total, the entropy in nats, and the number of classes present."""
     total, terms, present = 0.0, 0.0, 0
     for count in counts:
@@ -27,9 +27,18 @@ def _entropy(counts: Array) -> tuple[float, float, int]:
 
 @kernel
 def mdl_split(
-    values: Array, weights: Array, classes: Array, counts: Array
+    values: Floats, weights: Floats, classes: Integers, counts: Floats
 ) -> tuple[int, float, float]:
-    """The position of the cut with least class entropy, or 0 for none; its gain; and its cost."""
+    """The position of the cut with least class entropy, or 0 for none; its gain; and its cost.
+
+    `values` are sorted, and `counts` is (4, class) working space. Both results are in nats. Here a
+    cut before position 2 parts the classes, which gains 4·ln 2:
+
+    >>> import numpy as np
+    >>> values, classes = np.array([1.0, 2.0, 3.0, 4.0]), np.array([0, 0, 1, 1])
+    >>> mdl_split(values, np.ones(4), classes, np.empty((4, 2)))
+    (2, 2.77..., 1.65...)
+    """
     left, right, parts, stamps = counts[0], counts[1], counts[2], counts[3]
     for label in range(len(left)):
         left[label] = right[label] = 0.0

@@ -1,13 +1,35 @@
-"""The counter's inner loops. Every index is checked by the caller."""
+"""The counter's inner loops. Every index is checked by the caller.
+
+A scope is some columns, and a cell is one combination of their states. A slot is one state of one
+column, or its "missing". A tally counts, in each cell of a scope, every slot of every column.
+
+Take five rows of a column A of two states and a column B of three. The tally of the scope (A,) has
+a row for each state of A, and the slots A=0, A=1, B=0, B=1 and B=2:
+
+>>> from pgm_bayes.counting.counter import new_tally
+>>> from pgm_bayes.counting.packing import packed_rows, plain_rows
+>>> codes = np.array([[0, 0, 1, 1, 1], [0, 2, 1, 1, 2]], np.uint16)
+>>> rows = packed_rows(plain_rows(codes, weights=np.empty(0), first_slot=np.array([0, 2, 5])))
+>>> tally = new_tally(rows, 2)
+>>> tally_lanes(rows, np.array([0]), 2, tally)
+>>> tally.counts
+array([[2., 0., 1., 0., 1.],
+       [0., 3., 0., 2., 1.]])
+
+The rows of A=1 are the bitmap 00111, and those of B=1 are 00110; the two have 2 bits in common.
+Most counts come by subtraction. A column's first slot is what its others leave of the cell, and the
+cell A=0 is what A=1 leaves of the totals.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel, vectorised
 from pgm_bayes.kernels.packing import TILE, PackedRows
 from pgm_bayes.kernels.simd import LANES, add_bits, common_bits, pick
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 # As many rows as a byte can count.
 BUCKET = 255
@@ -16,19 +38,21 @@ BUCKET = 255
 class Tally(NamedTuple):
     """The result of `tally_lanes` and `tally_codes`, and their working space."""
 
-    counts: Array  # (cell, slot); left as it was, or zero, where the cell's size is 0
-    sizes: Array  # (cell,)
-    lanes: Array  # (cell, lane), zero at rest
-    buckets: Array  # (cell, BUCKET), rows that wait to be added together
-    pending: Array  # (cell,), their number; zero at rest
-    keys: Array  # (TILE,)
-    picked: Array  # (TILE + LANES,)
-    members: Array  # (word,), a bit for each row of one cell
+    counts: Floats  # (cell, slot); left as it was, or zero, where the cell's size is 0
+    sizes: Floats  # (cell,)
+    lanes: NDArray[np.uint32]  # (cell, lane), zero at rest
+    buckets: NDArray[np.uint32]  # (cell, BUCKET), rows that wait to be added together
+    pending: NDArray[np.uint32]  # (cell,), their number; zero at rest
+    keys: NDArray[np.uint32]  # (TILE,)
+    picked: NDArray[np.uint32]  # (TILE + LANES,)
+    members: NDArray[np.uint64]  # (word,), a bit for each row of one cell
 
 
 @vectorised
 @helper
-def _find_cells(rows: PackedRows, scope: Array, start: int, n: int, keys: Array) -> None:
+def _find_cells(
+    rows: PackedRows, scope: Integers, start: int, n: int, keys: NDArray[np.uint32]
+) -> None:
     for i in range(n):
         keys[i] = 0
     for column in scope:
@@ -39,7 +63,7 @@ def _find_cells(rows: PackedRows, scope: Array, start: int, n: int, keys: Array)
 
 
 @helper
-def count_scope(rows: PackedRows, scope: Array, table: Array, keys: Array) -> None:
+def count_scope(rows: PackedRows, scope: Integers, table: Floats, keys: NDArray[np.uint32]) -> None:
     """Add the rows to one scope's flat table."""
     n_rows = rows.codes.shape[1]
     for start in range(0, n_rows, TILE):
@@ -51,7 +75,12 @@ def count_scope(rows: PackedRows, scope: Array, table: Array, keys: Array) -> No
 
 @kernel
 def count_cells(
-    rows: PackedRows, bounds: Array, scopes: Array, offsets: Array, out: Array, keys: Array
+    rows: PackedRows,
+    bounds: Integers,
+    scopes: Integers,
+    offsets: Integers,
+    out: Floats,
+    keys: NDArray[np.uint32],
 ) -> None:
     """Add the rows to the table of each scope, which starts at its offset in `out`."""
     for index in range(len(offsets)):
@@ -88,7 +117,7 @@ def _lanes_to_counts(rows: PackedRows, out: Tally, cell: int) -> None:
 
 
 @helper
-def _commonest(keys: Array, n: int, votes: Array) -> np.uint32:
+def _commonest(keys: NDArray[np.uint32], n: int, votes: NDArray[np.uint32]) -> np.uint32:
     best = keys[0]
     for i in range(n):
         votes[keys[i]] += 1
@@ -100,7 +129,7 @@ def _commonest(keys: Array, n: int, votes: Array) -> np.uint32:
 
 
 @helper
-def _count_by_buckets(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> int:
+def _count_by_buckets(rows: PackedRows, scope: Integers, n_cells: int, out: Tally) -> int:
     """File each row under its cell, and add the rows' bits a bucket at a time.
 
     The rows of the commonest cell are skipped. Gives that cell.
@@ -137,7 +166,7 @@ def _count_by_buckets(rows: PackedRows, scope: Array, n_cells: int, out: Tally) 
 
 @vectorised
 @helper
-def _count_by_bitmaps(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
+def _count_by_bitmaps(rows: PackedRows, scope: Integers, n_cells: int, out: Tally) -> None:
     """Intersect each cell's rows with each slot's. The first cell is skipped."""
     first_slot, members = rows.first_slot, out.members
     n_words = rows.bitmaps.shape[1]
@@ -145,9 +174,9 @@ def _count_by_bitmaps(rows: PackedRows, scope: Array, n_cells: int, out: Tally) 
         place = np.uint64(cell)
         for word in range(n_words):
             members[word] = ~np.uint64(0)
-        for at in range(len(scope) - 1, -1, -1):
-            n_slots = np.uint64(first_slot[scope[at] + 1] - first_slot[scope[at]])
-            bitmap = rows.bitmaps[rows.first_bitmap[scope[at]] + int64(place % n_slots)]
+        for axis in range(len(scope) - 1, -1, -1):
+            n_slots = np.uint64(first_slot[scope[axis] + 1] - first_slot[scope[axis]])
+            bitmap = rows.bitmaps[rows.first_bitmap[scope[axis]] + int64(place % n_slots)]
             for word in range(n_words):
                 members[word] &= bitmap[word]
             place //= n_slots
@@ -166,7 +195,7 @@ def _count_by_bitmaps(rows: PackedRows, scope: Array, n_cells: int, out: Tally) 
 @vectorised
 @helper
 def _fill_by_subtraction(
-    rest: Array, totals: Array, counts: Array, sizes: Array, first: int
+    rest: Floats, totals: Floats, counts: Floats, sizes: Floats, first: int
 ) -> None:
     """`rest` becomes what the occupied cells leave of the totals, for the slots from `first`."""
     for slot in range(len(rest)):
@@ -178,7 +207,7 @@ def _fill_by_subtraction(
 
 
 @kernel
-def tally_lanes(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
+def tally_lanes(rows: PackedRows, scope: Integers, n_cells: int, out: Tally) -> None:
     """Count the rows within each cell of `scope`, and there every slot of the columns that have lanes.
 
     One cell is not counted: its counts are what the others leave of the totals.
@@ -207,8 +236,13 @@ def tally_lanes(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> Non
 
 
 @kernel
-def tally_codes(rows: PackedRows, scope: Array, n_cells: int, out: Tally, columns: Array) -> None:
-    """After `tally_lanes`, do the same for some of the columns that have no lanes."""
+def tally_codes(
+    rows: PackedRows, scope: Integers, n_cells: int, out: Tally, columns: Integers
+) -> None:
+    """Do as `tally_lanes`, one row at a time, for some of the columns that have no lanes.
+
+    Counts are first cleared in the cells that `tally_lanes` found occupied, and only there.
+    """
     if not len(columns):
         return
     for cell in range(n_cells):
@@ -231,14 +265,14 @@ def tally_codes(rows: PackedRows, scope: Array, n_cells: int, out: Tally, column
 @vectorised
 @helper
 def refine(
-    groups: Array,
+    groups: NDArray[np.uint32],
     n_groups: int,
-    codes: Array,
+    codes: Codes,
     n_slots: int,
-    weights: Array,
-    out: Array,
-    sizes: Array,
-    table: Array,
+    weights: Floats,
+    out: NDArray[np.uint32],
+    sizes: Floats,
+    table: NDArray[np.uint32],
 ) -> int:
     """Split groups of rows by one more column. Gives the number of groups, never above the rows.
 

@@ -6,23 +6,23 @@ from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
 from pgm_bayes.kernels.counting import Tally, tally_codes, tally_lanes
 from pgm_bayes.kernels.packing import PackedRows
 from pgm_bayes.kernels.scoring import Criterion, term
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats, Integers
 
 
 class Batch(NamedTuple):
     """Tests of one column against some others, given each of some sets."""
 
-    scopes: Array  # (set, size + 1): a set's columns, then the one column
-    others: Array
-    n_states: Array  # By column. A row with a slot past these is left out.
+    scopes: Integers  # (set, size + 1): a set's columns, then the one column
+    others: Integers
+    n_states: Integers  # By column. A row with a slot past these is left out.
     most_cells: int  # A larger table is not tested.
-    margins: Array  # Working space, a number for each state of a column.
-    found: Array  # (2, set, other): G and its adjusted degrees of freedom; NaN if not tested
+    margins: Floats  # Working space, a number for each state of a column.
+    results: Floats  # (2, set, other): G and its adjusted degrees of freedom; NaN if not tested
 
 
 @kernel
 def add_stratum(
-    criterion: Criterion, counts: Array, sizes: Array, first: int, margins: Array, out: Array
+    criterion: Criterion, counts: Floats, sizes: Floats, first: int, margins: Floats, out: Floats
 ) -> None:
     """Add one stratum's G = 2·Σ n·ln(n·total / (row·column)) to `out[0]`, and its freedom to `out[1]`.
 
@@ -53,20 +53,20 @@ def add_stratum(
 
 
 @helper
-def _is_observed(rows: PackedRows, n_states: Array, given: Array, stratum: int) -> bool:
+def _is_observed(rows: PackedRows, n_states: Integers, given: Integers, stratum: int) -> bool:
     observed = True
-    for at in range(len(given) - 1, -1, -1):
-        n_slots = rows.first_slot[given[at] + 1] - rows.first_slot[given[at]]
-        observed &= stratum % n_slots < n_states[given[at]]
+    for axis in range(len(given) - 1, -1, -1):
+        n_slots = rows.first_slot[given[axis] + 1] - rows.first_slot[given[axis]]
+        observed &= stratum % n_slots < n_states[given[axis]]
         stratum //= n_slots
     return observed
 
 
 @kernel
 def g_tests(
-    criterion: Criterion, rows: PackedRows, batch: Batch, space: Tally, sums: Array
+    criterion: Criterion, rows: PackedRows, batch: Batch, space: Tally, sums: Floats
 ) -> None:
-    """Fill `batch.found`, with one tally for each set. `sums` is (other, 2) working space."""
+    """Fill `batch.results`, with one tally for each set. `sums` is (other, 2) working space."""
     for number in range(len(batch.scopes)):
         scope = batch.scopes[number]
         n_cells = 1.0
@@ -76,23 +76,23 @@ def g_tests(
             continue
         tally_lanes(rows, scope, int64(n_cells), space)
         tally_codes(rows, scope, int64(n_cells), space, rows.unpacked)
-        n_own = batch.n_states[scope[-1]]
+        n_states = batch.n_states[scope[-1]]
         n_slots = rows.first_slot[scope[-1] + 1] - rows.first_slot[scope[-1]]
-        for at in range(len(sums)):
-            sums[at, 0] = sums[at, 1] = 0.0
+        for test in range(len(sums)):
+            sums[test, 0] = sums[test, 1] = 0.0
         for start in range(0, int64(n_cells), n_slots):
             if _is_observed(rows, batch.n_states, scope[:-1], start // n_slots):
-                counts, sizes = (
-                    space.counts[start : start + n_own],
-                    space.sizes[start : start + n_own],
-                )
-                for at, other in enumerate(batch.others):
+                counts = space.counts[start : start + n_states]
+                sizes = space.sizes[start : start + n_states]
+                for test, other in enumerate(batch.others):
                     margins = batch.margins[: batch.n_states[other]]
-                    add_stratum(criterion, counts, sizes, rows.first_slot[other], margins, sums[at])
-        for at, other in enumerate(batch.others):
+                    add_stratum(
+                        criterion, counts, sizes, rows.first_slot[other], margins, sums[test]
+                    )
+        for test, other in enumerate(batch.others):
             is_tested = len(scope) == 1 or n_cells * batch.n_states[other] <= batch.most_cells
             for column in scope:
                 is_tested &= column != other
             if is_tested:
-                batch.found[0, number, at] = sums[at, 0]
-                batch.found[1, number, at] = sums[at, 1]
+                batch.results[0, number, test] = sums[test, 0]
+                batch.results[1, number, test] = sums[test, 1]

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
 from pgm_bayes.kernels.counting import count_scope
@@ -15,7 +16,7 @@ from pgm_bayes.kernels.smoothing import (
     held_out_score,
     shrink,
 )
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Codes, Flags, Floats, Integers
 
 FLOOR = 1e-4
 
@@ -23,33 +24,33 @@ FLOOR = 1e-4
 class KdbOptions(NamedTuple):
     """What is to be grown. The class is column 0."""
 
-    order: Array
-    candidates: Array  # (place in the order, choice): possible parents, best first, then -1
+    order: Integers
+    candidates: Integers  # (place in the order, choice): possible parents, best first, then -1
     as_sets: bool  # Pick each parent by what it adds to those before it, or else take them in turn.
     max_cells: int
     alpha: float
     hierarchical: bool
     shrinkage: float
     one_by_one: bool  # Score each attribute as it comes, or else the network at some of its sizes.
-    states: Array  # (column,)
-    held_codes: Array  # (column, row), the rows that are held out in turn
-    held_weights: Array
-    judged: Array  # (place in the order,), whether the network may end there
+    states: Integers  # (column,)
+    held_codes: Codes  # (column, row), the rows that are held out in turn
+    held_weights: Floats
+    judged: Flags  # (place in the order,), whether the network may end there
     tempered: bool  # Whether posteriors may be scored at the powers 1/2 and 1/4 too.
 
 
 class KdbResult(NamedTuple):
     """The result, and working space."""
 
-    parents: Array  # (place in the order, k), padded with -1
-    depths: Array  # (place in the order,), how many of them it keeps; -1 if it is left out
-    best: Array  # (row, class), held-out posteriors at the least loss, up to a factor
-    products: Array  # (k + 1, row, class), the same as attributes come in
-    tables: Array  # (2, 2, cell)
-    counts: Array
-    settings: Array  # (row,)
-    scope: Array
-    keys: Array
+    parents: Integers  # (place in the order, k), padded with -1
+    depths: Integers  # (place in the order,), how many of them it keeps; -1 if it is left out
+    best: Floats  # (row, class), held-out posteriors at the least loss, up to a factor
+    products: Floats  # (k + 1, row, class), the same as attributes come in
+    tables: Floats  # (2, 2, cell)
+    counts: Floats
+    settings: Integers  # (row,)
+    scope: Integers
+    keys: NDArray[np.uint32]
 
 
 @helper
@@ -80,16 +81,16 @@ def _next_parent(
     """Take a candidate off the list, as the parent at this depth; -1 if none fits."""
     candidates = options.candidates[place]
     chosen, best = -1, -math.inf
-    for at in range(len(candidates)):
-        if candidates[at] >= 0 and (options.as_sets or chosen < 0):
-            out.scope[depth - 1] = candidates[at]
+    for choice in range(len(candidates)):
+        if candidates[choice] >= 0 and (options.as_sets or chosen < 0):
+            out.scope[depth - 1] = candidates[choice]
             level = _count(rows, options, out, depth, options.order[place])
             if level.n_settings:
                 coarse = out.tables[1 - depth % 2, 1]
                 rivalled = options.as_sets and depth - 1 < len(candidates)
                 score = held_out_score(level, out.counts, coarse, weight) if rivalled else 0.0
                 if score > best + 1e-7:
-                    chosen, best = at, score
+                    chosen, best = choice, score
     if chosen < 0:
         return -1
     parent = candidates[chosen]
@@ -99,7 +100,7 @@ def _next_parent(
 
 @helper
 def _multiply(
-    options: KdbOptions, out: KdbResult, k: int, child: int, level: Level, table: Array
+    options: KdbOptions, out: KdbResult, k: int, child: int, level: Level, table: Floats
 ) -> None:
     """Bring one attribute into the posteriors for one k. A row's own class uses the held-out table."""
     products = out.products[k]
@@ -120,21 +121,21 @@ def _multiply(
 
 
 @helper
-def _loss(options: KdbOptions, products: Array) -> float:
+def _loss(options: KdbOptions, products: Floats) -> float:
     """The log loss, at the best of the powers. A floor keeps one row from deciding all."""
     first, second, third = (0.0, 1.0), (0.0, 1.0), (0.0, 1.0)
     for row in range(len(products)):
-        own = products[row, options.held_codes[0, row]]
+        of_truth = products[row, options.held_codes[0, row]]
         whole = half = quarter = 0.0
         for label in range(products.shape[1]):
             whole += products[row, label]
-            if products[row, label] > 1e-16 * own:
+            if products[row, label] > 1e-16 * of_truth:
                 root = math.sqrt(products[row, label])
                 half += root
                 quarter += math.sqrt(root)
         weight = options.held_weights[row]
-        root = math.sqrt(own)
-        first = add_log(first[0], first[1], own / whole + FLOOR, weight)
+        root = math.sqrt(of_truth)
+        first = add_log(first[0], first[1], of_truth / whole + FLOOR, weight)
         if options.tempered:
             second = add_log(second[0], second[1], root / half + FLOOR, weight)
             third = add_log(third[0], third[1], math.sqrt(root) / quarter + FLOOR, weight)

@@ -10,52 +10,52 @@ import math
 from typing import NamedTuple
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel, vectorised
-from pgm_bayes.runtime.arrays import MISSING, Array
+from pgm_bayes.runtime.arrays import MISSING, Codes, Floats, Integers
 
 
 class Equations(NamedTuple):
     """A block's nodes, children before their parents. Variables go by their numbers in the network."""
 
-    nodes: Array
-    tables: Array  # All the nodes' tables, flat.
-    first_cell: Array  # (node + 1,): cells are the settings of each node's own discrete parents
-    first_entry: Array  # (node,), into `tables`
-    member_bounds: Array  # (node + 1,), into `members`: the continuous parents, then the node
-    members: Array
-    parent_bounds: Array  # (node + 1,), into `parents`, the discrete ones
-    parents: Array
-    scope: Array  # The discrete parents that some rows lack.
-    cards: Array  # (variable,)
+    nodes: Integers
+    tables: Floats  # All the nodes' tables, flat.
+    first_cell: Integers  # (node + 1,): cells are the settings of each node's own discrete parents
+    first_entry: Integers  # (node,), into `tables`
+    member_bounds: Integers  # (node + 1,), into `members`: the continuous parents, then the node
+    members: Integers
+    parent_bounds: Integers  # (node + 1,), into `parents`, the discrete ones
+    parents: Integers
+    scope: Integers  # The discrete parents that some rows lack.
+    cards: Integers  # (variable,)
 
 
 class Posterior(NamedTuple):
     """One row's unknowns, and working space."""
 
-    codes: Array  # (variable,), under the setting at hand
-    place: Array  # (variable,), its number among the unknowns, or -1
-    values: Array  # (variable,): as known, or the posterior mean
-    cells: Array  # (node,)
-    triangle: Array  # (unknown, unknown + 1): R, then z
-    root: Array  # (unknown, unknown): the inverse of R, so that the covariance is root·rootᵀ
-    equation: Array  # (unknown + 1,)
+    codes: Integers  # (variable,), under the setting at hand
+    place: Integers  # (variable,), its number among the unknowns, or -1
+    values: Floats  # (variable,): as known, or the posterior mean
+    cells: Integers  # (node,)
+    triangle: Floats  # (unknown, unknown + 1): R, then z
+    root: Floats  # (unknown, unknown): the inverse of R, so that the covariance is root·rootᵀ
+    equation: Floats  # (unknown + 1,)
 
 
 class Sums(NamedTuple):
     """Expected cross-products of each node's continuous family, by cell, padded to the widest."""
 
-    weight: Array  # (cell,)
-    mean: Array  # (cell, member)
-    scatter: Array  # (cell, member, member)
-    scale: Array  # (variable,)
+    weight: Floats  # (cell,)
+    mean: Floats  # (cell, member)
+    scatter: Floats  # (cell, member, member)
+    scale: Floats  # (variable,)
 
 
 @helper
-def _set_codes(block: Equations, codes: Array, row: int, setting: int, space: Posterior) -> bool:
+def _set_codes(block: Equations, codes: Codes, row: int, setting: int, space: Posterior) -> bool:
     """Take a row's codes under a setting of the scope. Tells whether the two agree."""
     for variable in block.parents:
         space.codes[variable] = codes[variable, row]
-    for at in range(len(block.scope) - 1, -1, -1):
-        variable = block.scope[at]
+    for axis in range(len(block.scope) - 1, -1, -1):
+        variable = block.scope[axis]
         code = setting % block.cards[variable]
         setting //= block.cards[variable]
         if space.codes[variable] != MISSING and space.codes[variable] != code:
@@ -66,7 +66,7 @@ def _set_codes(block: Equations, codes: Array, row: int, setting: int, space: Po
 
 @helper
 def _reduce(
-    block: Equations, values: Array, row: int, space: Posterior
+    block: Equations, values: Floats, row: int, space: Posterior
 ) -> tuple[int, float, float]:
     """Make the triangle. Gives the number of unknowns, the distance, and ln of the known values' σ."""
     n = int64(0)
@@ -95,11 +95,11 @@ def _reduce(
             equation[j] = 0.0
         rest = table[0]
         first = n
-        for at in range(len(members)):
-            coefficient = 1.0 if at == len(members) - 1 else -table[at + 1]
-            place = space.place[members[at]]
+        for member in range(len(members)):
+            coefficient = 1.0 if member == len(members) - 1 else -table[member + 1]
+            place = space.place[members[member]]
             if place < 0:
-                rest -= coefficient * space.values[members[at]]
+                rest -= coefficient * space.values[members[member]]
             else:
                 equation[place] = coefficient / deviation
                 first = min(first, place)
@@ -148,7 +148,9 @@ def _invert(n: int, space: Posterior) -> None:
 
 
 @kernel
-def distances(block: Equations, codes: Array, values: Array, space: Posterior, out: Array) -> None:
+def distances(
+    block: Equations, codes: Codes, values: Floats, space: Posterior, out: Floats
+) -> None:
     """Fill `out[:, setting, row]` with the known values' distance and the logarithm of their σ."""
     for row in range(out.shape[2]):
         for setting in range(out.shape[1]):
@@ -161,7 +163,7 @@ def distances(block: Equations, codes: Array, values: Array, space: Posterior, o
 
 @kernel
 def mixture(
-    block: Equations, codes: Array, values: Array, weights: Array, space: Posterior, out: Array
+    block: Equations, codes: Codes, values: Floats, weights: Floats, space: Posterior, out: Floats
 ) -> None:
     """Fill `out[:, node, row]` with the mean and deviation over (row, setting) weights."""
     for row in range(len(weights)):
@@ -188,7 +190,7 @@ def mixture(
 
 
 @kernel
-def draw(block: Equations, codes: Array, values: Array, noise: Array, space: Posterior) -> None:
+def draw(block: Equations, codes: Codes, values: Floats, noise: Floats, space: Posterior) -> None:
     """Fill the missing values from their posterior, by (row, node) standard normal noise."""
     for row in range(len(noise)):
         _set_codes(block, codes, row, int64(0), space)
@@ -202,7 +204,7 @@ def draw(block: Equations, codes: Array, values: Array, noise: Array, space: Pos
 
 @kernel
 def expect(
-    block: Equations, codes: Array, values: Array, weights: Array, space: Posterior, sums: Sums
+    block: Equations, codes: Codes, values: Floats, weights: Floats, space: Posterior, sums: Sums
 ) -> None:
     """Add the rows to `sums`, by Welford's update, with the posterior covariance of what is missing."""
     for row in range(len(weights)):
@@ -223,7 +225,7 @@ def expect(
 
 @helper
 def _add_row(
-    members: Array, n: int, weight: float, cell: int, space: Posterior, sums: Sums
+    members: Integers, n: int, weight: float, cell: int, space: Posterior, sums: Sums
 ) -> None:
     sums.weight[cell] += weight
     share = weight / sums.weight[cell]
@@ -234,11 +236,11 @@ def _add_row(
             product *= (space.values[second] - mean[b]) / sums.scale[second]
             i, j = space.place[first], space.place[second]
             if i >= 0 and j >= 0:
-                for at in range(max(i, j), n):
+                for unknown in range(max(i, j), n):
                     product += (
-                        space.root[i, at]
+                        space.root[i, unknown]
                         / sums.scale[first]
-                        * (space.root[j, at] / sums.scale[second])
+                        * (space.root[j, unknown] / sums.scale[second])
                     )
             sums.scatter[cell, a, b] += weight * product
     for a, first in enumerate(members):

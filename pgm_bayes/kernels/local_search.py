@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
 from pgm_bayes.kernels.score_cache import Cache, cached_scores
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Flags, Floats, Integers
 
 ADD, REMOVE, REVERSE = range(3)
 # Gains are looked through in blocks of so many parents, and a block with no large one is skipped.
@@ -16,43 +17,45 @@ BLOCK = 16
 class MoveGains(NamedTuple):
     """The search's state as arrays. Matrices are indexed by (child, parent)."""
 
-    allowed: Array
-    required: Array
-    slots: Array
+    allowed: Flags
+    required: Flags
+    slots: Integers
     max_parents: int
     max_cells: int
-    members: Array  # (child, k), its parents
-    strengths: Array  # (child, k)
-    n_parents: Array
-    gains: Array  # Of adding the arc, or of removing it if it is there; -inf where not allowed.
-    top: Array  # (child,), its largest gain
-    block_top: Array  # (child, block), the largest gain in each
-    own: Array  # (child,), its family's score
-    ancestors: Array  # (node, word), a bit for each
-    order: Array  # Working space, as are the next two.
-    waiting: Array
-    family: Array
+    members: Integers  # (child, k), its parents
+    strengths: Floats  # (child, k)
+    n_parents: Integers
+    gains: Floats  # Of adding the arc, or of removing it if it is there; -inf where not allowed.
+    top: Floats  # (child,), its largest gain
+    block_top: Floats  # (child, block), the largest gain in each
+    own: Floats  # (child,), its family's score
+    ancestors: NDArray[np.uint64]  # (node, word), a bit for each
+    order: Integers  # Working space, as are the next two.
+    waiting: Integers
+    family: Integers
 
 
 @kernel
-def set_family(moves: MoveGains, family: Array, scores: Array) -> None:
+def set_family(moves: MoveGains, family: Integers, scores: Floats) -> None:
     """Give a child, the last of `family`, its parents, and the gains that `scores` imply."""
     child = family[-1]
     n_parents = len(family) - 1
     gains = moves.gains[child]
-    own = scores[child]
+    family_score = scores[child]
     cells = 1.0
     for column in family:
         cells *= moves.slots[column]
     for parent in range(len(gains)):
         fits = n_parents < moves.max_parents and cells * moves.slots[parent] <= moves.max_cells
-        gains[parent] = scores[parent] - own if fits and moves.allowed[child, parent] else -np.inf
-    for at in range(n_parents):
-        parent = moves.members[child, at] = family[at]
-        moves.strengths[child, at] = own - scores[parent]
-        gains[parent] = -np.inf if moves.required[child, parent] else scores[parent] - own
+        gains[parent] = (
+            scores[parent] - family_score if fits and moves.allowed[child, parent] else -np.inf
+        )
+    for place in range(n_parents):
+        parent = moves.members[child, place] = family[place]
+        moves.strengths[child, place] = family_score - scores[parent]
+        gains[parent] = -np.inf if moves.required[child, parent] else scores[parent] - family_score
     moves.n_parents[child] = n_parents
-    moves.own[child] = own
+    moves.own[child] = family_score
     moves.top[child] = -np.inf
     for block in range(moves.block_top.shape[1]):
         top = -np.inf
@@ -65,34 +68,34 @@ def set_family(moves: MoveGains, family: Array, scores: Array) -> None:
 @helper
 def _find_ancestors(moves: MoveGains) -> None:
     n = len(moves.order)
-    found = 0
+    n_ordered = 0
     for node in range(n):
         moves.waiting[node] = 0
     for node in range(n):
-        for at in range(moves.n_parents[node]):
-            moves.waiting[moves.members[node, at]] += 1
+        for place in range(moves.n_parents[node]):
+            moves.waiting[moves.members[node, place]] += 1
     for node in range(n):
         if moves.waiting[node] == 0:
-            moves.order[found] = node
-            found += 1
+            moves.order[n_ordered] = node
+            n_ordered += 1
     for done in range(n):  # Children first.
         node = moves.order[done]
-        for at in range(moves.n_parents[node]):
-            parent = moves.members[node, at]
+        for place in range(moves.n_parents[node]):
+            parent = moves.members[node, place]
             moves.waiting[parent] -= 1
             if moves.waiting[parent] == 0:
-                moves.order[found] = parent
-                found += 1
+                moves.order[n_ordered] = parent
+                n_ordered += 1
     for done in range(n - 1, -1, -1):
         node = moves.order[done]
-        mine = moves.ancestors[node]
-        for word in range(len(mine)):
-            mine[word] = 0
-        for at in range(moves.n_parents[node]):
-            parent = moves.members[node, at]
-            for word in range(len(mine)):
-                mine[word] |= moves.ancestors[parent, word]
-            mine[parent >> 6] |= np.uint64(1) << np.uint64(parent & 63)
+        ancestors = moves.ancestors[node]
+        for word in range(len(ancestors)):
+            ancestors[word] = 0
+        for place in range(moves.n_parents[node]):
+            parent = moves.members[node, place]
+            for word in range(len(ancestors)):
+                ancestors[word] |= moves.ancestors[parent, word]
+            ancestors[parent >> 6] |= np.uint64(1) << np.uint64(parent & 63)
 
 
 @helper
@@ -102,7 +105,7 @@ def _precedes(moves: MoveGains, first: int, second: int) -> bool:
 
 @kernel
 def best_move(
-    moves: MoveGains, taboo: Array, step: int, aspiration: float, tolerance: float
+    moves: MoveGains, taboo: Integers, step: int, aspiration: float, tolerance: float
 ) -> tuple[int, int, int, float]:
     """Children go last first, so that of two equal arcs the one from the earlier column wins."""
     _find_ancestors(moves)
@@ -136,31 +139,31 @@ def best_move(
 
 
 @helper
-def _toggled(moves: MoveGains, child: int, parent: int, family: Array) -> tuple[int, float]:
+def _toggled(moves: MoveGains, child: int, parent: int, family: Integers) -> tuple[int, float]:
     """Write a child's family, with one parent added or dropped. Gives its length and its cells."""
     n = int64(0)
     cells = np.float64(moves.slots[child])
     present = parent < 0
-    for at in range(moves.n_parents[child]):
-        family[n] = moves.members[child, at]
+    for place in range(moves.n_parents[child]):
+        family[n] = moves.members[child, place]
         present |= family[n] == parent
         n += family[n] != parent
     if not present:
-        at = n
+        place = n
         n += 1
-        while at > 0 and family[at - 1] > parent:
-            family[at] = family[at - 1]
-            at -= 1
-        family[at] = parent
-    for at in range(n):
-        cells *= moves.slots[family[at]]
+        while place > 0 and family[place - 1] > parent:
+            family[place] = family[place - 1]
+            place -= 1
+        family[place] = parent
+    for place in range(n):
+        cells *= moves.slots[family[place]]
     family[n] = child
     return n + 1, cells
 
 
 @kernel
 def advance(
-    moves: MoveGains, cache: Cache, stale: Array, made: Array, taboo: Array, tolerance: float
+    moves: MoveGains, cache: Cache, stale: Integers, made: Floats, taboo: Integers, tolerance: float
 ) -> int:
     """Score the `stale` children, then climb until `made` is full of (kind, parent, child, score).
 
@@ -172,17 +175,17 @@ def advance(
     n_stale = len(stale)
     kind = parent = child = int64(-1)
     while True:
-        for at in range(n_stale):
-            node, other = (parent, child) if at else (child, parent)
+        for turn in range(n_stale):
+            node, other = (parent, child) if turn else (child, parent)
             if kind < 0:
-                node = stale[at]
+                node = stale[turn]
             n, _ = _toggled(moves, node, other, family)
             set_family(moves, family[:n], cache.lines[cached_scores(cache, family[:n])])
         if kind >= 0:
             row = made[n_moves]
             row[0], row[1], row[2], row[3] = kind, parent, child, 0.0
-            for own in moves.own:
-                row[3] += own
+            for family_score in moves.own:
+                row[3] += family_score
             n_moves += 1
         if n_moves == len(made):
             return n_moves

@@ -3,19 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
 from pgm_bayes.kernels.score_cache import Cache, cached_scores
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Flags, Floats, Integers
 
 
 class Problem(NamedTuple):
     """What is searched. Matrices are indexed by (child, parent)."""
 
     cache: Cache
-    allowed: Array
-    required: Array
-    slots: Array
+    allowed: Flags
+    required: Flags
+    slots: Integers
     max_parents: int
     max_cells: int
     tolerance: float
@@ -28,14 +29,14 @@ class Ordering(NamedTuple):
     The last two rows of the tables by node are for trying things out.
     """
 
-    order: Array
-    rank: Array  # Twice a node's place, so that a moving node fits between two others.
-    families: Array  # (node, k): the number of parents, then the parents
-    scores: Array
-    best_gain: Array  # (node, other): the gain if it could add the other, or swap a parent for it
-    changed: Array  # (node,), set when its family changes
-    needs_visit: Array  # (node,), set while it may have a better place
-    scope: Array  # Working space.
+    order: Integers
+    rank: Integers  # Twice a node's place, so that a moving node fits between two others.
+    families: Integers  # (node, k): the number of parents, then the parents
+    scores: Floats
+    best_gain: Floats  # (node, other): the gain if it could add the other, or swap a parent for it
+    changed: NDArray[np.uint8]  # (node,), set when its family changes
+    needs_visit: NDArray[np.uint8]  # (node,), set while it may have a better place
+    scope: Integers  # Working space.
 
 
 @helper
@@ -45,9 +46,9 @@ def _scan(
     """The cache's line for a row's family less one parent, and the room left in its table."""
     n = int64(0)
     room = problem.max_cells / problem.slots[child]
-    for at in range(1, state.families[row, 0] + 1):
-        if at != without:
-            state.scope[n] = state.families[row, at]
+    for place in range(1, state.families[row, 0] + 1):
+        if place != without:
+            state.scope[n] = state.families[row, place]
             room /= problem.slots[state.scope[n]]
             n += 1
     state.scope[n] = child
@@ -56,8 +57,8 @@ def _scan(
 
 
 @helper
-def _remove(family: Array, at: int) -> None:
-    family[at] = family[family[0]]
+def _remove(family: Integers, place: int) -> None:
+    family[place] = family[family[0]]
     family[0] -= 1
 
 
@@ -68,35 +69,35 @@ def _choose_parents(problem: Problem, state: Ordering, row: int, child: int) -> 
     best_gain = state.best_gain[row]
     rank = state.rank
     lines = problem.cache.lines
-    for at in range(family[0], 0, -1):
-        if rank[family[at]] > rank[child]:
-            _remove(family, at)
+    for place in range(family[0], 0, -1):
+        if rank[family[place]] > rank[child]:
+            _remove(family, place)
     while True:
-        own = 0.0
+        family_score = 0.0
         best = problem.tolerance
         add, drop = -1, 0
         for other in range(len(best_gain)):
             best_gain[other] = -np.inf if problem.allowed[child, other] else np.nan
-        for at in range(1, family[0] + 1):
-            best_gain[family[at]] = np.nan  # Fails every comparison, so it is never chosen.
+        for place in range(1, family[0] + 1):
+            best_gain[family[place]] = np.nan  # Fails every comparison, so it is never chosen.
         for without in range(family[0] + 1):
             if without and (add >= 0 or drop or problem.required[child, family[without]]):
                 continue  # Swaps cost a scan each, so they wait until nothing else gains.
             line, room = _scan(problem, state, row, child, without)
             if without == 0:
-                own = lines[line, child]
-                for at in range(1, family[0] + 1):
-                    gain = lines[line, family[at]] - own
-                    if gain > best and not problem.required[child, family[at]]:
-                        best, drop = gain, at
+                family_score = lines[line, child]
+                for place in range(1, family[0] + 1):
+                    gain = lines[line, family[place]] - family_score
+                    if gain > best and not problem.required[child, family[place]]:
+                        best, drop = gain, place
             for other in range(len(best_gain)):
-                gain = lines[line, other] - own
+                gain = lines[line, other] - family_score
                 if gain > best_gain[other] and problem.slots[other] <= room:
                     best_gain[other] = gain
                     if gain > best + problem.tolerance and rank[other] < rank[child]:
                         best, add, drop = gain, other, without
         if add < 0 and not drop:
-            state.scores[row] = own
+            state.scores[row] = family_score
             return
         if drop:
             _remove(family, int64(drop))
@@ -107,27 +108,27 @@ def _choose_parents(problem: Problem, state: Ordering, row: int, child: int) -> 
 
 @helper
 def _copy(state: Ordering, source: int, target: int) -> None:
-    for at in range(state.families[source, 0] + 1):
-        state.families[target, at] = state.families[source, at]
+    for place in range(state.families[source, 0] + 1):
+        state.families[target, place] = state.families[source, place]
     for other in range(state.best_gain.shape[1]):
         state.best_gain[target, other] = state.best_gain[source, other]
     state.scores[target] = state.scores[source]
 
 
 @helper
-def _has_parent(families: Array, row: int, parent: int) -> bool:
-    found = False
-    for at in range(1, families[row, 0] + 1):
-        found |= families[row, at] == parent
-    return found
+def _has_parent(families: Integers, row: int, parent: int) -> bool:
+    is_parent = False
+    for place in range(1, families[row, 0] + 1):
+        is_parent |= families[row, place] == parent
+    return is_parent
 
 
 @helper
 def _adopt(state: Ordering, row: int, node: int) -> None:
     """Give a node the family that was tried out, and mark the nodes that this concerns."""
     for source in (row, node):
-        for at in range(1, state.families[source, 0] + 1):
-            state.needs_visit[state.families[source, at]] = 1
+        for place in range(1, state.families[source, 0] + 1):
+            state.needs_visit[state.families[source, place]] = 1
     state.changed[node] = state.needs_visit[node] = 1
     _copy(state, row, node)
 
@@ -149,27 +150,27 @@ def _sweep(
     home = rank[node]
     place = best_place = home // 2
     step = 1 if goal > place else -1
-    mine, theirs = len(order), len(order) + 1  # The rows for trying families out.
+    node_row, other_row = len(order), len(order) + 1  # The rows for trying families out.
     moved = False
     total = best = 0.0
-    _copy(state, node, mine)
+    _copy(state, node, node_row)
     while place != goal:
         other = order[place + step]
         if problem.required[node, other] or problem.required[other, node]:
             break
         place += step
         rank[node] = 2 * place + step
-        if _may_change(problem, state, mine, other, step > 0):
-            total -= state.scores[mine]
-            _choose_parents(problem, state, mine, node)
-            total += state.scores[mine]
+        if _may_change(problem, state, node_row, other, step > 0):
+            total -= state.scores[node_row]
+            _choose_parents(problem, state, node_row, node)
+            total += state.scores[node_row]
             moved = True
         if _may_change(problem, state, other, node, step < 0):
-            _copy(state, other, theirs)
-            _choose_parents(problem, state, theirs, other)
-            total += state.scores[theirs] - state.scores[other]
+            _copy(state, other, other_row)
+            _choose_parents(problem, state, other_row, other)
+            total += state.scores[other_row] - state.scores[other]
             if commit:
-                _adopt(state, theirs, other)
+                _adopt(state, other_row, other)
         if total > best + problem.tolerance:
             best, best_place = total, place
         if total < best - problem.most_loss and not commit:
@@ -177,10 +178,10 @@ def _sweep(
     rank[node] = home
     if commit:
         if moved:
-            _adopt(state, mine, node)
-        for at in range(home // 2, place, step):
-            order[at] = order[at + step]
-            rank[order[at]] = 2 * at
+            _adopt(state, node_row, node)
+        for passed in range(home // 2, place, step):
+            order[passed] = order[passed + step]
+            rank[order[passed]] = 2 * passed
         order[place] = node
         rank[node] = 2 * place
     return best, best_place
@@ -203,7 +204,7 @@ REFIT, SLIDE, JUMP, SETTLE = range(4)
 
 @kernel
 def apply_to_nodes(
-    problem: Problem, state: Ordering, action: int, nodes: Array, numbers: Array
+    problem: Problem, state: Ordering, action: int, nodes: Integers, numbers: Floats
 ) -> None:
     """Do one thing for each node in turn. `numbers` are fractions of the way along.
 
@@ -211,15 +212,15 @@ def apply_to_nodes(
     SETTLE moves it to its best place, if it needs a visit.
     """
     last_place = len(state.order) - 1
-    for at in range(len(nodes)):
-        node = nodes[at]
-        goal = int64(numbers[at] * (last_place + 1))
+    for turn in range(len(nodes)):
+        node = nodes[turn]
+        goal = int64(numbers[turn] * (last_place + 1))
         if action == REFIT:
             _choose_parents(problem, state, node, node)
             continue
         if action == SLIDE:
             first, last = _free_range(state, node)
-            goal = first + int64(numbers[at] * (last - first + 1))
+            goal = first + int64(numbers[turn] * (last - first + 1))
         elif action == SETTLE:
             if not state.needs_visit[node]:
                 continue

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import kernel, vectorised
 from pgm_bayes.kernels.simd import LANES, common_bits, equal_bits
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 # Rows are handled so many at a time, which keeps the working arrays in the fastest cache.
 TILE = 1024
@@ -20,38 +21,42 @@ class PackedRows(NamedTuple):
     columns and weighted rows have no lanes, and are counted from `codes`.
     """
 
-    codes: Array  # (column, row)
-    weights: Array  # Empty when every row counts once.
-    first_slot: Array  # (column + 1,)
-    first_lane: Array  # (column,), -1 for none
-    unpacked: Array  # The columns that have no lanes.
-    spans: Array  # (span, 2), the ranges of slots whose columns have lanes
-    bits: Array  # (row, word); no words where only `bitmaps` will be used
-    bitmaps: Array  # (slot with a lane or first in its column, word), a bit for each row
-    first_bitmap: Array  # (column,)
+    codes: Codes  # (column, row)
+    weights: Floats  # Empty when every row counts once.
+    first_slot: Integers  # (column + 1,)
+    first_lane: Integers  # (column,), -1 for none
+    unpacked: Integers  # The columns that have no lanes.
+    spans: Integers  # (span, 2), the ranges of slots whose columns have lanes
+    bits: NDArray[np.uint64]  # (row, word); no words where only `bitmaps` will be used
+    bitmaps: NDArray[
+        np.uint64
+    ]  # (slot with a lane or first in its column, word), a bit for each row
+    first_bitmap: Integers  # (column,)
     most_bitmap_cells: int  # A scope of more cells is cheaper to count from `bits`.
-    totals: Array  # (slot,), for the columns that have lanes
+    totals: Floats  # (slot,), for the columns that have lanes
 
 
 @vectorised
 @kernel
-def pack_bits(rows: PackedRows, word: Array) -> None:
+def pack_bits(rows: PackedRows, packed: NDArray[np.uint64]) -> None:
     """Fill `rows.bits`, a tile at a time so that the shifts are vectorised."""
     n_columns, n_rows = rows.codes.shape
     for start in range(0, n_rows, TILE):
         n = min(TILE, n_rows - start)
-        for at in range(rows.bits.shape[1]):
+        for word in range(rows.bits.shape[1]):
             for i in range(n):
-                word[i] = 0
+                packed[i] = 0
             for column in range(n_columns):
                 lane = rows.first_lane[column]
-                if lane >= 0 and lane // LANES == at:
+                if lane >= 0 and lane // LANES == word:
                     codes = rows.codes[column, start : start + n]
                     shift = np.uint64(lane % LANES)
                     for i in range(n):
-                        word[i] |= ((np.uint64(1) << np.uint64(codes[i])) >> np.uint64(1)) << shift
+                        packed[i] |= (
+                            (np.uint64(1) << np.uint64(codes[i])) >> np.uint64(1)
+                        ) << shift
             for i in range(n):
-                rows.bits[start + i, at] = word[i]
+                rows.bits[start + i, word] = packed[i]
 
 
 @kernel

@@ -1,11 +1,15 @@
-"""One greedy elimination order, by weighted min-fill."""
+"""One greedy elimination order, by weighted min-fill.
+
+`links` is the graph of the variables that share a factor: a row of bits for each.
+"""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import allocating_kernel, helper, int64, kernel
 from pgm_bayes.kernels.factors import FactorLayout
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.kernels.simd import lowest_bit
+from pgm_bayes.runtime.arrays import Floats, Integers
 
 # A variable's part in a plan: observed in every row, in some, in none, or asked about.
 ALWAYS, SOMETIMES, NEVER, TARGET = range(4)
@@ -14,30 +18,30 @@ MAX_AXES = 64
 
 
 @helper
-def _linked(links: Array, a: int, b: int) -> bool:
+def _linked(links: NDArray[np.uint64], a: int, b: int) -> bool:
     return bool((links[a, b >> 6] >> np.uint64(b & 63)) & np.uint64(1))
 
 
 @helper
-def _flip(links: Array, a: int, b: int) -> None:
+def _flip(links: NDArray[np.uint64], a: int, b: int) -> None:
     links[a, b >> 6] ^= np.uint64(1) << np.uint64(b & 63)
     links[b, a >> 6] ^= np.uint64(1) << np.uint64(a & 63)
 
 
 @helper
-def _common_neighbours(links: Array, a: int, b: int, out: Array) -> int:
+def _common_neighbours(links: NDArray[np.uint64], a: int, b: int, out: Integers) -> int:
     n = 0
-    for at in range(links.shape[1]):
-        word = links[a, at] & links[b, at]
+    for index in range(links.shape[1]):
+        word = links[a, index] & links[b, index]
         while word and n < len(out):
-            out[n] = at * 64 + int64(trailing_zeros(word))
+            out[n] = index * 64 + lowest_bit(word)
             word &= word - np.uint64(1)
             n += 1
     return n
 
 
 @helper
-def _fill_weight(links: Array, sizes: Array, node: int, near: Array) -> float:
+def _fill_weight(links: NDArray[np.uint64], sizes: Floats, node: int, near: Integers) -> float:
     """The weight of the links that eliminating a node would add. Smaller cliques break ties."""
     n = _common_neighbours(links, node, node, near[:MAX_AXES])
     if n == MAX_AXES:
@@ -53,7 +57,7 @@ def _fill_weight(links: Array, sizes: Array, node: int, near: Array) -> float:
 
 @kernel
 def mark_needed(
-    layout: FactorLayout, roles: Array, prune: bool, needed: Array, factors: Array
+    layout: FactorLayout, roles: NDArray[np.int8], prune: bool, needed: Integers, factors: Integers
 ) -> int:
     """Find the factors that are not barren, last first: children come after their parents."""
     n_kept = 0
@@ -62,16 +66,27 @@ def mark_needed(
         if not prune or child < 0 or roles[child] != NEVER or needed[child]:
             factors[n_kept] = factor
             n_kept += 1
-            for at in range(layout.bounds[factor], layout.bounds[factor + 1]):
-                needed[layout.variables[at]] = 1
+            for link in range(layout.bounds[factor], layout.bounds[factor + 1]):
+                needed[layout.variables[link]] = 1
     return n_kept
 
 
 @allocating_kernel
 def greedy_plan(
-    layout: FactorLayout, roles: Array, prune: bool, seed: int
-) -> tuple[Array, Array, int, float, float]:
-    """The fields of a `Plan`. Each seed gives another order."""
+    layout: FactorLayout, roles: NDArray[np.int8], prune: bool, seed: int
+) -> tuple[Integers, Integers, int, float, float]:
+    """The fields of a `Plan`. Each seed gives another order.
+
+    In the chain 0 → 1 → 2 → 3, to ask for 2 is to drop the barren 3, and to eliminate 0 and then 1.
+    To begin with 1 would link 0 and 2.
+
+    >>> from pgm_bayes.inference.factors import lay_out
+    >>> layout = lay_out(np.full(4, 2), [(0,), (0, 1), (1, 2), (2, 3)])
+    >>> roles = np.array([NEVER, NEVER, TARGET, NEVER], np.int8)
+    >>> factors, order, width, entries, work = greedy_plan(layout, roles, True, 0)
+    >>> factors, order, width
+    (array([2, 1, 0]), array([0, 1]), 1)
+    """
     needed = np.zeros(len(roles), np.int64)
     factors = np.zeros(len(layout.child), np.int64)
     factors = factors[: mark_needed(layout, roles, prune, needed, factors)]

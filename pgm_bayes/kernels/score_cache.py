@@ -1,20 +1,24 @@
 """The cache through which compiled searches get scores, and what it does on a miss."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from pgm_bayes.kernels.compiling.addresses import call_at
+from pgm_bayes.kernels.compiling.addresses import Intrinsic, call_at
 from pgm_bayes.kernels.compiling.decorators import helper, int64
 from pgm_bayes.kernels.counting import Tally
 from pgm_bayes.kernels.linear_likelihood import Regressions, penalised_neighbours
 from pgm_bayes.kernels.packing import PackedRows
 from pgm_bayes.kernels.scoring import Criterion, cannot_pay
 from pgm_bayes.kernels.simd import LANES
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Flags, Floats, Integers
 
 
 class Addresses(NamedTuple):
@@ -28,29 +32,34 @@ class Addresses(NamedTuple):
 class Cache(NamedTuple):
     """Recent neighbour scores, found by a 64-bit hash of the family."""
 
-    salts: Array  # (2, column): a random word for each column as child, and as parent
-    line_of: Array  # (power of two,), a line for each hash
-    keys: Array  # (line,)
-    lines: Array  # (line, column)
-    misses: Array  # (1,). Lines are reused in turn.
+    salts: NDArray[np.uint64]  # (2, column): a random word for each column as child, and as parent
+    line_of: NDArray[np.int32]  # (power of two,), a line for each hash
+    keys: NDArray[np.uint64]  # (line,)
+    lines: Floats  # (line, column)
+    misses: Integers  # (1,). Lines are reused in turn.
     callback: int  # The address of a function that fills a line for `request`; or 0, to count here.
-    request: Array
+    request: Integers
     kernels: Addresses
     criterion: Criterion
     rows: PackedRows
-    sums: Array  # (3, slot), working space
+    sums: Floats  # (3, slot), working space
     tally: Tally
     skips_losses: bool  # Whether adding a wide parent that must lose may score minus infinity.
-    is_counted: Array  # (column,), working space, as is the next
-    chosen: Array
+    is_counted: Flags  # (column,), working space, as is the next
+    chosen: Integers
     regressions: Regressions | None  # With None, numba compiles no code for them.
 
 
 @intrinsic
-def _call(typer: Any, address: Any, line: Any, length: Any) -> Any:
+def _call(typer: object, address: types.Type, line: types.Type, length: types.Type) -> Intrinsic:
     """Call a Python callback by its address, which unlike the function itself is a plain argument."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> None:
         kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 2)
         builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
 
@@ -58,7 +67,7 @@ def _call(typer: Any, address: Any, line: Any, length: Any) -> Any:
 
 
 @helper
-def _regressed(regressions: Regressions | None, family: Array, out: Array) -> bool:
+def _regressed(regressions: Regressions | None, family: Integers, out: Floats) -> bool:
     if regressions is None:
         return False
     penalised_neighbours(regressions, family, out)
@@ -66,7 +75,7 @@ def _regressed(regressions: Regressions | None, family: Array, out: Array) -> bo
 
 
 @helper
-def cached_scores(cache: Cache, family: Array) -> int:
+def cached_scores(cache: Cache, family: Integers) -> int:
     """The cache's line for a family, scored now if it is not there."""
     key = cache.salts[0, family[-1]]
     for column in family:
@@ -82,8 +91,8 @@ def cached_scores(cache: Cache, family: Array) -> int:
     if _regressed(cache.regressions, family, cache.lines[line]):
         return line
     if cache.callback:
-        for at in range(len(family)):
-            cache.request[at] = family[at]
+        for member in range(len(family)):
+            cache.request[member] = family[member]
         _call(cache.callback, line, len(family))
         return line
     _count_and_score(cache, family, cache.lines[line])
@@ -91,7 +100,7 @@ def cached_scores(cache: Cache, family: Array) -> int:
 
 
 @helper
-def _count_and_score(cache: Cache, family: Array, out: Array) -> None:
+def _count_and_score(cache: Cache, family: Integers, out: Floats) -> None:
     rows, first_slot = cache.rows, cache.rows.first_slot
     n_cells = int64(1)
     for column in family:

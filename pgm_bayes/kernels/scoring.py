@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Flags, Floats, Integers
 
 LIKELIHOOD, BDEU, K2 = range(3)
 
@@ -21,7 +21,7 @@ class Criterion(NamedTuple):
     penalty: float
     ess: float
     unit: float  # What one counted row is worth.
-    n_log_n: Array  # For small whole counts; empty where counts are fractions.
+    n_log_n: Floats  # For small whole counts; empty where counts are fractions.
     arc_penalty: float = 0.0
 
 
@@ -49,7 +49,7 @@ def _finish(criterion: Criterion, terms: float, n_settings: float, n_states: int
 
 @kernel
 def family_score(
-    criterion: Criterion, cells: Array, settings: Array, n_settings: float, n_states: int
+    criterion: Criterion, cells: Floats, settings: Floats, n_settings: float, n_states: int
 ) -> float:
     """A family's score, from the counts of its cells and its parent settings. Zeros may be absent."""
     prior = cell_prior(criterion, n_settings * n_states)
@@ -63,7 +63,7 @@ def family_score(
 
 @helper
 def _score_without(
-    criterion: Criterion, sizes: Array, n_cells: int, n_states: int, stride: int, width: int
+    criterion: Criterion, sizes: Floats, n_cells: int, n_states: int, stride: int, width: int
 ) -> float:
     """The score of a family's table once an axis, of this stride and width, is summed out."""
     prior = cell_prior(criterion, np.float64(n_cells // width))
@@ -82,21 +82,24 @@ def _score_without(
 
 
 @helper
-def cannot_pay(criterion: Criterion, sizes: Array, n_states: int, width: int) -> bool:
+def cannot_pay(criterion: Criterion, sizes: Floats, n_states: int, width: int) -> bool:
     """Whether one more parent, of so many slots, would lose even if it predicted the child exactly."""
     if criterion.kind != LIKELIHOOD:
         return False
-    own = _score_without(criterion, sizes, len(sizes), n_states, n_states, int64(1))
-    return _finish(criterion, 0.0, np.float64(len(sizes) // n_states * width), n_states) < own
+    present_score = _score_without(criterion, sizes, len(sizes), n_states, n_states, int64(1))
+    return (
+        _finish(criterion, 0.0, np.float64(len(sizes) // n_states * width), n_states)
+        < present_score
+    )
 
 
 @helper
 def _sum_terms(
     criterion: Criterion,
-    counts: Array,
-    sizes: Array,
+    counts: Floats,
+    sizes: Floats,
     n_states: int,
-    sums: Array,
+    sums: Floats,
     start: int,
     stop: int,
 ) -> None:
@@ -128,13 +131,13 @@ def _sum_terms(
 @kernel
 def neighbour_scores(
     criterion: Criterion,
-    first_slot: Array,
-    is_counted: Array,
-    family: Array,
-    counts: Array,
-    sizes: Array,
-    sums: Array,
-    out: Array,
+    first_slot: Integers,
+    is_counted: Flags,
+    family: Integers,
+    counts: Floats,
+    sizes: Floats,
+    sums: Floats,
+    out: Floats,
 ) -> None:
     """Score every family that is one parent away from `family`, whose child is last.
 
@@ -166,8 +169,8 @@ def neighbour_scores(
             out[column] = _finish(criterion, total, np.float64(n_settings), n_states)
             out[column] -= criterion.arc_penalty * len(family)
     stride = n_states
-    for at in range(len(family) - 1, -1, -1):
-        column = family[at]
+    for axis in range(len(family) - 1, -1, -1):
+        column = family[axis]
         width = 1 if column == child else first_slot[column + 1] - first_slot[column]
         out[column] = _score_without(criterion, sizes, n_cells, n_states, stride, width)
         out[column] -= criterion.arc_penalty * (len(family) - 1 - (column != child))

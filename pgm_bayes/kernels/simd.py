@@ -1,11 +1,15 @@
 """Vector operations that numba would not find by itself. LLVM adapts them to any processor."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
+
+from pgm_bayes.kernels.compiling.addresses import Intrinsic
 
 LANES, WORDS = 64, 8
 _CODES, _WORDS = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(64), WORDS)
@@ -13,25 +17,39 @@ _BYTES, _COUNTS, _BITS = (ir.VectorType(ir.IntType(width), LANES) for width in (
 _OCTET, _EIGHT = (ir.VectorType(ir.IntType(width), 8) for width in (8, 32))
 # For each byte, the places of its set bits, and then of the others.
 _PLACES = bytes(
-    at for mask in range(256) for at in sorted(range(8), key=lambda at: not mask >> at & 1)
+    place for mask in range(256) for place in sorted(range(8), key=lambda bit: not mask >> bit & 1)
 )
 
 
-def _data(context: Any, builder: Any, signature: Any, arguments: Any, at: int) -> Any:
-    return context.make_array(signature.args[at])(context, builder, arguments[at]).data
+def _data(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    signature: Signature,
+    arguments: Sequence[ir.Value],
+    position: int,
+) -> ir.Value:
+    """The address of the first element of an array argument."""
+    return context.make_array(signature.args[position])(context, builder, arguments[position]).data
 
 
 @intrinsic
-def pick(typer: Any, keys: Any, value: Any, first: Any, out: Any) -> Any:
+def pick(
+    typer: object, keys: types.Type, value: types.Type, first: types.Type, out: types.Type
+) -> Intrinsic:
     """List in `out` the places, from `first`, of those of 64 uint32 keys that differ from the value.
 
     Gives their number. Eight keys are compared at once, and a table turns the result into places.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        keys, out = (_data(context, builder, signature, arguments, at) for at in (0, 3))
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> ir.Value:
+        keys, out = (_data(context, builder, signature, arguments, position) for position in (0, 3))
 
-        def vector_at(array: Any, index: Any) -> Any:
+        def vector_at(array: ir.Value, index: ir.Value) -> ir.Value:
             return builder.bitcast(builder.gep(array, [index]), _EIGHT.as_pointer())
 
         table = context.insert_const_bytes(builder.module, _PLACES)
@@ -39,8 +57,8 @@ def pick(typer: Any, keys: Any, value: Any, first: Any, out: Any) -> Any:
         zeros = ir.Constant(_EIGHT, None)
         word = ir.IntType(64)
         value, first = (
-            builder.shuffle_vector(builder.insert_element(zeros, each, word(0)), zeros, zeros)
-            for each in arguments[1:3]
+            builder.shuffle_vector(builder.insert_element(zeros, scalar, word(0)), zeros, zeros)
+            for scalar in arguments[1:3]
         )
         n = word(0)
         for start in range(0, LANES, 8):
@@ -57,11 +75,25 @@ def pick(typer: Any, keys: Any, value: Any, first: Any, out: Any) -> Any:
 
 
 @intrinsic
-def add_bits(typer: Any, lanes: Any, words: Any, stride: Any, rows: Any, n: Any) -> Any:
+def add_bits(
+    typer: object,
+    lanes: types.Type,
+    words: types.Type,
+    stride: types.Type,
+    rows: types.Type,
+    n: types.Type,
+) -> Intrinsic:
     """Add bit b of `words[row * stride]` to the uint32 `lanes[b]`, for n rows: at most 255."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes, words, rows = (_data(context, builder, signature, arguments, at) for at in (0, 1, 3))
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> None:
+        lanes, words, rows = (
+            _data(context, builder, signature, arguments, position) for position in (0, 1, 3)
+        )
         total = cgutils.alloca_once_value(builder, ir.Constant(_BYTES, None))
         with cgutils.for_range(builder, arguments[4]) as loop:
             row = builder.zext(builder.load(builder.gep(rows, [loop.index])), ir.IntType(64))
@@ -76,10 +108,15 @@ def add_bits(typer: Any, lanes: Any, words: Any, stride: Any, rows: Any, n: Any)
 
 
 @intrinsic
-def equal_bits(typer: Any, codes: Any, value: Any) -> Any:
+def equal_bits(typer: object, codes: types.Type, value: types.Type) -> Intrinsic:
     """A word with a bit for each of 64 uint16 codes that equals the value."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> ir.Value:
         address = builder.bitcast(
             _data(context, builder, signature, arguments, 0), _CODES.as_pointer()
         )
@@ -92,17 +129,26 @@ def equal_bits(typer: Any, codes: Any, value: Any) -> Any:
 
 
 @intrinsic
-def common_bits(typer: Any, first: Any, second: Any, n_words: Any) -> Any:
+def common_bits(
+    typer: object, first: types.Type, second: types.Type, n_words: types.Type
+) -> Intrinsic:
     """The number of bits that two arrays of words both have. `n_words` is a multiple of `WORDS`."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> ir.Value:
         word = ir.IntType(64)
         arrays = [
-            builder.bitcast(_data(context, builder, signature, arguments, at), _WORDS.as_pointer())
-            for at in (0, 1)
+            builder.bitcast(
+                _data(context, builder, signature, arguments, position), _WORDS.as_pointer()
+            )
+            for position in (0, 1)
         ]
 
-        def llvm(name: str, result: Any) -> Any:
+        def llvm(name: str, result: ir.Type) -> ir.Function:
             kind = ir.FunctionType(result, [_WORDS])
             return cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WORDS}i64")
 
@@ -114,3 +160,18 @@ def common_bits(typer: Any, first: Any, second: Any, n_words: Any) -> Any:
         return builder.call(llvm("vector.reduce.add", word), [builder.load(total)])
 
     return types.int64(first, second, types.int64), generate
+
+
+@intrinsic
+def lowest_bit(typer: object, word: types.Type) -> Intrinsic:
+    """The place of the lowest set bit of a word that is not zero."""
+
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> ir.Value:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate

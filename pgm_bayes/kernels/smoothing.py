@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats, Integers
 
 # The weights of the coarser table that are tried, in rows.
 WEIGHTS = 0.5 * 2.0 ** np.arange(14)
@@ -51,81 +51,86 @@ def add_log(total: float, product: float, value: float, weight: float) -> tuple[
 
 
 @helper
-def held_out_score(level: Level, counts: Array, coarse: Array, weight: float) -> float:
+def held_out_score(level: Level, counts: Floats, coarse: Floats, weight: float) -> float:
     """The log-likelihood of the rows, each held out in turn. `coarse` is held out likewise."""
     score = 0.0
     product = 1.0
-    at = above = 0
-    while at < level.n_settings * level.n_slots:
+    start = above = 0
+    while start < level.n_settings * level.n_slots:
         for last in range(level.width):
             total = 0.0
             for state in range(level.n_states):
-                total += counts[at + state]
+                total += counts[start + state]
             for state in range(level.n_states):
-                count = counts[at + state]
+                count = counts[start + state]
                 if count > 0.0:
                     value = coarse[above + state]
                     one = min(count, 1.0)
                     if last < level.known:
                         value = (count - one + weight * value) / (total - one + weight)
                     score, product = add_log(score, product, value, count)
-            at += level.n_slots
+            start += level.n_slots
         above += level.n_slots
     return score + math.log(product)
 
 
 @helper
-def best_weight(level: Level, counts: Array, coarse: Array) -> float:
+def best_weight(level: Level, counts: Floats, coarse: Floats) -> float:
     """The weight with the best held-out score, found by walking uphill."""
-    at = USUAL_WEIGHT
-    best = held_out_score(level, counts, coarse, WEIGHTS[at])
+    index = USUAL_WEIGHT
+    best = held_out_score(level, counts, coarse, WEIGHTS[index])
     step = 1
-    while 0 <= at + step < len(WEIGHTS):
-        score = held_out_score(level, counts, coarse, WEIGHTS[at + step])
+    while 0 <= index + step < len(WEIGHTS):
+        score = held_out_score(level, counts, coarse, WEIGHTS[index + step])
         if score > best + 1e-7:
-            at, best = at + step, score
-        elif step > 0 and at == USUAL_WEIGHT:
+            index, best = index + step, score
+        elif step > 0 and index == USUAL_WEIGHT:
             step = -1
         else:
             break
-    return WEIGHTS[at]  # type: ignore[no-any-return]
+    return WEIGHTS[index]  # type: ignore[no-any-return]
 
 
 @helper
 def shrink(
-    level: Level, counts: Array, coarse: Array, weight: float, alpha: float, out: Array
+    level: Level, counts: Floats, coarse: Floats, weight: float, alpha: float, out: Floats
 ) -> None:
     """Fill `out[0]` with a table, and `out[1]` with the same for a row that is held out of its cell.
 
     The prior is `weight` rows of the coarser table and `alpha` in each cell. Where the last parent
     is missing, the coarser table stands. A missing child has probability one.
     """
-    at = above = 0
-    while at < level.n_settings * level.n_slots:
+    start = above = 0
+    while start < level.n_settings * level.n_slots:
         for last in range(level.width):
             total = 0.0
             for state in range(level.n_states):
-                total += counts[at + state]
+                total += counts[start + state]
             whole = total + weight + alpha * level.n_states
             scale = 1.0 / whole
             for state in range(level.n_states):
-                count = counts[at + state]
+                count = counts[start + state]
                 value, held = coarse[0, above + state], coarse[1, above + state]
                 if last < level.known:
                     value = (count + weight * value + alpha) * scale
                     if count > 0.0:
                         one = min(count, 1.0)
                         held = (count - one + weight * held + alpha) / (whole - one)
-                out[0, at + state], out[1, at + state] = value, held
+                out[0, start + state], out[1, start + state] = value, held
             for slot in range(level.n_states, level.n_slots):
-                out[0, at + slot] = out[1, at + slot] = 1.0
-            at += level.n_slots
+                out[0, start + slot] = out[1, start + slot] = 1.0
+            start += level.n_slots
         above += level.n_slots
 
 
 @kernel
 def smooth(
-    counts: Array, slots: Array, states: Array, smoothing: Smoothing, summed: Array, tables: Array
+    counts: Floats,
+    slots: Integers,
+    states: Integers,
+    smoothing: Smoothing,
+    summed: Floats,
+    tables: Floats,
 ) -> None:
     """Leave a family's table, and its held-out table, in `tables[number of parents % 2]`."""
     n_slots = slots[-1]
@@ -136,13 +141,13 @@ def smooth(
         level = Level(n_settings, width, known, n_slots, states[-1])
         block = len(counts) // n_settings
         for setting in range(n_settings):
-            into, at = summed[setting * n_slots :], setting * block
+            into, start = summed[setting * n_slots :], setting * block
             for slot in range(n_slots):
                 into[slot] = 0.0
-            while at < (setting + 1) * block:
+            while start < (setting + 1) * block:
                 for slot in range(n_slots):
-                    into[slot] += counts[at + slot]
-                at += n_slots
+                    into[slot] += counts[start + slot]
+                start += n_slots
         coarse = tables[1 - depth % 2]
         shrinks = smoothing.hierarchical and depth > 0
         weight = best_weight(level, summed, coarse[1]) * smoothing.shrinkage if shrinks else 0.0

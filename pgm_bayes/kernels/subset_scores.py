@@ -3,24 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import kernel
 from pgm_bayes.kernels.counting import refine
 from pgm_bayes.kernels.scoring import Criterion, cell_prior, term
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 
 class SubsetJob(NamedTuple):
     """What `sum_subsets` reads and fills. Tables by set are indexed by its bit mask."""
 
-    codes: Array  # (node, distinct row)
-    weights: Array
-    slots: Array
+    codes: Codes  # (node, distinct row)
+    weights: Floats
+    slots: Integers
     most_cells: float
     most_nodes: int
-    cells: Array  # (set,)
-    prior_scales: Array
-    sums: Array  # (prior scale, set); NaN where the set is not needed
+    cells: Floats  # (set,)
+    prior_scales: Floats
+    sums: Floats  # (prior scale, set); NaN where the set is not needed
 
 
 @kernel
@@ -29,10 +30,10 @@ def sum_subsets(
     job: SubsetJob,
     prefix: int,
     n_fixed: int,
-    groups: Array,
-    sizes: Array,
-    table: Array,
-    stack: Array,
+    groups: NDArray[np.uint32],
+    sizes: Floats,
+    table: NDArray[np.uint32],
+    stack: Integers,
 ) -> None:
     """Fill `job.sums` for the sets whose first nodes are `prefix`, depth first.
 
@@ -46,12 +47,12 @@ def sum_subsets(
         mask, n_groups, node = stack[depth, 0], stack[depth, 1], stack[depth, 2]
         lacking = prefix & ~mask
         if not lacking and np.isnan(job.sums[0, mask]):
-            for at in range(len(job.prior_scales)):
-                prior = cell_prior(criterion, job.cells[mask]) * job.prior_scales[at]
+            for scale in range(len(job.prior_scales)):
+                prior = cell_prior(criterion, job.cells[mask]) * job.prior_scales[scale]
                 total = 0.0
                 for group in range(n_groups):
                     total += term(criterion, sizes[group], prior)
-                job.sums[at, mask] = total
+                job.sums[scale, mask] = total
         if node == len(job.slots) or depth == job.most_nodes or lacking & (1 << node) - 1:
             depth -= 1
             continue

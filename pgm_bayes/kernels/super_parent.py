@@ -8,33 +8,32 @@ from pgm_bayes.kernels.compiling.decorators import (
     kernel,
 )
 from pgm_bayes.kernels.smoothing import Smoothing, smooth
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 
 class SpodeCounts(NamedTuple):
     """A SPODE's counts, the rows to hold out, and working space."""
 
-    tally: Array  # (class and super-parent, slot of any column)
+    tally: Floats  # (class and super-parent, slot of any column)
     parent: int
-    first_slot: Array
-    states: Array
-    codes: Array  # (column, row)
-    shape: Array  # (2, 3): the slots and the states of class, super-parent and child
-    counts: Array  # (2, cell)
-    tables: Array  # (2, 2, cell)
+    first_slot: Integers
+    states: Integers
+    codes: Codes  # (column, row)
+    shape: Integers  # (2, 3): the slots and the states of class, super-parent and child
+    counts: Floats  # (2, cell)
+    tables: Floats  # (2, 2, cell)
 
 
 @kernel
-def add_held_out_logs(spode: SpodeCounts, smoothing: Smoothing, logs: Array) -> None:
+def add_held_out_logs(spode: SpodeCounts, smoothing: Smoothing, logs: Floats) -> None:
     """Add each ln P(attribute | parents) to (row, class) logs. A row is held out of its own class."""
     slots, states, codes = spode.shape[0], spode.shape[1], spode.codes
     for child in range(1, len(spode.states)):
         first = spode.first_slot[child]
         slots[2] = spode.first_slot[child + 1] - first
         states[2] = spode.states[child]
-        states[1] = (
-            0 if child == spode.parent else spode.states[spode.parent]
-        )  # Not its own parent.
+        # The super-parent is not its own parent.
+        states[1] = 0 if child == spode.parent else spode.states[spode.parent]
         counts = spode.counts[0, : len(spode.tally) * slots[2]]
         for cell in range(len(counts)):
             counts[cell] = spode.tally[cell // slots[2], first + cell % slots[2]]

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -45,6 +46,15 @@ def test_every_way_of_counting_agrees_with_numpy(seed, n_rows, weighted):
     dense = by_hand(counter, (4, 1))
     assert sorted(cells) == approx(sorted(dense[dense > 0]))
     assert sorted(settings) == approx(sorted(dense.sum(1)[dense.sum(1) > 0]))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 7, 200]))
+def test_a_small_table_counts_the_same_when_packed(seed, n_rows):
+    rows, scopes = table(seed, n_rows, False), [(), (2, 1)]
+    plain = list(counting.Counter(rows).count_with_each_column(scopes))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counting, "_UNPACKED_CELLS", 0)
+        np.testing.assert_equal(list(counting.Counter(rows).count_with_each_column(scopes)), plain)
 
 
 def test_blocks_of_rows_add_up(monkeypatch):

@@ -86,7 +86,7 @@ def test_the_compile_command_covers_every_kernel():
         for group in GROUPS.values():
             group()
         compiled = {kernel: len(kernel.signatures) for kernel in KERNELS}
-        inner = {"set_family", "mark_needed", "penalised_neighbours", "add_stratum"}
+        inner = {"set_family", "penalised_neighbours", "add_stratum"}
         print({k.__name__ for k in KERNELS if k.stats.cache_path and not k.signatures} - inner)
 
         from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes
@@ -97,6 +97,20 @@ def test_the_compile_command_covers_every_kernel():
         print({k.__name__ for k in KERNELS if len(k.signatures) != compiled[k]})
     """
     assert run(code, PYTHONPATH=str(Path(__file__).parents[2])).stdout == "set()\nset()\n"
+
+
+def test_a_small_complete_table_needs_no_packing_planner_or_buckets():
+    code = """if True:
+        import pgm_bayes as pb
+        from pgm_bayes.kernels import counting, elimination, packing, planning
+        X = pb.examples.wine()
+        y = X.pop("cultivar")
+        pb.TAN().fit(X, y).predict_proba(X)
+        spared = counting.tally_lanes, packing.pack_bits, packing.pack_bitmaps, planning.greedy_plan
+        print([kernel.__name__ for kernel in spared if kernel.signatures])
+        print([str(buckets) for *_, buckets, mass in elimination.eliminate.signatures])
+    """
+    assert run(code).stdout == "[]\n['none']\n"
 
 
 def test_the_predict_command_does_without_the_slow_imports(tmp_path):

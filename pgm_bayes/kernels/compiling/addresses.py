@@ -1,13 +1,20 @@
 """Calling a kernel by its address. The caller then holds no copy of it, and so compiles much sooner."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numba
+from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
+# What an intrinsic gives numba: its signature, and a function that writes its instructions.
+Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]
 
-def address_of(compiled: Any, *arguments: Any) -> int:
+
+def address_of(compiled: Dispatcher, *arguments: object) -> int:
     """The address of a kernel that returns nothing, as compiled for arguments like these."""
     signature = tuple(map(numba.typeof, arguments))
     if signature not in compiled.overloads:
@@ -17,14 +24,19 @@ def address_of(compiled: Any, *arguments: Any) -> int:
 
 
 @intrinsic
-def call_at(typer: Any, address: Any, arguments: Any) -> Any:
+def call_at(typer: object, address: types.Type, arguments: types.Type) -> Intrinsic:
     """Call a kernel with a tuple of arguments. They must have the types that `address_of` was given."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> None:
         kinds = tuple(arguments)
         function_type = context.call_conv.get_function_type(types.none, kinds)
         function = builder.inttoptr(values[0], function_type.as_pointer())
-        parts = [builder.extract_value(values[1], at) for at in range(len(kinds))]
+        parts = [builder.extract_value(values[1], index) for index in range(len(kinds))]
         context.call_conv.call_function(builder, function, types.none, kinds, parts)
 
     return types.void(types.int64, arguments), generate

@@ -1,11 +1,21 @@
 """Where compiled kernels are kept."""
 
 import functools
+import hashlib
 import os
+import sys
 import tempfile
 from pathlib import Path
 
+import llvmlite
+import numba
 import platformdirs
+from numba.core.registry import cpu_target
+
+import pgm_bayes
+from pgm_bayes.runtime.arrays import MISSING
+
+_KERNELS_PACKAGE = Path(__file__).parents[1]
 
 
 @functools.cache
@@ -26,3 +36,22 @@ def cache_root() -> Path | None:
         if root != shared or root.lstat().st_uid == user:
             return root
     return None
+
+
+@functools.cache
+def kernel_folder() -> Path | None:
+    """The folder for this source, compiler and processor. A change to any of them gives another.
+
+    Kernels hold copies of each other's code, structs and constants, so the whole package counts.
+    """
+    if (root := cache_root()) is None:
+        return None
+    compiler = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    settings = numba.config.BOUNDSCHECK, int(numba.config.OPT)
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    # A frozen app has no source files, only a version. MISSING is the one constant from elsewhere.
+    version = pgm_bayes.__version__, MISSING
+    digest = hashlib.sha256(repr((version, compiler, settings, processor)).encode())
+    for source in sorted(_KERNELS_PACKAGE.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return root / digest.hexdigest()[:16]

@@ -7,27 +7,34 @@ import atexit
 import contextlib
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
-import numba
-from filelock import FileLock, Timeout
-
 import pgm_bayes
-from pgm_bayes.kernels.compiling.cache_folder import cache_root
+from pgm_bayes.kernels.compiling.cache_folder import kernel_folder
 from pgm_bayes.runtime.threads import thread_count
 
 SWITCH = "PGM_BAYES_COMPILE_AHEAD"
 # The groups of `precompile.py` that nearly every program comes to need.
 _USUAL_GROUPS = ("inference", "search", "ensemble")
-# A process that holds a lock for longer than this may have been suspended.
-_PATIENCE_SECONDS = 120
+# Such as python, python3.13t and pythonw.exe.
+_PYTHON_NAME = re.compile(r"python[\d.]*[dtw]*(\.exe)?", re.IGNORECASE)
 
 
-def start_group(group: str, errors: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
-    """Start a process that compiles one group of kernels. It ends with this one at the latest."""
+def can_start_python() -> bool:
+    """Whether `sys.executable` is Python. In a frozen app or an embedding host, it is that program."""
+    if getattr(sys, "frozen", False) or not sys.executable:
+        return False
+    return _PYTHON_NAME.fullmatch(Path(sys.executable).name) is not None
+
+
+def start_groups(
+    groups: Sequence[str], errors: int = subprocess.DEVNULL
+) -> "subprocess.Popen[bytes]":
+    """Start a process that compiles some groups of kernels. It ends with this one at the latest."""
     # The process must import this very copy of the package, and nothing from the working folder.
     package_parent = str(Path(pgm_bayes.__file__).parent.parent)
     code = (
@@ -35,7 +42,7 @@ def start_group(group: str, errors: int = subprocess.DEVNULL) -> "subprocess.Pop
         "runpy.run_module('pgm_bayes.precompile', run_name='__main__')"
     )
     process = subprocess.Popen(
-        [sys.executable, "-P", "-c", code, group, package_parent],
+        [sys.executable, "-P", "-c", code, *groups, package_parent],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=errors,
@@ -53,31 +60,26 @@ def _end(process: "subprocess.Popen[bytes]", owner: int) -> None:
 
 def start_usual_groups() -> None:
     """Use spare cores for the kernels that come next. If that fails, each compiles when it is needed."""
-    is_worker = multiprocessing.parent_process() is not None or getattr(sys, "frozen", False)
-    if is_worker or os.environ.get(SWITCH) == "0" or thread_count(None) == 1:
+    is_worker = multiprocessing.parent_process() is not None
+    if is_worker or os.environ.get(SWITCH) == "0" or not can_start_python():
         return
     marks = {group: _mark(group) for group in _USUAL_GROUPS}
     wanted = [group for group, mark in marks.items() if mark and not mark.exists()]
+    # One core is left to this process, since it is the one that the user waits for.
+    n_processes = min(len(wanted), thread_count(None) - 1)
     with contextlib.suppress(OSError):
-        for group in wanted[: thread_count(None)]:
-            start_group(group)
+        for first in range(n_processes):
+            start_groups(wanted[first::n_processes])
 
 
 def mark_compiled(group: str) -> None:
     """Record that no process need be started for a group again."""
     if mark := _mark(group):
-        mark.touch()
+        with contextlib.suppress(OSError):
+            mark.touch()
 
 
 def _mark(group: str) -> Path | None:
-    versions = pgm_bayes.__version__, sys.implementation.cache_tag, numba.__version__
-    return (root := cache_root()) and root / "-".join([group, *versions])
-
-
-@contextlib.contextmanager
-def in_turn(lock_file: Path) -> Iterator[None]:
-    """Wait while another process holds a lock. Without the lock, the only loss is work done twice."""
-    with contextlib.ExitStack() as held:
-        with contextlib.suppress(Timeout, OSError, NotImplementedError):
-            held.enter_context(FileLock(lock_file, _PATIENCE_SECONDS))
-        yield
+    """A mark lies beside the kernels that it vouches for, so it goes out of date with them."""
+    folder = kernel_folder()
+    return folder / f"{group}.done" if folder else None

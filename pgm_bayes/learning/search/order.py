@@ -116,7 +116,7 @@ class _Chain:
             needs_visit=np.zeros(n, np.uint8),
             scope=np.zeros(width, np.int64),
         )
-        self.kept = Ordering(*(array.copy() for array in self.state))
+        self.kept = Ordering._make(array.copy() for array in self.state)
 
     @property
     def stopped(self) -> bool:

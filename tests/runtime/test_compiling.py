@@ -1,0 +1,132 @@
+"""The kernel cache, its locks, and compiling ahead."""
+
+import multiprocessing
+import shutil
+import socket
+import sys
+
+import numba
+import pytest
+from filelock import SoftFileLock, Timeout
+
+from pgm_bayes.kernels.compiling import cache_folder, compile_ahead, decorators, kernel_cache
+
+compiles = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="Nothing is compiled.")
+
+
+def twice(x):
+    return 2 * x
+
+
+def flip_a_bit(content):
+    place = len(content) // 4
+    return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+
+
+def cache_hits(*arguments):
+    compiled = decorators.kernel(twice)
+    assert [compiled(x) for x in arguments] == [2 * x for x in arguments]
+    return sum(compiled.stats.cache_hits.values())
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(decorators, "kernel_folder", lambda: tmp_path / "kernels")
+    monkeypatch.setattr(decorators, "KERNELS", set())
+    monkeypatch.setattr(decorators, "start_usual_groups", lambda: None)
+    return tmp_path / "kernels"
+
+
+@compiles
+@pytest.mark.parametrize(
+    "damage", [lambda c: b"", lambda c: c[: len(c) // 2], lambda c: bytes(len(c)), flip_a_bit]
+)
+def test_a_damaged_cache_file_is_rebuilt(folder, damage):
+    assert cache_hits(3, 0.25) == 0
+    for path in folder.glob("*.kernel"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert cache_hits(0.25, 3) == 0
+    assert cache_hits(3, 0.25) == 2
+
+
+@compiles
+def test_a_kernel_runs_though_it_cannot_be_saved(folder):
+    folder.write_text("A file is in the folder's way.")
+    assert cache_hits(3) == 0
+
+
+def test_only_a_lock_of_this_host_is_waited_for(tmp_path, monkeypatch):
+    timed_out = []
+
+    class LockThatOutlivesItsProcess(SoftFileLock):
+        def __enter__(self):
+            try:
+                return self.acquire(timeout=0)
+            except Timeout:
+                timed_out.append(socket.gethostname())
+                raise
+
+    monkeypatch.setattr(kernel_cache, "FileLock", LockThatOutlivesItsProcess)
+    monkeypatch.setattr(socket, "gethostname", lambda: "first")
+    with kernel_cache.in_turn(tmp_path / "a.kernel"):
+        for host in ("first", "second"):
+            monkeypatch.setattr(socket, "gethostname", lambda host=host: host)
+            with kernel_cache.in_turn(tmp_path / "a.kernel"):
+                pass
+    assert timed_out == ["first"]
+
+
+@pytest.fixture
+def started(tmp_path, monkeypatch):
+    """The groups of each process that is started, by a main process on eight cores."""
+    processes = []
+    monkeypatch.setattr(compile_ahead, "start_groups", processes.append)
+    monkeypatch.setattr(compile_ahead, "thread_count", lambda n_jobs: 8)
+    monkeypatch.setattr(compile_ahead, "kernel_folder", lambda: tmp_path)
+    monkeypatch.setattr(multiprocessing, "parent_process", lambda: None)
+    monkeypatch.setattr(sys, "executable", "/usr/bin/python3")
+    monkeypatch.delenv(compile_ahead.SWITCH, raising=False)
+    return processes
+
+
+@pytest.mark.parametrize(
+    ("executable", "is_frozen", "is_python"),
+    [
+        ("/usr/bin/python3.13t", False, True),
+        ("C:/Python/pythonw.exe", False, True),
+        ("/Python.app/Contents/MacOS/Python", False, True),
+        ("/usr/bin/uwsgi", False, False),
+        ("C:/QGIS/qgis-bin.exe", False, False),
+        ("/opt/python/python-report", False, False),
+        ("/opt/app/python", True, False),
+        ("", False, False),
+        (None, False, False),
+    ],
+)
+def test_no_program_but_python_is_started(started, monkeypatch, executable, is_frozen, is_python):
+    monkeypatch.setattr(sys, "executable", executable)
+    monkeypatch.setattr(sys, "frozen", is_frozen, raising=False)
+    compile_ahead.start_usual_groups()
+    assert bool(started) == is_python
+
+
+@pytest.mark.parametrize(
+    ("n_cores", "expected"),
+    [(1, []), (2, [["inference", "ensemble"]]), (8, [["inference"], ["ensemble"]])],
+)
+def test_spare_cores_take_the_groups_not_yet_compiled(started, monkeypatch, n_cores, expected):
+    monkeypatch.setattr(compile_ahead, "thread_count", lambda n_jobs: n_cores)
+    compile_ahead.mark_compiled("search")
+    compile_ahead.start_usual_groups()
+    assert started == expected
+
+
+def test_kernels_and_marks_go_out_of_date_with_the_source(tmp_path, monkeypatch):
+    original = cache_folder.kernel_folder()
+    copy = shutil.copytree(cache_folder._KERNELS_PACKAGE, tmp_path / "kernels")
+    monkeypatch.setattr(cache_folder, "_KERNELS_PACKAGE", copy)
+    named_anew = cache_folder.kernel_folder.__wrapped__
+    assert named_anew() == original == compile_ahead._mark("search").parent
+    with open(copy / "packing.py", "a") as source:
+        source.write("TILE = 512\n")
+    assert named_anew() != original
