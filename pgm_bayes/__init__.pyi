@@ -46,8 +46,10 @@ from .learning.search.consensus import consensus as consensus
 from .learning.search.history import search_history as search_history
 from .learning.search.learn_structure import hill_climb as hill_climb
 from .learning.search.learn_structure import learn_structure as learn_structure
+from .learning.tables.estimator import TableEstimator as TableEstimator
 from .model.likelihood import Likelihood as Likelihood
 from .model.network import Network as Network
+from .model.pools import Pool as Pool
 from .plotting.charts import draw_information as draw_information
 from .plotting.charts import draw_strengths as draw_strengths
 from .plotting.charts import draw_trace as draw_trace

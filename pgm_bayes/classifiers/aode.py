@@ -1,18 +1,24 @@
 """AODE: the mean of all SPODEs."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.classifiers.contract.partial_fit import pair_statistics
-from pgm_bayes.counting.counter import Counter
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+)
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    Graphs,
+    NumberedGraphs,
+    TrainingData,
+)
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.tables.counted import check_model_size
+from pgm_bayes.learning.tables.estimator import check_model_size
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import MeanOfJoints, Pool
 from pgm_bayes.structures.stars import star_parents
 
 
@@ -41,59 +47,66 @@ class AODE(BayesClassifier):
     (6, [[0.0367, 0.9633]])
     """
 
-    _is_mixture = True
-
     min_support: float = 1
 
-    def _choose_dags(self, counter: Counter) -> list[Structure]:
+    def plan_graphs(self) -> GraphPlan:
+        return GraphPlan(is_mixture=True, lasting_parents=())
+
+    def choose_graphs(self, data: TrainingData) -> Graphs:
+        """A SPODE for each attribute that may be a parent."""
         check_number("min_support", self.min_support)
-        return self._members(counter, counter.possible_parents)
+        return _spodes(data, data.counter.possible_parents)
 
-    def _members(self, counter: Counter, candidates: list[int]) -> list[Structure]:
-        n = len(counter.columns)
-        attributes = counter.possible_parents
-        barred = set(self._barred_parents(counter))
-        heads = [at for at in candidates if at not in barred]
-        states = [column.n_states for column in counter.columns]
-        n_settings = states[0] * sum(states[at] for at in heads)
-        n_pairs = n_settings * sum(states[at] for at in attributes)
-        n_own = states[0] * sum(states[at] ** 2 for at in heads)  # No column is its own parent.
-        check_model_size(len(heads) * n, n_pairs - n_own)
-        members = [
-            Structure(
-                star_parents(n, at, counter.possible_children(at)),
-                0,
-                at,
-                counter.columns[at].discrete,
-            )
-            for at in heads
-        ]
-        return members or [Structure(star_parents(n), 0)]
+    def revise_graphs(self, data: TrainingData) -> Graphs:
+        """A SPODE for each attribute that may now be a parent, and whose counts were kept."""
+        assert data.earlier is not None
+        if data.earlier.tallies:
+            return self.choose_graphs(data)
+        counted = {network.super_parent for network in data.earlier.networks}
+        return _spodes(data, [node for node in data.counter.possible_parents if node in counted])
 
-    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        if earlier.tallies:
-            return self._choose_dags(counter)
-        counted = {network.super_parent for network in earlier.networks}
-        return self._members(counter, [at for at in counter.possible_parents if at in counted])
-
-    def _possible_leaves(self) -> Collection[Hashable]:
-        return super()._possible_leaves() if self._has_own_graphs() else self._inputs
-
-    def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
-        heads = [each.super_parent for each in networks if each.super_parent is not None]
-        # More rows may earn a barred column its member, which needs the counts of these rows too.
-        may_grow = len(heads) < len(counter.possible_parents) and self.missing != "em"
-        pairs = pair_statistics(counter) if may_grow else {}
+    def choose_pool(self, data: TrainingData, networks: Sequence[Network]) -> Pool:
+        """The mean of the members whose super-parent's value has support, or else naive Bayes."""
+        counter = data.counter
+        heads = [network.super_parent for network in networks if network.super_parent is not None]
         if not heads:
-            return Mixture(networks, **pairs)
-        discrete = [at for at in heads if counter.columns[at].discrete]
-        support = dict(zip(discrete, counter.count([(at,) for at in discrete])))
+            return super().choose_pool(data, networks)
+        discrete = [head for head in heads if counter.columns[head].discrete]
+        support = dict(zip(discrete, counter.count([(head,) for head in discrete])))
         gates = [
-            support[at][: counter.columns[at].n_states] >= self.min_support
-            if at in support
+            support[head][: counter.columns[head].n_states] >= self.min_support
+            if head in support
             else np.ones(1, bool)
-            for at in heads
+            for head in heads
         ]
-        star = Structure(star_parents(len(counter.columns)), 0)
-        (fallback,) = self._estimator().fit(counter, [star], quiet=True)
-        return Mixture(networks, gates, fallback, **pairs)
+        star = Structure(star_parents(len(counter.columns)), target=0)
+        (fallback,) = self.choose_tables().fit(counter, [star], quiet=True)
+        return MeanOfJoints(gates, fallback)
+
+
+def _spodes(data: TrainingData, candidates: list[int]) -> Graphs:
+    """The SPODEs of those candidates that are not barred; or the star, if all are."""
+    counter = data.counter
+    n_nodes = len(counter.columns)
+    attributes = counter.possible_parents
+    barred = set(data.barred_parents)
+    heads = [node for node in candidates if node not in barred]
+    # More rows may earn a barred column its member, which needs the counts of these rows too.
+    data.keeps_pairs = len(heads) < len(attributes)
+
+    states = [column.n_states for column in counter.columns]
+    n_configurations = states[0] * sum(states[head] for head in heads)
+    n_pairs = n_configurations * sum(states[node] for node in attributes)
+    n_with_itself = states[0] * sum(states[head] ** 2 for head in heads)
+    check_model_size(len(heads) * n_nodes, n_pairs - n_with_itself)
+
+    members = [
+        Structure(
+            star_parents(n_nodes, head, counter.possible_children(head)),
+            target=0,
+            super_parent=head,
+            joint_root=counter.columns[head].discrete,
+        )
+        for head in heads
+    ]
+    return NumberedGraphs.of(data, members or [Structure(star_parents(n_nodes), target=0)])

@@ -1,17 +1,24 @@
 """The classifier to pick when accuracy matters."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from pgm_bayes.classifiers.contract.pooled import PooledClassifier
-from pgm_bayes.classifiers.contract.predicting import state_of
-from pgm_bayes.counting.counter import Counter
-from pgm_bayes.errors import PgmBayesError, check_number
+from pgm_bayes.classifiers.contract.classifier import (
+    state_of,
+)
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    TrainingData,
+)
+from pgm_bayes.classifiers.ensemble import PooledClassifier, member_options
+from pgm_bayes.errors import check_number
 from pgm_bayes.learning.selection.stacking import DEPENDENCE, LINEAR, QUADRATIC, STAR, fit_stack
-from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Pool, Stacking
 from pgm_bayes.runtime.arrays import generator
 
 _MOST_PARENTS = 5
@@ -58,14 +65,14 @@ class AutoClassifier(PooledClassifier):
     """
 
     time_limit: float | None = None
-    random_state: Any = 0
+    random_state: int | np.random.Generator | None = 0
     smoothing: str = "hierarchical"
 
     @property
     def members_(self) -> pd.DataFrame:
         """The kinds of member, in the order of `networks_`."""
-        stacking = state_of(self).mixture.stacking
-        assert stacking is not None
+        stacking = state_of(self).mixture.pool
+        assert isinstance(stacking, Stacking)
         rows = {
             group.name: (len(group.member_weights), group.weight, _IN_WORDS.get(group.name, ""))
             for group in stacking.groups
@@ -73,16 +80,14 @@ class AutoClassifier(PooledClassifier):
         frame = pd.DataFrame.from_dict(rows, "index", columns=["networks", "weight", "assumes"])
         return frame.rename_axis("member")
 
-    def _check_parameters(self) -> None:
-        if self.numeric != "bins" or self.training != "generative":
-            raise PgmBayesError(
-                "AutoClassifier takes no numeric= or training=: each member has its own."
-            )
-        super()._check_parameters()
+    def plan_graphs(self) -> GraphPlan:
+        # Each kind of member has its own reading of numbers, and its own tables.
+        return replace(super().plan_graphs(), unused_options=("numeric", "training"))
+
+    def fit_members(self, data: TrainingData) -> tuple[Sequence[Network], Pool]:
+        """Fit each kind of member, and stack them."""
         if self.time_limit is not None:
             check_number("time_limit", self.time_limit)
-
-    def _fit_mixture(self, counter: Counter, earlier: Mixture | None) -> Mixture:
         seconds = math.inf if self.time_limit is None else self.time_limit
-        options = self._member_options(counter, _MOST_PARENTS)
-        return fit_stack(counter, options, generator(self.random_state), seconds)
+        options = member_options(self, data, _MOST_PARENTS)
+        return fit_stack(data.counter, options, generator(self.random_state), seconds)

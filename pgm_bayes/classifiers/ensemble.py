@@ -1,18 +1,66 @@
 """A mixture of randomised k-dependence networks."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 
-from pgm_bayes.classifiers.contract.pooled import PooledClassifier
-from pgm_bayes.counting.counter import Counter
-from pgm_bayes.errors import check_number
-from pgm_bayes.learning.selection.ensemble_members import grow_ensemble
-from pgm_bayes.model.mixture import Mixture
-from pgm_bayes.runtime.arrays import generator
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+    changed_hooks,
+    counted_tables,
+    state_of,
+)
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    TrainingData,
+)
+from pgm_bayes.errors import PgmBayesError, check_number
+from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Pool
+from pgm_bayes.runtime.arrays import Floats, generator
 
 _SMALL_CELLS = 50_000
+_FEWEST_MEMBERS, _MOST_MEMBERS = 28, 48
+
+
+class PooledClassifier(BayesClassifier):
+    """A mixture whose members' graphs, bins and weights are chosen together, on held-out rows."""
+
+    graph_abilities = frozenset()
+
+    @property
+    def weights_(self) -> Floats:
+        """How much each of `networks_` counts. The weights sum to one."""
+        return state_of(self).mixture.weights
+
+    def plan_graphs(self) -> GraphPlan:
+        for hook in changed_hooks(type(self), PooledClassifier):
+            if hook.startswith("choose_"):
+                raise PgmBayesError(
+                    "An ensemble grows its own graphs, tables and pool together, so it would "
+                    f"ignore {hook}. Subclass BayesClassifier instead."
+                )
+        return GraphPlan(is_mixture=True, members_cut_bins=True)
+
+
+def member_options(model: PooledClassifier, data: TrainingData, k: int) -> MemberOptions:
+    """What the k-dependence members of a classifier share."""
+    return MemberOptions(
+        k,
+        binned=model.numeric == "bins",
+        missing_as_state=model.missing == "state",
+        estimator=counted_tables(model),
+        barred_parents=data.barred_parents,
+    )
+
+
+def default_size(n_cells: float) -> int:
+    """Members differ less by chance on a large table, so fewer are needed: n ∝ 1 / √cells."""
+    n_members = _MOST_MEMBERS * math.sqrt(_SMALL_CELLS / n_cells)
+    return round(min(max(n_members, _FEWEST_MEMBERS), _MOST_MEMBERS))
 
 
 @dataclass(repr=False, eq=False)
@@ -44,13 +92,16 @@ class NetworkEnsemble(PooledClassifier):
     n_members: int | None = None
     k: int = 5
     _: KW_ONLY
-    random_state: Any = 0
+    random_state: int | np.random.Generator | None = 0
     smoothing: str = "hierarchical"
 
-    def _fit_mixture(self, counter: Counter, earlier: Mixture | None) -> Mixture:
-        usual = np.clip(48 * (_SMALL_CELLS / (counter.total * len(counter.columns))) ** 0.5, 28, 48)
-        n_members = round(usual) if self.n_members is None else self.n_members
+    def fit_members(self, data: TrainingData) -> tuple[Sequence[Network], Pool]:
+        """Grow the members, and pool their posteriors."""
+        counter = data.counter
+        n_members = self.n_members
+        if n_members is None:
+            n_members = default_size(counter.total * len(counter.columns))
         check_number("n_members", n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
-        options = self._member_options(counter, self.k)
+        options = member_options(self, data, self.k)
         return grow_ensemble(counter, n_members, options, generator(self.random_state))

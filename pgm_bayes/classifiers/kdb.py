@@ -2,16 +2,23 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+    counted_tables,
+)
 from pgm_bayes.classifiers.contract.partial_fit import kept_structures
-from pgm_bayes.counting.counter import Counter
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    Graphs,
+    NumberedGraphs,
+    TrainingData,
+)
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.selection.k_dependence import (
     kdb_parents,
 )
 from pgm_bayes.learning.selection.linear_attributes import with_linear_parents
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.model.mixture import Mixture
 
 
 @dataclass(repr=False, eq=False)
@@ -66,17 +73,20 @@ class KDB(BayesClassifier):
         """The attributes that are kept."""
         return list(self.graph_.succ[self.target_])
 
-    def _choose_dags(self, counter: Counter) -> list[Structure]:
+    def plan_graphs(self) -> GraphPlan:
+        return GraphPlan(fixed_by_first_chunk=True)
+
+    def choose_graphs(self, data: TrainingData) -> Graphs:
+        """Sahami's graph over the discrete attributes, and then over the linear ones."""
         check_number("k", self.k, whole=True)
-        prior = self._estimator().prior
-        barred = self._barred_parents(counter)
+        counter, barred = data.counter, data.barred_parents
+        prior = counted_tables(self).prior
         parents = kdb_parents(counter, self.k, self.select, prior, barred)
-        return [
-            Structure(with_linear_parents(counter, parents, self.k, self.select, prior, barred), 0)
-        ]
+        parents = with_linear_parents(counter, parents, self.k, self.select, prior, barred)
+        return NumberedGraphs.of(data, [Structure(parents, target=0)])
 
-    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        return kept_structures(earlier, counter, self._barred_parents(counter))
-
-    def _fixes_graph(self) -> bool:
-        return True
+    def revise_graphs(self, data: TrainingData) -> Graphs:
+        """The same graph, less the arcs from columns that have turned out to have many rare labels."""
+        assert data.earlier is not None
+        structures = kept_structures(data.earlier, data.counter, data.barred_parents)
+        return NumberedGraphs.of(data, structures)

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.counting.counter import Counter
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+)
+from pgm_bayes.classifiers.contract.training_data import (
+    Graphs,
+    NumberedGraphs,
+    TrainingData,
+)
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.structures.stars import star_parents
 
@@ -28,5 +34,7 @@ class NaiveBayes(BayesClassifier):
 
     numeric: str = "gaussian"
 
-    def _choose_dags(self, counter: Counter) -> list[Structure]:
-        return [Structure(star_parents(len(counter.columns)), target=0)]
+    def choose_graphs(self, data: TrainingData) -> Graphs:
+        """The star."""
+        star = Structure(star_parents(len(data.counter.columns)), target=0)
+        return NumberedGraphs.of(data, [star])

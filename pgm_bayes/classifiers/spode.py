@@ -3,13 +3,21 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+    counted_tables,
+)
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    Graphs,
+    NumberedGraphs,
+    TrainingData,
+)
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import not_found
 from pgm_bayes.learning.selection.linear_attributes import best_linear_super_parent
 from pgm_bayes.learning.selection.super_parent import best_super_parent
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.structures.stars import star_parents
 
 
@@ -47,39 +55,42 @@ class SPODE(BayesClassifier):
     @property
     def parent_(self) -> Hashable | None:
         """The super-parent in use."""
-        at = self.network_.super_parent
-        return None if at is None else self.network_.columns[at].name
+        node = self.network_.super_parent
+        return None if node is None else self.network_.columns[node].name
 
-    def _choose_dags(self, counter: Counter) -> list[Structure]:
-        attributes = counter.possible_parents
-        by_name = {counter.columns[at].name: at for at in attributes}
-        if self.parent is not None and self.parent not in list(by_name):
-            raise not_found(
-                "discrete or linear attribute" if counter.is_linear else "discrete attribute",
-                self.parent,
-                by_name,
-                " to be the super-parent",
-            )
+    def plan_graphs(self) -> GraphPlan:
+        return GraphPlan(fixed_by_first_chunk=self.parent is None)
+
+    def choose_graphs(self, data: TrainingData) -> Graphs:
+        """The star under the named super-parent, or under the one that errs least."""
+        counter = data.counter
         if self.parent is not None:
-            return _under(by_name[self.parent], counter)
-        barred = self._barred_parents(counter)
-        if counter.is_linear:
-            candidates = [at for at in attributes if at not in barred]
-            return _under(
-                best_linear_super_parent(counter, self._estimator().prior, candidates), counter
-            )
-        return _under(best_super_parent(counter, self.alpha, barred), counter)
+            return _under(_number_of(self.parent, counter), data)
+        barred = data.barred_parents
+        if not counter.is_linear:
+            return _under(best_super_parent(counter, self.alpha, barred), data)
+        candidates = [node for node in counter.possible_parents if node not in barred]
+        prior = counted_tables(self).prior
+        return _under(best_linear_super_parent(counter, prior, candidates), data)
 
-    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        at = earlier.networks[0].super_parent
-        is_barred = self.parent is None and at in self._barred_parents(counter)
-        return _under(None if is_barred else at, counter)
-
-    def _fixes_graph(self) -> bool:
-        return self.parent is None
+    def revise_graphs(self, data: TrainingData) -> Graphs:
+        """The same super-parent, unless it has turned out to have many rare labels."""
+        assert data.earlier is not None
+        super_parent = data.earlier.networks[0].super_parent
+        is_barred = self.parent is None and super_parent in data.barred_parents
+        return _under(None if is_barred else super_parent, data)
 
 
-def _under(super_parent: int | None, counter: Counter) -> list[Structure]:
+def _number_of(parent: Hashable, counter: Counter) -> int:
+    by_name = {counter.columns[node].name: node for node in counter.possible_parents}
+    if parent not in list(by_name):
+        what = "discrete or linear attribute" if counter.is_linear else "discrete attribute"
+        raise not_found(what, parent, by_name, " to be the super-parent")
+    return by_name[parent]
+
+
+def _under(super_parent: int | None, data: TrainingData) -> Graphs:
+    counter = data.counter
     below = () if super_parent is None else counter.possible_children(super_parent)
     parents = star_parents(len(counter.columns), super_parent or 0, below)
-    return [Structure(parents, 0, super_parent)]
+    return NumberedGraphs.of(data, [Structure(parents, 0, super_parent)])

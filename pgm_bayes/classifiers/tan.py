@@ -1,17 +1,23 @@
 """TAN: a star with a tree over the attributes."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.classifiers.contract.partial_fit import kept_structures, pair_statistics
-from pgm_bayes.counting.counter import Counter
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+    graph_scoring,
+)
+from pgm_bayes.classifiers.contract.partial_fit import kept_structures
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    Graphs,
+    NumberedGraphs,
+    TrainingData,
+)
 from pgm_bayes.errors import warn
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.chow_liu import tree_criterion, tree_graph
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.model.mixture import Mixture
-from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import parents_in
 
 
@@ -42,30 +48,33 @@ class TAN(BayesClassifier):
     root: Hashable | None = None
     criterion: CriterionLike = "loglik"
 
-    def _choose_dags(self, counter: Counter) -> list[Structure]:
-        scoring = self._scoring(tree_criterion(self.criterion))
-        graph = tree_graph(counter, scoring, 0, self.root, 0, self._barred_parents(counter))
-        return [Structure(parents_in(graph, list(graph)), target=0, notes=graph)]
+    def plan_graphs(self) -> GraphPlan:
+        has_pairs = hasattr(self, "mixture_") and self.mixture_.tallies
+        return GraphPlan(lasting_parents=[self.root] if has_pairs else None)
 
-    def _combine(self, counter: Counter, networks: list[Network]) -> Mixture:
-        """Keep the counts of all pairs, if they fit, so that more rows can change the tree."""
-        return Mixture(networks, **({} if self.missing == "em" else pair_statistics(counter)))
+    def choose_graphs(self, data: TrainingData) -> Graphs:
+        """The star, and the best tree given the class."""
+        data.keeps_pairs = True  # So that more rows can change the tree.
+        scoring = graph_scoring(self, tree_criterion(self.criterion))
+        graph = tree_graph(data.counter, scoring, 0, self.root, 0, _barred(data, self.root))
+        tree = Structure(parents_in(graph, list(graph)), target=0, notes=graph)
+        return NumberedGraphs.of(data, [tree])
 
-    def _barred_parents(self, counter: Counter) -> list[int]:
-        barred = super()._barred_parents(counter)
-        return [at for at in barred if counter.columns[at].name != self.root]
-
-    def _later_dags(self, counter: Counter, earlier: Mixture) -> list[Structure]:
-        if earlier.tallies and not counter.lacks_numbers:
-            return self._choose_dags(counter)
-        if len(counter.columns) > 2:
+    def revise_graphs(self, data: TrainingData) -> Graphs:
+        """The tree of all the rows so far, if the counts of all pairs were kept."""
+        assert data.earlier is not None
+        if data.earlier.tallies and not data.counter.lacks_numbers:
+            return self.choose_graphs(data)
+        if len(data.attributes) > 1:
             warn(
                 "This TAN is too large to keep the counts of all pairs, or lacks some of its "
                 "numbers, so its tree stays as it is."
             )
-        return kept_structures(earlier, counter, self._barred_parents(counter))
+        data.keeps_pairs = True
+        structures = kept_structures(data.earlier, data.counter, _barred(data, self.root))
+        return NumberedGraphs.of(data, structures)
 
-    def _possible_leaves(self) -> Collection[Hashable]:
-        if self.mixture_.tallies:
-            return [name for name in self._inputs if name != self.root]
-        return super()._possible_leaves()
+
+def _barred(data: TrainingData, root: Hashable | None) -> list[int]:
+    """The attributes that may not be parents. The root that the user has named may."""
+    return [node for node in data.barred_parents if data.counter.columns[node].name != root]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn import metrics as sk
 
-from pgm_bayes.classifiers.contract.inputs import class_array, cost_matrix
+from pgm_bayes.classifiers.contract.decisions import class_array, cost_matrix
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, shown
 from pgm_bayes.runtime.arrays import Array
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn import metrics
 
-from pgm_bayes.classifiers.contract.inputs import cost_matrix
+from pgm_bayes.classifiers.contract.decisions import cost_matrix
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, listed
 from pgm_bayes.experiments.charts import Curve, finish_curves
 from pgm_bayes.experiments.comparison import Comparison

@@ -8,7 +8,7 @@ from typing import Any
 
 import networkx as nx
 
-from pgm_bayes.classifiers.contract.predicting import Predictor, state_of
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier, state_of
 from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.explorer.members import own_findings
@@ -33,7 +33,9 @@ class Exploration:
     def __init__(
         self, source: Any, data: Any, scoring: Scoring, reading: Reading, space: Space
     ) -> None:
-        self.model = copy.deepcopy(state_of(source)) if isinstance(source, Predictor) else None
+        self.model = (
+            copy.deepcopy(state_of(source)) if isinstance(source, BayesClassifier) else None
+        )
         networks = self.model.mixture.networks if self.model else copy.deepcopy(networks_in(source))
         self.members = [each for each in networks if isinstance(each, Network)]
         network = self.members[0] if self.members else None

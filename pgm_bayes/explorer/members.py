@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.classifiers.contract.fitted_state import FittedState
+from pgm_bayes.classifiers.contract.decisions import FittedState
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from typing import Any
 
-from pgm_bayes.classifiers.contract.predicting import Predictor, state_of
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier, state_of
 from pgm_bayes.errors import PgmBayesError, TooLargeError
 from pgm_bayes.explorer import geometry
 from pgm_bayes.explorer.page_model import classifier_data, networks_data, variable
@@ -24,7 +24,7 @@ _SPACE = Space(900.0, 620.0)
 
 def page_html(source: Any) -> str:
     """The page of a network or a fitted classifier."""
-    if not isinstance(source, Network | Predictor):
+    if not isinstance(source, Network | BayesClassifier):
         raise PgmBayesError(
             "An .html file holds a network, a fitted classifier or a comparison. "
             "A graph has no probabilities: use fit_network first."
@@ -38,15 +38,14 @@ def page_html(source: Any) -> str:
     )
 
 
-def page_data(source: Network | Predictor) -> dict[str, Any]:
+def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
     """The tables, the elimination orders and the picture. It holds no counts and no rows."""
     if isinstance(source, Network):
         columns, networks, classifier = list(source.columns), [source], None
         title = f"A Bayesian network of {len(columns):,} nodes"
     else:
         model = state_of(source)
-        fallback = model.mixture.fallback
-        networks = [*model.mixture.networks, *([fallback] if fallback else [])]
+        networks = [*model.mixture.networks, *model.mixture.pool.spare_networks]
         columns, classifier = list(model.schema.used), classifier_data(model)
         classifier["labels"] = list(map(printable, model.classes.tolist()))
         title = f"{type(source).__name__}: predicting {printable(model.target)}"

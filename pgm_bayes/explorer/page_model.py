@@ -7,12 +7,13 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.classifiers.contract.fitted_state import FittedState
+from pgm_bayes.classifiers.contract.decisions import FittedState
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
+from pgm_bayes.model.abilities import SAVING, check_abilities
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import CONTRAST_FLOOR, Pooling
+from pgm_bayes.model.pools import CONTRAST_FLOOR
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.structures.dags import topological_order
 
@@ -114,23 +115,16 @@ def _blocks(network: Network) -> list[dict[str, list[int]]]:
 def classifier_data(model: FittedState) -> dict[str, Any]:
     """How the networks' answers become one: the fields of a `Mixture`."""
     mixture = model.mixture
-    found: dict[str, Any] = {
+    check_abilities([mixture.pool.choice], {SAVING: "A page"})
+    return {
         "nMembers": len(mixture.networks),  # A fallback comes after them.
         "classes": [_class_code(model, label) for label in model.classes.tolist()],
         "classFactors": None if mixture.class_factors is None else mixture.class_factors.tolist(),
         "superParents": [network.super_parent for network in mixture.networks],
-        "gates": mixture.gates and [gate.tolist() for gate in mixture.gates],
-        "pooling": _pooling(mixture.pooling),
+        "pool": mixture.pool.stored(),
+        "contrastFloor": CONTRAST_FLOOR,
     }
-    if stacking := mixture.stacking:
-        groups = [each._asdict() | {"pooling": _pooling(each.pooling)} for each in stacking.groups]
-        found["stacking"] = stacking._asdict() | {"groups": groups}
-    return found
 
 
 def _class_code(model: FittedState, label: Hashable) -> int | None:
     return model.mixture.networks[0].columns[0].code_of.get(label)
-
-
-def _pooling(pooling: Pooling | None) -> dict[str, Any] | None:
-    return None if pooling is None else pooling._asdict() | {"floor": CONTRAST_FLOOR}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.classifiers.contract.predicting import state_of
+from pgm_bayes.classifiers.contract.classifier import state_of
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.tables.encoded import Encoded

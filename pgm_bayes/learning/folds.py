@@ -1,17 +1,18 @@
-"""The splits on which a fit chooses its own settings. The class is column 0.
+"""The splits on which a fit chooses its own settings, and the loss on their rows.
 
-A split follows from the rows' values, and not from their order. So a row of weight 2 is split as
-two equal rows are.
+The class is column 0. A split follows from the rows' values, and not from their order. So a row of
+weight 2 is split as two equal rows are.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from pandas.util import hash_array
 
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.kernels.leave_one_out import FLOOR
+from pgm_bayes.runtime.arrays import Floats, Integers, softmax
 
 _FEWEST_UNITS = 4
 # Five folds up to so many units, and three up to the next number. Past that, one split is enough.
@@ -23,8 +24,52 @@ _MOST_REPEATS = 2**21
 class Fold(NamedTuple):
     """Row numbers."""
 
-    seen: Array
-    held_out: Array
+    seen: Integers
+    held_out: Integers
+
+
+class HeldOutLabels(NamedTuple):
+    """The true classes and the weights of the rows on which (class, row) posteriors are scored."""
+
+    classes: Integers
+    weights: Floats
+
+    @classmethod
+    def of(cls, rows: Encoded, numbers: Integers | slice = slice(None)) -> Self:
+        """The labels of some rows, or of all."""
+        return cls(rows.arrays[0][numbers].astype(np.int64), rows.row_weights()[numbers])
+
+    def of_true_class(self, values: Floats) -> Floats:
+        """Each row's entry for its true class."""
+        return values[..., self.classes, np.arange(len(self.classes))]
+
+    def losses(self, posteriors: Floats, floor: float = FLOOR) -> Floats:
+        """Each row's weighted log loss. It is at most -ln(floor), so one outlier cannot decide."""
+        return -self.weights * np.log(self.of_true_class(posteriors) + floor)
+
+    def errors(self, posteriors: Floats) -> float:
+        """The weight of the rows whose most probable class is wrong."""
+        return float(self.weights @ (posteriors.argmax(axis=0) != self.classes))
+
+    def best_power(self, logs: Floats, powers: Floats) -> float:
+        """The power of posteriors with least loss, rounded so that equals tie."""
+        losses = [self.losses(softmax(power * logs)).sum() / self.weights.sum() for power in powers]
+        return float(powers[np.argmin(np.round(losses, 10))])
+
+    def mixing_weights(
+        self, posteriors: Floats, start: Floats, n_steps: int, start_rows: float = 0
+    ) -> Floats:
+        """Weights for the mean of (member, class, row) posteriors, by some steps of EM.
+
+        The weights to `start` from count as so many rows.
+        """
+        likelihoods = self.of_true_class(posteriors) + FLOOR
+        weights = start
+        for _ in range(n_steps):
+            rows_explained = weights * (likelihoods / (weights @ likelihoods) @ self.weights)
+            weights = rows_explained + start_rows * start
+            weights /= weights.sum()
+        return weights
 
 
 def inner_folds(rows: Encoded, rng: np.random.Generator) -> tuple[Encoded, list[Fold]]:
@@ -54,16 +99,16 @@ def inner_folds(rows: Encoded, rng: np.random.Generator) -> tuple[Encoded, list[
     part_of[order] = np.arange(n_units) % n_parts
     part = part_of[unit]
     return rows, [
-        Fold(labelled[(part >= 0) & (part != at)], labelled[part == at])
-        for at in range(n_parts if n_units <= _THREE_FOLDS else 1)
+        Fold(labelled[(part >= 0) & (part != held)], labelled[part == held])
+        for held in range(n_parts if n_units <= _THREE_FOLDS else 1)
     ]
 
 
-def _patterns(rows: Encoded) -> Array:
+def _patterns(rows: Encoded) -> Integers:
     """A number for each distinct row of attributes, counted from 0."""
     hashes = np.zeros(rows.n_rows, np.uint64)
-    for at in range(1, len(rows.columns)):
-        values = np.where(rows.known(at), rows.arrays[at] + 0.0, np.inf)
+    for column in range(1, len(rows.columns)):
+        values = np.where(rows.known(column), rows.arrays[column] + 0.0, np.inf)
         hashes = hash_array(hashes) ^ hash_array(values)
     return np.unique(hashes, return_inverse=True)[1]
 

@@ -1,6 +1,6 @@
 """Several networks over one class, answering as one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,111 +10,83 @@ from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.counting.packed_tallies import PackedTallies
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.weights import WeightTotal
+from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.conditionals.base import LogValues
+from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import Pooling, Stacking, pooled, stacked
-from pgm_bayes.runtime.arrays import Array, log
-from pgm_bayes.runtime.progress import progress
-from pgm_bayes.runtime.threads import in_threads
-
-# With more rows than this, threads share out the rows of one member, to hold memory down.
-_FEW_ROWS = 8192
+from pgm_bayes.model.pools import Joints, MeanOfJoints, OneNetwork, Pool, plain_pool
+from pgm_bayes.model.pools import Pooling as Pooling  # Stored pickles name this path.
+from pgm_bayes.runtime.arrays import Array, Floats, log
 
 
 @dataclass
 class Mixture:
-    """The mean of its members' joint probabilities. The class is node 0 of every member.
-
-    `gates` say, for each state of a member's super-parent, whether the member takes part in a row
-    that has it. `fallback` answers the rows in which none does. With `pooling`, posteriors are pooled
-    instead, since members that bin differently have joints that cannot be compared. `tallies` count the
-    class and each attribute beside every column, for a tree that is to be chosen again;
-    `cross_products` serve linear attributes likewise, as `pair_regressions` lists them. `given` is
-    the total of the sample weights, if there were any, so that more rows can be put on their scale.
-    """
+    """A classifier's networks and their pool. The class is node 0 of every network."""
 
     networks: Sequence[Network]
-    gates: Sequence[Array] | None = None
-    fallback: Network | None = None
-    pooling: Pooling | None = None
+    pool: Pool
+    class_factors: Floats | None = None  # Multiply the classes' joints, for another prior.
+
+    # The rest is what `partial_fit` needs beside the networks' own counts.
+    # The counts of the class and each attribute beside every column, to choose arcs again.
     tallies: Sequence[Array] | None = None
-    given: WeightTotal | None = None
+    # The same for linear attributes, as `pair_regressions` lists them.
     cross_products: Sequence[CrossProducts] | None = None
-    stacking: Stacking | None = None  # Pools groups of networks, in place of `pooling`.
-    class_factors: Array | None = None  # Multiply the classes' joints, for another prior.
+    # The total of the sample weights, if there were any, to put more rows on their scale.
+    given: WeightTotal | None = None
+    # Each network's counts, where its estimator keeps none in the network.
+    records: Sequence[FitRecord] | None = None
 
     @property
-    def weights(self) -> Array:
+    def weights(self) -> Floats:
         """How much each network counts. The weights sum to one."""
-        if self.stacking is not None:
-            return np.concatenate([group.member_weights for group in self.stacking.groups])
-        n_networks = len(self.networks)
-        return np.array(self.pooling.weights if self.pooling else [1 / n_networks] * n_networks)
+        return self.pool.shares(len(self.networks))
+
+    @property
+    def is_one_network(self) -> bool:
+        """Whether the first network's answer is the model's, but for any `class_factors`."""
+        return isinstance(self.pool, OneNetwork)
 
     @property
     def is_star(self) -> bool:
         """Whether this is one network, in which each attribute adds its own evidence."""
-        network, *others = self.networks
-        is_plain = not (others or self.gates or self.pooling or self.stacking)
-        return is_plain and all(family in ((), (0,)) for family in network.parents)
+        parents = self.networks[0].parents
+        return self.is_one_network and all(family in ((), (0,)) for family in parents)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "pool" not in state:  # Versions 1 and 2 had fields for each kind of pool.
+            gates, fallback = state.pop("gates"), state.pop("fallback")
+            mean = MeanOfJoints(gates, fallback) if gates else plain_pool(len(state["networks"]))
+            pooling, stacking = state.pop("pooling"), state.pop("stacking", None)
+            state["pool"] = stacking or pooling or mean
         vars(self).update(state)
         if isinstance(state["tallies"], PackedTallies):
             self.tallies = state["tallies"].unpacked()
 
     def log_joint(self, data: Encoded, n_jobs: int | None = None) -> LogValues:
         """ln P(class, row), as (class, row)."""
-        joint = self._combined(data, n_jobs)
+        joint = self.pool.combine(Joints(self.networks, data, n_jobs))
+        if not isinstance(joint, LogValues):
+            joint = LogValues(self._checked(joint, data.n_rows), 0.0)
         if self.class_factors is None:
             return joint
         return joint._replace(relative=joint.relative + log(self.class_factors)[:, None])
 
-    def _combined(self, data: Encoded, n_jobs: int | None) -> LogValues:
-        if len(self.networks) == 1 and not (self.gates or self.pooling or self.stacking):
-            return self.networks[0].core.log_joint(data, 0, n_jobs)
-        threads = n_jobs if data.n_rows <= _FEW_ROWS else 1
-        joints = in_threads(
-            lambda each: each.core.log_joint(data, 0, n_jobs), self.networks, threads
-        )
-        joints = progress(joints, "Members", len(self.networks))
-        if self.stacking is not None:
-            return stacked(self.stacking, joints, data.select(self.networks[0].columns))
-        return pooled(self.pooling, joints) if self.pooling else self._mean(joints, data, n_jobs)
-
-    def _mean(self, joints: Iterable[LogValues], data: Encoded, n_jobs: int | None) -> LogValues:
-        """The mean over the members that take part. It keeps the first member's offset."""
-        total = np.full((self.networks[0].columns[0].n_states, data.n_rows), -np.inf)
-        n_members = np.zeros(data.n_rows)
-        offset: Array | float = 0.0
-        for member, joint in enumerate(joints):
-            if member == 0:
-                offset = joint.offset
-            active = self._active(member, data)
-            np.logaddexp(total, joint.relative + (joint.offset - offset), out=total, where=active)
-            n_members += active
-        total -= np.log(np.maximum(n_members, 1))
-        if self.fallback is not None and len(rows := np.flatnonzero(n_members == 0)):
-            joint = self.fallback.core.log_joint(data.take(rows), 0, n_jobs)
-            total[:, rows] = joint.relative + (
-                joint.offset - np.broadcast_to(offset, data.n_rows)[rows]
+    def _checked(self, logs: Floats, n_rows: int) -> Floats:
+        """What a user's pool has returned."""
+        logs = np.array(logs, float)
+        method = f"{type(self.pool).__name__}.combine"
+        shape = (self.networks[0].columns[0].n_states, n_rows)
+        if logs.shape != shape:
+            raise PgmBayesError(
+                f"{method} must return an array by (class, row), of shape {shape}, not {logs.shape}."
             )
-        return LogValues(total, offset)
-
-    def _active(self, member: int, data: Encoded) -> Array | bool:
-        network = self.networks[member]
-        if self.gates is None or network.super_parent is None:
-            return True
-        column = network.columns[network.super_parent]
-        rows = data.select([column])
-        return (
-            np.append(self.gates[member], False)[rows.arrays[0]]
-            if column.discrete
-            else rows.known(0)
-        )
+        if not (logs < np.inf).all():
+            raise PgmBayesError(f"{method} must return logarithms, but gave NaN or infinity.")
+        return logs
 
 
 def networks_in(source: Any) -> list[Any]:

@@ -1,29 +1,217 @@
-"""Ways to pool the posteriors of networks whose joints cannot be compared."""
+"""The third choice: how the answers of a classifier's networks become one."""
 
 import itertools
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.model.abilities import CONTINUING, SAVING, STREAMING, Choice
 from pgm_bayes.model.conditionals.base import LogValues
-from pgm_bayes.runtime.arrays import Array, log, softmax
+from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.arrays import Flags, Floats, log, softmax
+from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import in_threads
 
 # No one member can rule a class out through its contrast.
 CONTRAST_FLOOR = 0.03
+# With more rows than this, threads share out the rows of one member, to hold memory down.
+_FEW_ROWS = 8192
 
 
-class Pooling(NamedTuple):
-    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + CONTRAST_FLOOR) ^ contrast.
+@dataclass(frozen=True)
+class Joints:
+    """Each network's ln P(class, row), computed as it is asked for. The class is node 0."""
 
-    Each p is a member's posterior to its power, rescaled. Contrasts sum to zero.
+    networks: Sequence[Network]
+    rows: Encoded
+    n_jobs: int | None = None
+
+    def __iter__(self) -> Iterator[LogValues]:
+        threads = self.n_jobs if self.rows.n_rows <= _FEW_ROWS else 1
+        joints = in_threads(self.of, self.networks, threads)
+        return iter(progress(joints, "Members", len(self.networks)))
+
+    def of(self, network: Network) -> LogValues:
+        """One network's joint."""
+        return network.core.log_joint(self.rows, 0, self.n_jobs)
+
+    def array(self) -> Floats:
+        """All the joints at once, as (network, class, row)."""
+        return np.array([joint.relative + joint.offset for joint in self])
+
+
+class Pool(ABC):
+    """How the answers of a classifier's networks become one. For your own, write `combine`.
+
+    Attributes
+    ----------
+    abilities : set of str
+        "streaming" if `BayesClassifier.choose_pool` can make it of rows that are not in memory,
+        and "continuing" if it can do so again under `partial_fit`. The default is both.
+
+    Examples
+    --------
+    >>> class Product(pb.Pool):
+    ...     def combine(self, joints):
+    ...         return joints.array().mean(axis=0)
+    >>> class Geometric(pb.AODE):
+    ...     def choose_pool(self, data, networks):
+    ...         return Product()
+    >>> iris = pb.examples.iris()
+    >>> Geometric().fit(iris.iloc[:, :4], iris["species"]).predict(iris.head(1)).tolist()
+    ['setosa']
     """
 
+    abilities: ClassVar[Collection[str]] = frozenset({STREAMING, CONTINUING})
+    # Whether the first network is a star that gives P(row), and has effects that can be shown.
+    leads_with_star: ClassVar[bool] = False
+
+    @abstractmethod
+    def combine(self, joints: Joints) -> LogValues | Floats:
+        """Give the model's ln P(class, row), as (class, row), from those of its networks.
+
+        ``joints.array()`` has those as (network, class, row).
+        """
+
+    def shares(self, n_networks: int) -> Floats:
+        """How much each network counts. The shares sum to one."""
+        return np.full(n_networks, 1 / n_networks)
+
+    @property
+    def spare_networks(self) -> list[Network]:
+        """The networks that the pool itself holds, beside the members."""
+        return []
+
+    @property
+    def choice(self) -> Choice:
+        """What the pool declares."""
+        return Choice("pool", type(self).__name__, self.abilities)
+
+    def stored(self) -> dict[str, Any]:
+        """The kind and the numbers that files and pages hold of a pool that declares "saving"."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class OneNetwork(Pool):
+    """The answer of the only network."""
+
+    abilities = frozenset({STREAMING, CONTINUING, SAVING})
+
+    def combine(self, joints: Joints) -> LogValues:
+        return joints.of(joints.networks[0])
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "one"}
+
+
+@dataclass(frozen=True)
+class MeanOfJoints(Pool):
+    """The mean of the joints of the members that take part in a row.
+
+    `gates` say, for each state of a member's super-parent, whether the member takes part in a row
+    that has it. `fallback` answers the rows in which none does.
+    """
+
+    abilities = frozenset({STREAMING, CONTINUING, SAVING})
+
+    gates: Sequence[Flags] | None = None
+    fallback: Network | None = None
+
+    def combine(self, joints: Joints) -> LogValues:
+        """The result keeps the first member's offset."""
+        rows = joints.rows
+        total = np.full((joints.networks[0].columns[0].n_states, rows.n_rows), -np.inf)
+        n_members = np.zeros(rows.n_rows)
+        offset: Floats | float = 0.0
+        for member, joint in enumerate(joints):
+            if member == 0:
+                offset = joint.offset
+            takes_part = self._takes_part(member, joints.networks[member], rows)
+            logs = joint.relative + (joint.offset - offset)
+            np.logaddexp(total, logs, out=total, where=takes_part)
+            n_members += takes_part
+        total -= np.log(np.maximum(n_members, 1))
+        skipped = np.flatnonzero(n_members == 0)
+        if self.fallback is not None and len(skipped):
+            joint = self.fallback.core.log_joint(rows.take(skipped), 0, joints.n_jobs)
+            shift = joint.offset - np.broadcast_to(offset, rows.n_rows)[skipped]
+            total[:, skipped] = joint.relative + shift
+        return LogValues(total, offset)
+
+    def _takes_part(self, member: int, network: Network, rows: Encoded) -> Flags | bool:
+        if self.gates is None or network.super_parent is None:
+            return True
+        column = network.columns[network.super_parent]
+        super_parent = rows.select([column])
+        if not column.discrete:
+            return super_parent.known(0)
+        gate = np.append(self.gates[member], False)  # A missing value's code, -1, reads the last.
+        return gate[super_parent.arrays[0]]
+
+    @property
+    def spare_networks(self) -> list[Network]:
+        return [] if self.fallback is None else [self.fallback]
+
+    def stored(self) -> dict[str, Any]:
+        gates = None if self.gates is None else [gate.tolist() for gate in self.gates]
+        return {"kind": "mean", "gates": gates}
+
+
+def plain_pool(n_networks: int) -> Pool:
+    """The pool in which all networks count alike."""
+    return OneNetwork() if n_networks == 1 else MeanOfJoints()
+
+
+# Stored pickles load `Pooling`, `Group` and `Stacking` as tuples, by position.
+class _PoolingFields(NamedTuple):
     powers: list[float]
     weights: list[float]
     sharpness: float
     contrasts: list[float] | None = None
+
+
+class Pooling(_PoolingFields, Pool):
+    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + CONTRAST_FLOOR) ^ contrast.
+
+    Each p is a member's posterior to its power, rescaled. Contrasts sum to zero. Posteriors are
+    pooled, since members that bin differently have joints that cannot be compared.
+    """
+
+    abilities = frozenset({SAVING})
+
+    def combine(self, joints: Iterable[LogValues]) -> LogValues:
+        """Log posteriors, with the weighted mean of the members' ln P(row) as the offset."""
+        total: Floats = np.zeros(())
+        evidence: Floats = np.zeros(())
+        log_contrast: Floats = np.zeros(())
+        for member, (logs, offset) in enumerate(joints):
+            top = logs.max(axis=0)
+            top[top == -np.inf] = 0.0  # A member that finds a row impossible adds nothing to it.
+            logs = logs - top
+            weight = self.weights[member]
+            log_row = offset + top + log(np.exp(logs).sum(axis=0)).clip(0)
+            evidence = evidence + weight * log_row
+            raised = np.exp(self.powers[member] * logs)
+            sums = raised.sum(axis=0).clip(1)
+            total = total + raised * (weight / sums)
+            if self.contrasts:
+                floored = np.log(raised / sums + CONTRAST_FLOOR)
+                log_contrast = log_contrast + self.contrasts[member] * floored
+        total **= self.sharpness
+        if self.contrasts:
+            total *= np.exp(log_contrast - log_contrast.max(axis=0))
+        return LogValues(log(total / total.sum(axis=0).clip(1e-300)), evidence)
+
+    def shares(self, n_networks: int) -> Floats:
+        return np.array(self.weights)
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "pooling", **self._asdict()}
 
 
 class Group(NamedTuple):
@@ -37,12 +225,22 @@ class Group(NamedTuple):
     @property
     def member_weights(self) -> list[float]:
         """Each network's share of the whole model."""
-        return [self.weight * own for own in (self.pooling.weights if self.pooling else [1.0])]
+        within = [1.0] if self.pooling is None else self.pooling.weights
+        return [self.weight * share for share in within]
+
+    def combine(self, joints: Iterator[LogValues]) -> LogValues:
+        """The group's answer, from as many of the next joints as it has networks."""
+        if self.pooling is None:
+            return next(joints)
+        return self.pooling.combine(itertools.islice(joints, len(self.pooling.weights)))
+
+    def stored(self) -> dict[str, Any]:
+        """The fields, as JSON values."""
+        pooling = None if self.pooling is None else self.pooling._asdict()
+        return self._asdict() | {"pooling": pooling}
 
 
-class Stacking(NamedTuple):
-    """P(class | row) = temper(Σ weight × temper(a group's posterior, power), sharpness)."""
-
+class _StackingFields(NamedTuple):
     groups: list[Group]
     prior: list[float]  # The classes' shares in training.
     sharpness: float
@@ -51,54 +249,42 @@ class Stacking(NamedTuple):
     variances: list[float]
 
 
-def tempered(logs: Array, prior: Array, power: float) -> Array:
+class Stacking(_StackingFields, Pool):
+    """P(class | row) = temper(Σ weight × temper(a group's posterior, power), sharpness)."""
+
+    abilities = frozenset({SAVING})
+    leads_with_star = True
+
+    def combine(self, joints: Joints) -> LogValues:
+        """Log posteriors, with the star's ln P(row) as the offset."""
+        remaining = iter(joints)
+        prior = np.array(self.prior)
+        star, *others = self.groups
+        logs, offset = star.combine(remaining)
+        evidence = offset + np.logaddexp.reduce(logs, axis=0)
+        lacking = self._lacking_variance(joints.rows.select(joints.networks[0].columns))
+        total = star.weight / (1 + lacking) ** 2 * tempered(logs, prior, star.power)
+        for group in others:
+            total += group.weight * tempered(group.combine(remaining).relative, prior, group.power)
+        return LogValues(log(tempered(log(total), prior, self.sharpness)), evidence)
+
+    def _lacking_variance(self, star_rows: Encoded) -> Floats | float:
+        return sum(
+            variance * ~star_rows.known(node)
+            for node, variance in enumerate(self.variances)
+            if variance and star_rows.has_holes[node]
+        )
+
+    def shares(self, n_networks: int) -> Floats:
+        return np.concatenate([group.member_weights for group in self.groups])
+
+    def stored(self) -> dict[str, Any]:
+        groups = [group.stored() for group in self.groups]
+        return {"kind": "stacking", **self._asdict(), "groups": groups}
+
+
+def tempered(logs: Floats, prior: Floats, power: float) -> Floats:
     """Posteriors from (class, row) logarithms, with the evidence but not the prior raised to a power."""
     log_prior = np.log(prior)[:, None]
     is_possible = logs.max(axis=0) > -np.inf
     return softmax(log_prior + np.where(is_possible, power * (logs - log_prior), 0.0))
-
-
-def stacked(stacking: Stacking, joints: Iterable[LogValues], star_rows: Encoded) -> LogValues:
-    """Log posteriors, with the star's ln P(row) as the offset. The rows have the star's columns."""
-    joints = iter(joints)
-    prior = np.array(stacking.prior)
-    total: Any = 0.0
-    evidence: Any = 0.0
-    for at, group in enumerate(stacking.groups):
-        own = itertools.islice(joints, len(group.member_weights))
-        logs, offset = pooled(group.pooling, own) if group.pooling else next(own)
-        weight: Any = group.weight
-        if at == 0:
-            evidence = offset + np.logaddexp.reduce(logs, axis=0)
-            weight /= (1 + _lacking(stacking.variances, star_rows)) ** 2
-        total = total + weight * tempered(logs, prior, group.power)
-    return LogValues(log(tempered(log(total), prior, stacking.sharpness)), evidence)
-
-
-def _lacking(variances: list[float], rows: Encoded) -> Array | float:
-    holed = [at for at, variance in enumerate(variances) if variance and rows.has_holes[at]]
-    return sum(variances[at] * ~rows.known(at) for at in holed)
-
-
-def pooled(pooling: Pooling, joints: Iterable[LogValues]) -> LogValues:
-    """Log posteriors, with the weighted mean of the members' ln P(row) as the offset."""
-    total: Any = 0.0
-    evidence: Any = 0.0
-    log_contrast: Any = 0.0
-    for at, (logs, offset) in enumerate(joints):
-        top = logs.max(axis=0)
-        top[top == -np.inf] = 0.0  # A member that finds a row impossible adds nothing to it.
-        logs = logs - top
-        weight = pooling.weights[at]
-        evidence = evidence + weight * (offset + top + log(np.exp(logs).sum(axis=0)).clip(0))
-        raised = np.exp(pooling.powers[at] * logs)
-        sums = raised.sum(axis=0).clip(1)
-        total = total + raised * (weight / sums)
-        if pooling.contrasts:
-            log_contrast = log_contrast + pooling.contrasts[at] * np.log(
-                raised / sums + CONTRAST_FLOOR
-            )
-    total **= pooling.sharpness
-    if pooling.contrasts:
-        total *= np.exp(log_contrast - log_contrast.max(axis=0))
-    return LogValues(log(total / total.sum(axis=0).clip(1e-300)), evidence)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pgm_bayes.classifiers.contract.effects import Effect, effect_classes, effects_of
-from pgm_bayes.classifiers.contract.predicting import state_of
+from pgm_bayes.classifiers.contract.classifier import state_of
+from pgm_bayes.classifiers.contract.explaining import Effect, effect_classes, effects_of
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.errors import PgmBayesError, check_known
 from pgm_bayes.plotting import palette
@@ -153,7 +153,7 @@ def draw_effects(
         raise PgmBayesError("There is no attribute to draw.")
     contrasts, heading = _contrasts(effect_classes(state), label, against)
     heading = f"{short(state.target)}: {heading}"
-    if state.mixture.stacking:
+    if state.mixture.pool.leads_with_star:
         heading += f"\nin the trained star, which has {state.mixture.weights[0]:.0%} of the weight"
     n_columns = 2 if len(names) == 4 else min(3, len(names))
     n_rows = -(-len(names) // n_columns)

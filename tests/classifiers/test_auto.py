@@ -39,7 +39,7 @@ def test_it_saves_whole_and_damage_is_refused(fitted, tmp_path):
     assert np.array_equal(pb.load(path).predict_proba(holed), model.predict_proba(holed))
     document = json.loads(path.read_text())
     assert document["version"] == 3
-    document["stacking"]["groups"].pop()
+    document["pool"]["groups"].pop()
     path.write_text(json.dumps(document))
     with pytest.raises(pb.PgmBayesError, match="weights are wrong"):
         pb.load(path)

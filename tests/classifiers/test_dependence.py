@@ -111,7 +111,7 @@ def test_every_classifier_takes_hierarchical_smoothing(kind, missing):
 def test_the_ensemble_pools_its_members_own_posteriors():
     X, y = split(mixed_table())
     model, rows = pb.NetworkEnsemble(6).fit(X, y), with_holes(X.head(30), 0.3)
-    powers, weights, sharpness, _ = model.mixture_.pooling
+    powers, weights, sharpness, _ = model.mixture_.pool
     tempered = [
         net.predict_proba(rows, "y").to_numpy() ** power
         for net, power in zip(model.networks_, powers)
@@ -149,7 +149,7 @@ def lines(n, seed):
 
 def test_contrasts_come_in_for_an_exact_rule_and_survive_saving(tmp_path):
     model, (X, y) = pb.NetworkEnsemble().fit(*lines(3000, 0)), lines(3000, 1)
-    powers, weights, sharpness, contrasts = model.mixture_.pooling
+    powers, weights, sharpness, contrasts = model.mixture_.pool
     tempered = [
         net.predict_proba(X, "y").to_numpy() ** t for net, t in zip(model.networks_, powers)
     ]
@@ -166,4 +166,4 @@ def test_contrasts_stay_out_where_they_would_fit_noise():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 600)
     X = pd.DataFrame(rng.normal(size=(600, 40)) + 0.3 * y[:, None])
-    assert pb.NetworkEnsemble().fit(X, y).mixture_.pooling.contrasts is None
+    assert pb.NetworkEnsemble().fit(X, y).mixture_.pool.contrasts is None

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from pgm_bayes.classifiers.contract import contributions
+from pgm_bayes.classifiers.contract import explaining
 from tests.support import mixed_table, random_network, split, with_holes
 
 X, y = split(mixed_table())
@@ -38,7 +38,7 @@ def test_sampled_values_add_up_and_their_errors_are_honest(monkeypatch):
     wide, labels = split(random_network(2, 11, least_states=2).sample(3000, 0))
     model = pb.KDB().fit(wide, labels)
     exact = model.explain_rows(wide[:40], method="shapley")
-    monkeypatch.setattr(contributions, "MOST_EXACT", 3)
+    monkeypatch.setattr(explaining, "MOST_EXACT", 3)
     sampled = model.explain_rows(wide[:40], method="shapley", n_orders=200)
     total = sampled.rows["log_odds"] - sampled.rows["prior_log_odds"]
     assert sampled.contributions.sum(axis=1).to_numpy() == approx(total.to_numpy())

@@ -1,34 +1,113 @@
-"""The scikit-learn contract, once. A subclass only chooses its DAGs."""
+"""The scikit-learn contract, once. A subclass makes three choices: graphs, tables and pool."""
 
+import inspect
+import numbers
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.metaestimators import available_if
 
-from pgm_bayes.classifiers.contract.fit_steps import FitSteps
+from pgm_bayes.classifiers.contract.dask import by_partition, dask_accuracy_counts
+from pgm_bayes.classifiers.contract.decisions import (
+    ClassPrior,
+    Costs,
+    FittedState,
+    accuracy,
+    accuracy_counts,
+    class_array,
+    cost_matrix,
+    with_class_prior,
+)
+from pgm_bayes.classifiers.contract.explaining import (
+    Question,
+    effects_table,
+    explain_row,
+    explain_rows,
+    one_row,
+)
 from pgm_bayes.classifiers.contract.partial_fit import (
     class_counts,
     continued,
-    with_declared_classes,
-)
-from pgm_bayes.classifiers.contract.predicting import set_state, state_of
-from pgm_bayes.classifiers.contract.uninformed import (
+    counted_records,
+    kept_structures,
+    pair_statistics,
     warn_if_classes_are_late,
     warn_if_fixed_early,
     warn_if_no_cuts,
     warn_if_numbers_are_late,
+    with_declared_classes,
 )
-from pgm_bayes.data.cells.labels import label_index
-from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.tables.frames import as_frame, has_names
-from pgm_bayes.data.tables.table import MemoryTable, as_table
-from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
+    Graphs,
+    NumberedGraphs,
+    TrainingData,
+    class_name,
+    read_rows,
+    structures_of,
+)
+from pgm_bayes.classifiers.explanation import Explanation, Explanations
+from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.bins import BinRule
+from pgm_bayes.data.cells.labels import label_index, sorted_labels
+from pgm_bayes.data.classes import as_labels, check_classes
+from pgm_bayes.data.schema import ON_UNKNOWN, Schema
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.tables.frames import as_frame, as_weights, chosen_columns, has_names, is_dask
+from pgm_bayes.data.tables.table import MemoryTable, Table, as_table
+from pgm_bayes.errors import PgmBayesError, check_choice, shown
+from pgm_bayes.learning.fit_network import MISSING_IN_FITS
+from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
+from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.tables.counted import Estimator, warn_if_thin
+from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.estimator import TableEstimator
+from pgm_bayes.learning.tables.trained.training import TrainedTables
+from pgm_bayes.model.abilities import (
+    CONTINUING,
+    EM,
+    HIDDEN_NODES,
+    LINEAR_NODES,
+    MIXTURES,
+    STREAMING,
+    Choice,
+    check_abilities,
+)
+from pgm_bayes.model.conditionals.base import LogValues, Prior
+from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.pools import Pool, plain_pool
+from pgm_bayes.model.posteriors import with_prior_where_impossible
+from pgm_bayes.runtime.arrays import Array
+
+HOOKS = (
+    "plan_graphs",
+    "choose_graphs",
+    "revise_graphs",
+    "choose_tables",
+    "choose_pool",
+    "fit_members",
+)
+
+
+class NotFittedError(PgmBayesError, exceptions.NotFittedError):
+    """A classifier was used before `fit`."""
 
 
 # Parameters are fields, so that a subclass lists only its own. scikit-learn supplies the repr.
 @dataclass(kw_only=True, repr=False, eq=False)
-class BayesClassifier(FitSteps):
+class BayesClassifier(ClassifierMixin, BaseEstimator):
     """What every classifier here shares. For one of your own, subclass it and write `choose_graphs`.
+
+    `choose_tables` and `choose_pool` make the other two choices.
 
     Parameters
     ----------
@@ -78,6 +157,9 @@ class BayesClassifier(FitSteps):
     graph_, network_
         The DAG and its `Network`. A mixture has only the next two.
     graphs_, networks_ : list
+    graph_abilities : set of str
+        What the class declares of its `choose_graphs`: "streaming" if it takes rows that are not in
+        memory, and "continuing" if its graphs can go on under `partial_fit`. The default is both.
 
     Examples
     --------
@@ -89,20 +171,133 @@ class BayesClassifier(FitSteps):
     smoothing: str = "laplace"
     training: str = "generative"
     numeric: str = "bins"
-    bins: Any = None
+    bins: BinRule | Mapping[Any, BinRule] | None = None
     missing: str = "available"
-    categorical: Any = None
-    ignore: Any = None
+    categorical: Iterable[Hashable] | None = None
+    ignore: Iterable[Hashable] | None = None
     any_parent: bool = False
     on_unknown: str = "warn"
-    costs: Any = None
-    class_prior: Any = None
+    costs: Costs | None = None
+    class_prior: ClassPrior | None = None
     ddof: float = 1
     max_iter: int = 500
     tol: float = 1e-6
     n_jobs: int | None = None
 
-    _takes_chunks: ClassVar[bool] = True
+    graph_abilities: ClassVar[Collection[str]] = frozenset({STREAMING, CONTINUING})
+
+    if TYPE_CHECKING:  # What `set_state` sets. As plain annotations, they would be parameters.
+
+        def __post_init__(self) -> None:
+            self.schema_: Schema
+            self.mixture_: Mixture
+            self.classes_: Array
+            self.target_: Hashable
+            self.n_features_in_: int
+            self._inputs: list[Hashable]
+            self._named: bool
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "choose_graphs" in vars(cls) and "revise_graphs" not in vars(cls):
+            # The inherited revision is of other graphs than these.
+            cls.revise_graphs = BayesClassifier.revise_graphs  # type: ignore[method-assign]
+
+    # The three choices. The built-in classifiers write these hooks, as users do.
+
+    def choose_graphs(self, data: TrainingData) -> Graphs:
+        """Choose the graphs to fit. Several graphs make a mixture: the mean of their joints.
+
+        Parameters
+        ----------
+        data : TrainingData
+
+        Returns
+        -------
+        list of networkx.DiGraph
+            Over the class and the attributes. An attribute that a graph lacks gets no arc.
+
+        Examples
+        --------
+        >>> import itertools
+        >>> class Chain(pb.BayesClassifier):
+        ...     def choose_graphs(self, data):
+        ...         graph = pb.naive_star(data.target, data.attributes)
+        ...         graph.add_edges_from(itertools.pairwise(data.discrete))
+        ...         return [graph]
+        >>> iris = pb.examples.iris()
+        >>> Chain().fit(iris.iloc[:, :4], iris["species"]).graph_.number_of_edges()
+        7
+        """
+        raise PgmBayesError(
+            "BayesClassifier chooses no graph. Use a subclass, such as TAN, or write choose_graphs."
+        )
+
+    def revise_graphs(self, data: TrainingData) -> Graphs:
+        """Give the graphs after a later chunk of `partial_fit`. By default they stay as they are."""
+        assert data.earlier is not None
+        return NumberedGraphs.of(data, kept_structures(data.earlier, data.counter))
+
+    def plan_graphs(self) -> GraphPlan:
+        """Say what the parameters tell of the graphs, before any row is read."""
+        return GraphPlan()
+
+    def choose_tables(self) -> TableEstimator:
+        """Choose how the tables are estimated. The default follows the classifier's parameters.
+
+        Returns
+        -------
+        TableEstimator
+
+        Examples
+        --------
+        >>> isinstance(pb.TAN(training="discriminative").choose_tables(), pb.TableEstimator)
+        True
+        """
+        counted = counted_tables(self)
+        if self.training == "discriminative":
+            return TrainedTables(counted, missing_as_state=self.missing == "state")
+        return counted
+
+    def choose_pool(self, data: TrainingData, networks: Sequence[Network]) -> Pool:
+        """Choose how the fitted networks answer together. The default is the mean of their joints.
+
+        Parameters
+        ----------
+        data : TrainingData
+        networks : list of Network
+            One for each graph.
+
+        Returns
+        -------
+        Pool
+
+        Examples
+        --------
+        >>> class First(pb.Pool):
+        ...     def combine(self, joints):
+        ...         return joints.array()[0]
+        >>> class Model(pb.AODE):
+        ...     def choose_pool(self, data, networks):
+        ...         return First()
+        >>> Model().fit([["a", "c"], ["b", "d"]], [0, 1]).predict([["b", "d"]]).tolist()
+        [1]
+        """
+        return plain_pool(len(networks))
+
+    def fit_members(self, data: TrainingData) -> tuple[Sequence[Network], Pool]:
+        """Make the three choices in turn. A classifier that must make them together writes this."""
+        graphs = self.choose_graphs(data) if data.earlier is None else self.revise_graphs(data)
+        structures = structures_of(graphs, data.counter)
+        tables = self.choose_tables()
+        if len(structures) > 1:
+            check_abilities([tables.choice], {MIXTURES: type(self).__name__})
+        networks = tables.fit(data.tables_counter, structures)
+        if len(networks) == 1:
+            warn_if_thin(networks[0])
+        return networks, self.choose_pool(data, networks)
+
+    # Fitting.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Read the columns, choose the graphs and fit their tables.
@@ -135,13 +330,13 @@ class BayesClassifier(FitSteps):
         >>> pb.TAN().fit(data.drop(columns="species"), data["species"]).classes_.tolist()
         ['setosa', 'versicolor', 'virginica']
         """
-        self._check_parameters()
-        state = self._first_state(as_table(X), y, sample_weight)
+        check_options(self)
+        state = _first_state(self, as_table(X), y, sample_weight)
         warn_if_no_cuts(state.schema.used)
         set_state(self, state)
         return self
 
-    @available_if(lambda model: model._takes_chunks)
+    @available_if(lambda model: CONTINUING in model.graph_abilities)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of rows. This goes on from `fit`, and from a loaded model too.
 
@@ -174,17 +369,9 @@ class BayesClassifier(FitSteps):
         >>> model.partial_fit([["cool"]], ["well"]).predict([["cool"], ["hot"]]).tolist()
         ['well', 'ill']
         """
-        self._check_parameters()
-        if self.missing == "em":
-            raise PgmBayesError(
-                "EM goes over all the rows many times, so partial_fit cannot take missing='em'. "
-                "Use 'available' or 'state', or fit on a Dask DataFrame."
-            )
-        if self.training == "discriminative":
-            raise PgmBayesError(
-                "Trained tables do not follow from counts that can be added, so partial_fit cannot "
-                "take training='discriminative'. Fit on all the rows at once."
-            )
+        check_options(self)
+        needs = {CONTINUING: "partial_fit"}
+        check_abilities(_choices(self), needs)
         owner = type(self).__name__
         earlier = state_of(self) if hasattr(self, "mixture_") else None
         table = MemoryTable(
@@ -193,28 +380,482 @@ class BayesClassifier(FitSteps):
         declared = [] if classes is None else label_index(classes).unique().tolist()
         labels = with_declared_classes(as_labels(y, len(table.frame), owner), declared)
         if earlier is None:
-            state = self._first_state(table, labels, sample_weight, declared)
-            warn_if_fixed_early(state.schema.used, class_counts(state), (), self._fixes_graph())
+            state = _first_state(self, table, labels, sample_weight, declared)
+            check_abilities([state.mixture.pool.choice], needs)
+            is_fixed = self.plan_graphs().fixed_by_first_chunk
+            warn_if_fixed_early(state.schema.used, class_counts(state), (), is_fixed)
             set_state(self, state)
             return self
+        check_abilities([earlier.mixture.pool.choice], needs)
         y_table = table.class_column(labels, owner)
         table = table.without([earlier.target]).with_first(earlier.target, y_table)
-        options = self._schema_options(earlier.target, self._possible_leaves())
+        options = _schema_options(self, earlier.target, _possible_leaves(self, earlier))
         schema, counter = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
-        mixture = self._finished(self._fit_mixture(counter, earlier.mixture), counter)
+        mixture = _fit_mixture(self, TrainingData(counter, self.any_parent, earlier.mixture))
         warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
         if self.numeric == "linear" and self.bins is None:
             warn_if_numbers_are_late(schema.used, earlier.schema.used)
         warn_if_classes_are_late(counter, earlier.schema.used, counter.past.count((0,)))
-        seen = self._classes(
-            counter, [*declared, *earlier.classes.tolist(), *y_table.distinct_values()]
+        seen = _classes(
+            self, counter, [*declared, *earlier.classes.tolist(), *y_table.distinct_values()]
         )
         set_state(self, replace(earlier, schema=schema, mixture=mixture, classes=seen))
         return self
+
+    # Using the fit. Every prediction derives from one joint log-likelihood.
+
+    @by_partition
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """Compute log P(class, row), with missing and unseen values summed out.
+
+        Parameters
+        ----------
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows, classes)
+
+        Examples
+        --------
+        >>> data = pb.examples.watermelon()
+        >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
+        >>> np.exp(model.predict_joint_log_proba(data.head(1))).round(5).tolist()
+        [[8e-05, 0.02563]]
+        """
+        joint = self._log_joint(X)
+        return (joint.relative + joint.offset).T
+
+    @by_partition
+    def predict_proba(self, X: Any) -> Array:
+        """Compute each row's posterior, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows, classes)
+
+        Examples
+        --------
+        >>> data = pb.examples.watermelon()
+        >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
+        >>> model.predict_proba(data.head(1)).round(3).tolist()
+        [[0.003, 0.997]]
+        """
+        return state_of(self).probabilities(self._log_joint(X))
+
+    @by_partition
+    def predict_log_proba(self, X: Any) -> Array:
+        """Compute the logarithm of `predict_proba`, without its underflow.
+
+        Parameters
+        ----------
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows, classes)
+
+        Examples
+        --------
+        >>> pb.NaiveBayes().fit([["a"], ["b"]], [0, 1]).predict_log_proba([["a"]]).round(2).tolist()
+        [[-0.41, -1.1]]
+        """
+        logs = with_prior_where_impossible(self._log_joint(X).relative, state_of(self).log_prior)
+        logs -= logs.max(axis=0)
+        return (logs - logsumexp(logs, axis=0)).T  # type: ignore[no-any-return]
+
+    @by_partition
+    def predict(self, X: Any) -> Array:
+        """Give each row's most probable class, or with `costs`, the one of least expected loss.
+
+        Parameters
+        ----------
+        X : pandas or Dask DataFrame, or array-like
+            A Dask DataFrame gives a lazy Dask array.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> model = pb.NaiveBayes(costs={("ill", "well"): 10})
+        >>> model.fit([["hot"], ["cool"]], ["ill", "well"]).predict([["cool"]]).tolist()
+        ['ill']
+        """
+        return state_of(self).decide(self.predict_proba(X), self.costs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of rows that `predict` gets right, among those that have a class.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> pb.NaiveBayes().fit([["a"], ["b"]], [0, 1]).score([["a"], ["a"]], [0, 1])
+        0.5
+        """
+        if is_dask(X):
+            counts = dask_accuracy_counts(self, X, y, sample_weight)
+        else:
+            predicted = self.predict(X)
+            labels = as_labels(y, len(predicted), type(self).__name__)
+            counts = accuracy_counts(
+                predicted, labels, as_weights(sample_weight, len(labels)), self.classes_
+            )
+        return accuracy(counts, self.classes_)
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        label: Hashable | None = None,
+        against: Hashable | None = None,
+        method: str = "removal",
+        n_orders: int = 100,
+        random_state: Any = 0,
+    ) -> Explanation:
+        """Show how far each attribute moves the log-odds, and what would be best to find out.
+
+        Parameters
+        ----------
+        row : pandas.Series, dict or one-row DataFrame
+            A dict may leave attributes out; they count as missing.
+        label, against : hashable, optional
+            The classes whose odds are explained. The default is the predicted class against the
+            most probable other.
+        method : {"removal", "shapley"}
+            What an attribute adds to all the others, or its Shapley value. Either way, an
+            attribute that is left out is summed out.
+        n_orders, random_state
+            Shapley values are exact for a star, and for up to 10 observed attributes. Otherwise
+            they are means over so many random orders, and have standard errors.
+
+        Returns
+        -------
+        Explanation
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the row is impossible under every class, which needs ``alpha=0``.
+
+        Examples
+        --------
+        >>> data = pb.examples.watermelon()
+        >>> model = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"])
+        >>> why = model.explain({"纹理": "清晰", "色泽": "青绿"})
+        >>> why.label, why.contributions.round(2).to_dict(), why.ask_next
+        ('是', {'纹理': 1.07, '色泽': 0.09}, '含糖率')
+        """
+        state = state_of(self)
+        frame = one_row(state, row, type(self).__name__)
+        asked = Question(label, against, self.costs, method, n_orders, random_state)
+        return explain_row(state, frame, state.encode(frame, self.on_unknown), asked, self.n_jobs)
+
+    def explain_rows(self, X: Any, **options: Any) -> Explanations:
+        """Explain many rows, and so find which attributes matter over a table.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like
+        **options
+            Those of `explain`. Without `label`, each row explains its own predicted class.
+
+        Returns
+        -------
+        Explanations
+
+        Examples
+        --------
+        >>> data = pb.examples.iris()
+        >>> model = pb.TAN().fit(data.drop(columns="species"), data["species"])
+        >>> model.explain_rows(data, method="shapley").importance.index[0]
+        'petal width (cm)'
+        """
+        state = state_of(self)
+        frame = state.align(X, type(self).__name__)
+        asked = Question(costs=self.costs, **options)
+        return explain_rows(state, frame, state.encode(frame, self.on_unknown), asked, self.n_jobs)
+
+    def effects(self) -> pd.DataFrame:
+        """Give each attribute's effect on the log-odds, in a star or in `AutoClassifier`'s star.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each attribute and value, and a column for each class. The difference between
+            two columns is what that value adds to the log-odds of the two classes. A bin goes by a
+            typical number, and a Gaussian leaf by a grid.
+
+        Raises
+        ------
+        PgmBayesError
+            If an attribute's effect depends on the others. `explain_rows` serves then.
+
+        Examples
+        --------
+        >>> data = pb.examples.watermelon()
+        >>> effects = pb.NaiveBayes().fit(data.drop(columns="好瓜"), data["好瓜"]).effects()
+        >>> (effects["是"] - effects["否"])["纹理"].round(2).to_dict()
+        {'模糊': -1.3, '清晰': 1.07, '稍糊': -0.83}
+        """
+        return effects_table(state_of(self))
+
+    @property
+    def networks_(self) -> list[Network]:
+        """The fitted networks."""
+        return list(state_of(self).mixture.networks)
+
+    @property
+    def graphs_(self) -> list[nx.DiGraph]:
+        """The graph of each network."""
+        return [network.graph for network in self.networks_]
+
+    @property
+    def network_(self) -> Network:
+        """The fitted network."""
+        network, *others = self.networks_
+        if others:
+            name = type(self).__name__
+            raise _MixtureError(f"{name} is a mixture: use its networks_ or graphs_.")
+        return network
+
+    @property
+    def graph_(self) -> nx.DiGraph:
+        """The graph of the fitted network."""
+        return self.network_.graph
+
+    def _repr_html_(self) -> str:
+        if not hasattr(self, "mixture_"):
+            return str(estimator_html_repr(self))
+        from pgm_bayes.plotting.display import classifier_html
+
+        return classifier_html(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _log_joint(self, X: Any) -> LogValues:
+        return state_of(self).log_joint_of_raw(X, type(self).__name__, self.on_unknown, self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+
+def state_of(model: BayesClassifier) -> FittedState:
+    """A classifier's fitted state, which it holds in the attributes that scikit-learn expects."""
+    if not hasattr(model, "mixture_"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    return FittedState(model.schema_, model.mixture_, model.classes_, model._inputs, model._named)
+
+
+def set_state(model: BayesClassifier, state: FittedState) -> None:
+    """The inverse of `state_of`. Nothing here can fail, so a model is never half changed."""
+    model.schema_ = state.schema
+    model.mixture_ = state.mixture
+    model.classes_ = state.classes
+    model.target_ = state.target
+    model.n_features_in_ = len(state.inputs)
+    model._inputs = state.inputs
+    model._named = state.named
+    traces = [network.em_trace for network in state.mixture.networks]
+    model.n_iter_ = max(1 if trace is None else len(trace) for trace in traces)
+    model.__dict__.pop("feature_names_in_", None)
+    if state.named and all(isinstance(name, str) for name in state.inputs):
+        model.feature_names_in_ = np.array(state.inputs, object)
+
+
+class _MixtureError(PgmBayesError, AttributeError):
+    """Also an AttributeError, so that `hasattr(model, "graph_")` is simply false."""
+
+
+def changed_hooks(kind: type[BayesClassifier], base: type[BayesClassifier]) -> list[str]:
+    """The hooks in which a subclass departs from its base."""
+    return [hook for hook in HOOKS if getattr(kind, hook) is not getattr(base, hook)]
+
+
+def check_options(model: BayesClassifier) -> None:
+    """Refuse a value that one of the shared options cannot have."""
+    check_choice("numeric", model.numeric, NUMERIC_IN_FITS)
+    check_choice("missing", model.missing, MISSING_IN_FITS)
+    check_choice("on_unknown", model.on_unknown, ON_UNKNOWN)
+    check_choice("training", model.training, ("generative", "discriminative"))
+    if model.any_parent not in (True, False):
+        raise PgmBayesError(f"any_parent must be True or False, not {shown(model.any_parent)}.")
+
+
+def counted_tables(model: BayesClassifier) -> Estimator:
+    """Counting, with a classifier's prior and its treatment of missing values."""
+    random_state = getattr(model, "random_state", 0)
+    em = EmSettings(model.max_iter, model.tol, random_state=random_state)
+    prior = Prior(model.alpha, model.ddof, model.smoothing)
+    return Estimator(prior, em if model.missing == "em" else None)
+
+
+def graph_scoring(model: BayesClassifier, criterion: CriterionLike, ess: float = 1.0) -> Scoring:
+    """A criterion, with a classifier's treatment of missing values."""
+    return Scoring(criterion, ess, "em" if model.missing == "em" else "state")
+
+
+def _choices(model: BayesClassifier) -> list[Choice]:
+    """What the graphs and the tables declare. The pool is known only once it is fitted."""
+    plan, tables = model.plan_graphs(), model.choose_tables()
+    if not isinstance(tables, TableEstimator):
+        raise PgmBayesError(f"choose_tables must return a TableEstimator, not {shown(tables)}.")
+    name = plan.name or type(model).__name__
+    return [Choice("graphs", name, model.graph_abilities, plan.unused_options), tables.choice]
+
+
+def _needs(model: BayesClassifier, plan: GraphPlan) -> dict[str, str]:
+    """The abilities that a classifier's parameters call for, and what calls for each."""
+    needs = {}
+    if plan.is_mixture:
+        needs[MIXTURES] = type(model).__name__
+    if model.numeric == "linear":
+        needs[LINEAR_NODES] = "numeric='linear'"
+    if plan.hidden:
+        needs[HIDDEN_NODES] = "hidden="
+    if model.missing == "em":
+        needs[EM] = "missing='em'"
+    return needs
+
+
+def _options_set(model: BayesClassifier) -> list[str]:
+    """The parameters that differ from their defaults."""
+    changed = []
+    for name, parameter in inspect.signature(type(model).__init__).parameters.items():
+        value = getattr(model, name, parameter.default)
+        if isinstance(value, list | tuple | set):
+            is_set = bool(value)
+        elif isinstance(value, str | numbers.Real):
+            is_set = value != parameter.default
+        else:
+            is_set = value is not None and value is not parameter.default
+        if is_set:
+            changed.append(name)
+    return changed
+
+
+def _schema_options(
+    model: BayesClassifier, target: Hashable, leaves: Collection[Hashable]
+) -> SchemaOptions:
+    return SchemaOptions(
+        target,
+        gaussian=set(leaves) if model.numeric == "gaussian" else (),
+        categorical=model.categorical,
+        ignore=model.ignore,
+        missing_as_state=model.missing == "state",
+        labelled_only=model.missing != "em",
+        linear=model.numeric == "linear",
+        bins=model.bins,
+    )
+
+
+def _first_state(
+    model: BayesClassifier,
+    table: Table,
+    y: Any,
+    sample_weight: Any,
+    declared: Collection[Hashable] = (),
+) -> FittedState:
+    """Read the rows, with the class as column 0, and fit."""
+    plan, choices = model.plan_graphs(), _choices(model)
+    check_abilities(choices, _needs(model, plan), _options_set(model))
+    if not len(table.columns):
+        raise PgmBayesError("X has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required.")
+    labels = table.class_column(y, type(model).__name__)
+    target = class_name(plan, labels.columns[0], table.columns)
+    ignore = chosen_columns(model.ignore, table.columns, "ignore")
+    if target in table.columns and target not in ignore and table.holds(target, labels):
+        raise PgmBayesError(f"X holds the class {shown(target)} itself. Drop that column.")
+    while target in table.columns:
+        target = f"{target}_"
+
+    options = _schema_options(model, target, table.columns)
+    tables_cut_bins = model.choose_tables().cuts_bins
+    reading = replace(options, linear=True) if tables_cut_bins else options
+    labelled = table.with_first(target, labels)
+    schema, rows = read_rows(plan, labelled, reading, model.missing, sample_weight)
+    needs = {} if rows.in_memory else {STREAMING: "X"}
+    check_abilities(choices, needs)
+    if not labels.declared:
+        check_classes(schema[target].index)
+
+    counter = Counter(rows, model.n_jobs)
+    if tables_cut_bins:  # The graphs are still chosen on the usual bins.
+        columns = options.settled(counter.rows_in_memory())
+        binned = Counter(rows.select(columns), model.n_jobs)
+        mixture = _fit_mixture(model, TrainingData(binned, model.any_parent, unbinned=counter))
+        schema = Schema({**schema, **mixture.networks[0].schema}.values())
+    else:
+        mixture = _fit_mixture(model, TrainingData(counter, model.any_parent))
+    check_abilities([mixture.pool.choice], needs)
+    if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
+        declared = [*declared, *labels.distinct_values()]
+    classes = _classes(model, counter, declared)
+    return FittedState(schema, mixture, classes, list(table.columns), table.named)
+
+
+def _fit_mixture(model: BayesClassifier, data: TrainingData) -> Mixture:
+    """Make the three choices, keep what `partial_fit` will need, and apply `class_prior`."""
+    networks, pool = model.fit_members(data)
+    if not isinstance(pool, Pool):
+        raise PgmBayesError(f"choose_pool must return a Pool, not {shown(pool)}.")
+    counter = data.tables_counter
+    mixture = Mixture(networks, pool)
+    if all(CONTINUING in choice.abilities for choice in [*_choices(model), pool.choice]):
+        if data.keeps_pairs and _revises(model):
+            mixture = replace(mixture, **pair_statistics(counter))
+        if networks[0].fit_record is None:
+            mixture.records = counted_records(counter, networks)
+    given = counter.data.given
+    if given is not None and given.weight != given.n_rows:  # Or else the counts tell it.
+        mixture.given = given
+    if model.class_prior is not None:
+        mixture = with_class_prior(mixture, model.class_prior, counter, model.alpha)
+    return mixture
+
+
+def _revises(model: BayesClassifier) -> bool:
+    """Whether a later chunk may change the graphs."""
+    return type(model).revise_graphs is not BayesClassifier.revise_graphs
+
+
+def _possible_leaves(model: BayesClassifier, earlier: FittedState) -> set[Hashable]:
+    """The columns that a later chunk may yet turn Gaussian: those that need be nobody's parent."""
+    parents = model.plan_graphs().lasting_parents if _revises(model) else None
+    if parents is None:
+        parents = {
+            network.columns[parent].name
+            for network in earlier.mixture.networks
+            for family in network.parents
+            for parent in family
+        }
+    return set(earlier.inputs).difference(parents)
+
+
+def _classes(model: BayesClassifier, counter: Counter, declared: Collection[Hashable]) -> Array:
+    counts = zip(counter.columns[0].states, counter.count([(0,)])[0])
+    classes = sorted_labels({*declared, *(state for state, n_rows in counts if n_rows > 0)})
+    if model.costs is not None:
+        cost_matrix(model.costs, classes)
+    return class_array(classes)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pgm_bayes.classifiers.contract.inputs import accuracy_counts
+from pgm_bayes.classifiers.contract.decisions import accuracy_counts
 from pgm_bayes.data.tables.frames import as_frame, is_dask
 from pgm_bayes.data.tables.partitioned_table import PartitionedTable, check_same_rows
 from pgm_bayes.data.tables.table import as_table

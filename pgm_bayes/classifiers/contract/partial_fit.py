@@ -1,30 +1,47 @@
-"""A later chunk of rows: the ordinary fit, on a counter that adds the model's kept statistics."""
+"""A later chunk of rows: the ordinary fit, on a counter that adds the model's kept statistics.
 
-from collections.abc import Collection, Hashable
+The schema grows to take the chunk in, and warnings say what was fixed on too few rows.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.classifiers.contract.schema_growth import grown_schema
+from pgm_bayes.classifiers.contract.decisions import FittedState
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import pair_regressions
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
 from pgm_bayes.counting.packed_tallies import narrowed
-from pgm_bayes.data.cells.labels import label_index, sorted_labels
-from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.data.cells.dates import time_unit
+from pgm_bayes.data.cells.detection import FEW, LABELS, NO_VALUE, check_states, detect
+from pgm_bayes.data.cells.labels import factorize, label_index, sorted_labels
+from pgm_bayes.data.cells.numerals import is_marker, may_be_quantity
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.schema import Schema, check_present, encode, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.tables.sparse import densified
 from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
-from pgm_bayes.errors import PgmBayesError, listed
+from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.scorer import families_of
-from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.learning.tables.estimator import family_statistics
+from pgm_bayes.learning.tables.structure import Fitter, Structure
+from pgm_bayes.model.conditionals.base import Prior
+from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, Scope
 
 MOST_KEPT_CELLS = 2**24
+_FEWEST_ROWS = 30
+_FEWEST_ROWS_PER_CLASS = 10
+# Classes that come late and stay below this share of the rows are merely rare.
+_LATE_SHARE = 0.1
+_GAUSSIAN = "numeric='gaussian' needs no bins."
 
 
 def with_declared_classes(labels: pd.Series, declared: list[Hashable]) -> pd.Series:
@@ -67,24 +84,34 @@ def kept_structures(
     """The structures, less the optional arcs from `barred`. Scores become those of all the rows."""
     names = counter.names
     structures = []
-    for each in mixture.networks:
+    for network in mixture.networks:
         dropped = {
             (names[parent], name)
-            for name, family in zip(names, each.parents)
+            for name, family in zip(names, network.parents)
             for parent in family
             if parent in barred
         }.difference(required)
         parents = [
             tuple(parent for parent in family if (names[parent], name) not in dropped)
-            for name, family in zip(names, each.parents)
+            for name, family in zip(names, network.parents)
         ]
-        notes = each.notes
+        notes = network.notes
         if notes and dropped:
             notes = notes.copy()
             notes.remove_edges_from(dropped)
         notes = notes and rescored(notes, counter, "state")
-        structures.append(Structure(parents, 0, each.super_parent, notes=notes))
+        joint_root = network.fit_record is not None and network.fit_record.joint_root
+        structures.append(Structure(parents, 0, network.super_parent, joint_root, notes))
     return structures
+
+
+def counted_records(counter: Counter, networks: Sequence[Network]) -> list[FitRecord]:
+    """The counts of networks whose estimator has kept none."""
+    fitters = [Fitter(counter.columns, Structure(network.parents)) for network in networks]
+    return [
+        FitRecord(statistics, Prior(), joint_root=False, weighted=not counter.unweighted)
+        for statistics in family_statistics(counter, fitters)
+    ]
 
 
 def pair_statistics(counter: Counter) -> dict[str, Any]:
@@ -92,14 +119,13 @@ def pair_statistics(counter: Counter) -> dict[str, Any]:
 
     There are none if they are too many, if numbers are missing, or if those of earlier rows are lost.
     """
-    n_cells = counter.first_slot[-1] * (
-        counter.first_slot[-1]
-        + len(counter.linear_attributes) ** 2 * bool(counter.discrete_attributes)
-    )
+    n_slots = counter.first_slot[-1]
+    n_products = len(counter.linear_attributes) ** 2 if counter.discrete_attributes else 0
+    n_cells = n_slots * (n_slots + n_products)
     is_lost = isinstance(counter, ContinuedCounter) and not counter.past.has_all_pairs
     if counter.slots[0] * n_cells > MOST_KEPT_CELLS or is_lost or counter.lacks_numbers:
         return {}
-    pairs = [(0, at) for at in range(1, len(counter.columns))]
+    pairs = [(0, node) for node in range(1, len(counter.columns))]
     return {
         "tallies": list(map(narrowed, counter.count_with_each_column(pairs))),
         "cross_products": counter.cross_products(pair_regressions(counter.columns)) or None,
@@ -113,8 +139,10 @@ def class_counts(state: FittedState) -> Array:
 
 def _kept_statistics(state: FittedState) -> KeptStatistics:
     statistics: dict[Scope, Any] = {}
-    for network in state.mixture.networks:
-        record = network.fit_record
+    networks = state.mixture.networks
+    records: Sequence[FitRecord | None] = [network.fit_record for network in networks]
+    records = state.mixture.records or records
+    for network, record in zip(networks, records):
         if record is None or record.em_trace is not None:
             raise PgmBayesError("This model has no plain counts to go on from. Fit it afresh.")
         statistics.update(zip(families_of(network.parents), record.statistics))
@@ -123,3 +151,149 @@ def _kept_statistics(state: FittedState) -> KeptStatistics:
     for regression, kept in zip(pair_regressions(columns), mixture.cross_products or ()):
         statistics[regression.scope + regression.columns] = kept
     return KeptStatistics(columns, statistics, mixture.tallies or (), unweighted)
+
+
+def grown_schema(
+    schema: Schema,
+    past: KeptStatistics,
+    frame: pd.DataFrame,
+    weights: Array | None,
+    options: SchemaOptions,
+) -> Schema:
+    """The schema with the chunk's new states. Bins, and what was left out, stay as they are.
+
+    A column that had shown only a few whole numbers, or nothing, may turn out to be numeric.
+    It cannot become linear, since its products with the other columns were not kept.
+    """
+    weights = np.ones(len(frame)) if weights is None else weights
+    given = dict(frame.items())
+    target = options.target
+    check_present([column.name for column in schema.used], frame)
+    columns = dict(schema)
+    columns[target] = _with_labels(schema[target], given[target])
+    for node, column in enumerate(schema.used[1:], 1):
+        name = column.name
+        series = densified(given[name])
+        stated = column.missing_state
+        if stated:
+            column = replace(column, states=column.states[:-1], missing_state=False)
+        if column.kind == "categorical" and not _may_be_numeric(column):
+            column = _with_labels(column, series)
+        elif column.kind == "categorical":
+            column = _redetected(column, series, name in options.categorical)
+            if not column.discrete and (options.is_binned(name) or options.linear):
+                rows = column.encode(series)[0], weights, columns[target].encode(given[target])[0]
+                column = options.binned(
+                    column, *_with_earlier(rows, past, node, column, columns[target])
+                )
+        if column.discrete and (
+            stated or (options.missing_as_state and _lacks_values(column, series))
+        ):
+            column = with_missing_state(column)
+        columns[name] = column
+    return Schema(columns.values())
+
+
+def _may_be_numeric(column: Column) -> bool:
+    if column.reason == LABELS:
+        return all(
+            is_marker(state) or may_be_quantity(state) or time_unit([state])
+            for state in column.states
+        )
+    return column.states == (NO_VALUE,) or column.reason.startswith(FEW)
+
+
+def _lacks_values(column: Column, series: pd.Series) -> bool:
+    return bool(series.hasnans or (column.kind == "bins" and column.encode(series)[0].min() < 0))
+
+
+def _with_earlier(
+    rows: tuple[Array, ...], past: KeptStatistics, node: int, column: Column, target: Column
+) -> tuple[Array, ...]:
+    """Values, weights and classes, with the earlier rows' too if those were counted by class."""
+    if 0 not in past.family_of[node]:
+        return rows
+    values, weights, classes = past.as_rows((0, node), column)
+    codes = np.array([target.code_of[state] for state in past.columns[0].states])
+    return tuple(map(np.concatenate, zip(rows, (values, weights, codes[classes]))))
+
+
+def _with_labels(column: Column, series: pd.Series) -> Column:
+    """New states are sorted in, unless the states were declared in some other order."""
+    labels = factorize(series)[1]
+    if not (new := [label for label in labels if label not in column.code_of]):
+        return column
+    states = [*column.states, *new]
+    if isinstance(series.dtype, pd.CategoricalDtype) and len(labels) == len(states):
+        states = labels
+    elif list(column.states) == sorted_labels(column.states):
+        states = sorted_labels(states)
+    check_states(column.name, len(states))
+    return replace(column, states=tuple(states))
+
+
+def _redetected(column: Column, series: pd.Series, forced: bool) -> Column:
+    if column.states != (NO_VALUE,):
+        if all(label in column.code_of for label in factorize(series)[1]):
+            return column
+        values = np.concatenate([np.array(column.states, object), series.dropna().to_numpy(object)])
+        series = pd.Series(label_index(values), name=column.name).infer_objects()
+    return detect(series, categorical=forced, keep=True)[0]
+
+
+def warn_if_no_cuts(columns: Sequence[Column]) -> None:
+    """Point out a model in which binning has left no attribute with two states."""
+    target, *attributes = columns
+    is_flat = all(column.discrete and column.n_states == 1 for column in attributes)
+    if is_flat and target.n_states > 1 and any(column.kind == "bins" for column in attributes):
+        warn(
+            "No cut of any column tells the classes apart, so every row gets the class prior. "
+            f"Give more rows, or try NetworkEnsemble. {_GAUSSIAN}"
+        )
+
+
+def warn_if_fixed_early(
+    columns: Sequence[Column], class_counts: Array, earlier: Sequence[Column], fixes_graph: bool
+) -> None:
+    """Point out bins, or a graph, that a chunk fixes for good though the rows are too few."""
+    was_binned = {column.name for column in earlier if column.kind == "bins"}
+    cut_now = [
+        column.name for column in columns if column.kind == "bins" and column.name not in was_binned
+    ]
+    fixed = [f"the bins of {listed(cut_now, 3)}"] if cut_now else []
+    if fixes_graph and not earlier:
+        fixed.append("the graph")
+    n_classes = np.count_nonzero(class_counts)
+    n_rows = class_counts.sum()
+    if fixed and (n_classes < 2 or n_rows < max(_FEWEST_ROWS, _FEWEST_ROWS_PER_CLASS * n_classes)):
+        warn(
+            f"partial_fit has fixed {' and '.join(fixed)} on {n_rows:,.0f} row(s) of {n_classes} "
+            "class(es), so the model may learn little from later rows. Start with a larger chunk "
+            f"that has every class.{f' {_GAUSSIAN}' if cut_now else ''}"
+        )
+
+
+def warn_if_numbers_are_late(columns: Sequence[Column], earlier: Sequence[Column]) -> None:
+    """Point out columns that were to be linear, but showed too late that they hold numbers."""
+    late = [
+        new.name for new, old in zip(columns, earlier) if new.kind == "bins" and old.kind != "bins"
+    ]
+    if late:
+        warn(
+            f"The first chunk had only a few whole numbers in {listed(late)}, which are therefore "
+            "binned and not linear. Start with a larger chunk."
+        )
+
+
+def warn_if_classes_are_late(counter: Counter, earlier: Sequence[Column], before: Array) -> None:
+    """Point out bins that were cut without some common classes. `before` are the old class counts."""
+    seen = {state for state, n in zip(earlier[0].states, before) if n > 0}
+    counts = zip(counter.columns[0].states, counter.count([(0,)])[0])
+    late = {state: n for state, n in counts if n > 0 and state not in seen}
+    if sum(late.values()) > _LATE_SHARE * counter.total and any(
+        column.kind == "bins" for column in earlier
+    ):
+        warn(
+            f"The bins were fixed before any row of {listed(late)} came, so they may not tell "
+            f"the classes apart. Start with a chunk that has every class. {_GAUSSIAN}"
+        )

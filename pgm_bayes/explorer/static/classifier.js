@@ -30,7 +30,8 @@ function isPossible(logs) {
 
 /** The mean of the joints of the members that take part, up to a constant. */
 function averaged({ networks, classifier }, values) {
-  const { nMembers, gates, superParents } = classifier;
+  const { nMembers, superParents } = classifier;
+  const { gates } = classifier.pool;
   const takesPart = (member) => {
     const node = superParents[member];
     if (!gates || node === null) return true;
@@ -44,7 +45,7 @@ function averaged({ networks, classifier }, values) {
   return classes.map((state) => logSumExp(joints.map((logs) => logs[state])));
 }
 
-function pooled({ powers, weights, sharpness, contrasts, floor }, joints) {
+function pooled({ powers, weights, sharpness, contrasts }, joints, floor) {
   const members = joints.map((logs, at) =>
     isPossible(logs) ? normalised(logs.map((log) => powers[at] * log)) : logs.map(() => 0),
   );
@@ -63,7 +64,7 @@ function tempered(logs, prior, power) {
   );
 }
 
-function stacked({ groups, prior, sharpness, variances }, joints, starValues) {
+function stacked({ groups, prior, sharpness, variances }, joints, starValues, floor) {
   const lacks = (at) => at > 0 && starValues[at] === undefined;
   const lacking = variances.reduce((sum, variance, at) => sum + (lacks(at) ? variance : 0), 0);
   const total = prior.map(() => 0);
@@ -71,7 +72,7 @@ function stacked({ groups, prior, sharpness, variances }, joints, starValues) {
   for (const { weight, power, pooling } of groups) {
     const own = joints.slice(first, first + (pooling?.weights.length ?? 1));
     const share = first === 0 ? weight / (1 + lacking) ** 2 : weight;
-    const posterior = tempered(pooling ? pooled(pooling, own) : own[0], prior, power);
+    const posterior = tempered(pooling ? pooled(pooling, own, floor) : own[0], prior, power);
     for (const state of total.keys()) total[state] += share * posterior[state];
     first += own.length;
   }
@@ -80,13 +81,16 @@ function stacked({ groups, prior, sharpness, variances }, joints, starValues) {
 
 /** ln P(class, row) up to a constant, in the order of the classifier's labels. */
 function classLogs(model, findings) {
-  const { pooling, stacking, classFactors, classes } = model.classifier;
+  const { pool, contrastFloor, classFactors, classes } = model.classifier;
   const values = model.networks.map((network) => nodeValues(network, findings, true));
   const joints = () => model.networks.map((network, at) => logJoint(network, values[at]));
-  let logs;
-  if (stacking) logs = stacked(stacking, joints(), values[0]);
-  else if (pooling) logs = pooled(pooling, joints());
-  else logs = averaged(model, values);
+  const combine = {
+    one: () => joints()[0],
+    mean: () => averaged(model, values),
+    pooling: () => pooled(pool, joints(), contrastFloor),
+    stacking: () => stacked(pool, joints(), values[0], contrastFloor),
+  };
+  const logs = combine[pool.kind]();
   const factor = (state) => Math.log(classFactors?.[state] ?? 1);
   return classes.map((state) => (state === null ? -Infinity : logs[state] + factor(state)));
 }

@@ -3,8 +3,13 @@
 from typing import Any
 
 import pgm_bayes
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.classifiers.contract.predicting import set_state, state_of
+from pgm_bayes.classifiers.contract.classifier import (
+    BayesClassifier,
+    changed_hooks,
+    check_options,
+    set_state,
+    state_of,
+)
 from pgm_bayes.errors import warn
 from pgm_bayes.io.labels import label_to_json
 from pgm_bayes.io.saved.fitted_state import CLASSIFIERS, USERS_OWN, SavedClassifier
@@ -12,12 +17,12 @@ from pgm_bayes.io.saved.networks import (
     ColumnNumbers,
     network_to_json,
 )
-from pgm_bayes.io.saved.pools import stacking_to_json
 from pgm_bayes.io.saved.values import (
     array_to_json,
     value_to_json,
 )
 from pgm_bayes.learning.scoring.options import Scoring
+from pgm_bayes.model.abilities import SAVING, check_abilities
 
 
 def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[str, Any]:
@@ -25,9 +30,10 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
     kind = _kind_of(model)
     state = state_of(model)
     mixture = state.mixture
-    factors = mixture.class_factors
+    check_abilities([mixture.pool.choice], {SAVING: "A JSON file"})
     names = getattr(pgm_bayes, kind)().get_params(deep=False)
-    return {
+    spare = mixture.pool.spare_networks
+    document = {
         "kind": kind,
         "settings": {name: _setting_to_json(model, name) for name in names},
         "classes": [label_to_json(label) for label in state.classes.tolist()],
@@ -35,29 +41,26 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         "named": state.named,
         "schema": [numbers.number(column) for column in state.schema.values()],
         "networks": [network_to_json(network, numbers) for network in mixture.networks],
-        "gates": mixture.gates and [gate.tolist() for gate in mixture.gates],
-        "fallback": mixture.fallback and network_to_json(mixture.fallback, numbers),
-        "pooling": mixture.pooling and mixture.pooling._asdict(),
-        "tallies": mixture.tallies and [array_to_json(tally) for tally in mixture.tallies],
-        **({"stacking": stacking_to_json(mixture.stacking)} if mixture.stacking else {}),
-        **({} if factors is None else {"class_factors": factors.tolist()}),
-        **({"weight_total": list(mixture.given)} if mixture.given else {}),
-        **(
-            {"cross_products": list(map(array_to_json, mixture.cross_products))}
-            if mixture.cross_products
-            else {}
-        ),
+        "pool": mixture.pool.stored(),
+        "fallback": network_to_json(spare[0], numbers) if spare else None,
     }
+    if mixture.class_factors is not None:
+        document["class_factors"] = mixture.class_factors.tolist()
+    if mixture.given:
+        document["weight_total"] = list(mixture.given)
+    # Without a user's estimator, the loaded model could not go on from the counts.
+    if mixture.tallies and mixture.records is None:
+        document["tallies"] = list(map(array_to_json, mixture.tallies))
+        if mixture.cross_products:
+            document["cross_products"] = list(map(array_to_json, mixture.cross_products))
+    return document
 
 
 def _kind_of(model: BayesClassifier) -> str:
-    """The class of ours that chooses graphs as this model does, if there is one."""
+    """The class of ours that makes every choice as this model does, if there is one."""
     for name in CLASSIFIERS:
         ours = getattr(pgm_bayes, name)
-        hooks = ("choose_graphs", "_choose_dags")
-        if isinstance(model, ours) and all(
-            getattr(type(model), hook) is getattr(ours, hook) for hook in hooks
-        ):
+        if isinstance(model, ours) and not changed_hooks(type(model), ours):
             return name
     return USERS_OWN
 
@@ -73,6 +76,6 @@ def _setting_to_json(model: BayesClassifier, name: str) -> Any:
 def classifier_of(saved: SavedClassifier) -> BayesClassifier:
     """The scikit-learn estimator that was saved."""
     model: BayesClassifier = getattr(pgm_bayes, saved.kind)(**saved.settings)
-    model._check_parameters()
+    check_options(model)
     set_state(model, saved.state)
     return model

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgm_bayes.classifiers.contract.fitted_state import FittedState
-from pgm_bayes.classifiers.contract.inputs import class_array
+from pgm_bayes.classifiers.contract.decisions import FittedState, class_array
 from pgm_bayes.counting.cross_products import CrossProducts, pair_regressions
 from pgm_bayes.counting.earlier_rows import kept_slots
 from pgm_bayes.counting.packed_tallies import narrowed
@@ -18,7 +17,7 @@ from pgm_bayes.io.saved.networks import (
     network_from_json,
     numbered_item,
 )
-from pgm_bayes.io.saved.pools import pooling_from_json, stacking_from_json
+from pgm_bayes.io.saved.pools import pool_from_json
 from pgm_bayes.io.saved.values import (
     array_from_json,
     expect,
@@ -54,7 +53,7 @@ def saved_classifier(document: dict[str, Any], columns: list[Column]) -> SavedCl
     settings = {name: value_from_json(value) for name, value in document["settings"].items()}
     mixture = _mixture(document, columns, settings.get("ddof", 1))
     schema = Schema(numbered_item(columns, number, "column") for number in document["schema"])
-    for network in filter(None, [*mixture.networks, mixture.fallback]):
+    for network in [*mixture.networks, *mixture.pool.spare_networks]:
         has_class = network.columns[0] == schema.used[0] and network.target == 0
         require(has_class, "a member lacks the class")
         for column in network.columns:  # Or else a code could point outside a table.
@@ -76,20 +75,11 @@ def saved_classifier(document: dict[str, Any], columns: list[Column]) -> SavedCl
 
 def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mixture:
     networks = [network_from_json(network, columns, ddof) for network in document["networks"]]
-    mixture = Mixture(networks)
-    if document["gates"] is not None:
-        mixture.gates = [np.array(gate, bool) for gate in document["gates"]]
-        mixture.fallback = network_from_json(document["fallback"], columns, ddof)
-        sizes = [(network.columns[network.super_parent or 0].n_states,) for network in networks]
-        require([gate.shape for gate in mixture.gates] == sizes, "the gates do not fit the members")
-    if document["pooling"] is not None:
-        mixture.pooling = pooling_from_json(document["pooling"])
+    fallback = None
+    if document["fallback"] is not None:
+        fallback = network_from_json(document["fallback"], columns, ddof)
+    mixture = Mixture(networks, pool_from_json(document, networks, fallback))
     n_classes = networks[0].columns[0].n_states
-    if document["kind"] == "AutoClassifier":
-        mixture.stacking = stacking_from_json(
-            document["stacking"], n_classes, len(networks[0].columns)
-        )
-    require(len(mixture.weights) == len(networks), "the members' weights are wrong")
     if "class_factors" in document:
         factors = mixture.class_factors = np.array(document["class_factors"], float)
         is_valid = factors.shape == (n_classes,) and 0 <= factors.min() <= factors.max() < np.inf
@@ -119,13 +109,13 @@ def _cross_products(
     regressions = pair_regressions(columns)
     problem = "the cross-products do not fit the network"
     require(len(stored) == len(regressions), problem)
-    found = []
+    cross_products = []
     for value, (scope, linear) in zip(stored, regressions):
         kept = expect(
             CrossProducts.from_array(array_from_json(value), len(linear)),
             CrossProducts,
             "cross-products",
         )
-        require(kept.weight.shape == tuple(slots[at] for at in scope), problem)
-        found.append(kept)
-    return found or None
+        require(kept.weight.shape == tuple(slots[column] for column in scope), problem)
+        cross_products.append(kept)
+    return cross_products or None

@@ -14,6 +14,7 @@ from pgm_bayes.data.bins import random_bins
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.data.tables.encoded import Encoded, sample_positions
+from pgm_bayes.learning.folds import HeldOutLabels
 from pgm_bayes.learning.selection.k_dependence import (
     best_earlier,
     class_gains,
@@ -22,12 +23,11 @@ from pgm_bayes.learning.selection.k_dependence import (
     pair_gains,
 )
 from pgm_bayes.learning.selection.linear_attributes import LinearGains
-from pgm_bayes.learning.selection.pooling import HeldOutLabels, mean_pool, with_contrasts
+from pgm_bayes.learning.selection.pooling import mean_pool, with_contrasts
 from pgm_bayes.learning.tables.counted import Estimator, warn_of_fits
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import Pooling, pooled
+from pgm_bayes.model.pools import Pooling
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
@@ -40,6 +40,7 @@ _MOST_ATTRIBUTES = 64
 _MOST_RELATED = 400
 _MEMBER_CELLS = 400_000
 _LOOK_UPS = 2e5
+_POWERS = 2.0 ** np.arange(-3, 0.1, 0.5)
 # Pooling averages out the members' noise, so each smooths less than it would alone.
 _SHRINKAGE = 0.3
 # The ranges of a member's noise in its order and its parents, and of the class's pull on parents.
@@ -80,13 +81,13 @@ class Members(NamedTuple):
 
 def grow_ensemble(
     counter: Counter, n_members: int, options: MemberOptions, rng: np.random.Generator
-) -> Mixture:
+) -> tuple[list[Network], Pooling]:
     """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
     members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
     is_promising = members.loss_share < _PROMISING and time.monotonic() < options.deadline
     chosen = _validate_pooling(counter, options, rng) if is_promising else 0
     warn_of_fits(members.networks)
-    return Mixture(members.networks, pooling=members.pools[chosen])
+    return members.networks, members.pools[chosen]
 
 
 def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.Generator) -> int:
@@ -100,14 +101,10 @@ def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.G
     factory = MemberFactory(Counter(seen, counter.n_jobs), options, rng)
     networks, pools, _ = factory.fit_members(_VALIDATION_MEMBERS, rng)
     answers = [network.core.log_joint(unseen, 0, counter.n_jobs) for network in networks]
-    labels = _held_out_labels(unseen)
-    losses = np.array([labels.losses(np.exp(pooled(pool, answers).relative)) for pool in pools])
+    labels = HeldOutLabels.of(unseen)
+    losses = np.array([labels.losses(np.exp(pool.combine(answers).relative)) for pool in pools])
     gains = losses[0] - losses
     return int(np.argmax(gains.sum(axis=1) - gains.std(axis=1) * math.sqrt(unseen.n_rows)))
-
-
-def _held_out_labels(rows: Encoded) -> HeldOutLabels:
-    return HeldOutLabels(rows.arrays[0].astype(np.int64), rows.row_weights())
 
 
 class MemberFactory:
@@ -120,23 +117,26 @@ class MemberFactory:
         self.options = options
         prior = replace(options.estimator.prior, shrinkage=_SHRINKAGE)
         self.estimator = replace(options.estimator, prior=prior)
-        self.choices = [self._binnings(at, rng) for at in range(len(counter.columns))]
+        self.choices = [self._binnings(node, rng) for node in range(len(counter.columns))]
         plain = Counter(self._rows([0] * len(self.choices)), counter.n_jobs)
         free = np.array(plain.slots) - 1  # Chance alone gains half a nat for each free parameter.
         self.alone = np.maximum(class_gains(plain) - free * free[0] / 2, 0) + 0.5
         self.relations = _relations(plain) if len(free) <= _MOST_RELATED else None
-        seen = plain.count([(at,) for at in range(len(self.choices))])
+        seen = plain.count([(node,) for node in range(len(self.choices))])
         varied = [
-            np.count_nonzero(counts[: c.n_states]) > 1 for c, counts in zip(plain.columns, seen)
+            np.count_nonzero(counts[: column.n_states]) > 1
+            for column, counts in zip(plain.columns, seen)
         ]
         self.attributes = np.flatnonzero(varied[1:]) + 1
         self.linear_gains = LinearGains.of(plain) if plain.is_linear else None
         # The gains of linear attributes go by the numbers of all the columns.
         self.always_kept = [
-            at for at, c in enumerate(plain.columns) if not at or plain.is_linear or not c.discrete
+            node
+            for node, column in enumerate(plain.columns)
+            if not node or plain.is_linear or not column.discrete
         ]
         self.held_out = self._held_out_positions()
-        self.labels = _held_out_labels(self.data.take(self.held_out))
+        self.labels = HeldOutLabels.of(self.data.take(self.held_out))
 
     def fit_members(self, n_members: int, rng: np.random.Generator) -> Members:
         """Fit members, and learn their pools from the held-out rows."""
@@ -156,7 +156,7 @@ class MemberFactory:
 
     def _fit_member(self, rng: np.random.Generator) -> Member:
         """Draw bins and an order, grow a network, cut it back by leave-one-out, and fit it."""
-        n_choices = [len(each) for each in self.choices]
+        n_choices = [len(binnings) for binnings in self.choices]
         picks = (rng.random(len(n_choices)) * n_choices).astype(int).tolist()
         order_noise, parent_noise, pull = np.exp(rng.uniform(*_NOISE_RANGES))
         noise = order_noise * rng.gumbel(size=len(self.attributes))
@@ -166,9 +166,9 @@ class MemberFactory:
         merit = np.log(pairs + pull * self.alone[order])
         merit += np.where(barred, -np.inf, parent_noise * rng.gumbel(size=merit.shape))
         # From here on, columns are numbered among the member's own.
-        own = np.union1d(order, self.always_kept)
-        order = np.searchsorted(own, order)
-        rows = self._rows(picks, own.tolist())
+        used = np.union1d(order, self.always_kept)
+        order = np.searchsorted(used, order)
+        rows = self._rows(picks, used.tolist())
         counter = Counter(rows, 1)
         n = len(order)
         grown = grow_dependence(
@@ -185,19 +185,21 @@ class MemberFactory:
             one_by_one=bool(rng.random() < 0.5),
         )
         leaves: dict[int, Scope] = {
-            at: (0,) for at, column in enumerate(counter.columns) if not column.discrete
+            number: (0,) for number, column in enumerate(counter.columns) if not column.discrete
         }
         if self.linear_gains is not None:  # Their discrete parents are among the member's own.
-            absent = [at for at in counter.discrete_attributes if at not in grown.families]
+            absent = [
+                number for number in counter.discrete_attributes if number not in grown.families
+            ]
             linear = rng.permutation(counter.linear_attributes).tolist()
             k = int(rng.integers(self.options.k + 1))
             leaves |= self.linear_gains.parents(counter, linear, k, absent)
         families = dict(sorted({0: (), **grown.families, **leaves}.items()))
-        place = {node: at for at, node in enumerate(families)}
+        place = {node: number for number, node in enumerate(families)}
         parents = [tuple(place[parent] for parent in family) for family in families.values()]
-        kept = Counter(self._rows(picks, own[list(families)].tolist()), 1)
+        kept = Counter(self._rows(picks, used[list(families)].tolist()), 1)
         (network,) = self.estimator.fit(kept, [Structure(parents, 0)], quiet=True)
-        power = self.labels.best_power(grown.held_out)
+        power = self.labels.best_power(grown.held_out, _POWERS)
         return Member(network, power, softmax(power * grown.held_out))
 
     def _relations_among(self, order: Array) -> tuple[Array, Array]:
@@ -206,26 +208,28 @@ class MemberFactory:
         if relations is None:
             relations = _relations(Counter(self._rows([0] * len(self.choices), [0, *order]), 1))
             places = np.arange(1, len(order) + 1)
-        pairs, barred = (each[np.ix_(places, places)] for each in relations)
+        pairs, barred = (matrix[np.ix_(places, places)] for matrix in relations)
         return pairs, barred | np.isin(order, self.options.barred_parents)
 
     def _held_out_positions(self) -> Array:
         labelled = np.flatnonzero(self.data.known(0))
         return labelled[sample_positions(len(labelled), n_held_out(self.data, _LOOK_UPS))]
 
-    def _binnings(self, at: int, rng: np.random.Generator) -> list[tuple[Column, Array]]:
-        column, values = self.data.columns[at], self.data.arrays[at]
+    def _binnings(self, node: int, rng: np.random.Generator) -> list[tuple[Column, Array]]:
+        column, values = self.data.columns[node], self.data.arrays[node]
         if column.discrete or not self.options.binned:
             return [(column, values)]
         most = max(3, min(_MOST_BINS, round(self.total ** (1 / 3))))
         classes = self.data.arrays[0]
         columns = random_bins(column, values, self.data.weights, classes, _BINNINGS, most, rng)
-        if self.options.missing_as_state and self.data.has_holes[at]:
+        if self.options.missing_as_state and self.data.has_holes[node]:
             columns = list(map(with_missing_state, columns))
-        return [(each, each.bin_numbers(values)) for each in columns]
+        return [(binned, binned.bin_numbers(values)) for binned in columns]
 
     def _rows(self, picks: list[int], among: list[int] | None = None) -> Encoded:
-        columns, arrays = zip(*(self.choices[at][picks[at]] for at in among or range(len(picks))))
+        columns, arrays = zip(
+            *(self.choices[node][picks[node]] for node in among or range(len(picks)))
+        )
         return replace(self.data, columns=columns, arrays=arrays)
 
 
@@ -245,9 +249,9 @@ def _reveals_missingness(counter: Counter) -> Array:
     """
     n = len(counter.columns)
     first = counter.first_slot
-    holed = [at for at in range(1, n) if counter.slots[at] > counter.columns[at].n_states]
+    holed = [node for node in range(1, n) if counter.slots[node] > counter.columns[node].n_states]
     told = np.zeros((n, n), bool)
-    for parent, counts in zip(holed, counter.count_with_each_column([(at,) for at in holed])):
+    for parent, counts in zip(holed, counter.count_with_each_column([(node,) for node in holed])):
         split = np.stack([counts[:-1].sum(axis=0), counts[-1]])
         shares = split[:, : first[1]].sum(axis=1, keepdims=True) / counter.total
         gains = np.add.reduceat(rel_entr(split, shares * split.sum(axis=0)).sum(axis=0), first[:-1])

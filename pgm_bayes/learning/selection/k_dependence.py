@@ -11,7 +11,8 @@ from pgm_bayes.kernels.leave_one_out import KdbOptions, KdbResult, grow
 from pgm_bayes.kernels.packing import TILE
 from pgm_bayes.kernels.smoothing import Smoothing
 from pgm_bayes.learning.scoring.criteria import CountScorer
-from pgm_bayes.learning.tables.counted import check_pairs, checked_fitters
+from pgm_bayes.learning.tables.counted import check_pairs
+from pgm_bayes.learning.tables.estimator import checked_fitters
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.runtime.arrays import Array
@@ -76,7 +77,7 @@ def kdb_parents(
         return parents
     check_pairs(counter, stored=False)
     alone = class_gains(counter)
-    order = np.array(sorted(counter.discrete_attributes, key=lambda at: -alone[at]))
+    order = np.array(sorted(counter.discrete_attributes, key=lambda node: -alone[node]))
     # Under k parents, a barred column's own table would be mostly the prior too.
     is_apart = (np.array(counter.slots)[order] == 1) | np.isin(order, barred)
 
@@ -97,7 +98,7 @@ def kdb_parents(
     grown = grow_dependence(
         counter, order, candidates, held, prior, k=k, max_cells=max_cells, sizes=sizes
     )
-    return [grown.families.get(at, family) for at, family in enumerate(parents)]
+    return [grown.families.get(node, family) for node, family in enumerate(parents)]
 
 
 def best_earlier(order: Array, merit: Array, n_choices: int, first: int = 0) -> Array:

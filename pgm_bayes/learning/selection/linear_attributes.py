@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.learning.folds import HeldOutLabels
 from pgm_bayes.learning.scoring.expected import completed_scorer, expected_score
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.tables.counted import Estimator, check_pairs
@@ -41,7 +42,7 @@ class LinearGains(NamedTuple):
         else:
             scorer = scoring.scorer(counter)
         linear = counter.linear_attributes
-        scores = scorer.neighbour_scores([(0, at) for at in linear])
+        scores = scorer.neighbour_scores([(0, node) for node in linear])
         gains = np.full((n, n), -np.inf)
         gains[linear] = np.round(scores - scores[np.arange(len(linear)), linear, None], 6)
         from_class = -gains[:, 0]
@@ -55,14 +56,14 @@ class LinearGains(NamedTuple):
 
         Those are linear attributes earlier in the order, or discrete ones that pay for themselves.
         """
-        discrete = [at for at in counter.discrete_attributes if at not in barred]
+        discrete = [node for node in counter.discrete_attributes if node not in barred]
         families = {}
         for place, child in enumerate(order):
             gains = self.pairs[child]
-            candidates = [at for at in order[:place] if gains[at] > -np.inf]
-            candidates += [at for at in discrete if gains[at] > 0]
+            candidates = [node for node in order[:place] if gains[node] > -np.inf]
+            candidates += [node for node in discrete if gains[node] > 0]
             family = [0]
-            for parent in sorted(candidates, key=lambda at: -gains[at]):
+            for parent in sorted(candidates, key=lambda node: -gains[node]):
                 if len(family) <= k and _has_enough_rows(counter, (*family, parent)):
                     family.append(parent)
             families[child] = tuple(family)
@@ -70,7 +71,7 @@ class LinearGains(NamedTuple):
 
 
 def _has_enough_rows(counter: Counter, parents: Scope) -> bool:
-    n_coefficients = 1 + sum(not counter.columns[at].discrete for at in parents)
+    n_coefficients = 1 + sum(not counter.columns[node].discrete for node in parents)
     n_settings = counter.cells(parents)
     is_split = n_settings > counter.slots[0]
     return not is_split or counter.total >= _ROWS_PER_COEFFICIENT * n_coefficients * n_settings
@@ -83,11 +84,11 @@ def with_linear_parents(
     if not counter.is_linear:
         return parents
     gains = LinearGains.of(counter)
-    order = sorted(counter.linear_attributes, key=lambda at: -gains.from_class[at])
+    order = sorted(counter.linear_attributes, key=lambda node: -gains.from_class[node])
     choices = []
     for most in range(min(k, len(parents)) + 1) if select else [k]:
         families = gains.parents(counter, order, most, barred)
-        choices.append([families.get(at, family) for at, family in enumerate(parents)])
+        choices.append([families.get(node, family) for node, family in enumerate(parents)])
     if len(choices) == 1:
         return choices[0]
     return choices[int(held_out_losses(counter, prior, choices)[:, 1].argmin())]
@@ -99,12 +100,12 @@ def best_linear_super_parent(counter: Counter, prior: Prior, candidates: list[in
     totals = np.where(np.isfinite(gains), gains, 0.0).sum(axis=0)
     short = []
     for is_discrete in (True, False):
-        alike = [at for at in candidates if counter.columns[at].discrete == is_discrete]
-        short += sorted(alike, key=lambda at: -totals[at])[:_SHORT_LIST]
+        alike = [node for node in candidates if counter.columns[node].discrete == is_discrete]
+        short += sorted(alike, key=lambda node: -totals[node])[:_SHORT_LIST]
     short.sort()
     n = len(counter.columns)
     losses = held_out_losses(
-        counter, prior, [star_parents(n, at, counter.possible_children(at)) for at in short]
+        counter, prior, [star_parents(n, node, counter.possible_children(node)) for node in short]
     )
     return min(zip(losses.round(6).tolist(), short))[1]
 
@@ -120,16 +121,12 @@ def held_out_losses(counter: Counter, prior: Prior, choices: Sequence[Parents]) 
     losses = np.zeros((len(choices), 2))
     structures = [Structure(parents, 0) for parents in choices]
     for fold in progress(range(_FOLDS if rows.n_rows >= _FOLDS else 0), "Folds"):
-        seen, unseen = (rows.take(np.flatnonzero(each)) for each in (folds != fold, folds == fold))
-        truth, weights = unseen.arrays[0], unseen.row_weights()
+        seen = rows.take(np.flatnonzero(folds != fold))
+        unseen = rows.take(np.flatnonzero(folds == fold))
+        labels = HeldOutLabels.of(unseen)
         networks = Estimator(prior).fit(Counter(seen, counter.n_jobs), structures, quiet=True)
         for network, loss in zip(networks, losses):
-            posterior = softmax(
-                network.core.log_joint(unseen, 0, counter.n_jobs).relative.clip(-1e300)
-            )
-            right = posterior[truth, np.arange(len(truth))]
-            loss += (
-                weights @ (posterior.argmax(axis=0) != truth),
-                -weights @ np.log(right.clip(1e-15)),
-            )
+            logs = network.core.log_joint(unseen, 0, counter.n_jobs).relative
+            posteriors = softmax(logs.clip(-1e300))
+            loss += labels.errors(posteriors), labels.losses(posteriors, floor=1e-15).sum()
     return losses

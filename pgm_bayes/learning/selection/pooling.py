@@ -1,16 +1,14 @@
 """How an ensemble's members are pooled, learned from their posteriors for held-out rows."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
 
-from pgm_bayes.kernels.leave_one_out import FLOOR
+from pgm_bayes.learning.folds import HeldOutLabels
 from pgm_bayes.model.pools import CONTRAST_FLOOR, Pooling
-from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.arrays import Floats, softmax
 
-_POWERS = 2.0 ** np.arange(-3, 0.1, 0.5)
 _SHARPNESSES = 2.0 ** np.arange(-0.5, 2, 0.125)
 # The held-out rows also chose the structures, so a power fitted to n of them is optimistic.
 # Its logarithm is shrunk by n / (n + this).
@@ -19,44 +17,21 @@ _SHRINKAGE_ROWS = 250
 PENALTIES = (100.0, 10.0, 1.0)
 
 
-class HeldOutLabels(NamedTuple):
-    """The true classes and the weights of the rows on which (class, row) posteriors are scored."""
-
-    classes: Array
-    weights: Array
-
-    def own(self, values: Array) -> Array:
-        """Each row's entry for its true class."""
-        return values[..., self.classes, np.arange(len(self.classes))]
-
-    def losses(self, posteriors: Array) -> Array:
-        """Each row's weighted log loss."""
-        return -self.weights * np.log(self.own(posteriors) + FLOOR)  # type: ignore[no-any-return]
-
-    def best_power(self, logs: Array, powers: Array = _POWERS) -> float:
-        """The power of posteriors with least loss, rounded so that equals tie."""
-        losses = [self.losses(softmax(power * logs)).sum() / self.weights.sum() for power in powers]
-        return float(powers[np.argmin(np.round(losses, 10))])
-
-
 def mean_pool(
-    powers: list[float], held_out: Array, labels: HeldOutLabels, n_rows: float
+    powers: list[float], held_out: Floats, labels: HeldOutLabels, n_rows: float
 ) -> Pooling:
     """Weigh (member, class, row) posteriors by a few steps of EM.
 
     Averaging flattens posteriors, so the mean is then raised to a fitted power.
     """
-    own = labels.own(held_out) + FLOOR
-    shares = labels.weights / labels.weights.sum()
-    weights = np.full(len(own), 1 / len(own))
-    for _ in range(5):
-        weights *= own / (weights @ own) @ shares
+    equal = np.full(len(held_out), 1 / len(held_out))
+    weights = labels.mixing_weights(held_out, equal, n_steps=5)
     sharpness = labels.best_power(_log_mean(weights, held_out), _SHARPNESSES)
     return Pooling(powers, weights.tolist(), sharpness ** (n_rows / (n_rows + _SHRINKAGE_ROWS)))
 
 
 def with_contrasts(
-    plain: Pooling, held_out: Array, labels: HeldOutLabels
+    plain: Pooling, held_out: Floats, labels: HeldOutLabels
 ) -> Iterator[tuple[Pooling, float]]:
     """The pool with contrasts, and its held-out loss as a share of the plain one's, by penalty.
 
@@ -67,11 +42,11 @@ def with_contrasts(
     features -= features.mean(axis=0)
     flat = features.reshape(len(features), -1)
     contrasts = np.zeros(len(features))
-    observed = labels.own(features) @ labels.weights
+    observed = labels.of_true_class(features) @ labels.weights
 
-    def objective(point: Array, penalty: float) -> float:
+    def objective(point: Floats, penalty: float) -> float:
         logs = log_softmax(base + np.tensordot(point, features, 1), axis=0)
-        return float(penalty * point @ point / 2 - labels.own(logs) @ labels.weights)
+        return float(penalty * point @ point / 2 - labels.of_true_class(logs) @ labels.weights)
 
     plain_loss = max(objective(contrasts, 0), 1e-300)
     for penalty in PENALTIES:
@@ -93,5 +68,5 @@ def with_contrasts(
         yield pooling, objective(contrasts, 0) / plain_loss
 
 
-def _log_mean(weights: Array, held_out: Array) -> Array:
-    return np.log(np.tensordot(weights, held_out, 1) + 1e-300)  # type: ignore[no-any-return]
+def _log_mean(weights: Floats, held_out: Floats) -> Floats:
+    return np.log(np.tensordot(weights, held_out, 1) + 1e-300)

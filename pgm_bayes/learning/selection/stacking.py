@@ -13,15 +13,17 @@ from threadpoolctl import threadpool_limits
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.learning.folds import inner_folds
+from pgm_bayes.learning.folds import HeldOutLabels, inner_folds
 from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
-from pgm_bayes.learning.selection.pooling import HeldOutLabels
-from pgm_bayes.learning.tables.shrunk_gaussian import ClassMoments, Shrinkage
+from pgm_bayes.learning.tables.shrunk_gaussian import (
+    Shrinkage,
+    ShrunkGaussianTables,
+    complete_structure,
+)
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.learning.tables.trained.training import train
-from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.learning.tables.trained.training import TrainedTables
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import Group, Stacking, tempered
+from pgm_bayes.model.pools import Group, Joints, Pooling, Stacking, tempered
 from pgm_bayes.runtime.arrays import Array, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.stars import star_parents
@@ -52,12 +54,13 @@ class _Candidate(NamedTuple):
     name: str
     power: float
     held_out: Array  # (class, row) posteriors
-    fit: Callable[[float], Mixture]  # On all the rows, given the group's weight.
+    # The networks on all the rows, and how they are pooled, given the group's weight.
+    fit: Callable[[float], tuple[list[Network], Pooling | None]]
 
 
 def fit_stack(
     counter: Counter, options: MemberOptions, rng: np.random.Generator, seconds: float
-) -> Mixture:
+) -> tuple[list[Network], Stacking]:
     """Fit all groups and weigh them. Work stops soon after so many seconds, with what there is."""
     with threadpool_limits(1, "blas"):
         return _Stack(counter, options, rng, seconds).fit()
@@ -77,11 +80,9 @@ class _Stack:
         counts = counts + (options.estimator.prior.alpha or 1.0)
         self.prior = counts / counts.sum()
         held_out = np.concatenate([np.empty(0, int), *(fold.held_out for fold in self.folds)])
-        self.labels = HeldOutLabels(
-            self.rows.arrays[0][held_out].astype(np.int64), self.rows.row_weights()[held_out]
-        )
+        self.labels = HeldOutLabels.of(self.rows, held_out)
 
-    def fit(self) -> Mixture:
+    def fit(self) -> tuple[list[Network], Stacking]:
         candidates = self._star()
         for kind in progress((self._gaussians, self._dependence), "Other members"):
             if self.folds and time.monotonic() < self._deadline(_FOLDS_TIME):
@@ -90,55 +91,53 @@ class _Stack:
         networks: list[Network] = []
         groups = []
         for candidate, weight in zip(candidates, weights.tolist()):
-            mixture = candidate.fit(weight)
-            groups.append(Group(candidate.name, weight, candidate.power, mixture.pooling))
-            for network in mixture.networks:
+            members, pooling = candidate.fit(weight)
+            groups.append(Group(candidate.name, weight, candidate.power, pooling))
+            for network in members:
                 network.notes = network.notes if network.notes is not None else nx.DiGraph()
                 network.notes.graph["member"] = candidate.name
                 networks.append(network)
-        return Mixture(
-            networks, stacking=Stacking(groups, self.prior.tolist(), sharpness, self.variances)
-        )
+        return networks, Stacking(groups, self.prior.tolist(), sharpness, self.variances)
 
     def _deadline(self, share: float) -> float:
         return self.started + share * self.seconds
 
     def _star(self) -> list[_Candidate]:
         estimator = self.options.estimator
-        star = train(
-            self.rows,
-            Structure(star_parents(len(self.rows.columns)), 0),
-            replace(estimator, prior=replace(estimator.prior, smoothing="laplace")),
-            self.folds,
-            missing_as_state=self.options.missing_as_state,
-            n_jobs=self.n_jobs,
-            deadline=self._deadline(_STAR_TIME),
-        )
+        start = replace(estimator, prior=replace(estimator.prior, smoothing="laplace"))
+        tables = TrainedTables(start, self.options.missing_as_state)
+        structure = Structure(star_parents(len(self.rows.columns)), 0)
+        deadline = self._deadline(_STAR_TIME)
+        star = tables.train(self.rows, structure, self.folds, self.n_jobs, deadline)
         self.coarse = star.coarse.rows
         self.variances = star.variances.tolist()
         held_out = tempered(star.held_out, self.prior, 1.0)
-        return [_Candidate(STAR, 1.0, held_out, lambda _: Mixture([star.network]))]
+        return [_Candidate(STAR, 1.0, held_out, lambda _: ([star.network], None))]
 
     def _gaussians(self) -> list[_Candidate]:
         """The best network with one covariance for all classes, and the best with one for each."""
-        numeric = [at for at, column in enumerate(self.rows.columns) if not column.discrete]
+        numeric = [node for node, column in enumerate(self.rows.columns) if not column.discrete]
         if not numeric:
             return []
 
-        def moments(rows: Array | None) -> ClassMoments:
-            chosen = self._most_telling(rows, numeric, _MOST_NUMERIC)
-            return ClassMoments(self._part(rows, chosen), range(1, len(chosen) + 1), self.prior)
+        def counter_of(rows: Array | None) -> Counter:
+            return Counter(self._part(rows, self._most_telling(rows, numeric, _MOST_NUMERIC)), 1)
 
-        by_fold = [moments(fold.seen) for fold in self.folds]
+        by_fold = [counter_of(fold.seen) for fold in self.folds]
         unseen = [self._part(fold.held_out, numeric) for fold in self.folds]
-        whole = moments(None)
+        whole = counter_of(None)
+        tables = ShrunkGaussianTables(self.prior, Shrinkage(1.0, 0.0))
+        structure = complete_structure(len(whole.columns))
+
+        def fit(counter: Counter, shrinkage: Shrinkage) -> Network:
+            return replace(tables, shrinkage=shrinkage).fit(counter, [structure])[0]
 
         def best(name: str, choices: Sequence[Shrinkage]) -> tuple[Shrinkage, _Candidate]:
             trials = []
             for choice in choices:
                 answers = [
-                    each.network(choice).core.log_joint(rows, 0, self.n_jobs)
-                    for each, rows in zip(by_fold, unseen)
+                    fit(seen, choice).core.log_joint(rows, 0, self.n_jobs)
+                    for seen, rows in zip(by_fold, unseen)
                 ]
                 logs = np.concatenate([answer.relative for answer in answers], axis=1)
                 losses = [self._loss(tempered(logs, self.prior, power)) for power in _POWERS]
@@ -147,14 +146,14 @@ class _Stack:
                     break
             _, choice, power, logs = min(trials, key=lambda trial: trial[0])
             held_out = tempered(logs, self.prior, power)
-            return choice, _Candidate(
-                name, power, held_out, lambda _: Mixture([whole.network(choice)])
-            )
+            return choice, _Candidate(name, power, held_out, lambda _: ([fit(whole, choice)], None))
 
         shrinkage, linear = best(LINEAR, [Shrinkage(1.0, share) for share in _TO_DIAGONAL])
-        at = _TO_DIAGONAL.index(shrinkage.to_diagonal)
+        place = _TO_DIAGONAL.index(shrinkage.to_diagonal)
         choices = [
-            Shrinkage(a, b) for b in _TO_DIAGONAL[max(0, at - 1) : at + 2] for a in _TO_SHARED
+            Shrinkage(to_shared, to_diagonal)
+            for to_diagonal in _TO_DIAGONAL[max(0, place - 1) : place + 2]
+            for to_shared in _TO_SHARED
         ]
         return [linear, best(QUADRATIC, choices)[1]]
 
@@ -162,21 +161,24 @@ class _Stack:
         """Small ensembles on the folds stand in for the one that is then grown on all rows."""
         logs = []
         now = time.monotonic()
-        for at, fold in enumerate(self.folds, 1):
-            deadline = now + (self._deadline(_FOLDS_TIME) - now) * at / len(self.folds)
+        for number, fold in enumerate(self.folds, 1):
+            deadline = now + (self._deadline(_FOLDS_TIME) - now) * number / len(self.folds)
             n_members = min(_FOLD_MEMBERS // len(self.folds), 2 * _FEWEST_MEMBERS)
-            ensemble = self._ensemble(fold.seen, n_members, deadline)
-            logs.append(ensemble.log_joint(self._unlabelled(fold.held_out), self.n_jobs).relative)
+            networks, pooling = self._ensemble(fold.seen, n_members, deadline)
+            joints = Joints(networks, self._unlabelled(fold.held_out), self.n_jobs)
+            logs.append(pooling.combine(joints).relative)
 
-        def fit(weight: float) -> Mixture:
+        def fit(weight: float) -> tuple[list[Network], Pooling]:
             n_members = round(np.clip(2 * weight * _MOST_MEMBERS, _FEWEST_MEMBERS, _MOST_MEMBERS))
             return self._ensemble(None, n_members, self._deadline(1.0))
 
         return [_Candidate(DEPENDENCE, 1.0, tempered(np.hstack(logs), self.prior, 1.0), fit)]
 
-    def _ensemble(self, rows: Array | None, n_members: int, deadline: float) -> Mixture:
+    def _ensemble(
+        self, rows: Array | None, n_members: int, deadline: float
+    ) -> tuple[list[Network], Pooling]:
         chosen = self._most_telling(rows, range(1, len(self.rows.columns)), _MOST_COLUMNS)
-        barred = [new for new, at in enumerate(chosen, 1) if at in self.options.barred_parents]
+        barred = [new for new, node in enumerate(chosen, 1) if node in self.options.barred_parents]
         options = self.options._replace(barred_parents=barred, deadline=deadline)
         return grow_ensemble(
             Counter(self._part(rows, chosen), self.n_jobs), n_members, options, self.rng
@@ -184,7 +186,7 @@ class _Stack:
 
     def _part(self, rows: Array | None, attributes: Sequence[int]) -> Encoded:
         """The class and some attributes, in some rows or in all."""
-        part = self.rows.select([self.rows.columns[at] for at in (0, *attributes)])
+        part = self.rows.select([self.rows.columns[node] for node in (0, *attributes)])
         return part if rows is None else part.take(rows)
 
     def _unlabelled(self, rows: Array) -> Encoded:
@@ -196,27 +198,24 @@ class _Stack:
             return list(among)
         counter = Counter(self.coarse if rows is None else self.coarse.take(rows), self.n_jobs)
         gains = []
-        for counts in counter.count([(0, at) for at in among]):
+        for counts in counter.count([(0, node) for node in among]):
             by_class, by_state = counts.sum(axis=1), counts.sum(axis=0)
             chance = (np.count_nonzero(by_class) - 1) * (np.count_nonzero(by_state) - 1) / 2
             gains.append(
                 rel_entr(counts, np.outer(by_class, by_state) / counts.sum()).sum() - chance
             )
-        return sorted(among[at] for at in np.argsort(np.negative(gains), kind="stable")[:most])
+        return sorted(among[node] for node in np.argsort(np.negative(gains), kind="stable")[:most])
 
     def _loss(self, posteriors: Array) -> float:
         return round(float(self.labels.losses(posteriors).sum()), 8)
 
     def _weights(self, candidates: Sequence[_Candidate]) -> tuple[Array, float]:
         """The weights of the mean posterior, by EM; and the power that sharpens that mean."""
-        first = np.array([_FIRST_WEIGHTS[each.name] for each in candidates])
-        weights = first = first / first.sum()
-        held_out = np.array([each.held_out for each in candidates])
-        own = self.labels.own(held_out) + 1e-4
-        for _ in range(50):
-            weights = weights * (own / (weights @ own) @ self.labels.weights)
-            weights += _FIRST_WEIGHTS_ROWS * first
-            weights /= weights.sum()
+        first = np.array([_FIRST_WEIGHTS[candidate.name] for candidate in candidates])
+        held_out = np.array([candidate.held_out for candidate in candidates])
+        weights = self.labels.mixing_weights(
+            held_out, first / first.sum(), n_steps=50, start_rows=_FIRST_WEIGHTS_ROWS
+        )
         mean = log(np.tensordot(weights, held_out, 1))
         losses = [
             self._loss(tempered(mean, self.prior, power))

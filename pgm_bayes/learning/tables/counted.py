@@ -1,41 +1,57 @@
-"""The one way in to fitting: check the structures, count, estimate, and warn."""
+"""Counted tables: frequencies with a prior, and EM where values are missing."""
 
 import collections
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgm_bayes.counting.counter import MAX_CELLS, Counter
-from pgm_bayes.data.column import Column
 from pgm_bayes.errors import TooLargeError, listed, shown, warn
 from pgm_bayes.learning.tables.em import EmSettings, run_em
+from pgm_bayes.learning.tables.estimator import TableEstimator, checked_fitters, family_statistics
 from pgm_bayes.learning.tables.structure import Fitter, Structure
 from pgm_bayes.learning.thin_columns import MANY_LABELS
-from pgm_bayes.model.conditionals.base import Conditional, Prior
+from pgm_bayes.model.abilities import (
+    ANY_QUESTION,
+    CONTINUING,
+    EM,
+    HIDDEN_NODES,
+    LINEAR_NODES,
+    MIXTURES,
+    STREAMING,
+    Choice,
+)
+from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Scope
 from pgm_bayes.runtime.progress import progress
-
-# The Python objects around one table take about as much memory as this many cells.
-_CELLS_PER_TABLE = 128
 
 MAX_PAIRS = 2**34
 
 
 @dataclass(frozen=True)
-class Estimator:
-    """How tables are estimated. With `em`, missing cells get expected counts."""
+class Estimator(TableEstimator):
+    """Tables from counts and a prior. With `em`, missing cells get expected counts."""
+
+    abilities = frozenset(
+        {STREAMING, CONTINUING, MIXTURES, LINEAR_NODES, HIDDEN_NODES, EM, ANY_QUESTION}
+    )
 
     prior: Prior = field(default_factory=Prior)
     em: EmSettings | None = None
 
+    @property
+    def choice(self) -> Choice:
+        if self.em is None:
+            return Choice("tables", "training='generative'", self.abilities)
+        # EM goes over all the rows many times.
+        return Choice("tables", "missing='em'", self.abilities - {CONTINUING})
+
     def fit(
         self, counter: Counter, structures: Sequence[Structure], *, quiet: bool = False
     ) -> list[Network]:
-        """Fit structures. A caller that is `quiet` warns for several such fits at once."""
         fitters = checked_fitters(counter.columns, structures)
         fits = progress(zip(fitters, family_statistics(counter, fitters)), "Fitting", len(fitters))
         networks = [self._fit(counter, fitter, statistics) for fitter, statistics in fits]
@@ -56,27 +72,6 @@ class Estimator:
         return fitter.network(tables, record)
 
 
-def checked_fitters(columns: Sequence[Column], structures: Iterable[Structure]) -> list[Fitter]:
-    """Refuse cycles, and tables that are too large one by one or together, before any counting."""
-    fitters = []
-    n_cells = 0
-    for structure in structures:
-        fitters.append(Fitter(columns, structure))
-        n_cells += fitters[-1].n_cells
-        check_model_size(len(fitters) * len(columns), n_cells)
-    return fitters
-
-
-def check_model_size(n_tables: int, n_cells: int) -> None:
-    """Refuse a model by its cells and by the fixed cost of each table."""
-    if n_cells + n_tables * _CELLS_PER_TABLE > MAX_CELLS:
-        raise TooLargeError(
-            f"The model's tables would pass the limit of {MAX_CELLS:,} cells: it has at least "
-            f"{n_cells:,} in {n_tables:,} tables, and each table costs {_CELLS_PER_TABLE} more. "
-            "Leave out columns, merge states, or choose a model with fewer arcs."
-        )
-
-
 def check_pairs(counter: Counter, *, stored: bool = True) -> None:
     """Refuse to score all pairs of too many columns. Scores that are not `stored` cost only time."""
     most = MAX_CELLS if stored else MAX_PAIRS
@@ -87,31 +82,17 @@ def check_pairs(counter: Counter, *, stored: bool = True) -> None:
         )
 
 
-def family_statistics(counter: Counter, fitters: Sequence[Fitter]) -> list[list[Any]]:
-    """Each structure's statistics by node, with one pass for each kind of distribution."""
-    by_kind: dict[tuple[type[Conditional], Counter], dict[Scope, None]] = collections.defaultdict(
-        dict
-    )
-    for fitter in fitters:
-        for node in fitter.conditionals:
-            by_kind[type(node), counter.observing(node.family[-1])][node.family] = None
-    found: dict[Scope, Any] = {}
-    for (kind, own), families in by_kind.items():
-        found.update(zip(families, kind.statistics(own, list(families))))
-    return [[found[node.family] for node in fitter.conditionals] for fitter in fitters]
-
-
 def warn_of_fits(networks: Sequence[Network]) -> None:
     """One warning for each kind of trouble that the fits of some networks met."""
     problems: dict[str, dict[Hashable, None]] = collections.defaultdict(dict)
     for network in networks:
         record = network.fit_record
         assert record is not None
-        for at in network.core.continuous:
-            for problem in network.core.conditionals[at].problems(
-                record.statistics[at], record.prior
+        for node in network.core.continuous:
+            for problem in network.core.conditionals[node].problems(
+                record.statistics[node], record.prior
             ):
-                problems[problem][network.columns[at].name] = None
+                problems[problem][network.columns[node].name] = None
     for problem, nodes in problems.items():
         warn(f"{problem}: {listed(nodes)}.")
     traces = [network.em_trace for network in networks if network.em_trace is not None]
@@ -121,7 +102,8 @@ def warn_of_fits(networks: Sequence[Network]) -> None:
 
 def warn_if_thin(network: Network) -> None:
     """Point out a parent of so many states that its children's tables are mostly the prior."""
-    assert network.fit_record is not None
+    if network.fit_record is None or network.fit_record.prior.smoothing != "laplace":
+        return
     n_children: dict[int, int] = {}
     for node, counts in zip(network.core.conditionals, network.fit_record.statistics):
         if isinstance(node, Categorical) and len(node.scope) > 1:

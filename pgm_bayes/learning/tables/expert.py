@@ -11,7 +11,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, check_number, listed, shown
 from pgm_bayes.learning.tables.structure import Fitter
 from pgm_bayes.model.conditionals.base import Conditional
-from pgm_bayes.model.network import Network
+from pgm_bayes.model.network import Network, require_joint
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -24,6 +24,7 @@ def given_columns(dag: nx.DiGraph, prior: Any, start: Any) -> dict[Hashable, Col
     columns: dict[Hashable, Column] = {}
     for option, network in (("prior", prior), ("start", start)):
         if isinstance(network, Network):
+            require_joint(network, f"serve as {option}=")
             check_known("node", dag, network.nodes, f" in the network given as {option}=")
             for column in network.columns:
                 other = columns.setdefault(column.name, column)

@@ -8,20 +8,24 @@ import itertools
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.encoded import Encoded, sample_positions
-from pgm_bayes.learning.folds import Fold
-from pgm_bayes.learning.tables.counted import Estimator, checked_fitters
+from pgm_bayes.learning.folds import Fold, HeldOutLabels, inner_folds
+from pgm_bayes.learning.tables.counted import Estimator
+from pgm_bayes.learning.tables.estimator import TableEstimator, checked_fitters
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.learning.tables.trained.columns import Coarse, coarsened, finely_binned
 from pgm_bayes.learning.tables.trained.design import Design
 from pgm_bayes.learning.tables.trained.objective import Objective, Preconditioner
 from pgm_bayes.learning.tables.trained.tables import counted_tables, normalised_tables
+from pgm_bayes.model.abilities import EM, Choice
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, softmax
 from pgm_bayes.runtime.progress import progress
@@ -31,8 +35,6 @@ from pgm_bayes.runtime.threads import in_threads
 _FIRST_PENALTY, _STEP = 10.0, 3.0
 _LEAST_EXPONENT, _MOST_EXPONENT = -7, 8
 _POWERS = (0.0, 0.25, 0.5, 1.0)
-# A held-out row's loss is at most -ln of this, so that one outlier cannot decide.
-_FLOOR = 1e-4
 # Rows are sampled so that rows × tables, and rows × classes, stay below these.
 _MOST_ENTRIES, _MOST_LOGITS = 2**26, 2**24
 _VARIANCE_ROWS = 5000
@@ -67,45 +69,65 @@ class _Trial(NamedTuple):
     logits: Array
 
 
-def train(
-    rows: Encoded,
-    structure: Structure,
-    estimator: Estimator,
-    folds: Sequence[Fold],
-    *,
-    missing_as_state: bool,
-    n_jobs: int | None,
-    deadline: float = math.inf,
-) -> Trained:
-    """Bin the continuous columns, and train a structure whose class is column 0."""
-    fine = finely_binned(rows, structure.parents, missing_as_state)
-    (fitter,) = checked_fitters(fine.columns, [structure])
-    # One thread keeps the rounding, and so the result, the same on every machine's thread count.
-    with threadpool_limits(1, "blas"):
-        design = Design(fine, coarsened(fine), structure.parents)
-        labelled = _affordable(design, np.flatnonzero(fine.known(0)))
-        preconditioner = Preconditioner(design, labelled)
-        halfway = (time.monotonic() + deadline) / 2
-        best = _Selection(design, estimator, folds, preconditioner, n_jobs, halfway).best()
-        counted = counted_tables(design, estimator, None)
-        centre = counted.centre(best.setting.power)
-        coefficients = Objective(design, labelled).maximum(
-            centre,
-            best.setting.penalty,
-            np.mean(best.coefficients, axis=0),
-            preconditioner,
-            deadline,
-        )
-        values = centre + design.features @ coefficients
-        tables = normalised_tables(design, counted, values)
-        variances, cancels = _effect_variances(design, values, labelled)
-    network = fitter.network(tables)
-    network.training = "discriminative"
-    network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
-    network.notes.graph.update(penalty=best.setting.penalty, power=best.setting.power)
-    if cancels:
-        network.notes.graph["effects_cancel"] = True
-    return Trained(network, best.logits.T, design.coarse, variances)
+@dataclass(frozen=True)
+class TrainedTables(TableEstimator):
+    """Tables over fine bins, trained to predict the class. They shrink toward those of `start`."""
+
+    abilities = frozenset({EM})
+    cuts_bins = True
+
+    start: Estimator
+    missing_as_state: bool = False
+
+    @property
+    def choice(self) -> Choice:
+        return Choice("tables", "training='discriminative'", self.abilities)
+
+    def fit(
+        self, counter: Counter, structures: Sequence[Structure], *, quiet: bool = False
+    ) -> list[Network]:
+        rows, folds = inner_folds(counter.rows_in_memory(), np.random.default_rng(0))
+        return [
+            self.train(rows, structure, folds, counter.n_jobs).network for structure in structures
+        ]
+
+    def train(
+        self,
+        rows: Encoded,
+        structure: Structure,
+        folds: Sequence[Fold],
+        n_jobs: int | None,
+        deadline: float = math.inf,
+    ) -> Trained:
+        """Bin the continuous columns, and train a structure whose class is column 0."""
+        fine = finely_binned(rows, structure.parents, self.missing_as_state)
+        (fitter,) = checked_fitters(fine.columns, [structure])
+        # One thread keeps the rounding, and so the result, the same on every machine's thread count.
+        with threadpool_limits(1, "blas"):
+            design = Design(fine, coarsened(fine), structure.parents)
+            labelled = _affordable(design, np.flatnonzero(fine.known(0)))
+            preconditioner = Preconditioner(design, labelled)
+            halfway = (time.monotonic() + deadline) / 2
+            best = _Selection(design, self.start, folds, preconditioner, n_jobs, halfway).best()
+            counted = counted_tables(design, self.start, None)
+            centre = counted.centre(best.setting.power)
+            coefficients = Objective(design, labelled).maximum(
+                centre,
+                best.setting.penalty,
+                np.mean(best.coefficients, axis=0),
+                preconditioner,
+                deadline,
+            )
+            values = centre + design.features @ coefficients
+            tables = normalised_tables(design, counted, values)
+            variances, cancels = _effect_variances(design, values, labelled)
+        network = fitter.network(tables)
+        network.training = "discriminative"
+        network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
+        network.notes.graph.update(penalty=best.setting.penalty, power=best.setting.power)
+        if cancels:
+            network.notes.graph["effects_cancel"] = True
+        return Trained(network, best.logits.T, design.coarse, variances)
 
 
 def _effect_variances(design: Design, values: Array, rows: Array) -> tuple[Array, bool]:
@@ -152,6 +174,7 @@ class _Selection:
         self.counted = [counted_tables(design, estimator, fold.seen) for fold in folds]
         self.seen = [Objective(design, _affordable(design, fold.seen)) for fold in folds]
         self.held_out = [Objective(design, fold.held_out) for fold in folds]
+        self.labels = [HeldOutLabels.of(design.fine, fold.held_out) for fold in folds]
         self.zeros = np.zeros((design.features.shape[1], design.n_classes))
         self.steps = progress(itertools.count(), "Choosing the penalty")
 
@@ -186,15 +209,14 @@ class _Selection:
         return best
 
     def _trial(self, setting: _Setting, starts: list[Array]) -> _Trial:
-        def run(at: int) -> tuple[float, Array, Array]:
-            centre = self.counted[at].centre(setting.power)
-            coefficients = self.seen[at].maximum(
-                centre, setting.penalty, starts[at], self.preconditioner, self.deadline
+        def run(fold: int) -> tuple[float, Array, Array]:
+            centre = self.counted[fold].centre(setting.power)
+            coefficients = self.seen[fold].maximum(
+                centre, setting.penalty, starts[fold], self.preconditioner, self.deadline
             )
-            unseen = self.held_out[at]
-            logits = unseen.logits(centre, coefficients)
-            own = softmax(logits.T.copy()).T[unseen.truth]
-            return -float(unseen.weights @ np.log(own + _FLOOR)), coefficients, logits
+            logits = self.held_out[fold].logits(centre, coefficients)
+            loss = self.labels[fold].losses(softmax(logits.T.copy())).sum()
+            return float(loss), coefficients, logits
 
         next(self.steps)
         losses, coefficients, logits = zip(*in_threads(run, range(len(starts)), self.n_jobs))
