@@ -57,13 +57,35 @@ class PgmBayesWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
+# A warning that comes again with other details, as from each fold of an experiment or each chunk of
+# a file, has a class of its own. It is then said once; see `warning_kind`.
+
+
+class UnseenValuesWarning(PgmBayesWarning):
+    """Values that training never saw were taken as missing."""
+
+
+class IgnoredColumnsWarning(PgmBayesWarning):
+    """Columns were left out as identifiers or free text."""
+
+
+class ImpossibleRowsWarning(PgmBayesWarning):
+    """Some rows have probability zero, and so no posterior of their own."""
+
+
+def warning_kind(category: type[Warning], message: str) -> str:
+    """What warnings share if one of them says enough: a class of their own, or else their text."""
+    has_own_class = issubclass(category, PgmBayesWarning) and category is not PgmBayesWarning
+    return category.__name__ if has_own_class else message
+
+
+def warn(message: str, category: type[PgmBayesWarning] = PgmBayesWarning) -> None:
     """Warn, pointing at the first line outside this package."""
     package = os.path.dirname(__file__) + os.sep
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, PgmBayesWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def shown(value: Any) -> str:

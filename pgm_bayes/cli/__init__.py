@@ -14,7 +14,7 @@ import typer
 import pgm_bayes
 from pgm_bayes.cli import classifiers, compile, experiments, networks, structure, what_if
 from pgm_bayes.cli.printing import remark
-from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.errors import PgmBayesError, warning_kind
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -48,8 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gets one line on standard error, and a non-zero status."""
     said: set[str] = set()
 
-    def show_warning(message: Any, *_: Any, **__: Any) -> None:
-        if (kind := str(message).partition(":")[0]) not in said:
+    def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        kind = warning_kind(category, str(message))
+        if kind not in said:
             said.add(kind)
             remark("warning", message)
 

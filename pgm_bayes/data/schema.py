@@ -10,7 +10,7 @@ from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.sparse import ShortColumn, SparseArrays, densified, is_sparse
-from pgm_bayes.errors import PgmBayesError, check_choice, listed, shown, warn
+from pgm_bayes.errors import PgmBayesError, UnseenValuesWarning, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
 
 ON_UNKNOWN = ("warn", "error", "ignore")
@@ -126,6 +126,6 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
         message = f"Values never seen in training: {'; '.join(unknown[:5])}{more}."
         if on_unknown == "error":
             raise PgmBayesError(message)
-        warn(f"{message} They count as missing.")
+        warn(f"{message} They count as missing.", UnseenValuesWarning)
     stored = SparseArrays(arrays, len(frame)) if stays_sparse else tuple(arrays)
     return Encoded(columns, stored, len(frame))

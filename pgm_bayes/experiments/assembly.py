@@ -48,8 +48,8 @@ def assemble(
                 | {"error": outcome.error}
             )
             # Folds repeat one another's warnings with other details: one of each kind is enough.
-            for message in outcome.warnings:
-                remarks.setdefault(message.partition(":")[0], message)
+            for kind, message in outcome.warnings:
+                remarks.setdefault(kind, message)
         if errors := [outcome.error for _, outcome in parts if outcome.error]:
             failure = (
                 f"{shown(key[1])} failed on {len(errors)} fold(s) of {shown(key[0])}: {errors[0]}"

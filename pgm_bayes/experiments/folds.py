@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
+from pgm_bayes.errors import warning_kind
 from pgm_bayes.io.saved.values import value_to_json
 from pgm_bayes.plotting.mixtures import member_frequencies
 from pgm_bayes.runtime.arrays import Array
@@ -39,7 +40,7 @@ class Outcome:
     fit_seconds: float = np.nan
     predict_seconds: float = np.nan
     error: str = ""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[tuple[str, str]] = field(default_factory=list)  # Each one's kind and text.
     description: dict[str, Any] = field(default_factory=dict)  # See `described`.
 
 
@@ -71,7 +72,10 @@ def run_fold(
                 outcome.description = described(model)
         except Exception as error:  # Someone else's model may raise anything.
             outcome.error = f"{type(error).__name__}: {' '.join(str(error).split())}"
-    outcome.warnings = list(dict.fromkeys(str(each.message) for each in caught))
+    categories = {str(warning.message): warning.category for warning in caught}
+    outcome.warnings = [
+        (warning_kind(category, text), text) for text, category in categories.items()
+    ]
     return outcome
 
 

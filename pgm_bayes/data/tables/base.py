@@ -9,7 +9,7 @@ import pandas as pd
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.encoded import Rows
-from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.errors import IgnoredColumnsWarning, PgmBayesError, listed, warn
 
 
 class Table(ABC):
@@ -49,7 +49,8 @@ class Table(ABC):
         if guessed := [name for name in schema.ignored if name not in options.ignore]:
             warn(
                 f"Left out as identifiers or free text: {listed(guessed, 20)}. "
-                "Name a column in categorical= to keep it."
+                "Name a column in categorical= to keep it.",
+                IgnoredColumnsWarning,
             )
         if not rows.columns:
             raise PgmBayesError("The table has no column to learn from.")
