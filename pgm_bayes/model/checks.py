@@ -9,7 +9,7 @@ import numpy as np
 from pgm_bayes.data.cells.detection import MAX_STATES
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.structures.dags import Parents, check_acyclic, topological_order
 
 MAX_CPT_CELLS = 2**27
@@ -39,7 +39,7 @@ def declared_column(node: Hashable, states: Iterable[Hashable]) -> Column:
     return Column(node, states=states, reason="declared states")
 
 
-def checked_table(node: Hashable, table: Array, place: Callable[[int], str]) -> Array:
+def checked_table(node: Hashable, table: Floats, place: Callable[[int], str]) -> Floats:
     """Refuse what is no table of probabilities, and mend rounding. `place` words a row's number."""
     rows = table.reshape(-1, table.shape[-1])
     valid = ((rows >= 0) & (rows <= 2)).all(axis=1)

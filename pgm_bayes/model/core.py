@@ -1,4 +1,4 @@
-"""What a network is made of, and how encoded rows reach the elimination engine."""
+"""A network by node number, and how encoded rows reach the elimination engine."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, LogValu
 from pgm_bayes.model.evidence.conditioning import Blocks, Conditioned, n_settings
 from pgm_bayes.model.evidence.sparse_leaves import leaf_evidence, leaves_of
 from pgm_bayes.model.fit_record import FitRecord
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+from pgm_bayes.runtime.arrays import MISSING, Flags, Floats, Integers, Scope
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, row_blocks
@@ -44,12 +44,12 @@ class Recipe(NamedTuple):
 class Batch(NamedTuple):
     """The engine's answer for some rows, and their continuous evidence."""
 
-    rows: slice | Array
+    rows: slice | Integers
     answer: Answer
     evidence: Conditioned
 
     @property
-    def log_likelihoods(self) -> Array:
+    def log_likelihoods(self) -> Floats:
         """Each row's log density, from a run with no target."""
         return self.answer.logs[0] + self.evidence.offset
 
@@ -58,7 +58,7 @@ class Core:
     """A network by node number, for the package's own use: `Network.core`. It never changes."""
 
     def __init__(
-        self, columns: Sequence[Column], parents: Parents, tables: Sequence[Array]
+        self, columns: Sequence[Column], parents: Parents, tables: Sequence[Floats]
     ) -> None:
         self.columns = columns
         self.parents = parents
@@ -76,7 +76,7 @@ class Core:
 
     def settings(self, scope: Scope) -> pd.Index:
         """Every joint state of some nodes, the last running fastest."""
-        indexes = [self.columns[at].index for at in scope]
+        indexes = [self.columns[node].index for node in scope]
         if len(indexes) == 1:
             return indexes[0].view()
         codes = np.indices([len(index) for index in indexes]).reshape(len(indexes), -1)
@@ -84,7 +84,8 @@ class Core:
 
     @cached_property
     def numbers(self) -> dict[Hashable, int]:
-        return {column.name: at for at, column in enumerate(self.columns)}
+        """Each node's number, by its name."""
+        return {column.name: number for number, column in enumerate(self.columns)}
 
     def number_of(self, node: Hashable) -> int:
         """A node's number, or an error that offers the nearest name."""
@@ -94,48 +95,42 @@ class Core:
             raise not_found("node", node, self.numbers) from None
 
     @cached_property
+    def has_states(self) -> Flags:
+        """Whether each node is discrete."""
+        return np.array([column.discrete for column in self.columns])
+
+    @cached_property
     def continuous(self) -> list[int]:
         """The numbers of the nodes that have no states."""
-        return [at for at, column in enumerate(self.columns) if not column.discrete]
+        return [node for node, column in enumerate(self.columns) if not column.discrete]
 
     @cached_property
     def blocks(self) -> Blocks:
         """The continuous nodes, in the groups whose values depend on one another."""
-        order = [at for at in topological_order(self.parents) if not self.columns[at].discrete]
-        nodes = [self._without_constants(at) for at in order if at not in self.constants]
+        nodes = [
+            self.conditionals[node].with_parents_set(
+                self.columns, self.tables[node], self.constants
+            )
+            for node in topological_order(self.parents)
+            if not self.has_states[node] and node not in self.constants
+        ]
         return Blocks(nodes, len(self.columns), self.constants)
 
     @cached_property
     def constants(self) -> dict[int, float]:
         """The continuous nodes that `do` has set, with their values."""
-        roots = (at for at in self.continuous if not self.parents[at])
-        return {at: float(self.tables[at][0]) for at in roots if self.tables[at][-1] == 0}
-
-    def _without_constants(self, at: int) -> tuple[Conditional, Array]:
-        """A node whose constant parents have become part of its intercept."""
-        node, table = self.conditionals[at], self.tables[at]
-        regressors = [parent for parent in self.parents[at] if parent not in node.scope]
-        if not (
-            fixed := [
-                place for place, parent in enumerate(regressors, 1) if parent in self.constants
-            ]
-        ):
-            return node, table
-        reduced = np.delete(table, fixed, axis=-1)
-        reduced[..., 0] += table[..., fixed] @ [
-            self.constants[regressors[place - 1]] for place in fixed
-        ]
-        return type(node)(
-            self.columns, tuple(p for p in node.family if p not in self.constants)
-        ), reduced
+        values = {
+            node: self.conditionals[node].constant(self.tables[node]) for node in self.continuous
+        }
+        return {node: value for node, value in values.items() if value is not None}
 
     @cached_property
     def engine(self) -> Engine:
         """The discrete nodes, as the engine takes them. Each block enters as soft evidence."""
-        order = [at for at in topological_order(self.parents) if self.columns[at].discrete]
-        families = [(*self.parents[at], at) for at in order]
+        order = [node for node in topological_order(self.parents) if self.has_states[node]]
+        families = [(*self.parents[node], node) for node in order]
         cards = [column.n_states for column in self.columns]
-        return Engine(cards, families, [self.tables[at] for at in order])
+        return Engine(cards, families, [self.tables[node] for node in order])
 
     def eliminate_rows(
         self,
@@ -156,7 +151,7 @@ class Core:
             for rows in row_blocks(n_rows, min(_BATCH_CELLS // per_row, max(1024, n_rows // 8))):
                 batches.append((rows if group is None else group[rows], blocks))
 
-        def answer(batch: tuple[slice | Array, Sequence[Block]]) -> Batch:
+        def answer(batch: tuple[slice | Integers, Sequence[Block]]) -> Batch:
             rows, blocks = batch
             codes = data.codes(rows)
             codes[list(targets)] = MISSING
@@ -186,36 +181,38 @@ class Core:
 
     def moments(self, data: Encoded, target: int, n_jobs: int | None = None) -> Normal:
         """A continuous node's posterior mean and deviation, by row. An impossible row has NaN."""
-        found = np.empty((2, data.n_rows))
-        for rows, answer, evidence in self.eliminate_rows(
-            data, (), EXPECTED_COUNTS, n_jobs, wanted=[target]
-        ):
-            own = [
+        mean_and_deviation = np.empty((2, data.n_rows))
+        batches = self.eliminate_rows(data, (), EXPECTED_COUNTS, n_jobs, wanted=[target])
+        for rows, answer, evidence in batches:
+            holding_target = [
                 (block, weights)
                 for block, weights in evidence.weighted(answer)
                 if target in block.nodes
             ]
-            found[:, rows] = np.where(
-                answer.logs[0] > -np.inf, evidence.moments(own)[target], np.nan
-            )
-        return Normal(*found)
+            moments = evidence.moments(holding_target)[target]
+            is_possible = answer.logs[0] > -np.inf
+            mean_and_deviation[:, rows] = np.where(is_possible, moments, np.nan)
+        return Normal(*mean_and_deviation)
 
     def _sparse_log_joint(
         self, data: Encoded, target: int, leaves: list[int], n_jobs: int | None
     ) -> LogValues:
         """The target's own leaves are summed over their stored cells. The engine takes the rest."""
         kept = sorted(set(range(len(self.columns))).difference(leaves))
-        place = {at: new for new, at in enumerate(kept)}
+        place = {node: new for new, node in enumerate(kept)}
         rest = Core(
-            [self.columns[at] for at in kept],
-            [tuple(place[parent] for parent in self.parents[at]) for at in kept],
-            [self.tables[at] for at in kept],
+            [self.columns[node] for node in kept],
+            [tuple(place[parent] for parent in self.parents[node]) for node in kept],
+            [self.tables[node] for node in kept],
         )
         joint = rest.log_joint(data, place[target], n_jobs)
-        arrays = data.select([self.columns[at] for at in leaves]).arrays
+        arrays = data.select([self.columns[node] for node in leaves]).arrays
         assert isinstance(arrays, SparseArrays)
         evidence = leaf_evidence(
-            ((self.conditionals[at], self.tables[at], c) for at, c in zip(leaves, arrays.stored)),
+            (
+                (self.conditionals[node], self.tables[node], stored)
+                for node, stored in zip(leaves, arrays.stored)
+            ),
             *joint.relative.shape,
         )
         return LogValues(joint.relative + evidence.relative, joint.offset + evidence.offset)
@@ -224,8 +221,8 @@ class Core:
 def conditionals_of(columns: Sequence[Column], parents: Parents) -> list[Conditional]:
     """Each node's kind of distribution."""
     return [
-        CONDITIONALS[column.kind](columns, (*family, at))
-        for at, (column, family) in enumerate(zip(columns, parents))
+        CONDITIONALS[column.kind](columns, (*family, node))
+        for node, (column, family) in enumerate(zip(columns, parents))
     ]
 
 

@@ -12,18 +12,18 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, check_known, listed, not_found, shown
 from pgm_bayes.model.checks import check_structure, check_table_size, checked_table, declared_column
 from pgm_bayes.model.conditionals.base import Conditional
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.structures.dags import Parents
 
 
 def read_cpts(
     cpts: Mapping[Hashable, Any], parents: Mapping[Hashable, Any], states: Mapping[Hashable, Any]
-) -> tuple[list[Column], Parents, list[Array]]:
+) -> tuple[list[Column], Parents, list[Floats]]:
     """The parts of a network, from the arguments of `Network.from_cpts`."""
     if not all(isinstance(argument, Mapping) for argument in (cpts, parents, states)):
         raise PgmBayesError("cpts, parents and states must each be a dict with nodes as keys.")
     names = list(cpts)
-    position = {name: at for at, name in enumerate(names)}
+    position = {name: number for number, name in enumerate(names)}
     named = {name: _parent_names(cpts[name], parents.get(name), position) for name in names}
     check_known("table for the node", itertools.chain(parents, states, *named.values()), position)
     numbered = [tuple(position[parent] for parent in named[name]) for name in names]
@@ -65,7 +65,7 @@ def _rows(node: Hashable, table: Any, parents: list[Hashable]) -> Any:
     return array.reshape(-1, array.shape[-1])
 
 
-def _numbers(node: Hashable, values: Any) -> Array:
+def _numbers(node: Hashable, values: Any) -> Floats:
     try:
         array = np.array(values, float)
         if array.ndim and array.size:
@@ -86,13 +86,16 @@ def _states_in(rows: Any) -> Iterable[Hashable]:
     return range(np.size(rows[0]) if len(rows) else 0)
 
 
-def _table(column: Column, parents: list[Column], rows: Any) -> Array:
-    node, shape = column.name, [each.n_states for each in (*parents, column)]
+def _table(column: Column, parents: list[Column], rows: Any) -> Floats:
+    node, shape = column.name, [member.n_states for member in (*parents, column)]
     check_table_size(node, shape)
 
     def place(row: int) -> str:
         codes = np.unravel_index(row, shape[:-1]) if parents else ()
-        setting = [f"{shown(p.name)} = {shown(p.states[code])}" for p, code in zip(parents, codes)]
+        setting = [
+            f"{shown(parent.name)} = {shown(parent.states[code])}"
+            for parent, code in zip(parents, codes)
+        ]
         return f", at {', '.join(setting)}," if setting else ""
 
     if isinstance(rows, dict):
@@ -107,7 +110,7 @@ def _table(column: Column, parents: list[Column], rows: Any) -> Array:
 
 def _aligned(
     column: Column, parents: list[Column], rows: dict[Any, Any], place: Callable[[int], str]
-) -> Array:
+) -> Floats:
     node, n_rows = column.name, math.prod(parent.n_states for parent in parents)
     table, filled = np.zeros((n_rows, column.n_states)), np.zeros(n_rows, bool)
     for key, row in rows.items():
@@ -116,9 +119,9 @@ def _aligned(
             raise PgmBayesError(
                 f"A row of {shown(node)} needs a state of each of {names}, not {shown(key)}."
             )
-        at = 0
+        row_number = 0
         for parent, state in zip(parents, key):
-            at = at * parent.n_states + _code(parent, state, node)
+            row_number = row_number * parent.n_states + _code(parent, state, node)
         if isinstance(row, Mapping):
             slots, row = [_code(column, state, node) for state in row], list(row.values())
         else:
@@ -126,10 +129,10 @@ def _aligned(
         values = _numbers(node, row)
         if values.shape != (len(slots),):
             raise PgmBayesError(
-                f"The table of {shown(node)}{place(at)} needs {len(slots)} numbers, not {shown(row)}. "
-                "If the node has parents, name them in parents=."
+                f"The table of {shown(node)}{place(row_number)} needs {len(slots)} numbers, "
+                f"not {shown(row)}. If the node has parents, name them in parents=."
             )
-        table[at, slots], filled[at] = values, True
+        table[row_number, slots], filled[row_number] = values, True
     if not filled.all():
         raise PgmBayesError(f"The table of {shown(node)}{place(int(filled.argmin()))} has no row.")
     return table
@@ -142,7 +145,7 @@ def _code(column: Column, state: Hashable, node: Hashable) -> int:
     return column.code_of[state]
 
 
-def read_cpt(node: Conditional, table: Any) -> Array:
+def read_cpt(node: Conditional, table: Any) -> Floats:
     """One table for a node of a network, from the argument of `Network.with_cpt`."""
     name = node.column.name
     parents = [parent for parent in node.parents if parent.discrete]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats
 
 
 class Likelihood:
@@ -50,7 +50,7 @@ class Likelihood:
         values = self.values.tolist()
         return f"Likelihood({values if self.states is None else dict(zip(self.states, values))})"
 
-    def by_state(self, column: Column) -> Array:
+    def by_state(self, column: Column) -> Floats:
         """The numbers in the order of a node's states."""
         name = shown(column.name)
         if not column.discrete:
@@ -63,17 +63,17 @@ class Likelihood:
                     f"The likelihood of {name} needs a number for each of {listed(column.states)}."
                 )
             return self.values
-        found = np.full(column.n_states, np.nan)
+        in_order = np.full(column.n_states, np.nan)
         for state, value in zip(self.states, self.values):
             if (code := column.code(state)) is None or code < 0:
                 raise not_found("state", state, column.states, f" of {name}")
-            if not np.isnan(found[code]):
+            if not np.isnan(in_order[code]):
                 raise PgmBayesError(
                     f"The likelihood of {name} has {shown(column.states[code])} twice."
                 )
-            found[code] = value
-        if absent := [state for state, value in zip(column.states, found) if np.isnan(value)]:
+            in_order[code] = value
+        if absent := [state for state, value in zip(column.states, in_order) if np.isnan(value)]:
             raise PgmBayesError(
                 f"The likelihood of {name} lacks {listed(absent)}. Give 0 to rule a state out."
             )
-        return found
+        return in_order

@@ -1,6 +1,5 @@
 """`Network`: a Bayesian network, and the questions that it answers, in the user's labels."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -12,30 +11,39 @@ import pandas as pd
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.frames import as_frame, is_dask
 from pgm_bayes.errors import (
+    ImpossibleRowsWarning,
     PgmBayesError,
-    TooLargeError,
     check_choice,
-    check_number,
     listed,
-    not_found,
     shown,
     warn,
 )
-from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, MAX_BYTES, SUM, Answer, plan_bytes
 from pgm_bayes.model.core import Core
-from pgm_bayes.model.evidence.conditioning import Conditioned
-from pgm_bayes.model.evidence.labelled import Given, impossible, is_absent, read_evidence
+from pgm_bayes.model.evidence.labelled import (
+    Given,
+    intervened,
+    read_evidence,
+)
 from pgm_bayes.model.fit_record import FitRecord, Training, training_from_notes
 from pgm_bayes.model.from_cpts import read_cpt, read_cpts
-from pgm_bayes.model.posteriors import moments_series, posteriors
+from pgm_bayes.model.posteriors import posteriors
 from pgm_bayes.model.questions.credible import concentrations, credible_bounds
+from pgm_bayes.model.questions.exact import (
+    DiscretePosteriors,
+    all_marginals,
+    continuous_posterior,
+    elimination_cost,
+    log_probability,
+    most_probable_values,
+)
 from pgm_bayes.model.questions.imputation import imputed
-from pgm_bayes.model.questions.information import information_about
-from pgm_bayes.model.questions.sampled import drawn_cells, sampled_posterior
+from pgm_bayes.model.questions.information import ranked_information
+from pgm_bayes.model.questions.sampled import Seed, sampled_posterior, sampled_table
 from pgm_bayes.model.questions.sensitivity import Entries
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope, generator, log
+from pgm_bayes.runtime.arrays import Floats, Scope, generator, log
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.dags import Parents, graph_of
 
@@ -80,11 +88,12 @@ class Network:
     ['yes', 'no']
     """
 
+    # The parts are by node number. The attributes of `notes` carry over to `graph`.
     def __init__(
         self,
         columns: Sequence[Column],
         parents: Parents,
-        tables: Sequence[Array],
+        tables: Sequence[Floats],
         target: int | None = None,
         super_parent: int | None = None,
         notes: nx.DiGraph | None = None,
@@ -244,11 +253,11 @@ class Network:
         yes    0.10  0.90
         no     0.01  0.99
         """
-        at = self.core.number_of(node)
-        conditional = self.core.conditionals[at]
+        number = self.core.number_of(node)
+        conditional = self.core.conditionals[number]
         rows = self.core.settings(conditional.scope) if conditional.scope else None
-        labels = label_index(conditional.labels, self.columns[at].name)
-        return pd.DataFrame(self.tables[at].reshape(-1, len(labels)), rows, labels, copy=True)
+        labels = label_index(conditional.labels, self.columns[number].name)
+        return pd.DataFrame(self.tables[number].reshape(-1, len(labels)), rows, labels, copy=True)
 
     def query(
         self,
@@ -257,7 +266,7 @@ class Network:
         *,
         method: str = "exact",
         n_samples: int = 10_000,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> pd.Series:
         """Compute the posterior of one node, or the joint posterior of several.
 
@@ -299,29 +308,13 @@ class Network:
         Name: probability, dtype: float64
         """
         targets = self._targets(target)
-        evidence = read_evidence(self.core, given, targets)
         if method != "exact":
             check_choice("method", method, METHODS)
+            evidence = read_evidence(self.core, given, targets)
             return sampled_posterior(self.core, targets, evidence, method, n_samples, random_state)
-        if not self.columns[targets[0]].discrete:
-            conditioned = evidence.conditioned(self.core, targets)
-            weighted = conditioned.weighted(self._possible(conditioned, EXPECTED_COUNTS, given))
-            return moments_series(
-                self.columns[targets[0]], conditioned.moments(weighted)[targets[0]]
-            )
-        soft = evidence.conditioned(self.core).soft if self.core.continuous else evidence.masks
-        logs = self.core.engine.run_one(evidence.codes, soft, targets)
-        top = logs[logs.argmax()]  # On a few numbers, several times faster than max.
-        if top == -np.inf:
-            raise impossible(given)
-        weights = np.exp(logs - top)
-        # Copying a Series that wraps our own buffer takes half the time of making one.
-        buffer, series = self._take_template(targets)
-        np.divide(weights, math.fsum(weights.tolist()), buffer)
-        answer = series.copy()
-        if len(buffer) <= 256 and len(self._templates) < 4096:
-            self._templates[targets] = buffer, series
-        return answer
+        if self.columns[targets[0]].discrete:
+            return self._discrete_posteriors.of(targets, given)
+        return continuous_posterior(self.core, targets[0], given)
 
     def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
         """Compute every node's posterior, in one forward and one backward run.
@@ -349,16 +342,7 @@ class Network:
         0.834
         """
         require_joint(self, "give every node's posterior")
-        evidence = read_evidence(self.core, given).conditioned(self.core, self.core.continuous)
-        answer = self._possible(evidence, EXPECTED_COUNTS, given)
-        found = {}
-        for family, mass in zip(self.core.engine.families, self.core.engine.tables(answer.mass)):
-            weights = mass.sum(axis=tuple(range(mass.ndim - 1)))
-            index = self.core.settings(family[-1:])
-            found[family[-1]] = pd.Series(weights / weights.sum(), index, name="probability")
-        for at, moments in evidence.moments(evidence.weighted(answer)).items():
-            found[at] = moments_series(self.columns[at], moments)
-        return {column.name: found[at] for at, column in enumerate(self.columns)}
+        return all_marginals(self.core, given)
 
     def most_probable(self, given: Given = None) -> dict[Hashable, Any]:
         """Find the jointly most probable states of the nodes that are not observed.
@@ -386,15 +370,7 @@ class Network:
         'yes'
         """
         require_joint(self, "find the most probable states")
-        evidence = read_evidence(self.core, given)
-        conditioned = evidence.conditioned(self.core, self.core.continuous)
-        codes = self._possible(conditioned, MAX, given).codes
-        moments = conditioned.given_codes(codes)
-        return {
-            column.name: moments[at].mean.item() if at in moments else column.states[codes[at, 0]]
-            for at, column in enumerate(self.columns)
-            if evidence.codes[at, 0] == MISSING and at not in evidence.numbers
-        }
+        return most_probable_values(self.core, given)
 
     def probability(self, given: Given, *, log: bool = False) -> float:
         """Compute the probability of the evidence: a density, if it has a continuous node.
@@ -416,11 +392,8 @@ class Network:
         0.05
         """
         require_joint(self, "give the probability of evidence")
-        evidence = read_evidence(self.core, given).conditioned(self.core)
-        value = (
-            self.core.engine.run(evidence.cells.codes, evidence.soft).logs[0] + evidence.offset
-        )[0]
-        return float(value if log else np.exp(value))
+        logarithm = log_probability(self.core, given)
+        return logarithm if log else float(np.exp(logarithm))
 
     def plan(self, target: Any = None, given: Given = None) -> pd.Series:
         """Work out what a question would cost, without answering it.
@@ -442,22 +415,10 @@ class Network:
         >>> pb.examples.asia().plan()["width"]
         2
         """
-        if target is None:
-            require_joint(self, "give every node's posterior")
-        asked = () if target is None else self._targets(target)
-        wanted = (
-            self.core.continuous
-            if target is None
-            else [at for at in asked if at in self.core.continuous]
-        )
-        targets = () if wanted else asked
-        mode = SUM if targets else EXPECTED_COUNTS
-        evidence = read_evidence(self.core, given, targets).conditioned(self.core, wanted)
-        plan = self.core.engine.plan(evidence.cells.codes, evidence.soft, targets, mode)
-        memory = plan_bytes(plan, mode, self.core.engine.cells(targets))
-        order = [self.columns[at].name for at in plan.order]
-        costs = {"width": plan.width, "memory": int(memory), "products": int(plan.work)}
-        return pd.Series({**costs, "order": order}, dtype=object)
+        if target is not None:
+            return elimination_cost(self.core, self._targets(target), given)
+        require_joint(self, "give every node's posterior")
+        return elimination_cost(self.core, (), given)
 
     def predict_proba(
         self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
@@ -489,16 +450,16 @@ class Network:
         if is_dask(data) and hasattr(data, "map_partitions"):
             work = partial(self.predict_proba, target=target, on_unknown=on_unknown, n_jobs=1)
             return data.map_partitions(work, meta=work(data._meta))
-        (at,) = self._targets([target])
-        if at in self.core.continuous:
+        (node,) = self._targets([target])
+        if node in self.core.continuous:
             raise PgmBayesError(
                 f"{shown(target)} is continuous and has no states. predict gives its mean."
             )
         frame = as_frame(data)
-        rows = encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown)
-        logs = self.core.log_joint(rows, at, n_jobs).relative
-        found = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
-        return pd.DataFrame(found.T, frame.index, self.core.settings((at,)), copy=False)
+        rows = self._encode_without(node, frame, on_unknown)
+        logs = self.core.log_joint(rows, node, n_jobs).relative
+        probabilities = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
+        return pd.DataFrame(probabilities.T, frame.index, self.core.settings((node,)), copy=False)
 
     def predict(
         self, data: Any, target: Hashable, *, on_unknown: str = "warn", n_jobs: int | None = None
@@ -524,20 +485,20 @@ class Network:
         if is_dask(data) and hasattr(data, "map_partitions"):
             work = partial(self.predict, target=target, on_unknown=on_unknown, n_jobs=1)
             return data.map_partitions(work, meta=work(data._meta))
-        (at,) = self._targets([target])
-        column = self.columns[at]
+        (node,) = self._targets([target])
+        column = self.columns[node]
         frame = as_frame(data)
         if column.discrete:
-            found = self.predict_proba(frame, target, on_unknown=on_unknown, n_jobs=n_jobs)
+            probabilities = self.predict_proba(frame, target, on_unknown=on_unknown, n_jobs=n_jobs)
             return pd.Series(
-                column.index[found.to_numpy().argmax(axis=1)], frame.index, name=column.name
+                column.index[probabilities.to_numpy().argmax(axis=1)], frame.index, name=column.name
             )
-        means = self.core.moments(
-            encode(self.columns[:at] + self.columns[at + 1 :], frame, on_unknown), at, n_jobs
-        ).mean
+        rows = self._encode_without(node, frame, on_unknown)
+        means = self.core.moments(rows, node, n_jobs).mean
         if (impossible := np.isnan(means)).any():
             warn(
-                f"{impossible.sum():,} row(s) are impossible under the network, and get the prior mean."
+                f"{impossible.sum():,} row(s) are impossible under the network, and get the prior mean.",
+                ImpossibleRowsWarning,
             )
             means[impossible] = self.query([target])["mean"]
         return pd.Series(column.raw(means), frame.index, name=column.name)
@@ -608,7 +569,7 @@ class Network:
         return imputed(self.core, as_frame(data), on_unknown, n_jobs)
 
     def sample(
-        self, n_samples: int = 1, random_state: Any = None, *, given: Given = None
+        self, n_samples: int = 1, random_state: Seed = None, *, given: Given = None
     ) -> pd.DataFrame:
         """Draw rows from the network, or from its exact posterior.
 
@@ -631,17 +592,7 @@ class Network:
         ((1000, 8), 'category')
         """
         require_joint(self, "draw samples")
-        check_number("n_samples", n_samples, whole=True)
-        if int(n_samples) * len(self.columns) > MAX_BYTES:
-            raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
-        cells = drawn_cells(self.core, given, int(n_samples), generator(random_state))
-        series = {
-            at: _categorical(column, cells.codes[at])
-            if column.discrete
-            else column.raw(cells.values[at])
-            for at, column in enumerate(self.columns)
-        }
-        return pd.DataFrame(series).set_axis(label_index(self.nodes), axis=1)
+        return sampled_table(self.core, given, n_samples, random_state)
 
     def do(self, values: Mapping[Hashable, Any]) -> Self:
         """Intervene: cut the arcs into some nodes, and set them.
@@ -668,19 +619,7 @@ class Network:
         (0.909, 0.5)
         """
         require_joint(self, "predict the effect of an intervention")
-        if not isinstance(values, Mapping | pd.Series):
-            raise PgmBayesError(f"do takes a dict of nodes and their values, not {shown(values)}.")
-        evidence = read_evidence(self.core, values)
-        parents, tables = list(self.parents), list(self.tables)
-        for node, value in values.items():
-            at = self.core.number_of(node)
-            if at in evidence.numbers:
-                tables[at] = np.array([evidence.numbers[at], 0.0])
-            elif evidence.codes[at, 0] != MISSING:
-                tables[at] = (np.arange(self.columns[at].n_states) == evidence.codes[at, 0]) * 1.0
-            else:
-                raise PgmBayesError(f"do sets {shown(node)} to one value, not to {shown(value)}.")
-            parents[at] = ()
+        parents, tables = intervened(self.core, values)
         return type(self)(self.columns, parents, tables, self.target, self.super_parent)
 
     def with_cpt(self, node: Hashable, table: Any) -> Self:
@@ -708,13 +647,13 @@ class Network:
         >>> round(float(rarer.query("lung")["yes"]), 3)
         0.028
         """
-        at = self.core.number_of(node)
+        number = self.core.number_of(node)
         tables = list(self.tables)
-        tables[at] = read_cpt(self.core.conditionals[at], table)
+        tables[number] = read_cpt(self.core.conditionals[number], table)
         return self.with_tables(tables)
 
-    def with_tables(self, tables: Sequence[Array]) -> Self:
-        """The same structure with other tables. What was learned from rows no longer holds."""
+    def with_tables(self, tables: Sequence[Floats]) -> Self:
+        """The same structure with other tables, by node number. The counts no longer hold."""
         return type(self)(
             self.columns,
             self.parents,
@@ -752,17 +691,8 @@ class Network:
         >>> found.loc[0, ["node", "parents"]].tolist(), round(float(found["derivative"].max()), 6)
         (['lung', ('yes',)], 1.0)
         """
-        at = self._discrete_target(target, "sensitivity")
-        column = self.columns[at]
-        if is_absent(state) or (code := column.code(state)) is None:
-            raise not_found("state", state, column.states, f" of {shown(target)}")
-        evidence = read_evidence(self.core, given, (at,)).conditioned(self.core)
-        log_evidence = self._possible(evidence, SUM, given).logs[0, 0]
-        frame = self._entries.derivatives(evidence, log_evidence, at, code)
-        condition = " | evidence" if given is not None and len(given) else ""
-        frame.attrs["question"] = f"P({column.name} = {column.states[code]}{condition})"
-        frame.attrs["parents"] = dict(self._parent_names)
-        return frame
+        node = self._discrete_target(target, "sensitivity")
+        return self._entries.sensitivity(node, state, given)
 
     def information(self, target: Hashable, given: Given = None) -> pd.Series:
         """Rank what to observe next, by its mutual information with a target.
@@ -785,15 +715,9 @@ class Network:
         {'either': 0.281, 'xray': 0.209}
         """
         require_joint(self, "say what is worth observing")
-        (at,) = self._targets([target])
-        evidence = read_evidence(self.core, given, (at,))
-        if (found := information_about(self.core, evidence, at)) is None:
-            raise impossible(given)
-        is_open = evidence.codes[:, 0] == MISSING
-        is_open[[at, *evidence.numbers]] = False
-        nodes = np.flatnonzero(is_open)
-        nodes = nodes[np.argsort(-found[nodes].round(12), kind="stable")]
-        return pd.Series(found[nodes], self._node_index[nodes], name="information")
+        (node,) = self._targets([target])
+        ranked_nodes, nats = ranked_information(self.core, node, given)
+        return pd.Series(nats, self._node_index[ranked_nodes], name="information")
 
     def credible_interval(
         self,
@@ -803,7 +727,7 @@ class Network:
         level: float = 0.95,
         do: Mapping[Hashable, Any] | None = None,
         n_samples: int = 1000,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> pd.DataFrame:
         """Put error bars on a posterior, for how few rows the tables were counted on.
 
@@ -838,15 +762,15 @@ class Network:
         >>> 0.07 < lower < 0.1 < upper < 0.14
         True
         """
-        at = self._discrete_target(target, "credible_interval")
+        node = self._discrete_target(target, "credible_interval")
         dirichlets = concentrations(self)
         network = self if do is None else self.do(do)
-        for node in do or ():
-            dirichlets.pop(self.core.number_of(node), None)
+        for name in do or ():
+            dirichlets.pop(self.core.number_of(name), None)
         posterior = network.query([target], given)
-        lower, upper = credible_bounds(
-            network.core, dirichlets, given, [at], level, n_samples, generator(random_state)
-        )[at]
+        rng = generator(random_state)
+        bounds = credible_bounds(network.core, dirichlets, given, [node], level, n_samples, rng)
+        lower, upper = bounds[node]
         return posterior.to_frame().assign(lower=lower, upper=upper)
 
     @cached_property
@@ -860,42 +784,29 @@ class Network:
         }
 
     @cached_property
-    def _templates(self) -> dict[Scope, tuple[Array, pd.Series]]:
-        return {}
-
-    def _take_template(self, targets: Scope) -> tuple[Array, pd.Series]:
-        if (kept := self._templates.pop(targets, None)) is not None:  # No two threads share one.
-            return kept
-        buffer = np.empty(self.core.engine.cells(targets))
-        return buffer, pd.Series(
-            buffer, self.core.settings(targets), name="probability", copy=False
-        )
+    def _discrete_posteriors(self) -> DiscretePosteriors:
+        return DiscretePosteriors(self.core)
 
     def _targets(self, target: Any) -> Scope:
-        single = isinstance(target, str) or not isinstance(target, Iterable)
-        single = single or (isinstance(target, Hashable) and target in self.core.numbers)
-        targets = (
-            (self.core.number_of(target),) if single else tuple(map(self.core.number_of, target))
-        )
+        """The numbers of one node or a list of them, if their posterior can be asked for."""
+        numbers = self.core.numbers
+        is_one_node = isinstance(target, str) or not isinstance(target, Iterable)
+        is_one_node = is_one_node or (isinstance(target, Hashable) and target in numbers)
+        number_of = self.core.number_of
+        targets = (number_of(target),) if is_one_node else tuple(map(number_of, target))
         if not targets or len(set(targets)) < len(targets):
             raise PgmBayesError(f"The targets must be one or more distinct nodes: {shown(target)}.")
-        if len(targets) > 1 and (
-            continuous := [at for at in targets if at in self.core.continuous]
-        ):
-            raise PgmBayesError(
-                f"{shown(self.columns[continuous[0]].name)} is continuous and has no states, so it "
-                "cannot be part of a joint table. Ask for it alone."
-            )
+        if len(targets) > 1:
+            for column in (self.columns[node] for node in targets):
+                if not column.discrete:
+                    raise PgmBayesError(
+                        f"{shown(column.name)} is continuous and has no states, so it cannot be "
+                        "part of a joint table. Ask for it alone."
+                    )
         if self.training == "discriminative" and targets != (self.target,):
-            attributes = [self.nodes[node] for node in targets if node != self.target]
+            attributes = [self.columns[node].name for node in targets if node != self.target]
             require_joint(self, f"give the posterior of {listed(attributes)}")
         return targets
-
-    def _possible(self, evidence: Conditioned, mode: int, given: Given) -> Answer:
-        answer = self.core.engine.run(evidence.cells.codes, evidence.soft, mode=mode)
-        if answer.logs[0, 0] == -np.inf:
-            raise impossible(given)
-        return answer
 
     @cached_property
     def _entries(self) -> Entries:
@@ -905,20 +816,17 @@ class Network:
     def _node_index(self) -> pd.Index:
         return label_index(self.nodes, "node")
 
-    @cached_property
-    def _parent_names(self) -> dict[Hashable, tuple[Hashable, ...]]:
-        return {
-            node.column.name: tuple(parent.name for parent in node.parents)
-            for node in self.core.conditionals
-        }
+    def _encode_without(self, target: int, frame: pd.DataFrame, on_unknown: str) -> Encoded:
+        others = self.columns[:target] + self.columns[target + 1 :]
+        return encode(others, frame, on_unknown)
 
     def _discrete_target(self, target: Hashable, method: str) -> int:
-        (at,) = self._targets([target])
-        if at in self.core.continuous:
+        (node,) = self._targets([target])
+        if node in self.core.continuous:
             raise PgmBayesError(
                 f"{method} takes a discrete target, and {shown(target)} is continuous. Name it in bins=."
             )
-        return at
+        return node
 
 
 def require_joint(network: Network, task: str) -> None:
@@ -934,11 +842,3 @@ def require_joint(network: Network, task: str) -> None:
             "occur. Ask for the class given attributes, or count the tables from your rows: "
             "fit_network(network.graph, data)."
         )
-
-
-def _categorical(column: Column, codes: Array) -> pd.Categorical:
-    states = column.index.rename(None)
-    if column.missing_state:
-        codes = np.where(codes == len(states) - 1, -1, codes.astype(int))
-        states = states[:-1]
-    return pd.Categorical.from_codes(codes.astype(np.int32), states)

@@ -7,23 +7,24 @@ import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import warn
+from pgm_bayes.errors import ImpossibleRowsWarning, warn
 from pgm_bayes.model.conditionals.base import Normal
-from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.arrays import Floats, softmax
 
 
-def posteriors(logs: Array, log_prior: Callable[[], Array]) -> Array:
+def posteriors(logs: Floats, log_prior: Callable[[], Floats]) -> Floats:
     """Normalise (state, row) logarithms, in place."""
     return softmax(with_prior_where_impossible(logs, log_prior))
 
 
-def with_prior_where_impossible(logs: Array, log_prior: Callable[[], Array]) -> Array:
+def with_prior_where_impossible(logs: Floats, log_prior: Callable[[], Floats]) -> Floats:
     """Give the prior to rows that are impossible in every state, in place."""
     impossible = np.flatnonzero(logs.max(axis=0) == -np.inf)
     if len(impossible):
         warn(
             f"{len(impossible):,} row(s) are impossible under every class (the first is at "
-            f"position {impossible[0]}), and get the prior. Fitting with alpha > 0 avoids this."
+            f"position {impossible[0]}), and get the prior. Fitting with alpha > 0 avoids this.",
+            ImpossibleRowsWarning,
         )
         logs[:, impossible] = log_prior()
     return logs

@@ -11,7 +11,7 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number, shown
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.arrays import Codes, Flags, Floats, Scope
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Prior:
     smoothing: str = "laplace"
     shrinkage: float = 1.0  # Scales the weights that hierarchical smoothing finds.
     # By node name, pseudo-counts in the shape of its table, which take the place of alpha.
-    counts: Mapping[Hashable, Array] | None = field(default=None, compare=False, repr=False)
+    counts: Mapping[Hashable, Floats] | None = field(default=None, compare=False, repr=False)
 
-    def added_to(self, node: Hashable) -> Array | float:
+    def added_to(self, node: Hashable) -> Floats | float:
         """What is added to a node's counts."""
         return self.alpha if self.counts is None else self.counts[node]
 
@@ -40,14 +40,17 @@ class Conditional(ABC):
 
     Its parameters are a `table`, with an axis for each discrete parent and a last axis that
     `labels` names. Networks store the tables, so this holds only what gives them their meaning.
+    `scope` has the numbers of the discrete parents, and `settings` their numbers of states.
+    `regressors` has the numbers of the continuous parents.
     """
 
     def __init__(self, columns: Sequence[Column], family: Scope) -> None:
         self.family = family  # The parents' numbers, then the node's.
         self.column = columns[family[-1]]
-        self.parents = [columns[at] for at in family[:-1]]
-        self.scope = tuple([at for at in family[:-1] if columns[at].discrete])
-        self.settings = tuple([columns[at].n_states for at in self.scope])
+        self.parents = [columns[parent] for parent in family[:-1]]
+        self.scope = tuple([parent for parent in family[:-1] if columns[parent].discrete])
+        self.regressors = tuple([parent for parent in family[:-1] if not columns[parent].discrete])
+        self.settings = tuple([columns[parent].n_states for parent in self.scope])
         self.shape = (*self.settings, len(self.labels))  # Of a table.
 
     @property
@@ -80,19 +83,19 @@ class Conditional(ABC):
         """The sufficient statistics of some families of this kind, in one pass."""
 
     @abstractmethod
-    def estimate(self, statistics: Any, prior: Prior) -> Array:
+    def estimate(self, statistics: Any, prior: Prior) -> Floats:
         """The table. A family is fitted on the rows that have all of it."""
 
-    def reestimate(self, statistics: Any, prior: Prior, previous: Array) -> Array:
+    def reestimate(self, statistics: Any, prior: Prior, previous: Floats) -> Floats:
         """The table in EM's M-step, which may never lower the objective."""
         return self.estimate(statistics, prior)
 
     @abstractmethod
-    def log_prior(self, table: Array, prior: Prior) -> float:
+    def log_prior(self, table: Floats, prior: Prior) -> float:
         """The log density, less a constant, of the prior whose mode `estimate` finds."""
 
     @abstractmethod
-    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Floats:
         """A start for EM that tells the states of hidden nodes apart."""
 
     def strengths(self, statistics: Any) -> Sequence[float]:
@@ -103,24 +106,45 @@ class Conditional(ABC):
         """What users must know of the fit, in sentences that name no node."""
         return ()
 
-    def signs(self, table: Array) -> dict[Hashable, int]:
+    def signs(self, table: Floats) -> dict[Hashable, int]:
         """For each continuous parent, 1 or -1 if its slope has that sign in every setting; or 0."""
         return {}
 
+    def constant(self, table: Floats) -> float | None:
+        """The number to which an intervention has set the node, if one has."""
+        return None
+
+    def with_parents_set(
+        self, columns: Sequence[Column], table: Floats, constants: Mapping[int, float]
+    ) -> tuple["Conditional", Floats]:
+        """The distribution and its table, without the continuous parents that are constants."""
+        return self, table
+
     @abstractmethod
-    def is_valid(self, table: Array) -> bool:
+    def is_valid(self, table: Floats) -> bool:
         """Whether a table of the right shape, from a file, is a distribution."""
 
     @abstractmethod
-    def restored(self, stored: Array) -> Any:
+    def restored(self, stored: Floats) -> Any:
         """Statistics from the one array in which a file holds them; None if it does not fit."""
 
     @staticmethod
     def blocks(
-        nodes: Sequence[tuple["Conditional", Array]], pattern: "Pattern"
+        nodes: Sequence[tuple["Conditional", Floats]], pattern: "Pattern"
     ) -> Sequence["Block"]:
         """The blocks that a network's nodes of this kind form. They come parents first."""
         return ()
+
+
+class Continuous(Conditional):
+    """A node with no states. The last number of each row of its table is a standard deviation."""
+
+    def constant(self, table: Floats) -> float | None:
+        is_set = not self.parents and table[-1] == 0
+        return float(table[0]) if is_set else None
+
+    def is_valid(self, table: Floats) -> bool:
+        return bool(table[..., -1].min() > 0) or self.constant(table) is not None
 
 
 class LogValues(NamedTuple):
@@ -130,35 +154,39 @@ class LogValues(NamedTuple):
     precision. Posteriors need only `relative`.
     """
 
-    relative: Array
-    offset: Array | float  # (row,), or 0.0 without continuous nodes
+    relative: Floats
+    offset: Floats | float  # (row,), or 0.0 without continuous nodes
 
 
 class Normal(NamedTuple):
     """Means and standard deviations, of one shape."""
 
-    mean: Array
-    deviation: Array
+    mean: Floats
+    deviation: Floats
 
 
 class Cells(NamedTuple):
     """Some rows of all a network's variables, as (variable, row)."""
 
-    codes: Array  # MISSING where there is no state.
-    values: Array  # NaN where there is no number.
+    codes: Codes  # MISSING where there is no state.
+    values: Floats  # NaN where there is no number.
 
     @property
     def n_rows(self) -> int:
         """The number of rows."""
         return self.codes.shape[1]
 
+    def repeated(self, n_copies: int) -> "Cells":
+        """Each row so many times in a run."""
+        return Cells(self.codes.repeat(n_copies, axis=1), self.values.repeat(n_copies, axis=1))
+
 
 class Pattern(NamedTuple):
     """What some rows hold of each variable, as booleans."""
 
-    may_lack: Array
-    never_known: Array
-    wanted: Array  # Its posterior will be asked for, so it cannot be left out.
+    may_lack: Flags
+    never_known: Flags
+    wanted: Flags  # Its posterior will be asked for, so it cannot be left out.
 
 
 class Block(ABC):
@@ -176,18 +204,18 @@ class Block(ABC):
         """The log density of the known values, as (row, *settings)."""
 
     @abstractmethod
-    def moments(self, cells: Cells, weights: Array) -> Normal:
+    def moments(self, cells: Cells, weights: Floats) -> Normal:
         """Each node's posterior mean and deviation, as (node, row). Each row's weights sum to one."""
 
     @abstractmethod
-    def expected_statistics(self, cells: Cells, weights: Array) -> list[Any]:
+    def expected_statistics(self, cells: Cells, weights: Floats) -> list[Any]:
         """Each node's statistics, for EM."""
 
     @abstractmethod
     def draw(self, cells: Cells, rng: np.random.Generator) -> None:
         """Fill the missing values from their posterior, in place. The codes must be complete."""
 
-    def certain(self, codes: Array) -> Array:
+    def certain(self, codes: Codes) -> Floats:
         """The weights of rows whose codes are complete."""
         weights = np.zeros((codes.shape[1], *self.settings))
         weights[(np.arange(len(weights)), *codes[list(self.scope)])] = 1.0

@@ -10,7 +10,7 @@ import scipy
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.kernels.smoothing import Smoothing, smooth
 from pgm_bayes.model.conditionals.base import Conditional, Prior
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.arrays import Floats, Scope
 
 
 class Categorical(Conditional):
@@ -25,14 +25,14 @@ class Categorical(Conditional):
         return math.prod(self.settings) * (self.column.n_states - 1)
 
     @staticmethod
-    def statistics(counter: Counter, families: Sequence[Scope]) -> list[Array]:
+    def statistics(counter: Counter, families: Sequence[Scope]) -> list[Floats]:
         return counter.count(families)
 
-    def known(self, counts: Array) -> Array:
+    def known(self, counts: Floats) -> Floats:
         """Counts without the slots for missing cells."""
         return counts if counts.shape == self.shape else counts[tuple(map(slice, self.shape))]
 
-    def estimate(self, statistics: Array, prior: Prior) -> Array:
+    def estimate(self, statistics: Floats, prior: Prior) -> Floats:
         if prior.smoothing == "hierarchical" and self.parents:
             return self.known(self._hierarchical(statistics, prior)).copy()
         table = self.known(statistics) + prior.added_to(self.column.name)
@@ -41,7 +41,7 @@ class Categorical(Conditional):
         table /= np.add.reduce(table, axis=-1, keepdims=True)
         return table
 
-    def _hierarchical(self, counts: Array, prior: Prior) -> Array:
+    def _hierarchical(self, counts: Floats, prior: Prior) -> Floats:
         """Parents come in one at a time, in their order; the table with none is Laplace's."""
         smoothing = Smoothing.of(prior.alpha, True, prior.shrinkage)
         slots, states = np.array(counts.shape), np.array(self.shape)
@@ -49,24 +49,26 @@ class Categorical(Conditional):
         smooth(counts.ravel(), slots, states, smoothing, np.empty(counts.size), tables)
         return tables[len(self.parents) % 2, 0].reshape(counts.shape)
 
-    def log_prior(self, table: Array, prior: Prior) -> float:
+    def log_prior(self, table: Floats, prior: Prior) -> float:
         if prior.counts is not None:
             return float(scipy.special.xlogy(prior.counts[self.column.name], table).sum())
         return prior.alpha * np.log(table).sum() if prior.alpha else 0.0
 
-    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Floats:
         concentration = 10.0 if hidden and not self.parents else 2.0
         return rng.dirichlet(np.full(self.column.n_states, concentration), self.settings)
 
-    def strengths(self, statistics: Array) -> list[float]:
-        found = family_strengths(lambda _, counts: _log_likelihood(counts), self.family, statistics)
-        return [max(0.0, strength) for strength in found.strengths]
+    def strengths(self, statistics: Floats) -> list[float]:
+        scored = family_strengths(
+            lambda _, counts: _log_likelihood(counts), self.family, statistics
+        )
+        return [max(0.0, strength) for strength in scored.strengths]
 
-    def is_valid(self, table: Array) -> bool:
+    def is_valid(self, table: Floats) -> bool:
         in_range = 0 <= table.min() <= table.max() <= 1 + 1e-9
         return bool(in_range and np.abs(table.sum(axis=-1) - 1).max() < 1e-9)
 
-    def restored(self, stored: Array) -> Array | None:
+    def restored(self, stored: Floats) -> Floats | None:
         if stored.ndim != len(self.family) or stored.min() < 0:
             return None
         return stored if set(np.subtract(stored.shape, self.shape)) <= {0, 1} else None
@@ -80,7 +82,7 @@ class FamilyScore(NamedTuple):
 
 
 def family_strengths(
-    local_score: Callable[[Scope, Array], float], family: Scope, counts: Array
+    local_score: Callable[[Scope, Floats], float], family: Scope, counts: Floats
 ) -> FamilyScore:
     """Score a family's counts as they are, and with each parent summed out."""
     score = local_score(family, counts)
@@ -91,7 +93,7 @@ def family_strengths(
     return FamilyScore(score, strengths)
 
 
-def _log_likelihood(counts: Array) -> float:
+def _log_likelihood(counts: Floats) -> float:
     totals = counts.sum(axis=-1)
     return float(
         scipy.special.xlogy(counts, counts).sum() - scipy.special.xlogy(totals, totals).sum()

@@ -11,12 +11,13 @@ from pgm_bayes.model.conditionals.base import (
     Block,
     Cells,
     Conditional,
+    Continuous,
     LogValues,
     Normal,
     Pattern,
     Prior,
 )
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.arrays import Flags, Floats, Scope
 
 # No setting is given a standard deviation below this share of its scale; see `_floor_scales`.
 DEVIATION_FLOOR = 1e-3
@@ -28,7 +29,7 @@ _ROUNDING = 1e-11
 _LOWEST_LOG = -1e290
 
 
-class Gaussian(Conditional):
+class Gaussian(Continuous):
     """A continuous node with no children. Its statistics are `Moments`."""
 
     labels = ("mean", "std")
@@ -37,31 +38,31 @@ class Gaussian(Conditional):
     def statistics(counter: Counter, families: Sequence[Scope]) -> list[Moments]:
         return counter.moments(families)
 
-    def estimate(self, statistics: Moments, prior: Prior) -> Array:
+    def estimate(self, statistics: Moments, prior: Prior) -> Floats:
         return self._table(statistics, prior, np.inf)
 
-    def _table(self, statistics: Moments, prior: Prior, highest_floor: Array | float) -> Array:
+    def _table(self, statistics: Moments, prior: Prior, highest_floor: Floats | float) -> Floats:
         """A setting with too few rows takes the column's deviation, and with none, its mean too."""
         column = Moments.pooled(Moments(*(np.ravel(part) for part in statistics)))
         scale = float(column.spread / np.sqrt(column.weight)) if column.spread > 0 else 1.0
         freedom = statistics.weight - prior.ddof
-        own = statistics.spread / np.sqrt(np.where(freedom > 0, freedom, 1.0))
-        floor = DEVIATION_FLOOR * _floor_scales(statistics.mean, own, freedom > 0, scale)
+        measured = statistics.spread / np.sqrt(np.where(freedom > 0, freedom, 1.0))
+        floor = DEVIATION_FLOOR * _floor_scales(statistics.mean, measured, freedom > 0, scale)
         floor = np.maximum(np.minimum(floor, highest_floor), 1e-300)
-        deviation = np.maximum(np.where(freedom > 0, own, scale), floor)
+        deviation = np.maximum(np.where(freedom > 0, measured, scale), floor)
         mean = np.where(statistics.weight > 0, statistics.mean, column.mean)
         return np.stack([mean, deviation], axis=-1)
 
-    def reestimate(self, statistics: Moments, prior: Prior, previous: Array) -> Array:
+    def reestimate(self, statistics: Moments, prior: Prior, previous: Floats) -> Floats:
         """A setting with too few rows has no best variance, so it stays as it was."""
         too_few = np.expand_dims(statistics.weight <= prior.ddof, -1)
         # A floor that rose above the last deviation could lower the objective.
         return np.where(too_few, previous, self._table(statistics, prior, previous[..., -1]))
 
-    def log_prior(self, table: Array, prior: Prior) -> float:
+    def log_prior(self, table: Floats, prior: Prior) -> float:
         return prior.ddof * np.log(table[..., -1]).sum()
 
-    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Floats:
         weight, mean, spread = counter.moments([self.family[-1:]])[0]
         deviation = np.full(self.settings, spread / np.sqrt(weight) if spread > 0 else 1.0)
         return np.stack([rng.normal(mean, deviation), deviation], axis=-1)
@@ -72,44 +73,46 @@ class Gaussian(Conditional):
             return [0.0] * len(self.parents)
         scale = float(column.spread / np.sqrt(column.weight))
 
-        def log_likelihood(own: Moments) -> float:
+        def log_likelihood(moments: Moments) -> float:
             """Less a constant. A setting of one row takes the column's deviation."""
             deviation = np.where(
-                own.weight > 1, own.spread / np.sqrt(np.maximum(own.weight, 1)) / scale, 1.0
+                moments.weight > 1,
+                moments.spread / np.sqrt(np.maximum(moments.weight, 1)) / scale,
+                1.0,
             )
-            return -float((own.weight * np.log(np.maximum(deviation, DEVIATION_FLOOR))).sum())
+            return -float((moments.weight * np.log(np.maximum(deviation, DEVIATION_FLOOR))).sum())
 
         without = (
             Moments.pooled(Moments(*(np.moveaxis(part, axis, 0) for part in statistics)))
             for axis in range(len(self.parents))
         )
-        return [max(0.0, log_likelihood(statistics) - log_likelihood(each)) for each in without]
+        return [
+            max(0.0, log_likelihood(statistics) - log_likelihood(moments_without))
+            for moments_without in without
+        ]
 
-    def is_valid(self, table: Array) -> bool:
-        return bool(table[..., -1].min() > 0 or (not self.parents and table[-1] == 0))
-
-    def restored(self, stored: Array) -> Moments | None:
+    def restored(self, stored: Floats) -> Moments | None:
         return Moments(*stored) if stored.shape == (3, *self.settings) else None
 
     @staticmethod
-    def blocks(nodes: Sequence[tuple[Conditional, Array]], pattern: Pattern) -> list[Block]:
+    def blocks(nodes: Sequence[tuple[Conditional, Floats]], pattern: Pattern) -> list[Block]:
         needed = pattern.wanted | ~pattern.never_known
         in_order = sorted(nodes, key=lambda node: node[0].family[-1])
         return [_Leaf(node, table) for node, table in in_order if needed[node.family[-1]]]
 
 
-def _floor_scales(mean: Array, own: Array, measured: Array, scale: float) -> Array | float:
+def _floor_scales(mean: Floats, deviation: Floats, measured: Flags, scale: float) -> Floats | float:
     """The column's deviation; or, for a setting with a near neighbour, the distance to that.
 
     The distance between two settings is √(Δmean² + Δdeviation²). A column's deviation can come
     from one distant setting, and then says nothing about the spread of the others.
     """
-    if np.count_nonzero(measured) < 2 or own[measured].min() >= DEVIATION_FLOOR * scale:
+    if np.count_nonzero(measured) < 2 or deviation[measured].min() >= DEVIATION_FLOOR * scale:
         return scale
     from scipy.spatial import KDTree  # Slow to import, and seldom needed.
 
     grain = max(_ROUNDING * max(np.abs(mean[measured]).max(), scale), 1e-300)
-    points = np.round(np.column_stack([mean[measured], own[measured]]) / grain)
+    points = np.round(np.column_stack([mean[measured], deviation[measured]]) / grain)
     # Rounding can spread equal settings over four points of the grid, so a fifth is sought.
     distances = KDTree(np.unique(points, axis=0)).query(points, k=5)[0]
     nearest = np.where(distances > 2, distances, np.inf).min(axis=1)
@@ -121,7 +124,7 @@ def _floor_scales(mean: Array, own: Array, measured: Array, scale: float) -> Arr
 class _Leaf(Block):
     """A block of one node."""
 
-    def __init__(self, conditional: Conditional, table: Array) -> None:
+    def __init__(self, conditional: Conditional, table: Floats) -> None:
         self.nodes = conditional.family[-1:]
         self.scope = conditional.scope
         self.settings = conditional.settings
@@ -139,7 +142,7 @@ class _Leaf(Block):
             relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset)
         )
 
-    def moments(self, cells: Cells, weights: Array) -> Normal:
+    def moments(self, cells: Cells, weights: Floats) -> Normal:
         means, deviations = self.table.reshape(-1, 2).T
         weights = weights.reshape(cells.n_rows, len(means))
         mean = (weights * means).sum(axis=1)
@@ -150,7 +153,7 @@ class _Leaf(Block):
             np.where(absent, mean, values), np.where(absent, np.hypot.reduce(spreads, axis=1), 0.0)
         )
 
-    def expected_statistics(self, cells: Cells, weights: Array) -> list[Moments]:
+    def expected_statistics(self, cells: Cells, weights: Floats) -> list[Moments]:
         values = cells.values[self.nodes[0]]
         known = ~np.isnan(values)
         size = math.prod(self.settings)
@@ -167,7 +170,9 @@ class _Leaf(Block):
         np.copyto(values, rng.normal(mean, deviation, len(values)), where=np.isnan(values))
 
 
-def normal_log_density(distance: Array, log_deviation: Array, n_values: Array | int) -> LogValues:
+def normal_log_density(
+    distance: Floats, log_deviation: Floats, n_values: Floats | int
+) -> LogValues:
     """ln N = -d²/2 - ln σ - n·ln(2π)/2, as (setting, row), from distances d in deviations."""
     with np.errstate(over="ignore"):
         np.minimum(distance, 1e300, out=distance)

@@ -3,39 +3,53 @@
 For each setting of its discrete parents, a node is a regression on its continuous ones.
 """
 
+import collections
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
 from pgm_bayes.counting.regression_likelihood import new_workspace, standardised
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import TooLargeError
+from pgm_bayes.kernels import linear_conditioning as linear_kernels
 from pgm_bayes.kernels.linear_likelihood import (
     neighbour_likelihoods,
 )
-from pgm_bayes.model.conditionals.base import Block, Conditional, Pattern, Prior
+from pgm_bayes.model.conditionals.base import (
+    Block,
+    Cells,
+    Conditional,
+    Continuous,
+    LogValues,
+    Normal,
+    Pattern,
+    Prior,
+)
 from pgm_bayes.model.conditionals.categorical import FamilyScore
-from pgm_bayes.model.conditionals.gaussian import DEVIATION_FLOOR, Gaussian
-from pgm_bayes.model.conditionals.linear_blocks import linear_blocks
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.model.conditionals.gaussian import DEVIATION_FLOOR, Gaussian, normal_log_density
+from pgm_bayes.runtime.arrays import Flags, Floats, Scope, flatten
 
 # A residual variance below this share of the node's own is rounding: the parents determine the node.
 EXACT_FIT = 1e-13
 # Parents are collinear where their correlation matrix has an eigenvalue below this.
 COLLINEAR = 1e-12
+MOST_UNKNOWNS = 10_000
 
 
 class _Solution(NamedTuple):
     """Least squares in each setting, in the units of the statistics' scales."""
 
-    slopes: Array  # (*settings, continuous parent)
-    residual: Array  # (*settings,), the sum of squares that is left
-    is_collinear: Array  # (*settings,)
+    slopes: Floats  # (*settings, continuous parent)
+    residual: Floats  # (*settings,), the sum of squares that is left
+    is_collinear: Flags  # (*settings,)
 
 
-class LinearGaussian(Conditional):
+class LinearGaussian(Continuous):
     """Its table holds the intercept, a slope per continuous parent, and the deviation."""
 
     @property
@@ -46,11 +60,6 @@ class LinearGaussian(Conditional):
             "std",
         )
 
-    @property
-    def regressors(self) -> Scope:
-        """The numbers of the continuous parents."""
-        return tuple(at for at in self.family[:-1] if at not in self.scope)
-
     def check_parents(self) -> None:
         """Any column can be a parent."""
 
@@ -60,13 +69,13 @@ class LinearGaussian(Conditional):
             [Regression.of(family, counter.columns) for family in families]
         )
 
-    def estimate(self, statistics: CrossProducts, prior: Prior) -> Array:
+    def estimate(self, statistics: CrossProducts, prior: Prior) -> Floats:
         """A setting with too few rows takes the slopes and the deviation of all settings together.
 
         It keeps its own means if it has any row. Collinear parents share their slope.
         """
-        own = self._known(statistics)
-        pooled = own.pooled()
+        known = self._known(statistics)
+        pooled = known.pooled()
         scale = pooled.scale[-1]
         spread = (
             math.sqrt(pooled.scatter[-1, -1] / pooled.weight) * scale
@@ -75,14 +84,14 @@ class LinearGaussian(Conditional):
         )
         no_slopes = np.zeros(len(self.regressors))
         shared = self._parameters(pooled, prior, np.append(no_slopes, spread), spread)
-        parameters = self._parameters(own, prior, shared, spread)
-        mean = np.where(own.weight[..., None] > 0, own.mean, pooled.mean)
+        parameters = self._parameters(known, prior, shared, spread)
+        mean = np.where(known.weight[..., None] > 0, known.mean, pooled.mean)
         intercept = mean[..., -1] - (parameters[..., :-1] * mean[..., :-1]).sum(axis=-1)
         return np.concatenate([intercept[..., None], parameters], axis=-1)
 
     def _parameters(
-        self, statistics: CrossProducts, prior: Prior, otherwise: Array, spread: float
-    ) -> Array:
+        self, statistics: CrossProducts, prior: Prior, otherwise: Floats, spread: float
+    ) -> Floats:
         """The slopes and the deviation in each setting that has enough rows."""
         solution = _least_squares(statistics.scatter)
         enough = ~self._too_few(statistics, prior)
@@ -94,33 +103,36 @@ class LinearGaussian(Conditional):
             enough[..., None], np.concatenate([slopes, deviation[..., None]], -1), otherwise
         )
 
-    def reestimate(self, statistics: CrossProducts, prior: Prior, previous: Array) -> Array:
+    def reestimate(self, statistics: CrossProducts, prior: Prior, previous: Floats) -> Floats:
         """A setting with too few rows has no best variance, so it stays as it was."""
         too_few = self._too_few(statistics, prior)[..., None]
         return np.where(too_few, previous, self.estimate(statistics, prior))
 
-    def log_prior(self, table: Array, prior: Prior) -> float:
+    def log_prior(self, table: Floats, prior: Prior) -> float:
         return self._lost_freedom(prior) * np.log(table[..., -1]).sum()
 
-    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Array:
+    def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Floats:
         leaf = Gaussian(counter.columns, (*self.scope, self.family[-1])).random_table(
             counter, rng, hidden
         )
         return np.insert(leaf, [1] * len(self.regressors), 0.0, axis=-1)
 
     def problems(self, statistics: CrossProducts, prior: Prior) -> Iterator[str]:
-        own = self._known(statistics)
-        solution = _least_squares(own.scatter)
-        too_few = self._too_few(own, prior)
+        known = self._known(statistics)
+        solution = _least_squares(known.scatter)
+        too_few = self._too_few(known, prior)
         if too_few.any():
             yield "Some settings have too few rows for a regression, and borrow that of all rows"
         if (solution.is_collinear & ~too_few).any():
             yield "Some parents are collinear or constant, so their slopes cannot be told apart"
-        if (_is_exact(own, solution) & ~too_few).any():
+        if (_is_exact(known, solution) & ~too_few).any():
             yield "Where the parents leave no error, the deviation is set to a thousandth of the column's"
 
     def strengths(self, statistics: CrossProducts) -> list[float]:
-        return [max(0.0, each) for each in self.family_score(statistics, log_likelihood).strengths]
+        return [
+            max(0.0, strength)
+            for strength in self.family_score(statistics, log_likelihood).strengths
+        ]
 
     def family_score(
         self, statistics: CrossProducts, local_score: Callable[[CrossProducts], float]
@@ -133,29 +145,44 @@ class LinearGaussian(Conditional):
                 without = statistics.pooled([self.scope.index(parent)])
             else:
                 without = statistics.take(
-                    [at for at, each in enumerate((*self.regressors, -1)) if each != parent]
+                    [
+                        place
+                        for place, member in enumerate((*self.regressors, -1))
+                        if member != parent
+                    ]
                 )
             strengths.append(score - local_score(without))
         return FamilyScore(score, strengths)
 
-    def signs(self, table: Array) -> dict[Hashable, int]:
+    def signs(self, table: Floats) -> dict[Hashable, int]:
         slopes = np.sign(table.reshape(-1, table.shape[-1])[:, 1:-1])
         signs = np.sign(slopes.max(axis=0) + slopes.min(axis=0))
         return dict(zip(self.labels[1:-1], signs.astype(int).tolist()))
 
-    def is_valid(self, table: Array) -> bool:
-        return bool(table[..., -1].min() > 0 or (not self.parents and table[-1] == 0))
+    def with_parents_set(
+        self, columns: Sequence[Column], table: Floats, constants: Mapping[int, float]
+    ) -> tuple[Conditional, Floats]:
+        """Each constant parent's slope times its value becomes part of the intercept."""
+        fixed = [parent for parent in self.regressors if parent in constants]
+        if not fixed:
+            return self, table
+        slope_places = [1 + self.regressors.index(parent) for parent in fixed]
+        reduced = np.delete(table, slope_places, axis=-1)
+        reduced[..., 0] += table[..., slope_places] @ [constants[parent] for parent in fixed]
+        family = tuple(member for member in self.family if member not in fixed)
+        return LinearGaussian(columns, family), reduced
 
-    def restored(self, stored: Array) -> CrossProducts | None:
-        if stored.ndim != len(self.shape) or not set(
-            np.subtract(stored.shape[:-1], self.settings)
-        ) <= {0, 1}:
+    def restored(self, stored: Floats) -> CrossProducts | None:
+        if stored.ndim != len(self.shape):
+            return None
+        slots_for_missing = np.subtract(stored.shape[:-1], self.settings)
+        if not set(slots_for_missing) <= {0, 1}:
             return None
         return CrossProducts.from_array(stored, len(self.regressors) + 1)
 
     @staticmethod
-    def blocks(nodes: Sequence[tuple[Conditional, Array]], pattern: Pattern) -> list[Block]:
-        return linear_blocks(nodes, pattern)
+    def blocks(nodes: Sequence[tuple[Conditional, Floats]], pattern: Pattern) -> list[Block]:
+        return _blocks(nodes, pattern)
 
     def _known(self, statistics: CrossProducts) -> CrossProducts:
         """The statistics without the slots for missing cells."""
@@ -170,7 +197,7 @@ class LinearGaussian(Conditional):
     def _lost_freedom(self, prior: Prior) -> float:
         return prior.ddof and prior.ddof + len(self.regressors)
 
-    def _too_few(self, statistics: CrossProducts, prior: Prior) -> Array:
+    def _too_few(self, statistics: CrossProducts, prior: Prior) -> Flags:
         """With no more rows than coefficients, a regression fits them exactly."""
         return np.asarray(
             statistics.weight <= max(self._lost_freedom(prior), len(self.regressors) + 1)
@@ -181,12 +208,14 @@ def log_likelihood(statistics: CrossProducts, unit: float = 1.0) -> float:
     """The greatest log-likelihood of the last column given the others. Each row is worth `unit`."""
     n_columns = len(statistics.scale)
     settings = standardised(statistics, unit)
-    found = np.empty(n_columns)
-    neighbour_likelihoods(settings, np.arange(n_columns), new_workspace(settings, n_columns), found)
-    return float(found[-1])
+    likelihoods = np.empty(n_columns)
+    neighbour_likelihoods(
+        settings, np.arange(n_columns), new_workspace(settings, n_columns), likelihoods
+    )
+    return float(likelihoods[-1])
 
 
-def _least_squares(scatter: Array) -> _Solution:
+def _least_squares(scatter: Floats) -> _Solution:
     spread = np.sqrt(np.diagonal(scatter, axis1=-2, axis2=-1))
     spread = np.where(spread > 0, spread, 1.0)
     correlation = scatter / spread[..., None] / spread[..., None, :]
@@ -205,5 +234,139 @@ def _least_squares(scatter: Array) -> _Solution:
     )
 
 
-def _is_exact(statistics: CrossProducts, solution: _Solution) -> Array:
+def _is_exact(statistics: CrossProducts, solution: _Solution) -> Flags:
     return np.asarray(solution.residual <= EXACT_FIT * statistics.scatter[..., -1, -1])
+
+
+def _blocks(nodes: Sequence[tuple[Conditional, Floats]], pattern: Pattern) -> list[Block]:
+    """Group nodes, which are listed parents first, by the factor that they give to elimination.
+
+    A parent that may be missing ties its children to itself. A node that is never observed, and is
+    no ancestor of one that is observed or wanted, has density one and is left out.
+    """
+    needed: set[int] = set()
+    ties = nx.utils.UnionFind()
+    kept = []
+    for node, table in reversed(nodes):
+        child = node.family[-1]
+        if child in needed or pattern.wanted[child] or not pattern.never_known[child]:
+            unknown = [parent for parent in node.regressors if pattern.may_lack[parent]]
+            needed.update(unknown)
+            ties.union(child, *unknown)
+            kept.append((node, table))
+    scopes: dict[int, set[int]] = collections.defaultdict(set)
+    for node, _ in kept:
+        scopes[ties[node.family[-1]]].update(
+            parent for parent in node.scope if pattern.may_lack[parent]
+        )
+    # Groups with one scope share a block, which saves a call for each.
+    by_scope = collections.defaultdict(list)
+    for node, table in kept:
+        by_scope[tuple(sorted(scopes[ties[node.family[-1]]]))].append((node, table))
+    return [_LinearBlock(group, scope, len(pattern.wanted)) for scope, group in by_scope.items()]
+
+
+class _LinearBlock(Block):
+    """Nodes with their tables, children first."""
+
+    def __init__(
+        self, nodes: Sequence[tuple[Conditional, Floats]], scope: Scope, n_variables: int
+    ) -> None:
+        self.conditionals, self.tables = zip(*nodes)
+        cards = np.ones(n_variables, np.int64)
+        for node in self.conditionals:
+            cards[list(node.scope)] = node.settings
+        self.nodes = tuple(node.family[-1] for node in self.conditionals)
+        self.scope = scope
+        self.settings = tuple(cards[list(scope)].tolist())
+        self.members = [(*node.regressors, node.family[-1]) for node in self.conditionals]
+        self.equations = linear_kernels.Equations(
+            np.array(self.nodes, np.int64),
+            np.concatenate([table.ravel() for table in self.tables]),
+            np.cumsum([0, *(math.prod(node.settings) for node in self.conditionals)]),
+            np.cumsum([0, *(table.size for table in self.tables)]),
+            *flatten(self.members),
+            *flatten([node.scope for node in self.conditionals]),
+            np.array(scope, np.int64),
+            cards,
+        )
+
+    def likelihood(self, cells: Cells) -> LogValues:
+        distances = np.empty((2, math.prod(self.settings), cells.n_rows))
+        linear_kernels.distances(self.equations, *cells, self._space(cells), distances)
+        n_known = np.count_nonzero(~np.isnan(cells.values[list(self.nodes)]), axis=0)
+        relative, offset = normal_log_density(distances[0], distances[1], n_known)
+        return LogValues(relative.T.reshape(cells.n_rows, *self.settings), offset)
+
+    def moments(self, cells: Cells, weights: Floats) -> Normal:
+        moments = np.zeros((2, len(self.nodes), cells.n_rows))
+        linear_kernels.mixture(
+            self.equations, *cells, self._flat(weights), self._space(cells), moments
+        )
+        return Normal(*moments)
+
+    def expected_statistics(self, cells: Cells, weights: Floats) -> list[CrossProducts]:
+        first_cell = self.equations.first_cell.tolist()
+        widest = max(map(len, self.members))
+        weight = np.zeros(first_cell[-1])
+        sums = linear_kernels.Sums(
+            weight,
+            np.zeros((len(weight), widest)),
+            np.zeros((len(weight), widest, widest)),
+            self._scales(cells),
+        )
+        linear_kernels.expect(self.equations, *cells, self._flat(weights), self._space(cells), sums)
+        statistics = []
+        for node, members, start, stop in zip(
+            self.conditionals, self.members, first_cell, first_cell[1:]
+        ):
+            shape, n_members = node.settings, len(members)
+            mean = sums.mean[start:stop, :n_members].reshape(*shape, n_members)
+            scatter = sums.scatter[start:stop, :n_members, :n_members].reshape(
+                *shape, n_members, n_members
+            )
+            statistics.append(
+                CrossProducts(
+                    weight[start:stop].reshape(shape), mean, scatter, sums.scale[list(members)]
+                )
+            )
+        return statistics
+
+    def draw(self, cells: Cells, rng: np.random.Generator) -> None:
+        if not np.isnan(cells.values[list(self.nodes)]).all():
+            noise = rng.standard_normal((cells.n_rows, len(self.nodes)))
+            linear_kernels.draw(self.equations, *cells, noise, self._space(cells))
+            return
+        # With no evidence below, each node follows from its parents, and no triangle is needed.
+        for node, table, (*regressors, child) in reversed(
+            list(zip(self.conditionals, self.tables, self.members))
+        ):
+            intercept, *slopes, deviation = table[tuple(cells.codes[list(node.scope)])].T
+            mean = intercept + sum(
+                slope * cells.values[parent] for slope, parent in zip(slopes, regressors)
+            )
+            cells.values[child] = rng.normal(mean, deviation, cells.n_rows)
+
+    def _flat(self, weights: Floats) -> Floats:
+        return np.array(weights, order="C").reshape(len(weights), math.prod(self.settings))
+
+    def _scales(self, cells: Cells) -> Floats:
+        """A size for each variable: its largest known value, or a node's last deviation if that is more."""
+        scale = np.fmax.reduce(np.abs(cells.values), axis=1, initial=1e-290)
+        deviations = self.equations.tables[self.equations.first_entry[1:] - 1]
+        np.maximum.at(scale, self.equations.nodes, deviations)
+        return scale
+
+    def _space(self, cells: Cells) -> linear_kernels.Posterior:
+        n_unknowns = int(np.isnan(cells.values[list(self.nodes)]).sum(axis=0).max(initial=0))
+        if n_unknowns > MOST_UNKNOWNS:
+            raise TooLargeError(
+                f"A row lacks {n_unknowns:,} continuous nodes, and the limit is {MOST_UNKNOWNS:,}."
+            )
+        n_variables = len(cells.codes)
+        codes, place = np.empty((2, n_variables), np.int64)
+        by_node = np.empty(len(self.nodes), np.int64)
+        matrices = np.empty((n_unknowns, n_unknowns + 1)), np.empty((n_unknowns, n_unknowns))
+        return linear_kernels.Posterior(
+            codes, place, np.empty(n_variables), by_node, *matrices, np.empty(n_unknowns + 1)
+        )

@@ -3,16 +3,15 @@
 import collections
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination import Answer, Soft
-from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, Normal, Pattern
-from pgm_bayes.model.conditionals.constant import ConstantBlock
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, LogValues, Normal, Pattern
+from pgm_bayes.runtime.arrays import Codes, Flags, Floats, Integers, Scope
 
 # The most settings of discrete parents for which one row's continuous values are conditioned.
 MAX_SETTINGS = 2**20
@@ -27,13 +26,13 @@ class Conditioned(NamedTuple):
     cells: Cells
     blocks: Sequence[Block]
     soft: Soft
-    offset: Array | float  # See `LogValues`.
+    offset: Floats | float  # See `LogValues`.
 
     @classmethod
     def of(cls, cells: Cells, blocks: Sequence[Block], others: Soft | None = None) -> Self:
         """Condition each block on the rows. `others` is more soft evidence."""
         soft: Soft = {}
-        offset: Array | float = 0.0
+        offset: Floats | float = 0.0
         for block in blocks:
             likelihood = block.likelihood(cells)
             soft[block.scope] = soft.get(block.scope, 0.0) + likelihood.relative
@@ -42,27 +41,52 @@ class Conditioned(NamedTuple):
             soft[scope] = soft.get(scope, 0.0) + logs
         return cls(cells, blocks, soft, offset)
 
-    def weighted(self, answer: Answer) -> list[tuple[Block, Array]]:
+    def weighted(self, answer: Answer) -> list[tuple[Block, Floats]]:
         """Each block with its rows' posterior over its scope, from a run for expected counts."""
         joints = dict(zip(self.soft, answer.soft_mass))
         return [(block, joints[block.scope]) for block in self.blocks]
 
-    def moments(self, weighted: Iterable[tuple[Block, Array]]) -> dict[int, Normal]:
+    def moments(self, weighted: Iterable[tuple[Block, Floats]]) -> dict[int, Normal]:
         """The posterior mean and deviation of these blocks' nodes, by row."""
-        found: dict[int, Normal] = {}
+        by_node: dict[int, Normal] = {}
         for block, weights in weighted:
-            found |= dict(zip(block.nodes, map(Normal, *block.moments(self.cells, weights))))
-        return found
+            by_node |= dict(zip(block.nodes, map(Normal, *block.moments(self.cells, weights))))
+        return by_node
 
-    def given_codes(self, codes: Array) -> dict[int, Normal]:
+    def given_codes(self, codes: Codes) -> dict[int, Normal]:
         """`moments`, where all the discrete nodes have these (variable, row) codes."""
         return self.moments((block, block.certain(codes)) for block in self.blocks)
+
+
+class ConstantBlock(Block):
+    """Continuous nodes that an intervention has set. Any other value is impossible."""
+
+    scope = settings = ()
+
+    def __init__(self, nodes: Sequence[int], values: Sequence[float]) -> None:
+        self.nodes = tuple(nodes)
+        self.values = np.array(values)[:, None]
+
+    def likelihood(self, cells: Cells) -> LogValues:
+        given = cells.values[list(self.nodes)]
+        agrees = (np.isnan(given) | np.isclose(given, self.values, 1e-12, 0)).all(axis=0)
+        return LogValues(np.where(agrees, 0.0, -np.inf), np.zeros(cells.n_rows))
+
+    def moments(self, cells: Cells, weights: Floats) -> Normal:
+        means = self.values.repeat(cells.n_rows, axis=1)
+        return Normal(means, np.zeros_like(means))
+
+    def expected_statistics(self, cells: Cells, weights: Floats) -> list[Any]:
+        raise TypeError("EM never starts from a node that was set.")
+
+    def draw(self, cells: Cells, rng: np.random.Generator) -> None:
+        cells.values[list(self.nodes)] = self.values
 
 
 class RowGroup(NamedTuple):
     """Rows that share their blocks. None stands for all the rows."""
 
-    rows: Array | None
+    rows: Integers | None
     blocks: Sequence[Block]
 
 
@@ -71,7 +95,7 @@ class Blocks:
 
     def __init__(
         self,
-        nodes: Sequence[tuple[Conditional, Array]],
+        nodes: Sequence[tuple[Conditional, Floats]],
         n_variables: int,
         constants: Mapping[int, float],
     ) -> None:
@@ -82,10 +106,10 @@ class Blocks:
         self._by_kind = collections.defaultdict(list)
         for node, table in nodes:
             self._by_kind[type(node)].append((node, table))
-        self._relevant = sorted({at for node, _ in nodes for at in node.family})
+        self._relevant = sorted({member for node, _ in nodes for member in node.family})
         self._kept: dict[bytes, list[Block]] = {}
 
-    def for_one(self, known: Array, wanted: Collection[int] = ()) -> list[Block]:
+    def for_one(self, known: Flags, wanted: Collection[int] = ()) -> list[Block]:
         """The blocks of rows that all have just these variables."""
         return _checked(self._blocks(~known, ~known, wanted))
 
@@ -95,28 +119,30 @@ class Blocks:
             return [RowGroup(None, self._constant)]
         may_lack = np.array(data.has_holes)
         never_known = np.zeros_like(may_lack)
-        holed = [at for at in self._relevant if may_lack[at] and at not in hidden]
-        never_known[holed] = [not data.known(at).any() for at in holed]
+        incomplete = [node for node in self._relevant if may_lack[node] and node not in hidden]
+        never_known[incomplete] = [not data.known(node).any() for node in incomplete]
         may_lack[list(hidden)] = never_known[list(hidden)] = True
         blocks = self._blocks(may_lack, never_known, wanted)
-        varying = [at for at in holed if not never_known[at]]
+        varying = [node for node in incomplete if not never_known[node]]
         size = n_settings(blocks)
         if varying and size * data.n_rows > _SETTINGS_PER_PLAN and size > 64:
-            patterns, which = np.unique(
-                np.array([data.known(at) for at in varying]).T, axis=0, return_inverse=True
+            patterns, pattern_of_row = np.unique(
+                np.array([data.known(node) for node in varying]).T, axis=0, return_inverse=True
             )
             if size > MAX_SETTINGS or size * data.n_rows > _SETTINGS_PER_PLAN * len(patterns):
                 known = np.tile(~may_lack, (len(patterns), 1))
                 known[:, varying] = patterns
                 groups = np.split(
-                    np.argsort(which.ravel(), kind="stable"), np.bincount(which.ravel()).cumsum()
+                    np.argsort(pattern_of_row.ravel(), kind="stable"),
+                    np.bincount(pattern_of_row.ravel()).cumsum(),
                 )
                 return [
-                    RowGroup(rows, self.for_one(each, wanted)) for rows, each in zip(groups, known)
+                    RowGroup(rows, self.for_one(is_known, wanted))
+                    for rows, is_known in zip(groups, known)
                 ]
         return [RowGroup(None, _checked(blocks))]
 
-    def _blocks(self, may_lack: Array, never_known: Array, wanted: Collection[int]) -> list[Block]:
+    def _blocks(self, may_lack: Flags, never_known: Flags, wanted: Collection[int]) -> list[Block]:
         is_wanted = np.zeros(self.n_variables, bool)
         is_wanted[list(wanted)] = True
         pattern = Pattern(may_lack, never_known, is_wanted)

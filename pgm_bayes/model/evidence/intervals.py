@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import scipy
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
 from pgm_bayes.model.conditionals.base import Block, Cells, LogValues, Normal
-from pgm_bayes.runtime.arrays import Array, log
+from pgm_bayes.runtime.arrays import Floats, Integers, log
 
 # Taking a block's settings apart costs the square of their number.
 MOST_SETTINGS = 2048
@@ -47,11 +47,7 @@ def states_within(column: Column, interval: pd.Interval) -> list[int]:
             interval.closed_right or high == np.inf
         )
         if len(first) and len(last) and is_closed_alike:
-            start, stop = (
-                min(near, key=lambda at: abs(edges[at] - end) if np.isfinite(end) else 0)
-                for near, end in ((first, low), (last, high))
-            )
-            return list(range(start, stop))
+            return list(range(_nearest_edge(edges, first, low), _nearest_edge(edges, last, high)))
     elif all(isinstance(state, numbers.Real) for state in states):
         return [code for code, state in enumerate(states) if state in interval]
     elif all(isinstance(state, pd.Interval) for state in states):
@@ -66,6 +62,12 @@ def states_within(column: Column, interval: pd.Interval) -> list[int]:
     )
 
 
+def _nearest_edge(edges: Floats, candidates: Integers, end: float) -> int:
+    if not np.isfinite(end):
+        return int(candidates[0])
+    return int(candidates[np.abs(edges[candidates] - end).argmin()])
+
+
 class IntervalBlock(Block):
     """A block, some of whose nodes are known to lie in intervals.
 
@@ -73,14 +75,14 @@ class IntervalBlock(Block):
     """
 
     def __init__(
-        self, block: Block, intervals: Mapping[int, tuple[float, float]], names: list[Any]
+        self, block: Block, intervals: Mapping[int, tuple[float, float]], names: list[Hashable]
     ) -> None:
         self.block = block
         self.nodes, self.scope, self.settings = block.nodes, block.scope, block.settings
-        self.bounded = [at for at in block.nodes if at in intervals]
-        self.places = [block.nodes.index(at) for at in self.bounded]
-        self.ends = np.array([intervals[at] for at in self.bounded]).T[..., None]
-        self.names = [names[at] for at in self.bounded]
+        self.bounded = [node for node in block.nodes if node in intervals]
+        self.places = [block.nodes.index(node) for node in self.bounded]
+        self.ends = np.array([intervals[node] for node in self.bounded]).T[..., None]
+        self.names = [names[node] for node in self.bounded]
         self.n_settings = math.prod(self.settings)
         if self.n_settings > MOST_SETTINGS:
             raise TooLargeError(
@@ -108,26 +110,26 @@ class IntervalBlock(Block):
             relative=known.relative + masses.reshape(cells.n_rows, *self.settings)
         )
 
-    def moments(self, cells: Cells, weights: Array) -> Normal:
+    def moments(self, cells: Cells, weights: Floats) -> Normal:
         """The other nodes are linear in the bounded ones, so 2k points with their moments give theirs."""
         copies, certain = self._by_setting(cells)
         free = self._free(copies, certain)
         mean, variance = self._truncated(free).stats()
         spread = np.sqrt(np.nan_to_num(variance).clip(0) * len(self.bounded))
-        found = []
+        at_points = []
         for step in (*np.eye(len(self.bounded)), *-np.eye(len(self.bounded))):
             copies.values[self.bounded] = (
                 np.where(np.isfinite(mean), mean, free.mean) + step[:, None] * spread
             )
-            found.append(self.block.moments(copies, certain))
-        shape = len(found), len(self.nodes), cells.n_rows, self.n_settings
-        means, deviations = (np.reshape(part, shape) for part in zip(*found))
-        shares = weights.reshape(shape[2:]) / len(found)
+            at_points.append(self.block.moments(copies, certain))
+        shape = len(at_points), len(self.nodes), cells.n_rows, self.n_settings
+        means, deviations = (np.reshape(part, shape) for part in zip(*at_points))
+        shares = weights.reshape(shape[2:]) / len(at_points)
         centre = (means * shares).sum(axis=(0, 3))
         squares = deviations**2 + (means - centre[..., None]) ** 2
         return Normal(centre, np.sqrt((squares * shares).sum(axis=(0, 3))))
 
-    def expected_statistics(self, cells: Cells, weights: Array) -> list[Any]:
+    def expected_statistics(self, cells: Cells, weights: Floats) -> list[Any]:
         raise TypeError("EM takes no intervals.")
 
     def draw(self, cells: Cells, rng: np.random.Generator) -> None:
@@ -136,14 +138,14 @@ class IntervalBlock(Block):
         cells.values[self.bounded] = np.where(free.deviation > 0, drawn, free.mean)
         self.block.draw(cells, rng)
 
-    def _by_setting(self, cells: Cells) -> tuple[Cells, Array]:
+    def _by_setting(self, cells: Cells) -> tuple[Cells, Floats]:
         """A copy of each row for each setting, with weights that are certain of it."""
-        copies = Cells(*(np.repeat(part, self.n_settings, axis=1) for part in cells))
+        copies = cells.repeated(self.n_settings)
         return copies, np.tile(np.eye(self.n_settings), (cells.n_rows, 1)).reshape(
             -1, *self.settings
         )
 
-    def _free(self, cells: Cells, certain: Array) -> Normal:
+    def _free(self, cells: Cells, certain: Floats) -> Normal:
         """The bounded nodes' normals before their intervals are known."""
         return Normal(*(part[self.places] for part in self.block.moments(cells, certain)))
 
@@ -153,19 +155,18 @@ class IntervalBlock(Block):
         deviation = np.where(free.deviation > 0, free.deviation, np.nan)
         return truncnorm(*((self.ends - free.mean) / deviation), free.mean, deviation)
 
-    def _check_independent(self, copies: Cells, certain: Array, free: Normal) -> None:
-        for at, node in enumerate(self.bounded[:-1]):
+    def _check_independent(self, copies: Cells, certain: Floats, free: Normal) -> None:
+        for place, node in enumerate(self.bounded[:-1]):
             moved = copies._replace(values=copies.values.copy())
-            moved.values[node] = free.mean[at] + free.deviation[at]
+            moved.values[node] = free.mean[place] + free.deviation[place]
             shifts = np.abs(self._free(moved, certain).mean - free.mean)
-            is_related = (shifts > _UNRELATED * free.deviation + 1e-14 * np.abs(free.mean)).any(
-                axis=1
-            )
+            rounding = _UNRELATED * free.deviation + 1e-14 * np.abs(free.mean)
+            is_related = np.asarray((shifts > rounding).any(axis=1))
             if others := [
-                name for name, flag in zip(self.names[at + 1 :], is_related[at + 1 :]) if flag
+                name for name, flag in zip(self.names[place + 1 :], is_related[place + 1 :]) if flag
             ]:
                 raise PgmBayesError(
-                    f"Intervals on {shown(self.names[at])} and {shown(others[0])}, which depend on each "
+                    f"Intervals on {shown(self.names[place])} and {shown(others[0])}, which depend on each "
                     "other, have no exact answer. Give a number for one, or draw rows with "
                     "sample(given=) under one interval and keep those within the other."
                 )

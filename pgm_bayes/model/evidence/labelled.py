@@ -14,7 +14,8 @@ from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.intervals import IntervalBlock, interval_ends, states_within
 from pgm_bayes.model.likelihood import Likelihood
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
+from pgm_bayes.runtime.arrays import MISSING, Codes, Flags, Floats, Scope, log
+from pgm_bayes.structures.dags import Parents
 
 Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
 _NO_VALUES = np.empty((0, 0))
@@ -23,16 +24,16 @@ _NO_VALUES = np.empty((0, 0))
 class Evidence(NamedTuple):
     """A batch of one row."""
 
-    codes: Array
+    codes: Codes  # (variable, 1)
     masks: Soft  # For nodes whose state is known to lie in a set, or that have a likelihood.
     numbers: dict[int, float]  # The observed continuous nodes.
     intervals: dict[int, tuple[float, float]]  # The continuous nodes that are known to lie in one.
 
-    def cells(self, codes: Array) -> Cells:
+    def cells(self, codes: Codes) -> Cells:
         """The numbers beside some rows of codes."""
         values = np.full(codes.shape, np.nan)
-        for at, number in self.numbers.items():
-            values[at] = number
+        for node, number in self.numbers.items():
+            values[node] = number
         return Cells(codes, values)
 
     def conditioned(self, network: Core, wanted: Collection[int] = ()) -> Conditioned:
@@ -42,7 +43,7 @@ class Evidence(NamedTuple):
         blocks = self.blocks(network, self.codes[:, 0] != MISSING, wanted)
         return Conditioned.of(self.cells(self.codes), blocks, self.masks)
 
-    def blocks(self, network: Core, has_state: Array, wanted: Collection[int]) -> list[Block]:
+    def blocks(self, network: Core, has_state: Flags, wanted: Collection[int]) -> list[Block]:
         """The blocks of rows that have this evidence, and a state for some discrete nodes."""
         known = has_state.copy()
         known[list(self.numbers)] = True
@@ -63,42 +64,66 @@ def read_evidence(network: Core, given: Given, targets: Scope = ()) -> Evidence:
     masks: Soft = {}
     if given is not None and not hasattr(given, "items"):
         raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")
-    for node, value in () if given is None else given.items():
-        at = network.number_of(node)
-        column = network.columns[at]
+    for name, value in () if given is None else given.items():
+        node = network.number_of(name)
+        column = network.columns[node]
         if isinstance(value, Likelihood):
-            masks[at,] = log(value.by_state(column))[None]
+            masks[node,] = log(value.by_state(column))[None]
         elif isinstance(value, pd.Interval) and not column.discrete:
-            intervals[at] = interval_ends(column, value)
+            intervals[node] = interval_ends(column, value)
         elif not column.discrete:
             number = np.nan if is_absent(value) else column.number(value)
             if number is None:
-                raise PgmBayesError(f"{shown(node)} takes a number, not {shown(value)}.")
+                raise PgmBayesError(f"{shown(name)} takes a number, not {shown(value)}.")
             if not np.isnan(number):
-                numbers[at] = number
+                numbers[node] = number
         elif (code := column.code(value)) is None:
             if is_absent(value):
                 if column.missing_state:
-                    allowed[at] = [column.n_states - 1]
+                    allowed[node] = [column.n_states - 1]
             elif isinstance(value, pd.Interval):
-                allowed[at] = states_within(column, value)
+                allowed[node] = states_within(column, value)
             elif isinstance(value, set | frozenset | list | tuple | range | np.ndarray):
-                allowed[at] = [_known_code(column, member) for member in value]
+                allowed[node] = [_known_code(column, member) for member in value]
             else:
                 _known_code(column, value)
-        elif code >= 0 and at in targets:
-            allowed[at] = [code]
+        elif code >= 0 and node in targets:
+            allowed[node] = [code]
         elif code >= 0:
-            codes[at, 0] = code
-    for at, members in allowed.items():
-        masks[at,] = np.full((1, network.columns[at].n_states), -np.inf)
-        masks[at,][0, members] = 0.0
+            codes[node, 0] = code
+    for node, members in allowed.items():
+        masks[node,] = np.full((1, network.columns[node].n_states), -np.inf)
+        masks[node,][0, members] = 0.0
     return Evidence(codes, masks, numbers, intervals)
+
+
+def intervened(network: Core, values: Given) -> tuple[Parents, list[Floats]]:
+    """The parents and tables after `Network.do`: a node that is set has no parent, and one value."""
+    if not isinstance(values, Mapping | pd.Series):
+        raise PgmBayesError(f"do takes a dict of nodes and their values, not {shown(values)}.")
+    evidence = read_evidence(network, values)
+    parents, tables = list(network.parents), list(network.tables)
+    for name, value in values.items():
+        node = network.number_of(name)
+        code = evidence.codes[node, 0]
+        if node in evidence.numbers:
+            tables[node] = np.array([evidence.numbers[node], 0.0])  # The mean and the deviation.
+        elif code != MISSING:
+            tables[node] = np.zeros(network.columns[node].n_states)
+            tables[node][code] = 1.0
+        else:
+            raise PgmBayesError(f"do sets {shown(name)} to one value, not to {shown(value)}.")
+        parents[node] = ()
+    return parents, tables
 
 
 def impossible(given: Given) -> ImpossibleEvidenceError:
     """The error for evidence of probability zero."""
-    parts = [] if given is None else [f"{shown(n)} = {shown(v)}" for n, v in given.items()]
+    parts = (
+        []
+        if given is None
+        else [f"{shown(name)} = {shown(value)}" for name, value in given.items()]
+    )
     text = ", ".join(parts[:12]) + (", …" if len(parts) > 12 else "")
     return ImpossibleEvidenceError(f"The evidence {text} has probability zero.")
 
@@ -108,7 +133,7 @@ def is_absent(value: Any) -> bool:
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
 
-def _known_code(column: Column, value: Any) -> int:
+def _known_code(column: Column, value: object) -> int:
     code = column.code(value)
     if code is None or code < 0:
         raise not_found("state", value, column.states, f" of {shown(column.name)}")

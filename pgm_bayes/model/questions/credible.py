@@ -11,7 +11,7 @@ from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.fit_record import FitRecord
-from pgm_bayes.runtime.arrays import MISSING, Array, generator, log
+from pgm_bayes.runtime.arrays import MISSING, Floats, generator, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
@@ -22,7 +22,7 @@ MOST_DRAWS = 10**6
 _BATCH_CELLS = 2**22
 
 
-def concentrations(network: "Network") -> dict[int, Array]:
+def concentrations(network: "Network") -> dict[int, Floats]:
     """The Dirichlet parameters of each table that was counted: its counts and its prior's."""
     record = network.fit_record
     if record is None:
@@ -33,15 +33,16 @@ def concentrations(network: "Network") -> dict[int, Array]:
     if record.em_trace is not None:
         warn("EM's expected counts pass for observed ones here, so the intervals are too narrow.")
     return {
-        at: _concentration(node, network.tables[at], record, at)
-        for at, node in enumerate(network.core.conditionals)
-        if isinstance(node, Categorical) and not (record.has_class_prior and at == network.target)
+        number: _concentration(node, network.tables[number], record, number)
+        for number, node in enumerate(network.core.conditionals)
+        if isinstance(node, Categorical)
+        and not (record.has_class_prior and number == network.target)
     }
 
 
-def _concentration(node: Categorical, table: Array, record: FitRecord, at: int) -> Array:
+def _concentration(node: Categorical, table: Floats, record: FitRecord, number: int) -> Floats:
     """Each row has the table as its mean. A row with no count at all is flat."""
-    totals = (node.known(record.statistics[at]) + record.prior.added_to(node.column.name)).sum(
+    totals = (node.known(record.statistics[number]) + record.prior.added_to(node.column.name)).sum(
         axis=-1, keepdims=True
     )
     return table * np.where(totals > 0, totals, node.column.n_states)  # type: ignore[no-any-return]
@@ -49,13 +50,13 @@ def _concentration(node: Categorical, table: Array, record: FitRecord, at: int) 
 
 def credible_bounds(
     network: Core,
-    dirichlets: Mapping[int, Array],
+    dirichlets: Mapping[int, Floats],
     given: Given,
     nodes: Sequence[int],
     level: float,
     n_samples: int,
     rng: np.random.Generator,
-) -> dict[int, Array]:
+) -> dict[int, Floats]:
     """The equal-tailed interval of each state of some discrete nodes, as (2, state).
 
     Each draw is one row, and its tables enter the engine as that row's soft evidence.
@@ -73,56 +74,58 @@ def credible_bounds(
         )
     soft = evidence.conditioned(network).soft
     observed = np.flatnonzero(evidence.codes != MISSING).tolist()
-    relevant = _ancestors(network, {*nodes, *observed, *(at for scope in soft for at in scope)})
-    families = {at: (*network.parents[at], at) for at in relevant}
+    relevant = _ancestors(network, {*nodes, *observed, *(node for scope in soft for node in scope)})
+    families = {node: (*network.parents[node], node) for node in relevant}
     engine = Engine(network.engine.cards.tolist(), [], [])
-    found: dict[int, list[Array]] = {at: [] for at in nodes}
-    batches = row_blocks(n_samples, _BATCH_CELLS // sum(network.tables[at].size for at in relevant))
+    posteriors: dict[int, list[Floats]] = {node: [] for node in nodes}
+    batches = row_blocks(
+        n_samples, _BATCH_CELLS // sum(network.tables[node].size for node in relevant)
+    )
     for batch in progress(batches, "Drawing tables", len(batches)):
-        n = batch.stop - batch.start
-        tables = {scope: logs.repeat(n, axis=0) for scope, logs in soft.items()}
-        for at, family in families.items():
+        n_draws = batch.stop - batch.start
+        tables = {scope: logs.repeat(n_draws, axis=0) for scope, logs in soft.items()}
+        for node, family in families.items():
             logs = (
-                _log_draws(dirichlets[at], n, rng)
-                if at in dirichlets
-                else log(network.tables[at])[None].repeat(n, axis=0)
+                _log_draws(dirichlets[node], n_draws, rng)
+                if node in dirichlets
+                else log(network.tables[node])[None].repeat(n_draws, axis=0)
             )
             tables[family] = tables.get(family, 0.0) + logs
-        answer = engine.run(evidence.codes.repeat(n, axis=1), tables, mode=EXPECTED_COUNTS)
+        answer = engine.run(evidence.codes.repeat(n_draws, axis=1), tables, mode=EXPECTED_COUNTS)
         masses = dict(zip(tables, answer.soft_mass))
-        for at in nodes:
-            mass = masses[families[at]]
-            found[at].append(mass.reshape(n, -1, mass.shape[-1]).sum(axis=1))
+        for node in nodes:
+            mass = masses[families[node]]
+            posteriors[node].append(mass.reshape(n_draws, -1, mass.shape[-1]).sum(axis=1))
     tails = (1 - level) / 2, (1 + level) / 2
     return {
-        at: np.quantile(np.concatenate(draws), tails, axis=0).clip(0, 1)
-        for at, draws in found.items()
+        node: np.quantile(np.concatenate(draws), tails, axis=0).clip(0, 1)
+        for node, draws in posteriors.items()
     }
 
 
 def all_credible_bounds(
     network: "Network", given: Given, level: float, do: Mapping[Hashable, Any] | None = None
-) -> dict[Hashable, Array]:
+) -> dict[Hashable, Floats]:
     """`credible_bounds` by name, for every discrete node that is neither observed nor set."""
     dirichlets = concentrations(network)
     fixed = set(map(network.core.number_of, do or ()))
     codes = read_evidence(network.core, given).codes[:, 0]
     nodes = [
-        at
-        for at, column in enumerate(network.columns)
-        if column.discrete and codes[at] == MISSING and at not in fixed
+        node
+        for node, column in enumerate(network.columns)
+        if column.discrete and codes[node] == MISSING and node not in fixed
     ]
     if not nodes:
         return {}
-    free = {at: each for at, each in dirichlets.items() if at not in fixed}
+    free = {node: dirichlet for node, dirichlet in dirichlets.items() if node not in fixed}
     changed = network.do(do) if do else network
-    found = credible_bounds(changed.core, free, given, nodes, level, 1000, generator(0))
-    return {network.columns[at].name: bounds for at, bounds in found.items()}
+    by_node = credible_bounds(changed.core, free, given, nodes, level, 1000, generator(0))
+    return {network.columns[node].name: bounds for node, bounds in by_node.items()}
 
 
-def _log_draws(concentration: Array, n: int, rng: np.random.Generator) -> Array:
+def _log_draws(concentration: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
     """Gamma(a) = Gamma(a + 1)·U^(1/a), which in logarithms does not underflow for a small a."""
-    shape = (n, *concentration.shape)
+    shape = (n_draws, *concentration.shape)
     with np.errstate(divide="ignore"):
         logs = (
             np.log(rng.standard_gamma(concentration + 1, shape))
@@ -134,9 +137,9 @@ def _log_draws(concentration: Array, n: int, rng: np.random.Generator) -> Array:
 
 def _ancestors(network: Core, nodes: Collection[int]) -> list[int]:
     """These nodes and all above them. No other table bears on their posteriors."""
-    found, waiting = set(nodes), list(nodes)
+    ancestors, waiting = set(nodes), list(nodes)
     while waiting:
-        new = set(network.parents[waiting.pop()]) - found
-        found |= new
+        new = set(network.parents[waiting.pop()]) - ancestors
+        ancestors |= new
         waiting += new
-    return sorted(found)
+    return sorted(ancestors)

@@ -10,10 +10,10 @@ from pgm_bayes.data.cells.labels import factorize, label_index, plain_series
 from pgm_bayes.data.cells.numerals import is_marker
 from pgm_bayes.data.column import Column, plain_numbers
 from pgm_bayes.data.schema import encode
-from pgm_bayes.errors import PgmBayesError, warn
+from pgm_bayes.errors import ImpossibleRowsWarning, PgmBayesError, warn
 from pgm_bayes.inference.elimination import MAX
 from pgm_bayes.model.core import Core
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Array, Flags
 
 
 def imputed(
@@ -36,21 +36,26 @@ def imputed(
         possible[batch] = answer.logs[0] > -np.inf
         codes = np.where(possible[batch], answer.codes, 0)
         moments = evidence.given_codes(codes)
-        for at, array in enumerate(best):
-            array[batch] = moments[at].mean if at in moments else codes[at]
+        for node, array in enumerate(best):
+            array[batch] = moments[node].mean if node in moments else codes[node]
     if not possible.all():
-        warn(f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled.")
+        warn(
+            f"{np.sum(~possible):,} row(s) are impossible under the network, and stay unfilled.",
+            ImpossibleRowsWarning,
+        )
     frame = frame.copy()
-    for at, column in enumerate(network.columns):
+    for node, column in enumerate(network.columns):
         # A column that was always missing has no value that could fill it.
         if column.name in frame and column.states != (NO_VALUE,):
             series = frame[column.name]
-            if (holes := _missing_cells(column, series) & possible).any():
-                frame[column.name] = _filled(series, holes, _raw(column, series, best[at][holes]))
+            if (is_missing := _missing_cells(column, series) & possible).any():
+                frame[column.name] = _filled(
+                    series, is_missing, _raw(column, series, best[node][is_missing])
+                )
     return frame
 
 
-def _missing_cells(column: Column, series: pd.Series) -> Array:
+def _missing_cells(column: Column, series: pd.Series) -> Flags:
     """The cells that are blank, or that a numeric column takes as missing."""
     if plain_numbers(series := plain_series(series)) is not None:
         return series.isna().to_numpy()
@@ -62,8 +67,10 @@ def _missing_cells(column: Column, series: pd.Series) -> Array:
 def _raw(column: Column, series: pd.Series, encoded: Array) -> pd.Index:
     """Codes or numbers, in the terms of the user's column."""
     if column.kind == "categorical":
-        own = {column.code(label): label for label in factorize(series)[1]}  # As True for "True".
-        return label_index(own.get(code, state) for code, state in enumerate(column.states))[
+        spellings = {
+            column.code(label): label for label in factorize(series)[1]
+        }  # As True for "True".
+        return label_index(spellings.get(code, state) for code, state in enumerate(column.states))[
             encoded
         ]
     if column.kind == "bins" and series.astype(object).isin(column.states).any():
@@ -85,16 +92,18 @@ def _dates_like(dates: pd.DatetimeIndex, series: pd.Series) -> pd.Index:
     return dates.tz_localize(None) if series.dtype.kind == "M" else dates
 
 
-def _filled(series: pd.Series, holes: Array, values: pd.Index) -> pd.Series:
+def _filled(series: pd.Series, is_missing: Flags, values: pd.Index) -> pd.Series:
     """The column keeps its type, unless that would change a value."""
     cells = series.to_numpy(object, copy=True)
-    cells[holes] = values.to_numpy(object)
+    cells[is_missing] = values.to_numpy(object)
     filled = pd.Series(cells, series.index, object)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        new = [value for value in pd.unique(cells[holes]) if value not in series.dtype.categories]
+        new = [
+            value for value in pd.unique(cells[is_missing]) if value not in series.dtype.categories
+        ]
         return filled.astype(series.cat.add_categories(new).dtype)
     with contextlib.suppress(TypeError, ValueError):
         typed = filled.astype(series.dtype)
-        if (typed.to_numpy(object)[holes] == cells[holes]).all():
+        if (typed.to_numpy(object)[is_missing] == cells[is_missing]).all():
             return typed
     return filled.infer_objects()

@@ -9,10 +9,10 @@ import scipy
 from pgm_bayes.errors import warn
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
 from pgm_bayes.model.core import Core
-from pgm_bayes.model.evidence.labelled import Evidence
+from pgm_bayes.model.evidence.labelled import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.questions.densities import NormalMixture, mixtures_in
 from pgm_bayes.model.questions.sensitivity import with_state
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import MISSING, Floats, Integers
 from pgm_bayes.runtime.progress import progress
 
 # A normal is integrated over these many deviations from its mean, by the trapezoid rule.
@@ -22,17 +22,31 @@ _MOST_TARGET_POINTS = 1000
 
 
 class _Posterior(NamedTuple):
-    states: Array  # Of all nodes, one after another.
+    states: Floats  # Of all nodes, one after another.
     mixtures: dict[int, NormalMixture]
 
 
-def information_about(network: Core, evidence: Evidence, target: int) -> Array | None:
+def ranked_information(network: Core, target: int, given: Given) -> tuple[Integers, Floats]:
+    """The other nodes whose values are not known, the most telling first; and their information."""
+    evidence = read_evidence(network, given, (target,))
+    nats = _information_about(network, evidence, target)
+    if nats is None:
+        raise impossible(given)
+    is_candidate = evidence.codes[:, 0] == MISSING
+    is_candidate[[target, *evidence.numbers]] = False
+    nodes = np.flatnonzero(is_candidate)
+    # Rounding keeps nodes that tie in their own order.
+    nodes = nodes[np.argsort(-nats[nodes].round(12), kind="stable")]
+    return nodes, nats[nodes]
+
+
+def _information_about(network: Core, evidence: Evidence, target: int) -> Floats | None:
     """The mutual information with every node, by number; None if the evidence is impossible."""
     engine = network.engine
     first_slot = np.cumsum([0, *engine.cards])
     slot = np.empty(len(engine.values), np.intp)
-    for family, own in zip(engine.families, engine.tables(slot)):
-        own[...] = np.arange(first_slot[family[-1]], first_slot[family[-1] + 1])
+    for family, table_slots in zip(engine.families, engine.tables(slot)):
+        table_slots[...] = np.arange(first_slot[family[-1]], first_slot[family[-1] + 1])
 
     def posterior(known: Evidence) -> _Posterior | None:
         conditioned = known.conditioned(network, network.continuous)
@@ -40,33 +54,33 @@ def information_about(network: Core, evidence: Evidence, target: int) -> Array |
         if answer.logs[0, 0] == -np.inf:
             return None
         mixtures = mixtures_in(conditioned, answer)
-        varied = {at: each for at, each in mixtures.items() if each.deviations.all()}
-        return _Posterior(np.bincount(slot, answer.mass, first_slot[-1]), varied)
+        varied = {node: mixture for node, mixture in mixtures.items() if mixture.deviations.all()}
+        shares = np.bincount(slot, answer.mass, first_slot[-1])
+        return _Posterior(np.asarray(shares, float), varied)
 
     if (before := posterior(evidence)) is None:
         return None
-    if not all(each.is_exact for each in before.mixtures.values()):
+    if not all(mixture.is_exact for mixture in before.mixtures.values()):
         warn(
             "The information of some continuous nodes is approximate: one normal stands for their posterior."
         )
-    found = np.zeros(len(network.columns))
+    nats = np.zeros(len(network.columns))
     shares = before.states[first_slot[target] : first_slot[target + 1]]
     outcomes = list(_outcomes(evidence, target, shares, before.mixtures.get(target)))
     for share, known in progress(outcomes, "Information", len(outcomes)):
         if (after := posterior(known)) is not None:
             gains = scipy.special.rel_entr(after.states, np.maximum(before.states, 1e-300))
-            found += share * np.add.reduceat(gains, first_slot[:-1])
-            for at in after.mixtures.keys() & before.mixtures.keys() - {target}:
-                points, weights = _quadrature(after.mixtures[at])
-                gaps = after.mixtures[at].log_density(points) - before.mixtures[at].log_density(
-                    points
-                )
-                found[at] += share * (weights @ gaps)
-    return np.where(found > 1e-14, found, 0.0)
+            nats += share * np.add.reduceat(gains, first_slot[:-1])
+            for node in after.mixtures.keys() & before.mixtures.keys() - {target}:
+                points, weights = _quadrature(after.mixtures[node])
+                log_after = after.mixtures[node].log_density(points)
+                log_before = before.mixtures[node].log_density(points)
+                nats[node] += share * (weights @ (log_after - log_before))
+    return np.where(nats > 1e-14, nats, 0.0)
 
 
 def _outcomes(
-    evidence: Evidence, target: int, shares: Array, mixture: NormalMixture | None
+    evidence: Evidence, target: int, shares: Floats, mixture: NormalMixture | None
 ) -> Iterator[tuple[float, Evidence]]:
     """What the target could turn out to be, with the probability of each."""
     if mixture is None:
@@ -84,7 +98,7 @@ def _outcomes(
             np.searchsorted(weights[order].cumsum(), wanted).clip(max=len(order) - 1)
         ]
         weights = np.full(len(points), 1 / len(points))
-    others = {at: ends for at, ends in evidence.intervals.items() if at != target}
+    others = {node: ends for node, ends in evidence.intervals.items() if node != target}
     for point, weight in zip(points.tolist(), weights.tolist()):
         yield (
             weight,
@@ -92,6 +106,6 @@ def _outcomes(
         )
 
 
-def _quadrature(mixture: NormalMixture) -> tuple[Array, Array]:
+def _quadrature(mixture: NormalMixture) -> tuple[Floats, Floats]:
     points = mixture.means[:, None] + mixture.deviations[:, None] * _POINTS
     return points.ravel(), np.outer(mixture.weights, _WEIGHTS).ravel()

@@ -1,22 +1,26 @@
 """Posteriors by sampling, for networks that are too wide for elimination; and rows drawn exactly."""
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.errors import PgmBayesError, check_number, listed, warn
+from pgm_bayes.data.cells.labels import label_index
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, listed, warn
 from pgm_bayes.inference import sampling
+from pgm_bayes.inference.elimination import MAX_BYTES
 from pgm_bayes.model.conditionals.base import Cells, Normal
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.labelled import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.posteriors import moments_series
-from pgm_bayes.runtime.arrays import Scope, generator, softmax
+from pgm_bayes.runtime.arrays import Codes, Floats, Scope, generator, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 _BATCH_CELLS = 2**22
 
 
@@ -26,7 +30,7 @@ def sampled_posterior(
     evidence: Evidence,
     method: str,
     n_samples: int,
-    random_state: Any,
+    random_state: Seed,
 ) -> pd.Series:
     """`Network.query` by a sampler."""
     check_number("n_samples", n_samples, 1, whole=True)
@@ -42,12 +46,11 @@ def sampled_posterior(
         )
         if method == "gibbs" and (traps := sampler.deterministic_nodes()):
             warn(
-                f"The tables of {listed(network.columns[at].name for at in traps)} hold zeros, which "
+                f"The tables of {listed(network.columns[node].name for node in traps)} hold zeros, which "
                 "can trap Gibbs sampling in part of the space. Prefer 'likelihood_weighting'."
             )
-        estimate = (sampler.gibbs if method == "gibbs" else sampler.likelihood_weighting)(
-            int(n_samples), rng
-        )
+        run = sampler.gibbs if method == "gibbs" else sampler.likelihood_weighting
+        estimate = run(int(n_samples), rng)
     else:
         estimate = _collapsed(network, targets, evidence, int(n_samples), rng)
     if estimate.effective_size < min(50, n_samples / 10):
@@ -72,10 +75,8 @@ def _collapsed(
     rng: np.random.Generator,
 ) -> sampling.Estimate:
     """Likelihood weighting of the discrete nodes alone. Given those, the continuous ones are exact."""
-    wanted = [at for at in targets if at in network.continuous]
-    blocks = evidence.blocks(
-        network, np.array([column.discrete for column in network.columns]), wanted
-    )
+    wanted = [node for node in targets if node in network.continuous]
+    blocks = evidence.blocks(network, network.has_states, wanted)
     sampler = sampling.Sampler(network.engine, evidence.codes, evidence.masks, None)
     logs, outcomes = [], []
     for batch in progress(sampler.blocks(n_samples), "Sampling"):
@@ -97,14 +98,48 @@ def _collapsed(
         cells = np.ravel_multi_index(tuple(outcome), cards)
         sums, squares = (np.bincount(cells, weights**power, cards.prod()) for power in (1, 2))
         return sampling.ratio_estimate(sums, squares)
-    gaps = outcome[0] - weights @ outcome[0]
-    variances = outcome[1] ** 2 + gaps**2
+    return _mixture_estimate(weights, Normal(*outcome))
+
+
+def _mixture_estimate(weights: Floats, samples: Normal) -> sampling.Estimate:
+    """The mean and deviation of weighted normals, with standard errors by the delta method."""
+    mean = weights @ samples.mean
+    gaps = samples.mean - mean
+    variances = samples.deviation**2 + gaps**2
     deviation = math.sqrt(weights @ variances)
-    of_variance = np.linalg.norm(weights * (variances - deviation**2))
-    errors = np.array([np.linalg.norm(weights * gaps), deviation and of_variance / (2 * deviation)])
+    mean_error = np.linalg.norm(weights * gaps)
+    variance_error = np.linalg.norm(weights * (variances - deviation**2))
+    deviation_error = variance_error / (2 * deviation) if deviation else 0.0
+    effective_size = float(1 / (weights @ weights))
     return sampling.Estimate(
-        np.array([weights @ outcome[0], deviation]), errors, 1 / (weights @ weights)
+        np.array([mean, deviation]), np.array([mean_error, deviation_error]), effective_size
     )
+
+
+def sampled_table(network: Core, given: Given, n_samples: int, random_state: Seed) -> pd.DataFrame:
+    """The rows of `Network.sample`."""
+    check_number("n_samples", n_samples, whole=True)
+    if int(n_samples) * len(network.columns) > MAX_BYTES:
+        raise TooLargeError(f"{n_samples:,} rows pass {MAX_BYTES:,} cells. Sample in parts.")
+    cells = drawn_cells(network, given, int(n_samples), generator(random_state))
+    by_node = {
+        node: _categorical(column, cells.codes[node])
+        if column.discrete
+        else column.raw(cells.values[node])
+        for node, column in enumerate(network.columns)
+    }
+    names = label_index([column.name for column in network.columns])
+    return pd.DataFrame(by_node).set_axis(names, axis=1)
+
+
+def _categorical(column: Column, codes: Codes) -> pd.Categorical:
+    """Where being missing is the last state, it becomes a missing cell again."""
+    states = column.index.rename(None)
+    pandas_codes = codes.astype(np.int32)
+    if column.missing_state:
+        states = states[:-1]
+        pandas_codes[pandas_codes == len(states)] = -1
+    return pd.Categorical.from_codes(pandas_codes, states)
 
 
 def drawn_cells(network: Core, given: Given, n_rows: int, rng: np.random.Generator) -> Cells:
@@ -126,7 +161,6 @@ def drawn_cells(network: Core, given: Given, n_rows: int, rng: np.random.Generat
     if not network.continuous:
         return Cells(codes, np.empty((0, 0)))
     cells = evidence.cells(codes)
-    has_state = np.array([column.discrete for column in network.columns])
-    for block in evidence.blocks(network, has_state, network.continuous):
+    for block in evidence.blocks(network, network.has_states, network.continuous):
         block.draw(cells, rng)
     return cells
