@@ -14,14 +14,18 @@ Intervened = Annotated[
     str | None,
     Option(
         metavar="COLUMN",
-        help="A column that names the nodes set in each row, as A;B. It is no node.",
+        help="A column that names the nodes set in each row, as A;B. It is no node. '' is none.",
     ),
 ]
 
 
 def searching(
-    criterion: Annotated[str, Option(help="bic, ebic, aic, loglik, bdeu or k2.")] = "bic",
-    ess: Annotated[float, Option(help="BDeu's equivalent sample size.")] = 1.0,
+    criterion: Annotated[
+        str | None, Option(help="bic (the default), ebic, aic, loglik, bdeu or k2.")
+    ] = None,
+    ess: Annotated[
+        float | None, Option(help="BDeu's equivalent sample size. The default is 1.")
+    ] = None,
     required: Annotated[list[str] | None, o.repeated("An arc to keep.", "A->B")] = None,
     forbidden: Annotated[list[str] | None, o.repeated("An arc to bar.", "A->B")] = None,
     tiers: Annotated[
@@ -29,8 +33,11 @@ def searching(
         Option(metavar="A,B", help="A tier; repeat it, earliest first. ... is all other columns."),
     ] = None,
     max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
-    start: Annotated[str | None, o.file("A graph or network to start from.")] = None,
-    missing: Annotated[str, o.how("em, state or drop.")] = "em",
+    start: Annotated[
+        str | None,
+        o.file("A graph or network to start from, with the options that it was learned with."),
+    ] = None,
+    missing: Annotated[str | None, o.how("em (the default), state or drop.")] = None,
     intervened: Intervened = None,
     significance: Annotated[
         float | None, Option(help="For pc and mmhc. The default is 0.05.")
@@ -71,10 +78,12 @@ def search_arguments(
         data, options["intervened"] = interventions(data, options["intervened"])
     names = [*data.columns.tolist(), *hidden]
     for key in ("required", "forbidden"):
-        options[key] = o.arcs(options.get(key), names)
-    options["tiers"] = [
-        ... if text == "..." else o.columns([text], names) for text in options.get("tiers", ())
-    ]
+        if key in options:
+            options[key] = o.arcs(options[key], names)
+    if "tiers" in options:
+        options["tiers"] = [
+            ... if text == "..." else o.columns([text], names) for text in options["tiers"]
+        ]
     if "start" in options:
         options["start"] = o.load(options["start"])
     return data, options | column_arguments(columns, data.columns.tolist())
@@ -91,12 +100,14 @@ def hidden_nodes(texts: list[str] | None) -> dict[Hashable, Any]:
     return found
 
 
-def interventions(data: Any, text: str) -> tuple[Any, dict[Hashable, Any]]:
+def interventions(data: Any, text: str | None) -> tuple[Any, dict[Hashable, Any] | None]:
     """The table without the column that names the nodes set in each row, and `intervened=`."""
     import pandas as pd
 
     from pgm_bayes.data.tables.frames import needs_memory
 
+    if not text:
+        return data, None if text is None else {}
     if not isinstance(data, pd.DataFrame):
         raise needs_memory("--intervened")
     name = o.named("column", text, data.columns)

@@ -117,6 +117,7 @@ def independence(
     given: Annotated[list[str] | None, o.repeated("A column to condition on.", "COLUMN")] = None,
     graph: Annotated[str | None, o.file("Test all that this graph implies.")] = None,
     significance: Annotated[float, Option(help="With --graph: for all its tests together.")] = 0.05,
+    intervened: s.Intervened = None,
 ) -> None:
     """Test whether two columns are independent, or find where the data contradict a graph.
 
@@ -127,7 +128,9 @@ def independence(
     """
     if len(pair or ()) != (2 if graph is None else 0) or (graph and given):
         raise pb.PgmBayesError("Name two columns, with --given if you like; or give --graph alone.")
-    data = o.read(file, reading)
+    if graph is None and (intervened is not None or significance != 0.05):
+        raise pb.PgmBayesError("--intervened and --significance go with --graph.")
+    data, set_rows = s.interventions(o.read(file, reading), intervened)
     options = s.column_arguments(columns, data.columns)
     data = data.drop(columns=options.pop("ignore", []))
     if graph is None:
@@ -138,7 +141,9 @@ def independence(
             f"on {test.n_rows:,.0f} rows"
         )
         return
-    found = pb.contradicted_independences(o.load(graph), data, significance, **options)
+    found = pb.contradicted_independences(
+        o.load(graph), data, significance, intervened=set_rows, **options
+    )
     title = f"The data contradict {len(found):,} of {found.attrs['n_tests']:,} independences."
     found["given"] = [", ".join(map(str, names)) for names in found["given"]]
     found[["p_value", "p_holm"]] = found[["p_value", "p_holm"]].map("{:.2g}".format)
@@ -157,6 +162,7 @@ def compare_structures(
     folds: Annotated[int, Option(help="Folds.")] = 5,
     repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
     groups: o.Groups = None,
+    intervened: s.Intervened = None,
     random_state: o.Seed = 0,
     n_jobs: o.Jobs = None,
 ) -> None:
@@ -166,7 +172,7 @@ def compare_structures(
     Example:
       pgm-bayes compare-structures data.csv expert.graphml chow_liu auto pc
     """
-    data = o.read(file, reading)
+    data, set_rows = s.interventions(o.read(file, reading), intervened)
     named: dict[Any, Any] = {
         text: o.load(text) if "." in text or o.is_example(text) else text.replace("-", "_")
         for text in models
@@ -178,6 +184,7 @@ def compare_structures(
         folds,
         repeats=repeats,
         groups=groups and o.named("column", groups, data.columns),
+        intervened=set_rows,
         random_state=random_state,
         n_jobs=n_jobs,
         **s.column_arguments(columns, data.columns),
@@ -205,9 +212,11 @@ def _fitted(
 
     if output is None or suffix_of(output) in _GRAPHS:
         return graph
-    shared = {key: options[key] for key in ("bins", "categorical", "intervened") if key in options}
-    missing = "available" if options["missing"] == "drop" else options["missing"]
-    return pb.fit_network(graph, data, missing=missing, n_jobs=n_jobs, **shared)
+    # The search's default for missing cells holds for the tables too.
+    missing = None if "missing" in graph.graph else "em"
+    return pb.fit_network(
+        graph, data, missing=missing, intervened=options.get("intervened"), n_jobs=n_jobs
+    )
 
 
 def _print_arcs(graph: Any, more: str) -> None:

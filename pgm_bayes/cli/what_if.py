@@ -45,7 +45,7 @@ def fit_network(
     }
     schema = next((each.schema for each in given.values() if isinstance(each, pb.Network)), None)
     data = o.read(file, reading, schema=schema)
-    data, mask = s.interventions(data, intervened) if intervened else (data, None)
+    data, mask = s.interventions(data, intervened)
     options = s.column_arguments(columns, data.columns)
     data = data.drop(columns=options.pop("ignore", []))
     network = pb.fit_network(

@@ -8,36 +8,43 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.tables.encoded import Encoded, Rows
-from pgm_bayes.data.tables.frames import as_weights, needs_memory
+from pgm_bayes.data.tables.frames import as_frame, as_weights, has_names, needs_memory
 from pgm_bayes.data.tables.table import MemoryTable, Table
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.runtime.arrays import Array
 
 
 def with_interventions(rows: Rows, intervened: Any, table: Table, sample_weight: Any) -> Rows:
-    """The rows that were read from a table, with the option checked and attached."""
-    if intervened is None:
+    """The rows that were read from a table, with the flags checked and attached. They are `aligned`."""
+    if intervened is None or (isinstance(intervened, Mapping) and not intervened):
         return rows
     if not isinstance(table, MemoryTable) or not isinstance(rows, Encoded):
         raise needs_memory("intervened=")
     frame = table.frame
     weights = as_weights(sample_weight, len(frame))
-    found = {}
+    in_use = slice(None) if weights is None else weights > 0
+    set_rows = {}
     for name, flags in _by_name(intervened, frame).items():
-        is_set = _booleans(name, flags, frame)[slice(None) if weights is None else weights > 0]
+        is_set = _booleans(name, flags, frame)[in_use]
         if name in rows.position and is_set.any():
             if (is_set & ~rows.known(rows.position[name])).any():
                 raise PgmBayesError(
                     f"intervened= says that {shown(name)} was set where it is missing."
                 )
-            found[name] = is_set
-    return replace(rows, intervened=found)
+            set_rows[name] = is_set
+    return replace(rows, intervened=set_rows)
+
+
+def not_set(rows: Encoded, node: int) -> Array:
+    """For each row, whether a node took its value by itself."""
+    is_set = rows.intervened.get(rows.columns[node].name)
+    return np.ones(rows.n_rows, bool) if is_set is None else ~is_set
 
 
 def regimes(rows: Encoded) -> Iterator[tuple[list[int], Array]]:
     """Each set of nodes that were set together, with the numbers of its rows."""
-    nodes = np.array([at for at, name in enumerate(rows.names) if name in rows.intervened], int)
-    flags = np.array([rows.intervened[rows.columns[at].name] for at in nodes], bool)
+    nodes = np.array([node for node, name in enumerate(rows.names) if name in rows.intervened], int)
+    flags = np.array([rows.intervened[rows.columns[node].name] for node in nodes], bool)
     patterns, which = np.unique(
         flags.reshape(len(nodes), rows.n_rows).T, axis=0, return_inverse=True
     )
@@ -46,7 +53,9 @@ def regimes(rows: Encoded) -> Iterator[tuple[list[int], Array]]:
 
 
 def _by_name(intervened: Any, frame: pd.DataFrame) -> dict[Hashable, Any]:
-    if isinstance(intervened, pd.DataFrame | Mapping):
+    if has_names(intervened):
+        if not isinstance(intervened, Mapping):
+            intervened = as_frame(intervened)
         check_known("column", intervened.keys(), frame.columns, ", named in intervened=")
         return dict(intervened.items())
     if np.shape(intervened) != frame.shape:
@@ -62,11 +71,7 @@ def _booleans(name: Hashable, flags: Any, frame: pd.DataFrame) -> Array:
         raise PgmBayesError(
             f"intervened= needs a value of {shown(name)} for each of the {len(frame):,} rows."
         )
-    # Rows go by position, unless the same labels come in another order.
-    is_labelled = isinstance(flags, pd.Series) and flags.index.is_unique and frame.index.is_unique
-    if is_labelled and flags.index.isin(frame.index).all():
-        flags = flags.loc[frame.index]
-    flags = pd.Series(flags).astype(object)
+    flags = pd.Series(np.asarray(flags, object))
     if not flags.isin([True, False]).all():
         raise PgmBayesError(
             f"intervened= must hold True or False in every row, but {shown(name)} does not."

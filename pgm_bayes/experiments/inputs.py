@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import pgm_bayes
+from pgm_bayes.data.alignment import aligned, group_numbers
 from pgm_bayes.data.cells.labels import factorize, sorted_labels
 from pgm_bayes.data.classes import as_labels
-from pgm_bayes.data.groups import group_numbers
 from pgm_bayes.data.tables.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_known, shown, warn
 from pgm_bayes.experiments import baseline
@@ -45,12 +45,13 @@ def as_dataset(name: Hashable, pair: Any, groups: Any = None) -> Dataset:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise PgmBayesError(f"The data set {shown(name)} must be a pair (X, y).")
     X = as_frame(pair[0]) if has_names(pair[0]) or not hasattr(pair[0], "shape") else pair[0]
-    y = as_labels(pair[1], X.shape[0], "compare")
+    y = as_labels(aligned(pair[1], pair[0], "y"), X.shape[0], "compare")
     y = y.set_axis(X.index if isinstance(X, pd.DataFrame) else range(len(y)))
     if isinstance(groups, Mapping):
         check_known("data set", [name], groups, " in groups=")
-    group, own_column = group_numbers(groups[name] if isinstance(groups, Mapping) else groups, X)
-    X = X.drop(columns=own_column) if own_column else X
+        groups = groups[name]
+    group, group_column = group_numbers(aligned(groups, pair[0], "groups"), X)
+    X = X.drop(columns=group_column) if group_column else X
     if y.hasnans:
         warn(f"{y.isna().sum():,} row(s) of {shown(name)} have no class and are left out.")
         known = y.notna().to_numpy()

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,24 +13,22 @@ import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells.labels import label_index
-from pgm_bayes.data.groups import group_numbers
-from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.data.tables.frames import as_frame
-from pgm_bayes.data.tables.table import MemoryTable
-from pgm_bayes.errors import PgmBayesError, check_choice, check_known, shown
+from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.splitting import Splitting
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes, recorded_hidden
-from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
+from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.search.learn_structure import learn_structure
 from pgm_bayes.learning.tables.counted import Estimator
-from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.em import EmSettings, expectation
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
+from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import as_dag, parents_in
 from pgm_bayes.structures.equivalence import distance
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 
 class StructureComparison(Comparison):
@@ -97,6 +95,7 @@ class StructureComparison(Comparison):
 
 
 _SIZES = ["n_arcs", "n_parameters"]
+_CHOICES = SEARCHES._replace(missing=("em", "available", "state"))
 
 
 def compare_structures(
@@ -107,18 +106,20 @@ def compare_structures(
     repeats: int = 1,
     groups: Any = None,
     alpha: float = 1.0,
-    missing: str = "em",
+    missing: str | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     ignore: Any = None,
+    intervened: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> StructureComparison:
     """Cross-validate graphs and structure learners on the log-likelihood of held-out rows.
 
     All get the same folds, the same nodes and the same bins. A column that a graph lacks is a node
-    with no arc. Bins and states are found once, on all the rows.
+    with no arc. Bins and states are found once, on all the rows. `numeric`, `bins`, `categorical`
+    and `missing` default to those that the graphs were learned with.
 
     Parameters
     ----------
@@ -131,10 +132,13 @@ def compare_structures(
         As in `compare`. Folds are not stratified.
     alpha : float
         As in `fit_network`.
-    missing : {"em", "available"}
-        How tables are fitted. A held-out row's missing cells are summed out.
+    missing : {"em", "available", "state"}, default "em"
+        How tables are fitted. A held-out row's missing cells are summed out, unless they are a state.
     numeric, bins, categorical, ignore, n_jobs
         As in `learn_structure`.
+    intervened : DataFrame, dict or array of bool, optional
+        As in `fit_network`; with several data sets, a dict of them. A value that was set is not
+        predicted, and a function gets ``intervened=`` for its rows.
 
     Returns
     -------
@@ -143,7 +147,8 @@ def compare_structures(
     Raises
     ------
     PgmBayesError
-        If a graph has a node that is no column, or a learner fails.
+        If a graph has a node that is no column, or a learner fails; or if the graphs were learned
+        with different values of an option that is not given.
 
     Examples
     --------
@@ -157,40 +162,41 @@ def compare_structures(
         raise PgmBayesError(
             "models must map names to graphs or learners, as in {'tree': pb.chow_liu}."
         )
-    check_choice("missing", missing, ("em", "available"))
-    estimator = Estimator(Prior(alpha), EmSettings() if missing == "em" else None)
     splitting = Splitting.of(folds, repeats, random_state)
     sources = {name: _learner_or_graph(model, n_jobs) for name, model in models.items()}
-    keep = {
-        node
-        for each in sources.values()
-        if isinstance(each, nx.DiGraph)
-        for node in linked_nodes(each)
-    }
-    options = SchemaOptions(
-        categorical=categorical, ignore=ignore, keep=keep, linear=is_linear(numeric), bins=bins
-    )
+    given_graphs = [source for source in sources.values() if isinstance(source, nx.DiGraph)]
+    keep = {node for graph in given_graphs for node in linked_nodes(graph)}
+    asked = LearningRecord(numeric, bins, categorical, missing=missing)
+    recorded = _shared_record(given_graphs, asked)
     is_many = isinstance(data, Mapping) and all(
         isinstance(each, pd.DataFrame) for each in data.values()
     )
     tables = data if is_many else {"data": data}
+    if is_many and intervened is not None:
+        if not isinstance(intervened, Mapping):
+            raise PgmBayesError("With several data sets, intervened must be a dict by their names.")
+        check_known("data set", intervened, tables, ", named in intervened=")
     tasks = []
     for dataset, table in tables.items():
-        frame = as_frame(table)
-        group, own_column = group_numbers(
-            groups[dataset] if isinstance(groups, Mapping) else groups, frame
+        reading = Reading(
+            table,
+            _CHOICES,
+            asked,
+            recorded,
+            groups=groups[dataset] if isinstance(groups, Mapping) else groups,
+            intervened=intervened.get(dataset) if is_many and intervened else intervened,
         )
-        rows = (
-            MemoryTable(frame)
-            .without(own_column)
-            .read(options)[1]
-            .require_memory("compare_structures")
-        )
-        warn_if_mostly_binned(rows.columns, numeric, bins)
-        splits = splitting.splits(frame, None, group)
+        missing = reading.missing
+        frame = reading.in_memory("compare_structures").frame
+        rows = reading.all_columns(
+            ignore, keep, missing_as_state=missing == "state"
+        ).require_memory("compare_structures")
+        reading.warn_if_mostly_binned(rows.columns)
+        splits = splitting.splits(frame, None, reading.groups)
         tasks += [
             (dataset, name, rows, frame.columns, split) for name in sources for split in splits
         ]
+    estimator = Estimator(Prior(alpha), EmSettings() if missing == "em" else None)
     records = []
     graphs: dict[tuple[Hashable, Hashable], list[nx.DiGraph]] = {}
     for dataset, name, rows, columns, (repeat, fold, train, test) in progress(
@@ -200,17 +206,16 @@ def compare_structures(
         try:
             graph = _graph_for(sources[name], seen, columns)
             hidden = recorded_hidden(graph, columns)
-            seen = seen.select([*seen.columns, *hidden_columns(hidden, graph, columns, missing)])
+            seen = seen.select(
+                [*seen.columns, *hidden_columns(hidden, graph, columns, reading.missing)]
+            )
             (network,) = estimator.fit(
                 Counter(seen, n_jobs), [Structure(parents_in(graph, seen.names))]
             )
         except PgmBayesError as error:
             raise type(error)(f"With the model {shown(name)}: {error}") from None
         seconds = time.perf_counter() - started
-        total = sum(
-            batch.log_likelihoods.sum()
-            for batch in network.core.eliminate_rows(rows.take(test), n_jobs=n_jobs)
-        )
+        total = _log_likelihood(network, rows.take(test), n_jobs)
         graphs.setdefault((dataset, name), []).append(graph)
         records.append(
             {"dataset": dataset, "model": name, "repeat": repeat, "fold": fold}
@@ -229,6 +234,33 @@ def compare_structures(
     return result
 
 
+def _shared_record(graphs: list[nx.DiGraph], asked: LearningRecord) -> LearningRecord:
+    """The one way to read the table that the graphs' records agree on."""
+    records = list(map(LearningRecord.of, graphs))
+    shared: dict[str, Any] = {}
+    for option in ("numeric", "bins", "categorical", "missing"):
+        said = [getattr(record, option) for record in records]
+        said = [value for value in said if value is not None]
+        if not said or getattr(asked, option) is not None:
+            continue
+        if others := [value for value in said if value != said[0]]:
+            raise PgmBayesError(
+                f"One graph was learned with {option}={shown(said[0])} and another with "
+                f"{shown(others[0])}, but all must be compared alike. Pass {option}=."
+            )
+        shared[option] = said[0]
+    set_nodes = dict.fromkeys(node for record in records for node in record.intervened or ())
+    return LearningRecord(**shared, intervened=list(set_nodes))
+
+
+def _log_likelihood(network: Network, rows: Encoded, n_jobs: int | None) -> float:
+    """That of the cells which were observed, given those which were set."""
+    if rows.intervened:
+        return expectation(network, rows.select(network.columns), n_jobs)[1]
+    batches = network.core.eliminate_rows(rows, n_jobs=n_jobs)
+    return float(sum(batch.log_likelihoods.sum() for batch in batches))
+
+
 def _learner_or_graph(model: Any, n_jobs: int | None) -> Any:
     if isinstance(model, str):
         return partial(learn_structure, method=model, n_jobs=n_jobs)
@@ -241,22 +273,28 @@ def _learner_or_graph(model: Any, n_jobs: int | None) -> Any:
     )
 
 
+def _accepts(learner: Callable[..., Any], keyword: str) -> bool:
+    parameters = inspect.signature(learner).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return takes_any or keyword in parameters
+
+
 def _graph_for(source: Any, rows: Encoded, columns: pd.Index) -> nx.DiGraph:
     """A graph over all the nodes."""
     if not isinstance(source, nx.DiGraph):
-        parameters = inspect.signature(source).parameters
-        takes_numeric = "numeric" in parameters or any(
-            p.kind is p.VAR_KEYWORD for p in parameters.values()
-        )
-        is_kept = not all(column.discrete for column in rows.columns)
+        options: dict[str, Any] = {}
+        if _accepts(source, "numeric") and not all(column.discrete for column in rows.columns):
+            options["numeric"] = "linear"
+        if rows.intervened:
+            if not _accepts(source, "intervened"):
+                raise PgmBayesError("The function takes no intervened=.")
+            options["intervened"] = dict(rows.intervened)
         series = [
             pd.Categorical.from_codes(array, column.index) if column.discrete else array
             for column, array in zip(rows.columns, rows.arrays)
         ]
         frame = pd.DataFrame(dict(enumerate(series))).set_axis(label_index(rows.names), axis=1)
-        source = as_dag(
-            source(frame, **({"numeric": "linear"} if is_kept and takes_numeric else {}))
-        )
+        source = as_dag(source(frame, **options))
     graph = source.copy()
     graph.remove_nodes_from(
         [

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.runtime.extras import optional
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 if TYPE_CHECKING:
     from pgm_bayes.explorer.widget import Explorer
@@ -18,12 +19,13 @@ def explore(
     data: Any = None,
     *,
     given: Given = None,
-    criterion: CriterionLike = "bic",
-    ess: float = 1.0,
-    missing: str = "em",
+    criterion: CriterionLike | None = None,
+    ess: float | None = None,
+    missing: str | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
+    intervened: Any = None,
     height: int = 560,
 ) -> "Explorer":
     """Open a network in a notebook: click to set evidence, and with data, edit its arcs.
@@ -39,11 +41,9 @@ def explore(
         column as one.
     given : dict, optional
         The evidence to start with.
-    criterion, ess, missing, categorical
-        As in `score`.
-    numeric, bins
-        As in `score`; they need `data`. The default is "linear" for a linear network, or a graph
-        that was learned so. A network is fitted afresh if given `bins` or another `numeric`.
+    criterion, ess, missing, numeric, bins, categorical, intervened
+        As in `score`, so the defaults are those that the graph was learned with. They need `data`.
+        A network is fitted afresh if given `bins`, `categorical` or another `numeric`.
     height : int
         In pixels.
 
@@ -63,15 +63,14 @@ def explore(
     """
     optional("anywidget", "notebook")
     from pgm_bayes.explorer.exploration import Exploration
-    from pgm_bayes.explorer.scoring import Reading
     from pgm_bayes.explorer.widget import Explorer
     from pgm_bayes.plotting.layout import Space
 
     check_number("height", height, 200)
-    reading = Reading(numeric, bins, categorical)
-    exploration = Exploration(
-        source, data, Scoring(criterion, ess, missing), reading, Space(_USUAL_WIDTH, height)
+    asked = LearningRecord(
+        numeric, bins, categorical, missing=missing, criterion=criterion, ess=ess
     )
+    exploration = Exploration(source, data, asked, intervened, Space(_USUAL_WIDTH, height))
     if given is not None:
         exploration.set_findings(given, {})
     return Explorer(exploration, int(height))

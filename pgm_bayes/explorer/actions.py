@@ -120,6 +120,10 @@ class Actions:
         """Drop the tiers that the graph was learned under."""
         self.exploration.lift_tiers()
 
+    def lift_max_parents(self) -> None:
+        """Drop the limit on parents that the graph was learned under."""
+        self.exploration.lift_max_parents()
+
     def step(self, step: int) -> None:
         """Show a step of the history."""
         self.exploration.go_to_step(step)

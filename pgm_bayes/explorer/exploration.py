@@ -13,16 +13,14 @@ from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.explorer.members import own_findings
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
-from pgm_bayes.explorer.scoring import GraphScorer, Reading
+from pgm_bayes.explorer.scoring import GraphScorer
 from pgm_bayes.explorer.state import State, answered, replayed, with_history
-from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting.layout import Space
-from pgm_bayes.structures.dags import CLASS, SUPER_PARENT, as_dag, mark_roles, node_with_role
-from pgm_bayes.structures.equivalence import Arc
-from pgm_bayes.structures.recorded import record_constraints
+from pgm_bayes.structures.dags import CLASS, SUPER_PARENT, Arc, as_dag, mark_roles, node_with_role
+from pgm_bayes.structures.record import LearningRecord
 
 MOST_UNDONE = 200
 
@@ -31,7 +29,7 @@ class Exploration:
     """A graph or network that is being explored: its state, and the states that undo restores."""
 
     def __init__(
-        self, source: Any, data: Any, scoring: Scoring, reading: Reading, space: Space
+        self, source: Any, data: Any, asked: LearningRecord, intervened: Any, space: Space
     ) -> None:
         self.model = (
             copy.deepcopy(state_of(source)) if isinstance(source, BayesClassifier) else None
@@ -54,11 +52,16 @@ class Exploration:
                 del graph.graph["training"]
             if not len(graph):
                 graph.add_nodes_from(as_frame(data).columns)
-            self.scorer = GraphScorer(graph, network, data, scoring, reading)
+            self.scorer = GraphScorer(graph, network, data, asked, intervened)
             network = self.scorer.like
             self.members = [network]
-        elif reading.numeric is not None or reading.bins is not None:
-            raise PgmBayesError("numeric= and bins= say how data is read. Pass data too.")
+        else:
+            options = vars(asked) | {"intervened": intervened}
+            given = [f"{name}=" for name, value in options.items() if value is not None]
+            if given:
+                raise PgmBayesError(
+                    f"With no table, {', '.join(given)} can do nothing. Pass data too."
+                )
         if not len(graph):
             raise PgmBayesError("The graph has no node to explore.")
         self.undone: list[State] = []
@@ -148,9 +151,12 @@ class Exploration:
 
     def lift_tiers(self) -> None:
         """Let arcs lead from any tier to any other."""
-        rules = replace(self.state.rules, tiers=())
-        state = replace(self.state, rules=rules, graph=self.state.graph.copy())
-        self._commit(replace(self._scored(state), remark="The tiers are lifted."))
+        self._set_rules(replace(self.state.rules, tiers=()), "The tiers are lifted.")
+
+    def lift_max_parents(self) -> None:
+        """Let a node have any number of parents."""
+        rules = replace(self.state.rules, max_parents=None)
+        self._set_rules(rules, "The limit on parents is lifted.")
 
     def search(self, method: str) -> nx.DiGraph:
         """Search on from the graph on show, within the rules. Nothing changes until `adopt`."""
@@ -198,6 +204,10 @@ class Exploration:
         if self.undone:
             self.state = replace(self.undone.pop(), remark="Undone.")
 
+    def _set_rules(self, rules: Rules, remark: str) -> None:
+        state = replace(self.state, rules=rules, graph=self.state.graph.copy())
+        self._commit(replace(self._scored(state), remark=remark))
+
     def _commit(self, state: State) -> None:
         state = answered(state)
         self.undone = [*self.undone[1 - MOST_UNDONE :], self.state]
@@ -235,6 +245,8 @@ class Exploration:
         graph = nx.DiGraph()
         graph.add_nodes_from(old.nodes(data=True))
         graph.add_edges_from(arcs)
+        record = LearningRecord.of(old) if self.scorer is None else self.scorer.record
+        record.write(graph)
         if (target := node_with_role(old, CLASS)) is not None:
             mark_roles(graph, target, node_with_role(old, SUPER_PARENT))
         return graph
@@ -255,19 +267,15 @@ class Exploration:
             return state
         scores = self.scorer.score(state.graph, state.rules)
         nx.set_edge_attributes(state.graph, scores.strengths, "strength")
-        state.graph.graph.update(criterion=self.scorer.scoring.name, score=scores.score)
-        state.graph.graph.pop("constraints", None)
-        record_constraints(state.graph, state.rules.constraints())
+        state.graph.graph["score"] = scores.score
+        state.rules.added_to(self.scorer.record).write(state.graph)
         assert state.network is not None
         _copy_signs(state.network, state.graph)
         return replace(state, scores=scores)
 
 
 def _copy_signs(network: Network, graph: nx.DiGraph) -> None:
-    """Mark a graph as linear, with its slopes' signs, just where its network is."""
-    if graph.graph.pop("numeric", None) == "linear":
-        for _, _, attributes in graph.edges(data=True):
-            attributes.pop("sign", None)
-    if network.core.is_linear:
-        graph.graph["numeric"] = "linear"
-        nx.set_edge_attributes(graph, nx.get_edge_attributes(network.graph, "sign"), "sign")
+    """Give a graph the signs of its network's slopes, and no others."""
+    for _, _, attributes in graph.edges(data=True):
+        attributes.pop("sign", None)
+    nx.set_edge_attributes(graph, nx.get_edge_attributes(network.graph, "sign"), "sign")

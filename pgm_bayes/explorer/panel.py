@@ -16,7 +16,7 @@ from pgm_bayes.plotting.densities import figures
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.signs import MEANINGS, SIGNS
 from pgm_bayes.plotting.views import finding_text, percentage
-from pgm_bayes.structures.equivalence import Arc
+from pgm_bayes.structures.dags import Arc
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_STATES = 100
@@ -132,7 +132,7 @@ class Panel:
 
     def _rules(self) -> Iterator[Item]:
         rules = self.state.rules
-        if rules.pinned or rules.forbidden or rules.tiers:
+        if rules.pinned or rules.forbidden or rules.tiers or rules.max_parents is not None:
             yield heading("Rules")
         can_edit = self.exploration.scorer is not None
         for rule, undo in (("pinned", "Unpin"), ("forbidden", "Allow")):
@@ -145,6 +145,9 @@ class Panel:
         if rules.tiers:
             text = ", then ".join(" ".join(map(str, tier)) for tier in rules.tiers)
             yield row(text, "tiers", [("Lift", message("lift_tiers"))] * can_edit)
+        if rules.max_parents is not None:
+            lift = "Lift", message("lift_max_parents")
+            yield row(f"At most {rules.max_parents} parent(s)", "limit", [lift] * can_edit)
 
     def _node(self, node: Hashable) -> Iterator[Item]:
         state = self.state
@@ -176,6 +179,7 @@ class Panel:
             except RefusedChangeError:
                 continue
             is_barred = (name, node) in rules.forbidden or rules.is_against_tiers((name, node))
+            is_barred = is_barred or rules.is_full(graph, node)
             obstacles[name] = "(forbidden)" if is_barred else "(cycle)" * (name in below)
         adding, barring = [], []
         for name in sorted(obstacles, key=lambda name: (obstacles[name], -gains[name])):

@@ -7,8 +7,8 @@ import networkx as nx
 
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.structures.constraints import NamedConstraints
-from pgm_bayes.structures.equivalence import Arc
-from pgm_bayes.structures.recorded import recorded_constraints
+from pgm_bayes.structures.dags import Arc
+from pgm_bayes.structures.record import LearningRecord
 
 
 class RefusedChangeError(PgmBayesError):
@@ -35,47 +35,59 @@ def arc_text(arc: Arc) -> str:
 
 @dataclass(frozen=True)
 class Rules:
-    """Arcs that must stay, arcs that must not come, and tiers that no arc may lead back through."""
+    """Arcs that must stay, arcs that must not come, tiers, and the most parents of a node."""
 
     pinned: frozenset[Arc] = frozenset()
     forbidden: frozenset[Arc] = frozenset()
     tiers: tuple[tuple[Hashable, ...], ...] = ()
+    max_parents: int | None = None
 
     @classmethod
     def recorded_in(cls, graph: nx.DiGraph) -> "Rules":
         """The rules that a graph was learned under, less any that it has been edited against."""
-        found = recorded_constraints(graph)
-        required, forbidden = (
-            {(a, b) for a, b in found[name]} for name in ("required", "forbidden")
+        rules = LearningRecord.of(graph).to_search_from(graph).constraints()
+        tiers = tuple(map(tuple, rules.tiers))
+        return cls(frozenset(rules.required), frozenset(rules.forbidden), tiers, rules.max_parents)
+
+    def added_to(self, record: LearningRecord) -> LearningRecord:
+        """The record with these rules in place of its own."""
+        rules = self.constraints()
+        return replace(
+            record,
+            required=rules.required,
+            forbidden=rules.forbidden,
+            tiers=rules.tiers,
+            max_parents=rules.max_parents,
         )
-        arcs = set(graph.edges)
-        rules = cls(frozenset(required & arcs), frozenset(forbidden - arcs))
-        with_tiers = replace(rules, tiers=tuple(map(tuple, found["tiers"])))
-        return rules if any(map(with_tiers.is_against_tiers, arcs)) else with_tiers
 
     def constraints(self, start: nx.DiGraph | None = None) -> NamedConstraints:
         """The rules as a search takes them."""
         pinned, forbidden = (sorted(arcs, key=str) for arcs in (self.pinned, self.forbidden))
-        return NamedConstraints(pinned, forbidden, self.tiers, start=start)
+        return NamedConstraints(pinned, forbidden, self.tiers, self.max_parents, start)
 
     def is_against_tiers(self, arc: Arc) -> bool:
         """Whether an arc leads from a later tier to an earlier one."""
-        places = [at for end in arc for at, tier in enumerate(self.tiers) if end in tier]
+        places = [place for end in arc for place, tier in enumerate(self.tiers) if end in tier]
         return len(places) == 2 and places[0] > places[1]
+
+    def is_full(self, graph: nx.DiGraph, node: Hashable) -> bool:
+        """Whether a node has all the parents that it may have."""
+        return self.max_parents is not None and graph.in_degree(node) >= self.max_parents
 
     def toggled(self, rule: str, arc: Arc) -> "Rules":
         """With an arc made "pinned" or "forbidden"; or with that rule lifted, if it held."""
         arcs = {"pinned": self.pinned - {arc}, "forbidden": self.forbidden - {arc}}
         if arc not in getattr(self, rule):
             arcs[rule] |= {arc}
-        return Rules(arcs["pinned"], arcs["forbidden"], self.tiers)
+        return replace(self, pinned=arcs["pinned"], forbidden=arcs["forbidden"])
 
     def imposed_on(self, arcs: Iterable[Arc]) -> list[Arc]:
-        """A DAG's arcs with the pinned ones, less those that are forbidden or would close a cycle."""
+        """A DAG's arcs with the pinned ones, less those that a rule or a cycle keeps out."""
         graph = nx.DiGraph(sorted(self.pinned, key=str))
         for arc in arcs:
             graph.add_nodes_from(arc)
-            if arc not in self.forbidden and not (self.pinned and nx.has_path(graph, *arc[::-1])):
+            closes_cycle = self.pinned and nx.has_path(graph, *arc[::-1])
+            if not (arc in self.forbidden or closes_cycle or self.is_full(graph, arc[1])):
                 graph.add_edge(*arc)
         return list(graph.edges)
 
@@ -97,6 +109,11 @@ class Rules:
         if self.is_against_tiers(new):
             message = f"{arc_text(new)} is against the tiers. Lift them first."
             raise RefusedChangeError(message, new, reason="against the tiers")
+        if self.is_full(graph, new[1]):
+            message = (
+                f"{new[1]} may have at most {self.max_parents} parent(s). Lift that limit first."
+            )
+            raise RefusedChangeError(message, [new[1]], reason="too many parents")
         if nx.has_path(others, *new[::-1]):
             path = nx.shortest_path(others, *new[::-1])
             message = f"That would close a cycle: {' → '.join(map(str, [new[0], *path]))}."

@@ -10,16 +10,10 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.schema import encode
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.encoded import Rows
-from pgm_bayes.data.tables.frames import as_frame
-from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.errors import shown
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.learning.fit_network import fit_network
-from pgm_bayes.learning.nodes import encode_nodes
-from pgm_bayes.learning.numeric import is_linear
+from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.expected import completed_scorer, expected_score
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import families_of
@@ -31,8 +25,8 @@ from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.constraints import Constraints
-from pgm_bayes.structures.dags import parents_in
-from pgm_bayes.structures.equivalence import Arc
+from pgm_bayes.structures.dags import Arc, parents_in
+from pgm_bayes.structures.record import LearningRecord
 
 MOST_OFFERS = 6
 
@@ -46,41 +40,39 @@ class GraphScore(NamedTuple):
     offers: list[tuple[str, Hashable, Hashable, float]]
 
 
-class Reading(NamedTuple):
-    """The options that say how the table's columns are read."""
-
-    numeric: str | None = None
-    bins: Any = None
-    categorical: Any = None
-
-
 class GraphScorer:
     """Scores and fits on the columns of the network `like`; without one, as `score` and `fit_network` do."""
 
     def __init__(
-        self, graph: nx.DiGraph, like: Network | None, data: Any, scoring: Scoring, reading: Reading
+        self,
+        graph: nx.DiGraph,
+        like: Network | None,
+        data: Any,
+        asked: LearningRecord,
+        intervened: Any,
     ) -> None:
-        table = MemoryTable(as_frame(data))
-        numeric, bins, categorical = reading
-        was_linear = graph.graph.get("numeric") == "linear"
-        linear = was_linear if numeric is None else is_linear(numeric)
-        if bins is not None or linear != was_linear:
+        recorded = LearningRecord.of(graph).to_search_from(graph)
+        reading = Reading(data, SEARCHES, asked, recorded, intervened=intervened)
+        table = reading.in_memory("The explorer")
+        self.scoring = scoring = Scoring.of(reading.record)
+        changes_numeric = (reading.numeric == "linear") != (recorded.numeric == "linear")
+        if changes_numeric or asked.bins is not None or asked.categorical is not None:
             like = None
-        self.scoring = scoring
-        self.like = like or fit_network(
-            graph,
-            table,
-            missing="state" if scoring.missing == "state" else "available",
-            numeric="linear" if linear else "bins",
-            bins=bins,
-            categorical=categorical,
-        )
-        fitting = encode(self.like.columns, table.frame)
-        if like is not None and (columns := _scored_columns(like, scoring)):
-            scored: Rows = encode(columns, table.frame)
+        record = replace(reading.record, criterion=scoring.criterion)
+        if like is None:
+            record = replace(record, numeric=reading.numeric)
+            to_fit = graph.copy()
+            record.write(to_fit)
+            self.like = fit_network(to_fit, table, intervened=reading.intervened)
         else:
-            options = SchemaOptions(categorical=categorical, linear=linear, bins=bins)
-            scored = encode_nodes(graph, table, options)
+            self.like = like
+        fitting = reading.known_columns(self.like.columns)
+        self.record = replace(
+            record,
+            intervened=list(dict.fromkeys([*(record.intervened or ()), *fitting.intervened])),
+        )
+        columns = [] if like is None else _scored_columns(like, scoring)
+        scored = reading.known_columns(columns) if columns else reading.nodes_of(graph)
         self.counter = scoring.counter(scored, None)
         self.names = self.counter.names
         self._fitting = Counter(fitting)
@@ -135,8 +127,8 @@ class GraphScorer:
             taboo[move.child, move.parent] = taboo[move.parent, move.child] = 1
         strengths = {
             (names[parent], child): strength
-            for child, family, each in zip(names, scored.parents, scored.strengths())
-            for parent, strength in zip(family, each)
+            for child, family, losses in zip(names, scored.parents, scored.strengths())
+            for parent, strength in zip(family, losses)
         }
         gains = {
             child: dict(zip(names, row)) for child, row in zip(names, scored.moves.gains.tolist())
@@ -166,5 +158,6 @@ def _scored_columns(network: Network, scoring: Scoring) -> list[Column]:
     if leaves and not scoring.scores_numbers:
         return []
     return [
-        replace(each, kind="linear") if each.name in leaves else each for each in network.columns
+        replace(column, kind="linear") if column.name in leaves else column
+        for column in network.columns
     ]

@@ -21,7 +21,7 @@ from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Density
 from pgm_bayes.plotting.views import posteriors_to_show
 from pgm_bayes.runtime.arrays import Array
-from pgm_bayes.structures.equivalence import Arc
+from pgm_bayes.structures.dags import Arc
 
 LEVEL = 0.95
 

@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.table import as_table
-from pgm_bayes.errors import PgmBayesError, check_choice, listed, warn
-from pgm_bayes.learning.nodes import encode_nodes, hidden_columns, recorded_hidden
-from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
+from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.learning.nodes import hidden_columns, recorded_hidden
+from pgm_bayes.learning.reading import FITS, Reading
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings
@@ -17,13 +15,15 @@ from pgm_bayes.learning.tables.expert import given_columns, prior_counts, start_
 from pgm_bayes.learning.tables.structure import Fitter, Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
-from pgm_bayes.structures.dags import CLASS, as_dag, node_with_role, parents_in
+from pgm_bayes.structures.dags import CLASS, GraphLike, as_dag, node_with_role, parents_in
+from pgm_bayes.structures.record import Bins, LearningRecord
 
-MISSING_IN_FITS = ("available", "em", "state")
+MISSING_IN_FITS = FITS.missing
+_EM = EmSettings()
 
 
 def fit_network(
-    graph: Any,
+    graph: GraphLike,
     data: Any,
     alpha: float = 1.0,
     *,
@@ -34,7 +34,7 @@ def fit_network(
     missing: str | None = None,
     hidden: Mapping[Hashable, Any] | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     target: Hashable | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
@@ -47,6 +47,9 @@ def fit_network(
     n_jobs: int | None = None,
 ) -> Network:
     """Fit a table for each node of a graph.
+
+    `numeric`, `bins`, `categorical` and `missing` are those that the graph was learned with,
+    unless they are given.
 
     Parameters
     ----------
@@ -74,7 +77,7 @@ def fit_network(
     numeric : {"bins", "gaussian", "linear"}, optional
         With "linear", each numeric node is a regression on its continuous parents, for each setting
         of its discrete ones. With "gaussian", only those that have no children stay numbers. The
-        default is "bins", or "linear" for a graph that was learned with it.
+        default is "bins".
     bins : int, list or dict, optional
         A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
         columns are binned whatever `numeric` says.
@@ -84,7 +87,8 @@ def fit_network(
         Columns to read as labels, whatever they hold.
     sample_weight : array-like, optional
     intervened : DataFrame, dict or array of bool, optional
-        As in `learn_structure`.
+        As in `learn_structure`. A graph that was learned with it needs it; ``{}`` says that nothing
+        was set in these rows.
     ddof : float
         A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents), or
         over the rows where `ddof` is 0.
@@ -123,7 +127,7 @@ def fit_network(
     ['intercept', '密度', 'std']
     """
     dag = as_dag(graph)
-    own_prior = Prior(alpha, ddof, smoothing)
+    table_prior = Prior(alpha, ddof, smoothing)
     given = given_columns(dag, prior, start)
     if (prior is None and ess is not None) or (
         prior is not None and (alpha, smoothing) != (1, "laplace")
@@ -132,52 +136,62 @@ def fit_network(
             "prior= and ess= go together, and take the place of alpha= and smoothing=."
         )
     em = EmSettings(max_iter, tol, n_restarts, random_state)
-    table = as_table(data)
-    hidden = recorded_hidden(dag, table.columns) if hidden is None else hidden
-    unseen = [
-        node
-        for node in given
-        if node not in table.columns and (start is not None or node in (hidden or ()))
-    ]
-    if missing is None:
-        missing = "em" if hidden or start is not None else "available"
+    asked = LearningRecord(numeric, bins, categorical, target, missing)
+    reading = Reading(
+        data,
+        FITS,
+        asked,
+        LearningRecord.of(dag),
+        sample_weight=sample_weight,
+        intervened=intervened,
+    )
+    columns = reading.table.columns
+    hidden = recorded_hidden(dag, columns) if hidden is None else hidden
+    record = reading.record
+    if missing is None and (hidden or start is not None):
+        missing = "em"
+        record = replace(record, missing=None)
+    elif missing is None:
+        missing = reading.missing
     if start is not None and missing != "em":
         raise PgmBayesError("start= is where EM begins, so it needs missing='em'.")
-    check_choice("missing", missing, MISSING_IN_FITS)
-    if numeric is None:
-        numeric = "linear" if dag.graph.get("numeric") == "linear" else "bins"
-    check_choice("numeric", numeric, NUMERIC_IN_FITS)
-    latent = [
-        each
-        for each in hidden_columns(hidden, dag, table.columns, missing)
-        if each.name not in unseen
+    if missing != "em" and (max_iter, tol, n_restarts) != (_EM.max_iter, _EM.tol, _EM.n_restarts):
+        raise PgmBayesError("max_iter, tol and n_restarts steer EM, so they need missing='em'.")
+    hidden_in_given = [
+        node
+        for node in given
+        if node not in columns and (start is not None or node in (hidden or ()))
     ]
-    latent += [replace(given[node], hidden=True) for node in unseen]
-    if target is None and (role := node_with_role(dag, CLASS)) in table.columns:
+    latent = [
+        column
+        for column in hidden_columns(hidden, dag, columns, missing)
+        if column.name not in hidden_in_given
+    ]
+    latent += [replace(given[node], hidden=True) for node in hidden_in_given]
+    target = record.target
+    if target is None and (role := node_with_role(dag, CLASS)) in columns:
         target = role
-    leaves = {node for node in dag if numeric == "gaussian" and not dag.succ[node]}
-    options = SchemaOptions(
-        target,
-        leaves,
-        categorical,
-        missing_as_state=missing == "state",
-        linear=numeric == "linear",
-        bins=bins,
+    rows = reading.nodes_of(
+        dag,
+        latent,
+        target=target,
         given={node: replace(column, hidden=False) for node, column in given.items()},
+        missing_as_state=missing == "state",
     )
-    rows = encode_nodes(dag, table, options, sample_weight, latent, intervened)
     if always := [name for name, is_set in rows.intervened.items() if is_set.all()]:
         warn(
             f"{listed(always)} was set in every row, so nothing is known of how it behaves by itself."
         )
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
-    structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(dag, counter))
+    notes = dag.copy()
+    record.write(notes)
+    structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(notes, counter))
     fitter = Fitter(rows.columns, structure)
     if prior is not None:
-        own_prior = replace(
-            own_prior, counts=prior_counts(prior, 1.0 if ess is None else ess, fitter)
+        table_prior = replace(
+            table_prior, counts=prior_counts(prior, 1.0 if ess is None else ess, fitter)
         )
     if start is not None:
         em = replace(em, start=start_tables(start, fitter))
-    return Estimator(own_prior, em if missing == "em" else None).fit(counter, [structure])[0]
+    return Estimator(table_prior, em if missing == "em" else None).fit(counter, [structure])[0]

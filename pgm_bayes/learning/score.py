@@ -7,27 +7,26 @@ from typing import Any
 import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import listed, warn
-from pgm_bayes.learning.nodes import encode_nodes, hidden_columns, recorded_hidden
-from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
+from pgm_bayes.learning.nodes import hidden_columns, recorded_hidden
+from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.graph_scores import node_scores
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
-from pgm_bayes.structures.dags import as_dag, parents_in
+from pgm_bayes.structures.dags import GraphLike, as_dag, parents_in
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 
 def score(
-    graph: Any,
+    graph: GraphLike,
     data: Any,
-    criterion: CriterionLike = "bic",
-    ess: float = 1.0,
+    criterion: CriterionLike | None = None,
+    ess: float | None = None,
     *,
     by_node: bool = False,
-    missing: str = "em",
+    missing: str | None = None,
     target: Hashable | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
     intervened: Any = None,
@@ -36,23 +35,25 @@ def score(
 ) -> Any:
     """Score a graph on a table, in natural logarithms. Higher is better.
 
+    An option that is not given is that which the graph was learned with, so a learned graph gets
+    its own score. To compare graphs that were learned in different ways, give the options.
+
     Parameters
     ----------
     graph : networkx.DiGraph or list of (parent, child)
         Only its nodes are scored. A warning names the columns that it lacks, unless a search made it.
     data : pandas or Dask DataFrame
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
-        A function is as in `learn_structure`.
-    ess : float
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
+        The default for a typed graph is "bic". A function is as in `learn_structure`.
+    ess : float, default 1
         BDeu's equivalent sample size.
     by_node : bool
         Give each node's part. The parts add up to the score.
-    missing : {"em", "state", "drop"}
-        Score the observed cells under tables fitted by EM, count "missing" as a state, or use
+    missing : {"em", "state", "drop"}, optional
+        Score the observed cells under tables fitted by EM (the default), count "missing" as a state, or use
         only the rows that are complete.
     target : hashable, optional
-        A class to guide the bins of numeric columns. Without it they are cut at quantiles,
-        whatever the graph, so that scores can be compared.
+        A class to guide the bins of numeric columns. Without one they are cut at quantiles.
     numeric, bins
         As in `learn_structure`.
     categorical, sample_weight, intervened, hidden, n_jobs
@@ -65,7 +66,8 @@ def score(
     Raises
     ------
     PgmBayesError
-        If the graph has a cycle, or a node that is no column.
+        If the graph has a cycle, or a node that is no column; or if it was learned with
+        `intervened` or a function as its criterion, and that argument is not given.
 
     References
     ----------
@@ -80,22 +82,26 @@ def score(
     True
     """
     dag = as_dag(graph)
-    scoring = Scoring(criterion, ess, missing)
-    options = SchemaOptions(target, categorical=categorical, linear=is_linear(numeric), bins=bins)
-    table = as_table(data)
-    hidden = recorded_hidden(dag, table.columns) if hidden is None else hidden
-    latent = hidden_columns(hidden, dag, table.columns, missing)
-    rows = encode_nodes(dag, table, options, sample_weight, latent, intervened)
-    if (
-        (omitted := [name for name in table.columns if name not in dag])
-        and not by_node
-        and "score" not in dag.graph
-    ):
+    asked = LearningRecord(numeric, bins, categorical, target, missing, criterion, ess)
+    reading = Reading(
+        data,
+        SEARCHES,
+        asked,
+        LearningRecord.of(dag),
+        sample_weight=sample_weight,
+        intervened=intervened,
+    )
+    scoring = Scoring.of(reading.record)
+    columns = reading.table.columns
+    hidden = recorded_hidden(dag, columns) if hidden is None else hidden
+    rows = reading.nodes_of(dag, hidden_columns(hidden, dag, columns, scoring.missing))
+    omitted = [name for name in columns if name not in dag]
+    if omitted and not by_node and "score" not in dag.graph:
         warn(
             f"The graph lacks {listed(omitted)}, so its score is higher than that of a graph over all "
             "the columns. Add them as nodes, or drop them from the table."
         )
-    warn_if_mostly_binned(rows.columns, numeric, bins)
+    reading.warn_if_mostly_binned(rows.columns)
     parts = node_scores(scoring.counter(rows, n_jobs), parents_in(dag, rows.names), scoring)
     if by_node:
         return pd.Series(parts, label_index(rows.names, "node"), name="score")

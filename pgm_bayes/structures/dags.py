@@ -1,8 +1,8 @@
 """Between networkx graphs and the numbered parent lists that the engines use."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import networkx as nx
 
@@ -10,6 +10,20 @@ from pgm_bayes.errors import PgmBayesError, listed, shown
 
 Parents = list[tuple[int, ...]]
 CLASS, SUPER_PARENT, ATTRIBUTE = "class", "super-parent", "attribute"
+Arc: TypeAlias = tuple[Hashable, Hashable]
+
+
+class _Network(Protocol):
+    @property
+    def graph(self) -> nx.DiGraph: ...
+
+
+class _Classifier(Protocol):
+    @property
+    def graph_(self) -> nx.DiGraph: ...
+
+
+GraphLike: TypeAlias = nx.DiGraph | Iterable[Arc] | _Network | _Classifier
 
 
 def as_graph(source: Any) -> nx.DiGraph:
@@ -25,7 +39,7 @@ def as_graph(source: Any) -> nx.DiGraph:
     return nx.DiGraph(as_arcs(source, "The graph"))
 
 
-def as_arcs(arcs: Any, what: str) -> list[tuple[Hashable, Hashable]]:
+def as_arcs(arcs: Any, what: str) -> list[Arc]:
     """A list of (parent, child) pairs, from any collection of them or from a graph."""
     if isinstance(arcs, nx.Graph):
         return list(arcs.edges)
@@ -55,7 +69,7 @@ def check_acyclic(graph: nx.DiGraph, subject: str) -> None:
 
 def parents_in(graph: nx.DiGraph, names: Sequence[Hashable]) -> Parents:
     """Each name's parents, as positions in `names` and in the graph's own order."""
-    position = {name: at for at, name in enumerate(names)}
+    position = {name: number for number, name in enumerate(names)}
     return [tuple(position[parent] for parent in graph.pred.get(name, ())) for name in names]
 
 

@@ -1,22 +1,24 @@
 """Equivalence classes of DAGs, and distances between graphs."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import networkx as nx
 
 from pgm_bayes.errors import PgmBayesError, shown, warn
-from pgm_bayes.structures.constraints import NamedConstraints
-from pgm_bayes.structures.dags import as_dag, as_graph
+from pgm_bayes.structures.dags import Arc, GraphLike, as_dag, as_graph
 from pgm_bayes.structures.pdag import Pdag
-from pgm_bayes.structures.recorded import recorded_constraints
-
-Arc = tuple[Hashable, Hashable]
+from pgm_bayes.structures.record import LearningRecord
 
 
 def cpdag(
-    graph: Any, *, required: Any = None, forbidden: Any = None, tiers: Any = None
+    graph: GraphLike,
+    *,
+    required: Iterable[Arc] | None = None,
+    forbidden: Iterable[Arc] | None = None,
+    tiers: Any = None,
 ) -> nx.DiGraph:
     """Find the arcs on which all DAGs with the same independences agree.
 
@@ -31,6 +33,7 @@ def cpdag(
     -------
     networkx.DiGraph
         An arc that could run either way is there in both directions, with ``directed=False``.
+        It remembers how the graph was learned.
 
     Raises
     ------
@@ -50,13 +53,13 @@ def cpdag(
     [('a', 'b'), ('c', 'b')]
     """
     dag = as_dag(graph)
-    recorded: dict[str, Any] = recorded_constraints(dag)
-    given = {"required": required, "forbidden": forbidden, "tiers": tiers}
-    rules = NamedConstraints(
-        **{key: recorded[key] if own is None else own for key, own in given.items()}
-    )
+    asked = LearningRecord(required=required, forbidden=forbidden, tiers=tiers)
+    record = LearningRecord.of(dag).overridden_by(asked)
+    rules = record.constraints()
     rules.check_names(dag)
-    tier_of = {node: at for at, tier in enumerate(rules.tiers_among(list(dag))) for node in tier}
+    tier_of = {
+        node: place for place, tier in enumerate(rules.tiers_among(list(dag))) for node in tier
+    }
     for arc in dag.edges:
         is_backward = tier_of.get(arc[0], -1) > tier_of.get(arc[1], len(dag) + len(rules.tiers))
         against = {
@@ -64,13 +67,14 @@ def cpdag(
             "forbidden": arc in rules.forbidden,
             "required": arc[::-1] in rules.required,
         }
-        if broken := [key for key, flag in against.items() if flag and given[key] is not None]:
+        broken = [rule for rule in against if against[rule] and getattr(asked, rule) is not None]
+        if broken:
             raise PgmBayesError(
                 f"The arc {shown(arc[0])} -> {shown(arc[1])} goes against {broken[0]}=."
             )
-    intervened = {node for each in recorded["intervened"] for node in each}
+    intervened = set(record.intervened or ())
     fixed = {*rules.required, *((child, parent) for parent, child in rules.forbidden)}
-    return equivalence_class(
+    result = equivalence_class(
         dag,
         [
             (a, b)
@@ -80,11 +84,15 @@ def cpdag(
             or tier_of.get(a, math.inf) < tier_of.get(b, -1)
         ],
     )
+    replace(record, required=rules.required, forbidden=rules.forbidden, tiers=rules.tiers).write(
+        result
+    )
+    return result
 
 
 def equivalence_class(dag: nx.DiGraph, fixed: Sequence[Arc] = ()) -> nx.DiGraph:
     """`cpdag`, where just these arcs are known to keep their direction."""
-    place = {node: at for at, node in enumerate(nx.topological_sort(dag))}
+    place = {node: rank for rank, node in enumerate(nx.topological_sort(dag))}
     compelled: dict[Hashable, set[Hashable]] = {}
     for node in place:
         parents = set(dag.pred[node])
@@ -109,7 +117,7 @@ def equivalence_class(dag: nx.DiGraph, fixed: Sequence[Arc] = ()) -> nx.DiGraph:
     return result
 
 
-def shd(graph: Any, other: Any, *, equivalence: bool = True) -> int:
+def shd(graph: GraphLike, other: GraphLike, *, equivalence: bool = True) -> int:
     """Count the pairs of nodes that two graphs join differently: the structural Hamming distance.
 
     Parameters
@@ -145,7 +153,9 @@ def distance(graph: nx.DiGraph, other: nx.DiGraph, equivalence: bool) -> int:
     return sum(first.get(pair) != second.get(pair) for pair in first | second)
 
 
-def arc_accuracy(graph: Any, truth: Any, *, equivalence: bool = True) -> dict[str, float]:
+def arc_accuracy(
+    graph: GraphLike, truth: GraphLike, *, equivalence: bool = True
+) -> dict[str, float]:
     """Measure a graph's arcs against the true ones.
 
     Parameters
@@ -196,7 +206,7 @@ def warn_if_misspelt(graph: nx.DiGraph, other: nx.DiGraph) -> None:
         warn("The two graphs have no node in common, so every arc counts as a difference.")
 
 
-def _links(source: Any, equivalence: bool) -> dict[frozenset[Hashable], set[Arc]]:
+def _links(source: GraphLike, equivalence: bool) -> dict[frozenset[Hashable], set[Arc]]:
     """For each pair that is joined, the arcs between them."""
     graph = as_graph(source)
     if equivalence and not any(graph.has_edge(child, parent) for parent, child in graph.edges):

@@ -86,7 +86,8 @@ def test_scores_follow_their_definitions_even_for_huge_families(criterion):
     expected = sum(
         local_score(data, node, list(graph.pred[node]), criterion, 3.0) for node in graph
     )
-    assert pb.score(graph, data, criterion, ess=3.0) == approx(expected, rel=1e-12)
+    ess = 3.0 if criterion == "bdeu" else None
+    assert pb.score(graph, data, criterion, ess) == approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

@@ -65,7 +65,7 @@ from pgm_bayes.data.tables.frames import as_frame, as_weights, chosen_columns, h
 from pgm_bayes.data.tables.table import MemoryTable, Table, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.learning.fit_network import MISSING_IN_FITS
-from pgm_bayes.learning.numeric import NUMERIC_IN_FITS
+from pgm_bayes.learning.reading import NUMERIC_IN_FITS
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.tables.counted import Estimator, warn_if_thin
 from pgm_bayes.learning.tables.em import EmSettings

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.frames import chosen_columns
-from pgm_bayes.data.tables.table import as_table
-from pgm_bayes.errors import PgmBayesError, check_choice, check_known, check_number, listed, warn
+from pgm_bayes.errors import PgmBayesError, check_known, check_number, listed, warn
 from pgm_bayes.learning.independence.statistics import (
     ROWS_PER_CELL,
     normal_scores,
@@ -20,11 +18,11 @@ from pgm_bayes.learning.independence.statistics import (
     statistic,
 )
 from pgm_bayes.learning.independence.tester import Tester
-from pgm_bayes.learning.nodes import encode_nodes
-from pgm_bayes.learning.numeric import is_linear
+from pgm_bayes.learning.reading import TESTS, Reading
 from pgm_bayes.runtime.arrays import holm
 from pgm_bayes.runtime.progress import progress
-from pgm_bayes.structures.dags import as_dag, parents_in, topological_order
+from pgm_bayes.structures.dags import GraphLike, Parents, as_dag, parents_in, topological_order
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def independence_test(
     adjust: bool | None = None,
     missing: str = "drop",
     numeric: str = "linear",
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
 ) -> IndependenceTest:
@@ -105,49 +103,50 @@ def independence_test(
     >>> pb.independence_test(data, "lung", "bronc", given=["smoke"]).df
     2.0
     """
-    check_choice("missing", missing, ("drop", "state"))
-    table = as_table(data)
+    asked = LearningRecord(numeric, bins, categorical, missing=missing)
+    reading = Reading(data, TESTS, asked, sample_weight=sample_weight)
+    table = reading.table
     check_known("column", (first, second), table.columns)
     chosen = chosen_columns(given, table.columns, "given")
     if first == second or {first, second} & chosen:
         raise PgmBayesError("The two columns, and those given, must all differ.")
     names = [first, second, *(name for name in table.columns if name in chosen)]
-    options = SchemaOptions(categorical=categorical, linear=is_linear(numeric), bins=bins)
-    counter = Counter(encode_nodes(nx.path_graph(names, nx.DiGraph), table, options, sample_weight))
-    found = statistic(counter, 0, 1, tuple(range(2, len(names))), missing == "state")
-    n_rows = float(found.n_rows)
+    counter = Counter(reading.nodes_of(nx.path_graph(names, nx.DiGraph)))
+    result = statistic(counter, 0, 1, tuple(range(2, len(names))), missing == "state")
+    n_rows = float(result.n_rows)
     freedom = n_rows - len(chosen) - 3
-    if not n_rows or (found.z is not None and freedom <= 0):
+    if not n_rows or (result.z is not None and freedom <= 0):
         raise PgmBayesError(
             f"Only {n_rows:g} row(s) have all of {listed(names)}, too few for a test."
         )
-    if found.z is not None:
+    if result.z is not None:
         return IndependenceTest(
-            "Fisher's z", found.z, freedom, float(p_values(found.chi_square, 1)), n_rows
+            "Fisher's z", result.z, freedom, float(p_values(result.chi_square, 1)), n_rows
         )
-    is_sparse = n_rows < ROWS_PER_CELL * found.n_cells
-    df = float(found.df if adjust or (adjust is None and is_sparse) else found.full_df)
+    is_sparse = n_rows < ROWS_PER_CELL * result.n_cells
+    df = float(result.df if adjust or (adjust is None and is_sparse) else result.full_df)
     if is_sparse:
         warn(
-            f"The p-value is rough: there are {n_rows:,.0f} rows for {found.n_cells:,} cells or "
+            f"The p-value is rough: there are {n_rows:,.0f} rows for {result.n_cells:,} cells or "
             "parameters. Give fewer columns, or merge rare states."
         )
     test = "likelihood ratio" if counter.is_linear else "G"
     return IndependenceTest(
-        test, float(found.chi_square), df, float(p_values(found.chi_square, df)), n_rows
+        test, float(result.chi_square), df, float(p_values(result.chi_square, df)), n_rows
     )
 
 
 def contradicted_independences(
-    graph: Any,
+    graph: GraphLike,
     data: Any,
     significance: float = 0.05,
     *,
-    missing: str = "drop",
+    missing: str | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     sample_weight: Any = None,
+    intervened: Any = None,
 ) -> pd.DataFrame:
     """Test the independences that a graph implies, and list those that the data contradict.
 
@@ -160,10 +159,10 @@ def contradicted_independences(
     data : pandas.DataFrame
     significance : float
         For all the tests together, by Holm's method. 1 lists every test.
-    numeric : {"linear", "bins"}, optional
-        The default is "linear", unless a search found the graph on bins.
-    missing, bins, categorical, sample_weight
-        As in `independence_test`.
+    missing, numeric, bins, categorical, sample_weight
+        As in `independence_test`, but the defaults are those that the graph was learned with.
+    intervened : DataFrame, dict or array of bool, optional
+        As in `fit_network`. A node is tested on the rows in which it was not set.
 
     Returns
     -------
@@ -179,18 +178,20 @@ def contradicted_independences(
     >>> sorted(pb.contradicted_independences(graph, data).loc[0, ["first", "second"]])
     ['bronc', 'smoke']
     """
-    check_choice("missing", missing, ("drop", "state"))
     check_significance(significance)
     dag = as_dag(graph)
-    if numeric is None:
-        numeric = dag.graph.get("numeric", "bins" if "score" in dag.graph else "linear")
-    options = SchemaOptions(categorical=categorical, linear=is_linear(numeric), bins=bins)
-    rows = encode_nodes(dag, as_table(data), options, sample_weight)
-    tester = Tester(Counter(rows.require_memory("Testing a graph")), missing == "state")
-    tester.rows_per_cell_of_many = 1  # A weak test can mislead no search here.
-    tests = pd.DataFrame(
-        _implied_tests(tester, parents_in(dag, rows.names)), columns=_COLUMNS, dtype=object
+    asked = LearningRecord(numeric, bins, categorical, missing=missing)
+    reading = Reading(
+        data,
+        TESTS,
+        asked,
+        LearningRecord.of(dag),
+        sample_weight=sample_weight,
+        intervened=intervened,
     )
+    rows = reading.nodes_of(dag).require_memory("Testing a graph")
+    implied = _implied_tests(Counter(rows), parents_in(dag, rows.names), reading.missing == "state")
+    tests = pd.DataFrame(implied, columns=_COLUMNS, dtype=object)
     tests = tests.astype({"chi_square": float, "df": float})
     if n_skipped := tests["df"].isna().sum():
         warn(
@@ -201,22 +202,34 @@ def contradicted_independences(
     p_value = p_values(*statistics)
     tests = tests.assign(p_value=p_value, p_holm=holm(p_value))
     tests = tests.iloc[np.lexsort((-normal_scores(*statistics), p_value))]
-    found = tests[tests["p_holm"] <= significance].reset_index(drop=True)
-    found.attrs["n_tests"] = len(tests)
-    return found
+    contradicted = tests[tests["p_holm"] <= significance].reset_index(drop=True)
+    contradicted.attrs["n_tests"] = len(tests)
+    return contradicted
 
 
 _COLUMNS = ["first", "second", "given", "chi_square", "df"]
 
 
-def _implied_tests(tester: Tester, parents: list[tuple[int, ...]]) -> Iterable[tuple[Any, ...]]:
-    names, order = tester.counter.names, topological_order(parents)
+def _implied_tests(
+    counter: Counter, parents: Parents, missing_as_state: bool
+) -> Iterable[tuple[Any, ...]]:
+    """A row of `_COLUMNS` for each pair with no arc. A node that was always set claims nothing."""
+    names, order = counter.names, topological_order(parents)
+    testers: dict[Counter, Tester] = {}
     for place, node in enumerate(progress(order, "Testing", len(order))):
-        if earlier := [other for other in order[:place] if other not in parents[node]]:
-            found = tester.run(node, np.array([parents[node]], np.int64), np.array(earlier))
-            given = tuple(names[at] for at in parents[node])
-            for other, (chi_square, df) in zip(earlier, found[:, 0].T.tolist()):
-                yield names[other], names[node], given, chi_square, df
+        earlier = [other for other in order[:place] if other not in parents[node]]
+        observed = counter.observing(node)
+        if not earlier or not observed.total:
+            continue
+        if observed not in testers:
+            testers[observed] = Tester(observed, missing_as_state)
+            testers[observed].rows_per_cell_of_many = 1  # A weak test can mislead no search here.
+        results = testers[observed].run(
+            node, np.array([parents[node]], np.int64), np.array(earlier)
+        )
+        given = tuple(names[parent] for parent in parents[node])
+        for other, (chi_square, df) in zip(earlier, results[:, 0].T.tolist()):
+            yield names[other], names[node], given, chi_square, df
 
 
 def check_significance(significance: float) -> None:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +22,27 @@ from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.constraints import Constraints
 
-# Each criterion's kind of term, and its penalty per parameter for n rows.
-CRITERIA: dict[str, tuple[int, Callable[[float], float]]] = {
-    "loglik": (LIKELIHOOD, lambda n: 0.0),
-    "aic": (LIKELIHOOD, lambda n: 1.0),
-    "bic": (LIKELIHOOD, lambda n: max(0.0, math.log(n) / 2)),
-    "ebic": (LIKELIHOOD, lambda n: max(0.0, math.log(n) / 2)),
-    "bdeu": (BDEU, lambda n: 0.0),
-    "k2": (K2, lambda n: 0.0),
+
+class NamedCriterion(NamedTuple):
+    """A criterion's term for a family's counts, and what it charges for parameters and arcs."""
+
+    term: int
+    per_parameter: Callable[[float], float] = lambda n_rows: 0.0
+    per_arc: Callable[[int], float] = lambda n_columns: 0.0
+
+
+def _half_log(n: float) -> float:
+    return max(0.0, math.log(n) / 2)
+
+
+CRITERIA = {
+    "loglik": NamedCriterion(LIKELIHOOD),
+    "aic": NamedCriterion(LIKELIHOOD, per_parameter=lambda n_rows: 1.0),
+    "bic": NamedCriterion(LIKELIHOOD, per_parameter=_half_log),
+    # The extended BIC (Foygel and Drton, 2010) also pays for having chosen each arc among many.
+    "ebic": NamedCriterion(LIKELIHOOD, per_parameter=_half_log, per_arc=_half_log),
+    "bdeu": NamedCriterion(BDEU),
+    "k2": NamedCriterion(K2),
 }
 
 
@@ -50,14 +64,15 @@ class CountScorer(Scorer):
         fractional: bool = False,
     ) -> None:
         super().__init__(counter, unit)
-        kind, penalty = CRITERIA[name]
+        named = CRITERIA[name]
         terms = np.empty(0)
         if counter.unweighted and not fractional:
             terms = _n_log_n(min(18, int(counter.total).bit_length()))
-        # The extended BIC (Foygel and Drton, 2010) also pays for having chosen each arc among many.
-        arc_penalty = math.log(len(counter.columns)) / 2 if name == "ebic" else 0.0
-        per_parameter = penalty(counter.total * unit)
-        self.criterion = Criterion(kind, per_parameter, float(ess), float(unit), terms, arc_penalty)
+        per_arc = named.per_arc(len(counter.columns))
+        per_parameter = named.per_parameter(counter.total * unit)
+        self.criterion = Criterion(
+            named.term, per_parameter, float(ess), float(unit), terms, per_arc
+        )
 
     def local_score(self, family: Scope, statistics: Array) -> float:
         settings = np.ravel(statistics.sum(axis=-1)).copy()
@@ -79,26 +94,26 @@ class CountScorer(Scorer):
         small = [
             family for family in families if counter.cells(family) <= 2**20 and len(family) < 30
         ]
-        found = dict(zip(small, map(self.local_score, small, counter.count(small))))
-        for family in set(families).difference(found):
+        scores = dict(zip(small, map(self.local_score, small, counter.count(small))))
+        for family in set(families).difference(scores):
             sizes = counter.cells(family[:-1]), counter.slots[family[-1]]
-            found[family] = self._score(family, *counter.count_occupied(family), *sizes)
-        return [found[family] for family in families]
+            scores[family] = self._score(family, *counter.count_occupied(family), *sizes)
+        return [scores[family] for family in families]
 
     def neighbour_scores(self, families: Sequence[Scope]) -> Array:
         """One tally scores all of a family's neighbours."""
         first_slot = self.counter.first_slot
-        found = np.empty((len(families), len(self.slots)))
+        scores = np.empty((len(families), len(self.slots)))
         sums = np.empty((3, first_slot[-1]))
         every = np.ones(len(self.slots), bool)
         tallies = progress(self.counter.count_with_each_column(families), "Counting", len(families))
-        for counts, family, row in zip(tallies, families, found):
+        for counts, family, row in zip(tallies, families, scores):
             counts = counts.reshape(-1, first_slot[-1])
             sizes = np.add.reduce(counts[:, : first_slot[1]], axis=1)
             neighbour_scores(
                 self.criterion, first_slot, every, np.array(family), counts, sizes, sums, row
             )
-        return found
+        return scores
 
     def exact_is_cheap(self) -> bool:
         n = len(self.slots)

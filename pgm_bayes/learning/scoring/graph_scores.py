@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -16,6 +17,7 @@ from pgm_bayes.model.conditionals.categorical import FamilyScore
 from pgm_bayes.model.core import check_parents
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents, parents_in
+from pgm_bayes.structures.record import LearningRecord
 
 
 def score_and_strengths(
@@ -42,7 +44,9 @@ def node_scores(counter: Counter, parents: Parents, scoring: Scoring) -> list[fl
 
 
 def _count_holes(rows: Encoded, _n_jobs: int | None) -> Array:
-    return np.array([rows.row_weights()[~rows.known(at)].sum() for at in range(len(rows.columns))])
+    return np.array(
+        [rows.row_weights()[~rows.known(node)].sum() for node in range(len(rows.columns))]
+    )
 
 
 def set_scores(
@@ -57,8 +61,8 @@ def set_scores(
     graph.graph.update(criterion=scoring.name, score=float(score))
     if scoring.criterion == "bdeu" and scoring.ess != 1:
         graph.graph["ess"] = float(scoring.ess)
-    for name, family, each in zip(names, parents, strengths):
-        for parent, strength in zip(family, each):
+    for name, family, family_strengths in zip(names, parents, strengths):
+        for parent, strength in zip(family, family_strengths):
             graph.pred[name][names[parent]]["strength"] = float(strength)
 
 
@@ -70,21 +74,20 @@ def rescored(graph: nx.DiGraph, counter: Counter, missing: str | None = None) ->
     """
     graph = graph.copy()
     graph.graph.pop("strength", None)
-    graph.graph.pop("numeric", None)  # A linear network records this, and the signs, by itself.
+    if graph.graph.get("numeric") == "linear":
+        del graph.graph["numeric"]  # A linear network records this, and the signs, by itself.
     for _, _, attributes in graph.edges(data=True):
         attributes.pop("sign", None)
         if "direction" not in attributes and "frequency" not in attributes:
             attributes.pop("strength", None)
-    own = graph.graph
-    if "score" not in own or "criterion" not in own:
+    if "score" not in graph.graph or "criterion" not in graph.graph:
         return graph
+    record = LearningRecord.of(graph)
     try:
-        scoring = Scoring(
-            own["criterion"], own.get("ess", 1.0), missing or own.get("missing", "em")
-        )
-        _rescore(graph, counter, scoring)
+        _rescore(graph, counter, Scoring.of(replace(record, missing=missing or record.missing)))
     except PgmBayesError:  # A user's function, say, or no complete row.
-        del own["score"], own["criterion"]
+        for key in ("score", "criterion", "ess"):
+            graph.graph.pop(key, None)
     return graph
 
 

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.numeric import is_linear
+from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.options import Scoring
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 
 def mutual_information(
@@ -20,7 +19,7 @@ def mutual_information(
     *,
     missing: str = "state",
     numeric: str = "bins",
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     ignore: Any = None,
     n_jobs: int | None = None,
@@ -49,10 +48,8 @@ def mutual_information(
     0.597535
     """
     check_choice("missing", missing, ("state", "drop"))
-    options = SchemaOptions(
-        given, categorical=categorical, ignore=ignore, linear=is_linear(numeric), bins=bins
-    )
-    _, rows = as_table(data).read(options)
+    asked = LearningRecord(numeric, bins, categorical, target=given)
+    rows = Reading(data, SEARCHES, asked).all_columns(ignore)
     scoring = Scoring("loglik", missing=missing)
     counter = scoring.counter(rows, n_jobs)
     if counter.lacks_numbers:
@@ -60,14 +57,14 @@ def mutual_information(
             "A missing number cannot be a state. Use missing='drop', or numeric='bins'."
         )
     base = () if given is None else (rows.position[given],)
-    nodes = [at for at in range(len(rows.columns)) if at not in base]
+    nodes = [node for node in range(len(rows.columns)) if node not in base]
     if not nodes:
         raise PgmBayesError("The table has no column but the class.")
-    families = [(*base, at) for at in nodes]
+    families = [(*base, node) for node in nodes]
     scores = scoring.scorer(counter).neighbour_scores(families)[:, nodes] / counter.total
     gains = scores - scores.diagonal()[:, None]
     # A discrete node has no continuous parent, so such a pair is scored the other way round.
     gains = np.where(np.isfinite(gains), gains, gains.T)
     values = np.maximum((gains + gains.T) / 2, 0) - np.diag(scores.diagonal())
-    names = label_index(rows.columns[at].name for at in nodes)
+    names = label_index(rows.columns[node].name for node in nodes)
     return pd.DataFrame(values + 0.0, names, names)

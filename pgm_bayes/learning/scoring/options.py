@@ -1,21 +1,20 @@
 """How graphs are scored: the criterion, and what is done about missing cells."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.encoded import Rows
-from pgm_bayes.errors import PgmBayesError, check_choice, check_number
+from pgm_bayes.errors import PgmBayesError, check_choice, check_number, warn
 from pgm_bayes.kernels.scoring import LIKELIHOOD
+from pgm_bayes.learning.reading import SEARCHES
 from pgm_bayes.learning.scoring.criteria import CRITERIA, CountScorer
 from pgm_bayes.learning.scoring.interventions import InterventionScorer
 from pgm_bayes.learning.scoring.linear import LinearScorer
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.learning.scoring.user_function import FunctionScorer
-
-MISSING_IN_SEARCHES = ("em", "state", "drop")
-CriterionLike: TypeAlias = str | Callable[..., float]
+from pgm_bayes.structures.record import CriterionLike as CriterionLike
+from pgm_bayes.structures.record import LearningRecord, criterion_name
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,26 @@ class Scoring:
         if not callable(self.criterion):
             check_choice("criterion", self.criterion, CRITERIA)
         check_number("ess", self.ess, above=True)
-        check_choice("missing", self.missing, MISSING_IN_SEARCHES)
+        check_choice("missing", self.missing, SEARCHES.missing)
+        if self.ess != 1 and self.criterion != "bdeu":
+            warn(f"ess is for criterion='bdeu', and has no effect on {self.name}.")
+
+    @classmethod
+    def of(cls, record: LearningRecord) -> Self:
+        """The scoring that a record names. Its defaults are BIC and EM."""
+        criterion = "bic" if record.criterion is None else record.criterion
+        if isinstance(criterion, str) and criterion.endswith("()"):
+            raise PgmBayesError(
+                f"The graph was learned with the function {criterion}, which a graph cannot hold. "
+                "Pass it, or another, as criterion=."
+            )
+        missing = record.missing if record.missing in ("state", "drop") else "em"
+        return cls(criterion, 1.0 if record.ess is None else record.ess, missing)
 
     @property
     def name(self) -> str:
-        """The criterion as text. A function's name is marked, so as not to pass for one of ours."""
-        if isinstance(self.criterion, str):
-            return self.criterion
-        return f"{getattr(self.criterion, '__name__', type(self.criterion).__name__)}()"
+        """The criterion as text."""
+        return criterion_name(self.criterion)
 
     @property
     def favours_sparse_tables(self) -> bool:
@@ -47,7 +58,7 @@ class Scoring:
     @property
     def scores_numbers(self) -> bool:
         """Whether the criterion is a penalised likelihood, which continuous nodes have too."""
-        return not callable(self.criterion) and CRITERIA[self.criterion][0] == LIKELIHOOD
+        return not callable(self.criterion) and CRITERIA[self.criterion].term == LIKELIHOOD
 
     def counter(self, rows: Rows, n_jobs: int | None) -> Counter:
         """A counter over the rows that all scores are to come from."""
@@ -67,7 +78,9 @@ class Scoring:
         scorer = self._plain_scorer(counter, unit, fractional)
         if not counter.data.intervened:
             return scorer
-        return InterventionScorer(scorer, lambda own: self._plain_scorer(own, unit, fractional))
+        return InterventionScorer(
+            scorer, lambda observed: self._plain_scorer(observed, unit, fractional)
+        )
 
     def _plain_scorer(self, counter: Counter, unit: float, fractional: bool) -> Scorer:
         if callable(self.criterion):

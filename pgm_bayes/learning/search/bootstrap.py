@@ -1,6 +1,7 @@
 """How sure each arc is: searches on resampled rows."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import networkx as nx
@@ -8,25 +9,22 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.groups import group_numbers
 from pgm_bayes.data.schema import encode
-from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.errors import check_number
-from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
-from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.reading import SEARCHES, Reading
+from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.learning.search.methods import Strategy
-from pgm_bayes.learning.search.problem import SearchProblem
+from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
 from pgm_bayes.runtime.arrays import Array, generator
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
-from pgm_bayes.structures.constraints import NamedConstraints
-from pgm_bayes.structures.dags import graph_of
+from pgm_bayes.structures.dags import Arc, GraphLike, as_arcs, as_graph, graph_of
 from pgm_bayes.structures.equivalence import equivalence_class
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 
 def bootstrap_edges(
@@ -34,18 +32,18 @@ def bootstrap_edges(
     n_resamples: int = 200,
     *,
     method: str = "hill_climb",
-    criterion: CriterionLike = "bic",
-    ess: float = 1.0,
-    required: Any = (),
-    forbidden: Any = (),
+    criterion: CriterionLike | None = None,
+    ess: float | None = None,
+    required: Iterable[Arc] | None = None,
+    forbidden: Iterable[Arc] | None = None,
     tiers: Any = None,
     max_parents: int | None = None,
-    start: Any = None,
-    missing: str = "em",
+    start: GraphLike | None = None,
+    missing: str | None = None,
     n_restarts: int = 0,
     effort: float = 1.0,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     ignore: Any = None,
     intervened: Any = None,
@@ -76,7 +74,7 @@ def bootstrap_edges(
         Both directions of each pair that was ever joined, strongest first. "strength" is the share
         of graphs that join "parent" and "child", and "direction" the share of those in which the
         arc runs this way. An arc that the data cannot orient counts half each way, unless arcs are
-        required or forbidden or there are tiers.
+        required or forbidden or there are tiers. Its ``attrs`` hand the options on to `consensus`.
 
     References
     ----------
@@ -90,41 +88,45 @@ def bootstrap_edges(
     1.0
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
-    scoring = Scoring(criterion, ess, missing)
     strategy = Strategy(method, n_restarts, effort, None, Testing(significance, max_given))
-    rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
-    table = MemoryTable(as_frame(data))
-    group, own_column = group_numbers(groups, table.frame)
-    table = table.without(own_column)
-    rules.check_names(table.columns.tolist())
-    options = SchemaOptions(
-        categorical=categorical,
-        ignore=ignore,
-        keep=rules.linked,
-        linear=is_linear(numeric),
-        bins=bins,
+    start = as_graph(() if start is None else start)
+    required = None if required is None else as_arcs(required, "required")
+    asked = LearningRecord(
+        numeric,
+        bins,
+        categorical,
+        missing=missing,
+        criterion=criterion,
+        ess=ess,
+        required=required,
+        forbidden=forbidden,
+        tiers=tiers,
+        max_parents=max_parents,
     )
-    problem = SearchProblem.read(table, options, scoring, None, 1, intervened)
+    inherited = inherited_from(start, required or ())
+    reading = Reading(data, SEARCHES, asked, inherited, intervened=intervened, groups=groups)
+    table = reading.in_memory("bootstrap_edges")
+    problem = SearchProblem.read(reading, ignore, 1, start)
+    scoring, rules, group = problem.scoring, problem.rules, reading.groups
     rows = problem.counter.rows_in_memory()
-    warn_if_mostly_binned(rows.columns, numeric, bins)
     n = len(rows.columns)
 
-    discrete = [at for at in range(n) if rows.columns[at].discrete]
-    continuous = [at for at in range(n) if at not in discrete]
+    discrete = [node for node in range(n) if rows.columns[node].discrete]
+    continuous = [node for node in range(n) if node not in discrete]
 
-    is_set = {at for at, name in enumerate(rows.names) if name in rows.intervened}
+    is_set = {node for node, name in enumerate(rows.names) if name in rows.intervened}
     if group is not None and rows.n_rows < len(group):  # Incomplete rows were dropped.
         group = group[_complete_rows(table, rows)]
 
     def search(rng: np.random.Generator) -> nx.DiGraph:
         # Ties break by column order. Shuffling it keeps that order from passing for evidence.
         order = rng.permutation(n).tolist()
-        shuffled = rows.select([rows.columns[at] for at in order])
+        shuffled = rows.select([rows.columns[node] for node in order])
         drawn = shuffled.take(_resample(rows.n_rows, group, rng))
-        found = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
-        graph = graph_of(order, found.parents)
-        if found.open_arcs is not None:
-            pairs = [(order[parent], order[child]) for parent, child in found.open_arcs]
+        result = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
+        graph = graph_of(order, result.parents)
+        if result.open_arcs is not None:
+            pairs = [(order[parent], order[child]) for parent, child in result.open_arcs]
             graph.add_edges_from(
                 [(child, parent) for parent, child in pairs if graph.has_edge(parent, child)]
             )
@@ -152,10 +154,7 @@ def bootstrap_edges(
     )
     edges = edges.sort_values(shares, ascending=False, kind="stable", ignore_index=True)
     edges.attrs["nodes"] = problem.nodes
-    if max_parents is not None:
-        edges.attrs["max_parents"] = int(max_parents)
-    if continuous:
-        edges.attrs["continuous"] = [names[at] for at in continuous]
+    edges.attrs.update(problem.record.attributes(problem.nodes))
     return edges
 
 
@@ -170,4 +169,4 @@ def _resample(n_rows: int, group: Array | None, rng: np.random.Generator) -> Arr
 
 def _complete_rows(table: MemoryTable, rows: Encoded) -> Array:
     read = encode(rows.columns, table.frame, "ignore")
-    return np.logical_and.reduce([read.known(at) for at in range(len(rows.columns))])  # type: ignore[no-any-return]
+    return np.logical_and.reduce([read.known(node) for node in range(len(rows.columns))])  # type: ignore[no-any-return]

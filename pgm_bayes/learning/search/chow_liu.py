@@ -9,10 +9,8 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
-from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
+from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
@@ -22,6 +20,7 @@ from pgm_bayes.learning.tables.counted import check_pairs
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 TREE_CRITERIA = ("loglik", "aic", "bic", "ebic")
 # With more columns than this, the gains of all pairs take too much memory to keep.
@@ -34,9 +33,9 @@ def chow_liu(
     *,
     root: Hashable | None = None,
     criterion: CriterionLike = "loglik",
-    missing: str = "em",
+    missing: str | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
@@ -74,14 +73,13 @@ def chow_liu(
     >>> sorted(pb.chow_liu(melons, given="好瓜").pred["脐部"])
     ['好瓜', '纹理']
     """
-    scoring = Scoring(tree_criterion(criterion), missing=missing)
-    options = SchemaOptions(
-        given, categorical=categorical, ignore=ignore, linear=is_linear(numeric), bins=bins
-    )
-    problem = SearchProblem.read(as_table(data), options, scoring, sample_weight, n_jobs)
-    warn_if_mostly_binned(problem.counter.columns, numeric, bins)
+    asked = LearningRecord(numeric, bins, categorical, given, missing, tree_criterion(criterion))
+    reading = Reading(data, SEARCHES, asked, sample_weight=sample_weight)
+    problem = SearchProblem.read(reading, ignore, n_jobs)
     target = None if given is None else problem.counter.data.position[given]
-    return problem.finished(tree_graph(problem.counter, scoring, target, root, random_state))
+    return problem.finished(
+        tree_graph(problem.counter, problem.scoring, target, root, random_state)
+    )
 
 
 def tree_criterion(criterion: CriterionLike) -> CriterionLike:
@@ -103,13 +101,17 @@ def tree_graph(
     names = counter.names
     if root is not None and root not in names:
         raise not_found("attribute", root, names, " to be the root")
-    at = None if root is None else names.index(root)
-    if at is not None and (at == target or counter.columns[at].kind == "gaussian"):
+    root_node = None if root is None else names.index(root)
+    if root_node is not None and (
+        root_node == target or counter.columns[root_node].kind == "gaussian"
+    ):
         raise PgmBayesError(
             f"The root must be a discrete attribute or a linear one, which {shown(root)} is not."
         )
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
-    search = partial(_best_forest, star, target, at, childless, scoring.criterion == "loglik")
+    search = partial(
+        _best_forest, star, target, root_node, childless, scoring.criterion == "loglik"
+    )
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
 
 
@@ -168,21 +170,23 @@ def _best_forest(
     varied = [node for node in scorer.varied_nodes() if node != target]
     nodes = [node for node in varied if node not in childless]
     is_discrete = [column.discrete for column in scorer.counter.columns]
-    tiers = [[node for node in nodes if is_discrete[node] == each] for each in (True, False)]
+    discrete = [node for node in nodes if is_discrete[node]]
+    continuous = [node for node in nodes if not is_discrete[node]]
+    tiers = [discrete, continuous]
     if gains.is_symmetric(nodes):
         arcs = _spanning_arcs(partial(gains.link_weights, spanning), len(star), tiers, root)
     else:
         arcs = _branching_arcs(gains, nodes, root)
     for leaf in varied:
-        if leaf in childless and tiers[0]:
-            offers = np.round(gains.of(leaf)[tiers[0]])
+        if leaf in childless and discrete:
+            offers = np.round(gains.of(leaf)[discrete])
             if spanning or offers.max() > 0:
-                arcs.append((tiers[0][int(offers.argmax())], leaf))
+                arcs.append((discrete[int(offers.argmax())], leaf))
     parents = list(star)
     for parent, child in arcs:
         parents[child] = (*star[child], parent)
-    own, strengths = zip(*scorer.strengths(parents))
-    return SearchResult(parents, sum(own), strengths)
+    scores, strengths = zip(*scorer.strengths(parents))
+    return SearchResult(parents, sum(scores), strengths)
 
 
 def _branching_arcs(gains: _Gains, nodes: list[int], root: int | None) -> list[tuple[int, int]]:

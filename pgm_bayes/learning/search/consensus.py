@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import networkx as nx
@@ -9,6 +10,7 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number
 from pgm_bayes.structures.pdag import Pdag
+from pgm_bayes.structures.record import LearningRecord
 
 EDGE_COLUMNS = ["parent", "child", "strength", "direction"]
 # A resample that leaves an arc open votes half each way, so one stray vote could make a collider.
@@ -32,7 +34,7 @@ def consensus(edges: pd.DataFrame, threshold: float | str = 0.5) -> nx.DiGraph:
         Arcs keep their ``strength`` and ``direction``. Each runs the way that most resamples ran
         it. Only in a cycle, or past ``max_parents``, is the least sure arc turned; or dropped, if
         no resample ran it the other way. An arc with no clear majority, under 55%, adds no collider
-        if that can be helped.
+        if that can be helped. The graph remembers the options of the bootstrap.
 
     References
     ----------
@@ -48,8 +50,10 @@ def consensus(edges: pd.DataFrame, threshold: float | str = 0.5) -> nx.DiGraph:
     cut, strong = strong_edges(edges, threshold)
     graph = nx.DiGraph()
     graph.add_nodes_from(nodes_of(edges))
-    if edges.attrs.get("continuous"):
-        graph.graph["numeric"] = "linear"
+    record = LearningRecord.from_attributes(edges.attrs, graph)
+    if record.numeric is None and edges.attrs.get("continuous"):  # As stored tables say it.
+        record = replace(record, numeric="linear")
+    record.write(graph)
     if isinstance(threshold, str):
         graph.graph["threshold"] = cut
     strengths, directions = {}, {}
@@ -61,7 +65,7 @@ def consensus(edges: pd.DataFrame, threshold: float | str = 0.5) -> nx.DiGraph:
             majorities.append((a, b) if direction >= 0.5 else (b, a))
     majorities.sort(key=lambda arc: (-round(directions[arc], 9), -strengths[arc]))
     pdag = Pdag(graph, majorities)
-    most_parents = edges.attrs.get("max_parents", math.inf)
+    most_parents = math.inf if record.max_parents is None else record.max_parents
 
     def place(a: Hashable, b: Hashable) -> None:
         for parent, child in ((a, b), (b, a)):

@@ -13,7 +13,7 @@ from pgm_bayes.learning.nodes import hidden_columns
 from pgm_bayes.learning.search.problem import SearchProblem
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.constraints import Constraints, NamedConstraints
-from pgm_bayes.structures.recorded import node_key
+from pgm_bayes.structures.record import node_key
 
 _MOST_STATES = 12
 # With "auto", the search for a number of states ends after so many in a row that gain nothing.

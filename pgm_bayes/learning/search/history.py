@@ -10,7 +10,7 @@ import pandas as pd
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.search.local import Step
 from pgm_bayes.structures.dags import as_graph
-from pgm_bayes.structures.recorded import node_key
+from pgm_bayes.structures.record import node_key
 
 
 def record_history(graph: nx.DiGraph, steps: Sequence[Step]) -> None:

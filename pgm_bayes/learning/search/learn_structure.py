@@ -1,40 +1,41 @@
 """Learning a DAG from a table."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import shown, warn
-from pgm_bayes.learning.numeric import is_linear, warn_if_mostly_binned
-from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
+from pgm_bayes.learning.nodes import recorded_hidden
+from pgm_bayes.learning.reading import SEARCHES, Reading
+from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.hidden import check_hidden, search_with_hidden
 from pgm_bayes.learning.search.methods import Strategy
-from pgm_bayes.learning.search.problem import SearchProblem
+from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
 from pgm_bayes.structures.constraints import Constraints, NamedConstraints
-from pgm_bayes.structures.recorded import record_constraints
+from pgm_bayes.structures.dags import Arc, GraphLike, as_arcs, as_graph
+from pgm_bayes.structures.record import Bins, LearningRecord
 
 
 def learn_structure(
     data: Any,
     method: str = "auto",
     *,
-    criterion: CriterionLike = "bic",
-    ess: float = 1.0,
-    required: Any = (),
-    forbidden: Any = (),
+    criterion: CriterionLike | None = None,
+    ess: float | None = None,
+    required: Iterable[Arc] | None = None,
+    forbidden: Iterable[Arc] | None = None,
     tiers: Any = None,
     max_parents: int | None = None,
-    start: Any = None,
-    missing: str = "em",
+    start: GraphLike | None = None,
+    missing: str | None = None,
     n_restarts: int = 0,
     effort: float = 1.0,
     time_limit: float | None = None,
     numeric: str | None = None,
-    bins: Any = None,
+    bins: Bins | None = None,
     categorical: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
@@ -56,11 +57,11 @@ def learn_structure(
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
         "exact" takes at most 24 columns. "pc" follows tests of independence, and "mmhc" searches
         among the pairs that they leave joined; both mark an arc of open direction ``oriented=False``.
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, default "bic"
         "ebic" is BIC less ½·ln(columns) for each arc, which gives fewer false arcs.
         A function takes one family's counts, with an axis for each parent and then the node's, and
         gives its score. If it accepts ``node`` and ``parents``, it gets their names too.
-    ess : float
+    ess : float, default 1
         BDeu's equivalent sample size.
     required, forbidden : list of (parent, child)
     tiers : list of lists of columns
@@ -68,12 +69,14 @@ def learn_structure(
         tier is ``...``, which stands for all of them.
     max_parents : int, optional
     start : networkx.DiGraph or list of (parent, child), optional
-    missing : {"em", "state", "drop"}
+        If it was learned, its criterion, constraints, hidden nodes and reading of the table hold
+        here too, unless they are given.
+    missing : {"em", "state", "drop"}, default "em"
         Structural EM, "missing" as a state, or only the complete rows.
     n_restarts : int
         Further hill climbs, each from a random change to the best graph so far.
     effort : float
-        Multiplies the number of steps that tabu and order search take.
+        Multiplies the number of steps that tabu and order search take. Other methods refuse it.
     time_limit : float, optional
         Seconds after which the best graph so far is returned. Such a result may not be repeatable.
     numeric : {"bins", "linear"}, optional
@@ -104,7 +107,8 @@ def learn_structure(
     -------
     networkx.DiGraph
         ``graph.graph["score"]`` is its score, and an arc's ``strength`` is the score lost by
-        removing it. `search_history` gives the moves.
+        removing it. `search_history` gives the moves. The graph remembers these options, and
+        every function that takes it with a table starts from them.
 
     Raises
     ------
@@ -131,33 +135,40 @@ def learn_structure(
     >>> pb.learn_structure(flowers, numeric="linear").in_degree("species")
     0
     """
-    scoring = Scoring(criterion, ess, missing)
     strategy = Strategy(
         method, n_restarts, effort, time_limit, Testing(significance, max_given, test)
     )
-    rules = NamedConstraints(required, forbidden, tiers, max_parents, start)
-    table = as_table(data)
-    check_hidden(hidden)
-    rules.check_names([*table.columns.tolist(), *(hidden or ())])
-    options = SchemaOptions(
-        categorical=categorical,
-        ignore=ignore,
-        keep=rules.linked,
-        linear=is_linear(numeric),
-        bins=bins,
+    start = as_graph(() if start is None else start)
+    required = None if required is None else as_arcs(required, "required")
+    asked = LearningRecord(
+        numeric,
+        bins,
+        categorical,
+        missing=missing,
+        criterion=criterion,
+        ess=ess,
+        required=required,
+        forbidden=forbidden,
+        tiers=tiers,
+        max_parents=max_parents,
     )
-    problem = SearchProblem.read(table, options, scoring, sample_weight, n_jobs, intervened)
-    warn_if_mostly_binned(problem.counter.columns, numeric, bins)
+    inherited = inherited_from(start, required or ())
+    reading = Reading(
+        data, SEARCHES, asked, inherited, sample_weight=sample_weight, intervened=intervened
+    )
+    check_hidden(hidden)
+    hidden = recorded_hidden(start, reading.table.columns) if hidden is None else hidden
+    problem = SearchProblem.read(reading, ignore, n_jobs, start, hidden)
+    rules = problem.rules
 
     def search(counter: Counter, constraints: Constraints) -> nx.DiGraph:
-        return strategy.graph(counter, scoring, constraints, random_state)
+        return strategy.graph(counter, problem.scoring, constraints, random_state)
 
     if hidden:
         graph = search_with_hidden(problem, hidden, rules, search)
     else:
         graph = search(problem.counter, rules.numbered(problem.counter.names))
-    graph = problem._replace(nodes=[*problem.nodes, *(hidden or ())]).finished(graph)
-    record_constraints(graph, rules, problem.counter.data.intervened)
+    graph = problem.finished(graph, hidden)
     _warn_if_tiers_are_bypassed(graph, rules)
     return graph
 
@@ -179,12 +190,12 @@ def _warn_if_tiers_are_bypassed(graph: nx.DiGraph, rules: NamedConstraints) -> N
 
 def hill_climb(
     data: Any,
-    criterion: CriterionLike = "bic",
+    criterion: CriterionLike | None = None,
     *,
-    required: Any = (),
-    forbidden: Any = (),
+    required: Iterable[Arc] | None = None,
+    forbidden: Iterable[Arc] | None = None,
     max_parents: int | None = None,
-    start: Any = None,
+    start: GraphLike | None = None,
     **options: Any,
 ) -> nx.DiGraph:
     """Add, remove or reverse one arc at a time, until no move gains.

@@ -79,6 +79,12 @@ class Strategy:
             )
         check_number("n_restarts", self.n_restarts, whole=True)
         check_number("effort", self.effort, above=True)
+        if self.effort != 1 and self.method in ("hill_climb", "exact", "pc"):
+            raise PgmBayesError(
+                f"effort lengthens tabu and order search, and has no effect on {self.method!r}."
+            )
+        if self.n_restarts and self.method == "pc":
+            raise PgmBayesError("n_restarts repeats the hill climb, and 'pc' has none.")
         if self.time_limit is not None:
             check_number("time_limit", self.time_limit)
 
@@ -130,13 +136,13 @@ class Strategy:
         target: int | None = None,
     ) -> nx.DiGraph:
         """`find`, as a graph with its score, strengths and history."""
-        found = self.find(counter, scoring, constraints, random_state)
-        graph = found.graph(counter.names, scoring, target)
+        result = self.find(counter, scoring, constraints, random_state)
+        graph = result.graph(counter.names, scoring, target)
         graph.graph["method"] = self.method
         if self.method != "pc":
-            record_history(graph, found.steps)
+            record_history(graph, result.steps)
         if self.method != "auto" and scoring.favours_sparse_tables:
-            _warn_if_sparse(counter, found.parents, scoring)
+            _warn_if_sparse(counter, result.parents, scoring)
         return graph
 
 
@@ -149,7 +155,7 @@ def _warn_if_sparse(counter: Counter, parents: Parents, scoring: Scoring) -> Non
     ]
     if sparse:
         warn(
-            f"The tables of {listed(counter.names[at] for at in sparse)} have more cells than there "
+            f"The tables of {listed(counter.names[node] for node in sparse)} have more cells than there "
             f"are rows. {scoring.name} favours such tables even on noise; "
             "the default method passes over them."
         )

@@ -1,50 +1,71 @@
 """A table read for a search, and the found graph put back in the table's terms."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.interventions import with_interventions
-from pgm_bayes.data.schema_learning import SchemaOptions
-from pgm_bayes.data.tables.table import Table
+from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.learning.reading import Reading
 from pgm_bayes.learning.scoring.options import Scoring
+from pgm_bayes.structures.constraints import NamedConstraints
+from pgm_bayes.structures.dags import Arc
+from pgm_bayes.structures.record import LearningRecord
 
 
 class SearchProblem(NamedTuple):
-    """The nodes that the user expects, the counter over those that take part, and their scoring."""
+    """The nodes that the user expects, a counter over those that take part, and the options."""
 
     nodes: list[Hashable]
     counter: Counter
     scoring: Scoring
+    rules: NamedConstraints
+    record: LearningRecord
 
     @classmethod
     def read(
         cls,
-        table: Table,
-        options: SchemaOptions,
-        scoring: Scoring,
-        sample_weight: Any,
+        reading: Reading,
+        ignore: Any,
         n_jobs: int | None,
-        intervened: Any = None,
+        start: nx.DiGraph | None = None,
+        hidden: Collection[Hashable] = (),
     ) -> Self:
         """Encode a table whose columns are to become nodes."""
-        options = options.checked(table.columns)
-        _, rows = table.read(options, sample_weight)
-        rows = with_interventions(rows, intervened, table, sample_weight)
-        nodes = [name for name in table.columns.tolist() if name not in options.ignore]
-        return cls(nodes, scoring.counter(rows, n_jobs), scoring)
+        columns = reading.table.columns.tolist()
+        scoring = Scoring.of(reading.record)
+        rules = reading.record.constraints(start)
+        rules.check_names([*columns, *hidden])
+        ignored = chosen_columns(ignore, columns, "ignore")
+        counter = scoring.counter(reading.all_columns(ignored, rules.linked), n_jobs)
+        reading.warn_if_mostly_binned(counter.columns)
+        record = replace(
+            reading.record_of_search(counter.data),
+            criterion=scoring.criterion,
+            required=rules.required,
+            forbidden=rules.forbidden,
+            tiers=rules.tiers,
+        )
+        return cls(
+            [name for name in columns if name not in ignored], counter, scoring, rules, record
+        )
 
-    def finished(self, graph: nx.DiGraph) -> nx.DiGraph:
-        """The graph with its nodes in the table's order. Identifiers come back, with no arcs."""
-        if self.scoring.missing != "em":  # So that other rows can be scored in the same way.
-            graph.graph["missing"] = self.scoring.missing
-        if self.counter.is_linear:  # `fit_network` then keeps the numbers too.
-            graph.graph["numeric"] = "linear"
-        if list(graph) == self.nodes:
-            return graph
-        ordered = nx.DiGraph(**graph.graph)
-        ordered.add_nodes_from((name, graph.nodes.get(name, {})) for name in self.nodes)
-        ordered.add_edges_from(graph.in_edges(data=True))
-        return ordered
+    def finished(self, graph: nx.DiGraph, hidden: Collection[Hashable] = ()) -> nx.DiGraph:
+        """The graph with its record, and its nodes in the table's order. Identifiers come back."""
+        nodes = [*self.nodes, *hidden]
+        if list(graph) != nodes:
+            ordered = nx.DiGraph(**graph.graph)
+            ordered.add_nodes_from((name, graph.nodes.get(name, {})) for name in nodes)
+            ordered.add_edges_from(graph.in_edges(data=True))
+            graph = ordered
+        self.record.write(graph)
+        return graph
+
+
+def inherited_from(start: nx.DiGraph, required: Collection[Arc]) -> LearningRecord:
+    """What a search takes from its start graph. Arcs that are now required lift rules against them."""
+    first_graph = start.copy()
+    first_graph.add_edges_from(required)
+    return replace(LearningRecord.of(start).to_search_from(first_graph), target=None)

@@ -1,0 +1,195 @@
+"""Reading a table for a graph or a search: by the graph's record, and then by what was asked."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import networkx as nx
+
+from pgm_bayes.data.alignment import aligned, group_numbers
+from pgm_bayes.data.bins import checked_bins
+from pgm_bayes.data.cells.detection import spelled_column
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.interventions import with_interventions
+from pgm_bayes.data.schema import encode
+from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.tables.base import Table
+from pgm_bayes.data.tables.encoded import Rows
+from pgm_bayes.data.tables.frames import chosen_columns, needs_memory
+from pgm_bayes.data.tables.table import MemoryTable, as_table
+from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed, warn
+from pgm_bayes.learning.nodes import linked_nodes
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.record import LearningRecord
+
+NUMERIC_IN_FITS = ("bins", "gaussian", "linear")
+
+
+class Choices(NamedTuple):
+    """The values of `numeric` and `missing` that a job takes. The first of each is its default."""
+
+    numeric: tuple[str, ...]
+    missing: tuple[str, ...]
+
+
+FITS = Choices(NUMERIC_IN_FITS, ("available", "em", "state"))
+SEARCHES = Choices(("bins", "linear"), ("em", "state", "drop"))
+TESTS = Choices(("linear", "bins"), ("drop", "state"))
+
+
+class Reading:
+    """A user's table, what goes with its rows, and the options by which it is read.
+
+    Attributes
+    ----------
+    table : Table
+        Without the column that `groups` names, if it names one.
+    record : LearningRecord
+        The `recorded` options, overridden by those that were `asked` for.
+    numeric, missing : str
+        The record's, or the job's default where the record has none that the job takes.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        choices: Choices,
+        asked: LearningRecord,
+        recorded: LearningRecord | None = None,
+        *,
+        sample_weight: Any = None,
+        intervened: Any = None,
+        groups: Any = None,
+    ) -> None:
+        self.table = as_table(data)
+        self.sample_weight = aligned(sample_weight, data, "sample_weight")
+        self.intervened = aligned(intervened, data, "intervened")
+        self.groups: Array | None = None
+        if groups is not None:
+            frame = self.in_memory("groups=").frame
+            self.groups, group_column = group_numbers(aligned(groups, data, "groups"), frame)
+            self.table = self.table.without(group_column)
+        self.record = record = record_for(self.table, choices, asked, recorded or LearningRecord())
+        self.numeric = _among(record.numeric, choices.numeric)
+        self.missing = _among(record.missing, choices.missing)
+        if record.intervened and intervened is None:
+            raise PgmBayesError(
+                f"The graph was learned from experiments that set {listed(record.intervened)}. "
+                "Pass intervened= to say in which of these rows, or intervened={} if in none."
+            )
+
+    def in_memory(self, what: str) -> MemoryTable:
+        """The table, for work that needs all its rows at once."""
+        if not isinstance(self.table, MemoryTable):
+            raise needs_memory(what)
+        return self.table
+
+    def all_columns(
+        self, ignore: Any = None, keep: Collection[Hashable] = (), *, missing_as_state: bool = False
+    ) -> Rows:
+        """Encode every column but those to `ignore`, and identifiers that are not in `keep`."""
+        options = replace(
+            self._options(), ignore=ignore, keep=keep, missing_as_state=missing_as_state
+        )
+        return self._with_interventions(self.table.read(options, self.sample_weight)[1])
+
+    def nodes_of(
+        self,
+        dag: nx.DiGraph,
+        hidden: Sequence[Column] = (),
+        *,
+        target: Hashable | None = None,
+        given: Mapping[Hashable, Column] | None = None,
+        missing_as_state: bool = False,
+    ) -> Rows:
+        """Encode a graph's nodes, in its order. An identifier is left out only if it has no arc.
+
+        `target` guides the bins where the record names no class. Columns in `given` are read just
+        as they say. With `missing_as_state`, "missing" joins the columns' own states, as a fitted
+        table needs; scores and tests count missing cells without that.
+        """
+        columns = {column.name: column for column in hidden}
+        observed = [node for node in dag if node not in columns]
+        check_known("column", observed, self.table.columns, " for the graph's node")
+        options = self._options()
+        options = replace(
+            options,
+            target=target if options.target is None else options.target,
+            gaussian={node for node in dag if self.numeric == "gaussian" and not dag.succ[node]},
+            keep=linked_nodes(dag),
+            missing_as_state=missing_as_state,
+            given=given or {},
+        ).for_columns(self.table.columns, observed)
+        schema, rows = self.table.only(observed).read(options, self.sample_weight)
+        columns |= {column.name: column for column in schema.used}
+        rows = self._with_interventions(rows)
+        return rows.select([columns[node] for node in dag if node in columns])
+
+    def known_columns(self, columns: Iterable[Column]) -> Rows:
+        """Encode unweighted rows by the states and bins of a fitted network."""
+        return self._with_interventions(encode(columns, self.in_memory("This").frame))
+
+    def warn_if_mostly_binned(self, columns: Sequence[Column]) -> None:
+        """Point out the better option where the default has binned most of a table."""
+        n_binned = sum(column.kind == "bins" for column in columns)
+        is_default = self.record.numeric is None and self.record.bins is None
+        if is_default and n_binned > max(1, len(columns) / 2):
+            warn(
+                f"{n_binned} of {len(columns)} columns are numbers and were cut into bins, which hides "
+                "weak arcs. numeric='linear' keeps them as numbers; numeric='bins' silences this."
+            )
+
+    def record_of_search(self, rows: Rows) -> LearningRecord:
+        """What a graph that was found on these rows remembers."""
+        return replace(self.record, numeric=self.numeric, intervened=list(rows.intervened))
+
+    def _options(self) -> SchemaOptions:
+        record = self.record
+        return SchemaOptions(
+            record.target,
+            categorical=record.categorical,
+            linear=self.numeric == "linear",
+            bins=record.bins,
+        )
+
+    def _with_interventions(self, rows: Rows) -> Rows:
+        return with_interventions(rows, self.intervened, self.table, self.sample_weight)
+
+
+def record_for(
+    table: Table, choices: Choices, asked: LearningRecord, recorded: LearningRecord
+) -> LearningRecord:
+    """The options for a table: what a graph's record says of it, overridden by what was asked."""
+    if asked.numeric is not None:
+        check_choice("numeric", asked.numeric, choices.numeric)
+    if asked.missing is not None:
+        check_choice("missing", asked.missing, choices.missing)
+    if asked.ess not in (None, 1) and asked.criterion is None and recorded.criterion != "bdeu":
+        raise PgmBayesError("ess is the equivalent sample size of BDeu. Pass criterion='bdeu' too.")
+    asked = replace(asked, bins=checked_bins(asked.bins, table.columns))
+    if asked.categorical is not None:
+        chosen = chosen_columns(asked.categorical, table.columns, "categorical")
+        asked = replace(asked, categorical=[name for name in table.columns if name in chosen])
+    bins = recorded.bins
+    if isinstance(bins, Mapping):
+        bins = {name: rule for name, rule in bins.items() if _can_be_cut(table, name)} or None
+    recorded = replace(
+        recorded,
+        bins=bins,
+        categorical=[name for name in recorded.categorical or () if name in table.columns] or None,
+        target=recorded.target if recorded.target in table.columns.tolist() else None,
+    )
+    return recorded.overridden_by(asked)
+
+
+def _can_be_cut(table: Table, name: Hashable) -> bool:
+    """False for a column that is absent, or that holds its bins' labels already."""
+    if name not in table.columns:
+        return False
+    if not isinstance(table, MemoryTable) or table.frame[name].dtype != "category":
+        return True
+    return spelled_column(name, table.frame[name].cat.categories.tolist()) is not None
+
+
+def _among(value: str | None, choices: Sequence[str]) -> str:
+    return value if value is not None and value in choices else choices[0]
