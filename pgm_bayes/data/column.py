@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells.dates import as_days, date_notation, days_of
+from pgm_bayes.data.cells.dates import as_days, days_of, time_notation
 from pgm_bayes.data.cells.labels import code_type, factorize, label_index, plain_series, spelling
 from pgm_bayes.data.cells.numerals import as_number
 from pgm_bayes.data.notation import Notation
@@ -115,7 +115,7 @@ class Column:
     def numbers(self, labels: Sequence[Any]) -> list[float | None]:
         """A table's cells in raw units. Its dates share one order, and none is a plain number."""
         if self.unit:
-            order = self.notation.order or date_notation(self.name, labels).order
+            order = self.notation.order or time_notation(self.name, labels, self.unit).order
             return as_days(labels, self.unit, self.notation._replace(order=order))
         values = [as_number(label, self.notation) for label in labels]
         if math.inf in values or -math.inf in values:

@@ -8,7 +8,8 @@ class Notation(NamedTuple):
 
     symbol: str = ""  # The currency or unit that all its numbers carry.
     decimal: str = ""  # The decimal mark; the other of "." and "," then groups thousands.
-    order: str = ""  # "dmy", "mdy" or "ymd", for dates that do not start with a whole year.
+    # "dmy", "mdy" or "ymd" for dates that do not start with a whole year; "hm" or "ms" for 45:10.
+    order: str = ""
     zone: str = ""  # The time zone of dates that name none. The default is UTC.
 
     def described(self) -> str:

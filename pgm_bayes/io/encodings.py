@@ -1,6 +1,8 @@
 """From bytes to text. chardet tells the encoding, unless the user names it."""
 
 import codecs
+import io
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,15 +10,13 @@ import chardet
 
 from pgm_bayes.errors import PgmBayesError, shown, warn
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_USUAL = (*_UNICODE, "gb18030", "big5", "cp1252")
-# A few words often pass for one of these, as España does for Polish, so they need ten times the confidence.
-_RARE = ("cp1250", "cp1251", "cp932", "cp949")
-# chardet names Hong Kong's Big5, but spreadsheets write that of Windows.
-_CODECS = {"big5hkscs": "cp950", None: "utf-8"}
-# chardet is unsure where another reading has this share of the confidence of the one taken.
-_CLOSE = 0.5
-_SAMPLE_BYTES = 2**16
+# What spreadsheets and editors write. Any other encoding is read when it is named.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251", "cp1252"),
+)
+_SAMPLE_LINES = 300
+_WORD = re.compile(rb"[0-9@-\xff]+")  # Such bytes can all be part of a Chinese character.
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
@@ -33,11 +33,10 @@ def utf8_blocks(blocks: Iterable[bytes], encoding: str | None) -> Iterator[bytes
     """`as_utf8` for a file in blocks. The first block that is not ASCII tells the encoding."""
     blocks = iter(blocks)
     for block in blocks:
-        found = encoding or _detected(block)
-        if encoding or found != "ascii":
-            yield from _transcoded(block, blocks, found)
-        else:
+        if encoding is None and not (sample := _sample(block)):
             yield block
+        else:
+            yield from _transcoded(block, blocks, encoding or _detected(sample))
 
 
 def _transcoded(first: bytes, rest: Iterator[bytes], encoding: str) -> Iterator[bytes]:
@@ -58,30 +57,32 @@ def _transcoded(first: bytes, rest: Iterator[bytes], encoding: str) -> Iterator[
         raise PgmBayesError(f"{place} is not valid {encoding}. Name the right encoding=.") from None
 
 
-def _detected(content: bytes) -> str:
-    """chardet's choice, with a warning where it is unsure."""
-    if not (words := _words(content)):
-        return "ascii"
-    guesses = chardet.detect_all(
-        words, ignore_threshold=True, include_encodings=[*_USUAL, *_RARE], compat_names=False
-    )
-    confidence = {_CODECS.get(g["encoding"], g["encoding"] or ""): g["confidence"] for g in guesses}
-    taken = max(confidence, key=lambda name: confidence[name] / (10 if name in _RARE else 1))
-    text = words.decode(taken, "replace")
-    for rival, share in confidence.items():
-        if share >= _CLOSE * confidence[taken] and words.decode(rival, "replace") != text:
-            warn(f"The text was read as {taken}, but could be {rival}. encoding= settles it.")
-            break
-    return taken
-
-
-def _words(content: bytes) -> bytes:
-    """The first words that bear on the encoding. chardet expects prose, and figures mislead it."""
-    if b"\0" in (head := content[:_SAMPLE_BYTES]):  # UTF-16 or UTF-32, in which every word counts.
-        return re.sub(rb"[!-?](?=\0)", b"x", head)
-    if content.isascii() or not (first := re.search(rb"[\x80-\xff]", content)):
+def _sample(block: bytes) -> bytes:
+    """The first words that are not ASCII. chardet expects prose, and a table is mostly figures."""
+    if b"\0" in (head := block[:4096]):  # UTF-16 and UTF-32 have no ASCII words.
+        return head
+    if block.isascii():
         return b""
-    start = max(0, first.start() - 40)
-    stop = content.find(b"\n", start + _SAMPLE_BYTES)
-    words = re.findall(rb"[0-9@-\xff]+", content[start : stop if stop > 0 else None])
+    lines = itertools.dropwhile(bytes.isascii, io.BytesIO(block))
+    words = _WORD.findall(b"".join(itertools.islice(lines, _SAMPLE_LINES)))
     return b"".join(word + b" " for word in dict.fromkeys(words) if not word.isascii())
+
+
+def _detected(sample: bytes) -> str:
+    """chardet's choice, with a warning if it finds another reading about as likely."""
+    best, *others = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
+    )
+    if (encoding := best["encoding"]) is None:
+        raise PgmBayesError(
+            "This is not text in a known encoding. If it is text, name its encoding=."
+        )
+    rival = (
+        others[0]["encoding"]
+        if others and others[0]["confidence"] > 0.8 * best["confidence"]
+        else None
+    )
+    if rival and sample.decode(rival, "replace") != sample.decode(encoding, "replace"):
+        warn(f"The text was read as {encoding}, but could be {rival}. encoding= settles it.")
+    # chardet names Hong Kong's Big5, but spreadsheets write that of Windows.
+    return "cp950" if encoding == "big5hkscs" else encoding

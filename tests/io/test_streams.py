@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import pgm_bayes as pb
 from pgm_bayes.cli import main
 from pgm_bayes.data.tables import partitioned_rows
-from pgm_bayes.io.tables import chunks, delimited
+from pgm_bayes.io.tables import chunks, delimited, quoting
 from tests.support import assert_same_model, mixed_table, random_network, split, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
@@ -123,13 +123,13 @@ def test_chunks_end_only_between_records(cells, size):
     ]
     content, ends = b"".join(records), np.cumsum([len(record) for record in records])
     blocks = (content[at : at + size] for at in range(0, len(content), size))
-    pieces = list(chunks._whole_records(blocks))
+    pieces = list(quoting.whole_records(blocks))
     assert b"".join(pieces) == content and set(np.cumsum([len(p) for p in pieces])) <= set(ends)
     assert max(map(len, pieces)) < size + max(map(len, records))  # No record is held back.
 
 
 def test_a_quote_within_a_cell_opens_nothing():
-    assert list(chunks._whole_records(iter([b'1,5" disk\n2,', b"b\n"]))) == [
+    assert list(quoting.whole_records(iter([b'1,5" disk\n2,', b"b\n"]))) == [
         b'1,5" disk\n',
         b"2,b\n",
     ]

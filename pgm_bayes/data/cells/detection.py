@@ -2,19 +2,27 @@
 
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells.dates import as_days, date_notation, time_unit, zone_name
+from pgm_bayes.data.cells.dates import as_days, time_notation, time_unit, zone_name
 from pgm_bayes.data.cells.labels import factorize, plain_series, sorted_labels
-from pgm_bayes.data.cells.numerals import BOUNDS, LARGEST_EXACT, as_number, number_notation
+from pgm_bayes.data.cells.numerals import (
+    BOUNDS,
+    LARGEST_EXACT,
+    as_number,
+    is_marker,
+    number_notation,
+    written_unit,
+)
 from pgm_bayes.data.column import Column, plain_numbers, unit_of
 from pgm_bayes.data.notation import Notation
-from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown
+from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.runtime.arrays import MISSING, Array
 
 # The one state of a column that is always missing.
@@ -26,6 +34,10 @@ MAX_STATES = MISSING - 1
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:no\.?|row|#|unnamed: 0)$|[编編序学學工][号號]$"
 )
+_LETTERED_CODE = re.compile(r"[A-Z]{1,4}-?[0-9][0-9A-Z.]*")
+_VALUES_PER_STRAY = 10
+# More different numbers than these are measurements, and no short scale such as school grades.
+_LONGEST_SCALE = 30
 
 
 def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column, Array | None]:
@@ -55,7 +67,7 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
         return Column(name, "ignored", reason="values that cannot be labels, such as lists"), None
     declared = isinstance(series.dtype, pd.CategoricalDtype)
     if not categorical and values is None:
-        if not declared and (column := spelled_column(name, labels)) is not None:
+        if not declared and (column := _spelled_but_for_strays(name, codes, labels)) is not None:
             numbers = column.recode(codes, labels)[0]
             is_plain = not column.unit and not column.notation.symbol
             if not keep and is_plain and _numbers_identify(pd.Series(numbers, name=name), numbers):
@@ -83,30 +95,85 @@ def read_numbers(series: pd.Series) -> tuple[Column, Array]:
         notation = Notation(zone=zone_name(getattr(series.dtype, "tz", None)))
         return _numeric(series.name, unit_of(series), notation), values
     codes, labels = factorize(series)
-    if (column := spelled_column(series.name, labels)) is None:
+    if (column := _spelled_but_for_strays(series.name, codes, labels)) is None:
         raise PgmBayesError(
             f"{shown(series.name)} is in bins=, but holds labels: {listed(labels, 3)}."
         )
     return column, column.recode(codes, labels)[0]
 
 
+def stray_cells(labels: Sequence[Hashable], count_rows: Callable[[], Array]) -> list[Hashable]:
+    """The few labels, such as "about 3085", that keep a column from being numbers or times.
+
+    Words are no strays where they belong to the column's own scale: codes such as V57 among
+    diagnoses, or the well-used K before grades 1 to 12. `count_rows` gives each label's rows.
+    """
+    if len(labels) <= _VALUES_PER_STRAY:
+        return []
+    head = labels[:200]
+    if sum(_measure(label) is None for label in head) > len(head) / 2:  # Settles most text quickly.
+        return []
+    # Zero needs no unit.
+    measures = {
+        position: _measure(label)
+        for position, label in enumerate(labels)
+        if not is_marker(label) and label not in (0, "0")
+    }
+    usual = Counter(measures.values()).most_common(1)[0][0] if measures else None
+    strays = [position for position, measure in measures.items() if measure != usual]
+    n_values = len(labels) - len(strays)
+    if usual is None or not strays or n_values < _VALUES_PER_STRAY * len(strays):
+        return []
+    if sum(bool(_LETTERED_CODE.fullmatch(str(labels[position]))) for position in strays) > 1:
+        return []
+    n_rows = count_rows()
+    are_rare = n_rows[strays].sum() <= max(len(strays), n_rows.sum() / 100)
+    return (
+        [labels[position] for position in strays] if are_rare or n_values > _LONGEST_SCALE else []
+    )
+
+
+def warn_of_strays(name: Hashable, strays: Sequence[Hashable]) -> None:
+    """Say which cells of a numeric column count as missing."""
+    warn(
+        f"Column {shown(name)} is numeric but for {listed(strays, 5)}, taken as missing. Correct "
+        "such cells, or name them in missing_values= when you read the file."
+    )
+
+
+def _measure(label: Hashable) -> str | None:
+    """A cell's unit, which may be empty, or "date" or "duration"; None for any other label."""
+    unit = written_unit(label)
+    return unit if unit == "" else time_unit([label]) or unit
+
+
+def _spelled_but_for_strays(name: Hashable, codes: Array, labels: list[Any]) -> Column | None:
+    strays = stray_cells(labels, lambda: np.bincount(codes[codes >= 0], minlength=len(labels)))
+    left_out = set(strays)
+    column = spelled_column(name, [label for label in labels if label not in left_out])
+    if column is None or not strays:
+        return column
+    warn_of_strays(name, strays)
+    return replace(column, reason=f"{column.reason}, with {listed(strays, 3)} as missing")
+
+
 def spelled_column(name: Hashable, labels: Sequence[Any]) -> Column | None:
     """The numeric column whose values all these labels spell, or hold as objects; if there is one."""
     few = len(labels) <= MOST_WHOLE_STATES
     if unit := time_unit(labels):
-        notation = date_notation(name, labels, quiet=few)  # A few dates stay labels.
+        notation = time_notation(name, labels, unit, quiet=few)  # A few dates stay labels.
         return None if None in as_days(labels, unit, notation) else _numeric(name, unit, notation)
-    found = number_notation(name, labels, few)
-    if found is None:
+    spelling = number_notation(name, labels, few)
+    if spelling is None:
         return None
-    numbers = [as_number(label, found) for label in labels]
+    numbers = [as_number(label, spelling) for label in labels]
     # Among a few labels, "inf" is one more, as it is beside "none" or "sup".
     is_word = (
         few
         and (math.inf in numbers or -math.inf in numbers)
         and all(isinstance(label, str) for label in labels)
     )
-    return None if is_word or None in numbers else _numeric(name, "", found)
+    return None if is_word or None in numbers else _numeric(name, "", spelling)
 
 
 def _numeric(name: Hashable, unit: str, notation: Notation) -> Column:
@@ -121,9 +188,8 @@ def _identifier(name: Hashable) -> Column:
 
 
 def _of_bounds(labels: list[Any]) -> str:
-    bounds = (
-        label for label in labels if isinstance(label, str) and label.lstrip().startswith(BOUNDS)
-    )
+    texts = (label.strip() for label in labels if isinstance(label, str))
+    bounds = (text for text in texts if text.startswith(BOUNDS) or text.endswith("+"))
     return next((f"; a bound such as {bound} counts as its limit" for bound in bounds), "")
 
 

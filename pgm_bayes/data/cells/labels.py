@@ -45,12 +45,14 @@ def sorted_labels(labels: Iterable[Any]) -> list[Any]:
 
 
 def spelling(label: Any) -> Hashable:
-    """What one number, truth value or date has in common across types and ways of writing it."""
+    """What one number, truth value or time has in common across types and ways of writing it."""
     text = str(label).strip()
     if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?", text):
         return decimal.Decimal(text)
     if text.lower() in ("true", "false"):
         return (text.lower(),)
+    if clock := re.fullmatch(r"(?:0 days )?0?([0-9]+:[0-9]{2}:[0-9]{2})", text):
+        return (clock[1],)
     return (text.removesuffix(" 00:00:00"),)
 
 

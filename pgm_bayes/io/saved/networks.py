@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import MAX_CELLS
-from pgm_bayes.data.cells.dates import ORDERS
+from pgm_bayes.data.cells.dates import CLOCK_ORDERS, ORDERS
 from pgm_bayes.data.cells.numerals import NUMBER
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.notation import Notation
@@ -92,7 +92,7 @@ def column_from_json(value: Any) -> Column:
 
 def _notation(value: Any) -> Notation:
     notation = Notation(**value)
-    is_valid = notation.decimal in ("", *NUMBER) and notation.order in ("", *ORDERS)
+    is_valid = notation.decimal in ("", *NUMBER) and notation.order in ("", *ORDERS, *CLOCK_ORDERS)
     require(is_valid and all(isinstance(field, str) for field in notation), "a notation is wrong")
     pd.Timestamp(0, tz=notation.zone or None)  # Refuses an unknown zone.
     return notation

@@ -57,8 +57,8 @@ def parse_arff(text: str, verbatim: Collection[str] = ()) -> pd.DataFrame:
         row = len(line_numbers)
         line_numbers.append(number)
         if tokens[0] == "{":
-            for at, value in _sparse_entries(tokens, len(attributes), number):
-                sparse_cells[at][row] = value
+            for position, value in _sparse_entries(tokens, len(attributes), number):
+                sparse_cells[position][row] = value
             continue
         while len(tokens) > len(attributes) and not tokens[-1]:  # Weka allows trailing commas.
             tokens.pop()
@@ -70,14 +70,14 @@ def parse_arff(text: str, verbatim: Collection[str] = ()) -> pd.DataFrame:
     if weighted:
         warn("The file gives rows weights, which are not read. Pass them as sample_weight.")
     dense = np.array(list(dense_rows.values()), object).reshape(len(dense_rows), len(attributes))
-    dense_at = np.fromiter(dense_rows, int)
+    dense_positions = np.fromiter(dense_rows, int)
     columns = {}
-    for at, attribute in enumerate(attributes):
+    for position, attribute in enumerate(attributes):
         cells = np.empty(len(line_numbers), object)
         # What a sparse row leaves out is zero, or a nominal attribute's first state.
         cells.fill(_quoted(attribute.states[0]) if attribute.states else "0")
-        cells[dense_at] = dense[:, at]
-        cells[list(sparse_cells[at])] = list(sparse_cells[at].values())
+        cells[dense_positions] = dense[:, position]
+        cells[list(sparse_cells[position])] = list(sparse_cells[position].values())
         if attribute.name in verbatim and attribute.kind != "nominal":
             attribute = attribute._replace(kind="string")
         columns[attribute.name] = _column(attribute, cells, line_numbers)
@@ -174,8 +174,8 @@ def _column(attribute: Attribute, cells: Array, line_numbers: list[int]) -> Arra
     if kind == "string":
         return texts.to_numpy()[codes]
     if kind == "nominal":
-        found = pd.Index(states, dtype=object).get_indexer(texts)
-        values = pd.Series(pd.Categorical.from_codes(found, states))
+        state_codes = pd.Index(states, dtype=object).get_indexer(texts)
+        values = pd.Series(pd.Categorical.from_codes(state_codes, states))
         wanted = f"one of {listed(states)}"
     elif kind == "date":
         values = _dates(texts, date_pattern)

@@ -1,23 +1,27 @@
-"""From a column of text to numbers, truth values, dates or labels."""
+"""From a column of text to numbers, truth values, dates, durations or labels."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Self
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgm_bayes.data.cells.numerals import MISSING_NUMBERS, NARROW, NUMBER, PLAIN, digits_and_symbol
+from pgm_bayes.data.cells.dates import is_plain_time, plain_times
+from pgm_bayes.data.cells.detection import stray_cells
+from pgm_bayes.data.cells.numerals import (
+    INFINITIES,
+    MISSING_NUMBERS,
+    NARROW,
+    decimal_marks,
+    looks_numeric,
+    plain_digits,
+)
 from pgm_bayes.runtime.caching import cached_property
 
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?")
-_INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
-# Longer text after a number is more likely a title or a question than a unit.
-_LONGEST_UNIT = 8
 _SAMPLE = 200
+_LONGEST_MARKER = max(map(len, MISSING_NUMBERS))
 # Stands for a cell that the file itself marks as missing: a sheet's error, or R's bare NA.
 ABSENT = "\x01\x01"
 # The text that is missing in any column, unless missing_values= is given.
@@ -25,36 +29,13 @@ MISSING_ANYWHERE = ("?", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?
 TEXT = pa.large_string()
 
 
-def looks_numeric(text: str, marks: str = ".,") -> bool:
-    """Whether text is a number under one of these decimal marks."""
-    text = text.translate(NARROW)
-    return any(NUMBER[mark].fullmatch(text) for mark in marks) or text.lower() in _INFINITIES
-
-
-def looks_measured(text: str, marks: str = ".,") -> bool:
-    """Whether text is one number under one of these decimal marks, with or without a unit."""
-    digits, symbol = digits_and_symbol(text) or (text, "")
-    is_unit = len(symbol) <= _LONGEST_UNIT and "," not in symbol and '"' not in symbol
-    return is_unit and looks_numeric(digits, marks)
-
-
-def exact_number(text: str, mark: str) -> Decimal | None:
-    """The number that text spells under a decimal mark, if any."""
-    if not looks_numeric(text, mark):
-        return None
-    try:
-        return Decimal(text.translate(NARROW).translate(PLAIN[mark]))
-    except ArithmeticError:  # An exponent of absurd length.
-        return None
-
-
 def likely_type(head: Collection[str]) -> pa.DataType:
     """The Arrow type in which to parse a column that starts like this, or text if there is doubt."""
-    if head and all(map(NUMBER["."].fullmatch, head)):
-        if all(cell.lstrip("-").isdigit() for cell in head):
-            return pa.int64()
-        if not all(map(NUMBER[","].fullmatch, head)):
-            return pa.float64()
+    marks = decimal_marks(head) if head else []
+    if "." in marks and all(cell.lstrip("-").isdigit() for cell in head):
+        return pa.int64()
+    if marks == ["."]:
+        return pa.float64()
     return TEXT
 
 
@@ -96,14 +77,18 @@ class Cells:
         if any(value != value.strip() or value in absent for value in values):
             cells = cls(nulled(pc.utf8_trim_whitespace(cells.text), absent), markers)
         head = [cell for cell in head if cell not in absent]
-        found = {cell for cell in head if cell.lower() in markers}
-        head = [cell for cell in head if cell not in found]
+        head_markers = {cell for cell in head if cell.lower() in markers}
+        head = [cell for cell in head if cell not in head_markers]
         if not all(map(looks_numeric, head)):
             return cells
-        if not cells._read_plainly(nulled(cells.text, found), head):
+        if not cells._read_plainly(nulled(cells.text, head_markers), head):
             # Infinity fits either mark, and with no other number beside it "inf" is a label.
-            values = [v.translate(NARROW) for v in cells._values() if v.lower() not in _INFINITIES]
-            cells.marks = [m for m in ".," if values and all(map(NUMBER[m].fullmatch, values))]
+            values = [
+                value.translate(NARROW)
+                for value in cells._values()
+                if value.lower() not in INFINITIES
+            ]
+            cells.marks = decimal_marks(values) if values else []
             cells.mark_matters = any("." in value or "," in value for value in values)
         return cells
 
@@ -144,6 +129,38 @@ class Cells:
         """Each different cell."""
         return self.unique.to_pylist()  # type: ignore[no-any-return]
 
+    def used_markers(self) -> set[str]:
+        """The markers, as they are written, that stand among this column's numbers."""
+        if not self.marks or is_parsed(self.text):
+            return set()
+        if self.plain is None:
+            return {cell for cell in self.distinct() if cell.lower() in self.markers}
+        if self.plain.null_count == self.text.null_count and self.plain.type == pa.int64():
+            return set()
+        unread = self.text.filter(self.plain.is_null(nan_is_null=True))
+        return set(pc.unique(unread).drop_null().to_pylist())
+
+    def markers_among_labels(self) -> set[str]:
+        """The cells of a column of text that would be missing among numbers."""
+        short = self.unique.filter(pc.less_equal(pc.binary_length(self.unique), _LONGEST_MARKER))
+        is_marker = pc.is_in(pc.utf8_lower(short), pa.array(list(self.markers), TEXT))
+        return set(short.filter(is_marker).to_pylist())
+
+    def strays(self) -> list[Hashable]:
+        """The few cells, if there are such, that keep the column from being numbers."""
+        if self.marks or self.text.null_count == len(self.text):
+            return []
+        head = pc.unique(self.text[:_SAMPLE]).drop_null().to_pylist()
+        if sum(map(looks_numeric, head)) < len(head) / 2:
+            return []
+        counted = pc.value_counts(self.text.drop_null())
+        return stray_cells(counted.field("values").to_pylist(), counted.field("counts").to_numpy)
+
+    def has_any(self, cells: Collection[str]) -> bool:
+        """Whether a column of text holds one of these."""
+        values = self.text if self.coded is None else self.unique
+        return bool(pc.any(pc.is_in(values, pa.array(list(cells), TEXT))).as_py())
+
     def labels(self) -> pd.Series:
         """The column as text."""
         return (self.text if self.coded is None else self.coded).to_pandas()
@@ -156,7 +173,7 @@ class Cells:
             return self._numbers(mark) if self.plain is None else self.plain.to_pandas()
         head = pc.unique(self.text[:_SAMPLE]).drop_null().to_pylist()
         head = [cell for cell in head if cell.lower() not in self.markers]
-        if not all(cell.lower() in ("true", "false") or _DATE.fullmatch(cell) for cell in head):
+        if not all(cell.lower() in ("true", "false") or is_plain_time(cell) for cell in head):
             return self.labels()
         values = self._values()
         if values and all(value.lower() in ("true", "false") for value in values):
@@ -164,14 +181,12 @@ class Cells:
             if len(values) == len(self.unique) == 2 and len(true) == 1:  # Faster than a look-up.
                 return pc.equal(self.text, true[0]).to_pandas()
             return self._mapped({value: value in true for value in values}, pa.bool_())
-        if values and all(map(_DATE.fullmatch, values)):
-            dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
-            if not dates.hasnans:
-                return self._mapped(dict(zip(values, dates.as_unit("us"))), pa.timestamp("us"))
+        if values and (times := plain_times(values)) is not None:
+            return self._mapped(dict(zip(values, times)), pa.from_numpy_dtype(times.dtype))
         return self.labels()
 
     def _numbers(self, mark: str) -> pd.Series:
-        plain = {cell: cell.translate(NARROW).translate(PLAIN[mark]) for cell in self._values()}
+        plain = {cell: plain_digits(cell, mark) for cell in self._values()}
         if not all(text.lstrip("+-").isdigit() for text in plain.values()):
             return self._mapped({cell: float(text) for cell, text in plain.items()}, pa.float64())
         if all(len(text) < 25 and abs(int(text)) <= 2**53 for text in plain.values()):
@@ -184,5 +199,6 @@ class Cells:
 
 
 def nulled(text: pa.ChunkedArray, absent: Collection[str]) -> pa.ChunkedArray:
+    """The column with a null for each of these cells."""
     mask = pc.is_in(text, pa.array(list(absent), TEXT))
     return pc.if_else(mask, pa.scalar(None, TEXT), text) if pc.any(mask).as_py() else text

@@ -3,37 +3,28 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgm_bayes.data.cells.dates import ORDERS
-from pgm_bayes.data.cells.labels import factorize, label_index
-from pgm_bayes.data.cells.numerals import MISSING_NUMBERS
+from pgm_bayes.data.cells.detection import warn_of_strays
+from pgm_bayes.data.cells.numerals import MISSING_NUMBERS, looks_measured, usual_mark
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.frames import declared_in
 from pgm_bayes.errors import PgmBayesError, check_choice, listed, not_found, shown, warn
-from pgm_bayes.io.tables.cell_types import (
-    ABSENT,
-    MISSING_ANYWHERE,
-    Cells,
-    is_parsed,
-    looks_measured,
-    nulled,
-)
-from pgm_bayes.io.tables.date_order import with_ordered_dates
-from pgm_bayes.io.tables.delimited import Grid
+from pgm_bayes.io.tables.adjustments import in_models_terms, with_ordered_dates, without_missing
+from pgm_bayes.io.tables.cell_types import ABSENT, MISSING_ANYWHERE, Cells, nulled
+from pgm_bayes.io.tables.grid import Grid
 from pgm_bayes.io.tables.header import Hints
-from pgm_bayes.io.tables.missing_values import without_missing
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.threads import in_threads
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|[合总總][计計])[:：]?")
 _THREADED_ROWS = 20_000
+Inspect = Callable[[pa.ChunkedArray], Cells]
 
 
 class ReadAgain(PgmBayesError):
@@ -41,7 +32,7 @@ class ReadAgain(PgmBayesError):
 
 
 class ColumnTyper:
-    """Types the chunks of one file. What one shows of its decimal mark holds for the next."""
+    """Types the chunks of one file. What one shows of its marks and markers holds for the next."""
 
     def __init__(
         self,
@@ -63,11 +54,17 @@ class ColumnTyper:
         # The columns that stay text, whatever they hold.
         self.labels = set(self.verbatim)
         for name, column in self.known.items():
-            if column.kind == "categorical" and any(isinstance(s, str) for s in column.states):
+            if column.kind == "categorical" and any(
+                isinstance(state, str) for state in column.states
+            ):
                 self.labels.add(name)
         self._as_written = frozenset(self.labels)  # Later chunks add to `labels`.
+        # By column: the decimal mark that its numbers prove, and the one that was used.
         self._proven: dict[Hashable, str] = {}
         self._used: dict[Hashable, str] = {}
+        # By column: the markers seen among its numbers, and those that were left as its labels.
+        self._markers: dict[Hashable, set[str]] = {}
+        self._markers_left: set[str] = set()
 
     @property
     def hints(self) -> Hints:
@@ -80,54 +77,100 @@ class ColumnTyper:
 
     def frame(self, grid: Grid, as_codes: bool = False) -> pd.DataFrame:
         """Drop what is empty, and give each column its type. Labels may come `as_codes`."""
-        rows = _filled_rows(grid.columns)
-        columns = grid.columns if rows is None else [column.take(rows) for column in grid.columns]
-        n_jobs = None if len(columns[0]) > _THREADED_ROWS else 1
-        inspect = partial(Cells.of, missing=self.missing_values, as_codes=as_codes)
-        found = list(in_threads(inspect, columns, n_jobs))
-        named = [isinstance(name, str) and name != "" for name in grid.names]
-        kept = [at for at, c in enumerate(found) if named[at] or c.text.null_count < len(c.text)]
-        names = [grid.names[at] for at in kept]
-        names = [f"Unnamed: {at}" if name == "" else name for at, name in enumerate(names)]
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise PgmBayesError(
-                f"Duplicate column names: {listed(twice)}. If that row is no header, header= settles it."
-            )
-        cells = {name: found[at] for name, at in zip(names, kept)}
-        if kept and len(columns[0]) > 2:
-            _warn_of_total(cells[names[0]].text)
+        grid = grid.without_blank_rows()
+        n_jobs = None if grid.n_rows > _THREADED_ROWS else 1
+
+        def inspect(column: pa.ChunkedArray) -> Cells:
+            return Cells.of(column, self.missing_values, as_codes)
+
+        inspected = list(in_threads(inspect, grid.columns, n_jobs))
+        positions = _kept_columns(grid.names, inspected)
+        cells = {name: inspected[position] for name, position in positions.items()}
+        if cells and grid.n_rows > 2:
+            _warn_of_total(next(iter(cells.values())).text)
+        # A model's schema, or the user's list, says what is missing. Otherwise the file does.
+        if not self.known and self.missing_values is None:
+            cells = self._without_strays(cells, inspect)
+            cells = self._without_markers(cells, inspect, as_codes)
         # A sheet's numeric cells have no decimal mark to find, so only its text cells are asked.
-        masks = grid.numeric or {}
-        numeric_cells = {
-            name: masks[at] if rows is None else masks[at][rows]
-            for name, at in zip(names, kept)
-            if at in masks
+        is_number = {
+            name: grid.numeric[position]
+            for name, position in positions.items()
+            if position in grid.numeric
         }
-        written = {
+        text_cells = {
             name: inspect(pc.if_else(mask, "", cells[name].text).fill_null(""))
-            for name, mask in numeric_cells.items()
+            for name, mask in is_number.items()
         }
-        marks = self._marks(cells | written, grid.separator)
+        marks = self._marks(cells | text_cells, grid.separator)
 
-        def typed(at: int) -> pd.Series:
-            name = names[at]
-            column = self.known.get(str(name))
-            if str(name) not in self.labels:
-                if name in numeric_cells and marks[name] == ",":
-                    respelled = inspect(_with_commas(cells[name].text, numeric_cells[name]))
-                    return respelled.typed(",") if "," in respelled.marks else cells[name].labels()
-                return cells[name].typed(marks[name])
-            if column and any(marker in column.code_of for marker in MISSING_ANYWHERE):
-                text = pc.utf8_trim_whitespace(columns[kept[at]])
-                return nulled(text, ["", ABSENT]).to_pandas()
-            return cells[name].labels()
+        def typed(name: Hashable) -> pd.Series:
+            if str(name) in self.labels:
+                return self._as_labels(name, cells[name], grid.columns[positions[name]])
+            if name in is_number and marks[name] == ",":
+                respelled = inspect(_with_commas(cells[name].text, is_number[name]))
+                return respelled.typed(",") if "," in respelled.marks else cells[name].labels()
+            return cells[name].typed(marks[name])
 
-        series = dict(zip(names, in_threads(typed, range(len(names)), n_jobs)))
+        series = dict(zip(cells, in_threads(typed, list(cells), n_jobs)))
         if not self.known:
-            texts = [n for n in names if series[n].dtype.kind == "O" and str(n) not in self.labels]
-            numeric = [cells[n] for n in names if series[n].dtype.kind == "f"]
-            _warn_of_labels({name: cells[name] for name in texts}, numeric)
+            free = self._free(cells)
+            _warn_of_labels({name: free[name] for name in free if series[name].dtype.kind == "O"})
         return pd.DataFrame(series, copy=False)
+
+    def _free(self, cells: dict[Hashable, Cells]) -> dict[Hashable, Cells]:
+        """The columns that may take any type."""
+        return {name: column for name, column in cells.items() if str(name) not in self.labels}
+
+    def _as_labels(self, name: Hashable, cells: Cells, raw: pa.ChunkedArray) -> pd.Series:
+        column = self.known.get(str(name))
+        if column and any(marker in column.code_of for marker in MISSING_ANYWHERE):
+            return nulled(pc.utf8_trim_whitespace(raw), ["", ABSENT]).to_pandas()
+        return cells.labels()
+
+    def _without_strays(
+        self, cells: dict[Hashable, Cells], inspect: Inspect
+    ) -> dict[Hashable, Cells]:
+        """Make a few words among many numbers missing."""
+        mended = {}
+        for name, column in self._free(cells).items():
+            if strays := column.strays():
+                rest = inspect(nulled(column.text, list(map(str, strays))).fill_null(""))
+                if rest.marks:
+                    warn_of_strays(name, strays)
+                    mended[name] = rest
+        return cells | mended
+
+    def _without_markers(
+        self, cells: dict[Hashable, Cells], inspect: Inspect, is_chunk: bool
+    ) -> dict[Hashable, Cells]:
+        """Make missing, among labels too, the markers that the file uses among its numbers."""
+        for name, column in self._free(cells).items():
+            self._markers.setdefault(name, set()).update(column.used_markers())
+        markers = {
+            marker
+            for name, used in self._markers.items()
+            if str(name) not in self.labels
+            for marker in used
+        }
+        if late := markers & self._markers_left:
+            self._markers_left = set()
+            raise ReadAgain(
+                f"{listed(sorted(late))} proves only late to mean missing. missing_values= settles it."
+            )
+        labelled = {
+            name: column
+            for name, column in cells.items()
+            if not column.marks and str(name) not in self.verbatim
+        }
+        if is_chunk:
+            for column in labelled.values():
+                self._markers_left |= column.markers_among_labels() - markers
+        return cells | {
+            name: inspect(nulled(column.text, markers).fill_null(""))
+            for name, column in labelled.items()
+            if markers and column.has_any(markers)
+        }
 
     def only_markers(self, series: pd.Series) -> bool:
         """Whether all of some text would be missing in a column of numbers."""
@@ -149,24 +192,36 @@ class ColumnTyper:
             declared = declared_in(frame) if declared is None else declared
             kept = self._as_written.union(map(str, declared))
             frame = with_ordered_dates(frame, self.date_order, kept, self.labels)
-        return _conformed(frame, self.known) if self.known else frame
+        return in_models_terms(frame, self.known) if self.known else frame
 
     def _marks(self, cells: dict[Hashable, Cells], separator: str) -> dict[Hashable, str]:
         """Each column's decimal mark."""
         if self.decimal is not None:
             return dict.fromkeys(cells, self.decimal)
-        typed = {name: each for name, each in cells.items() if str(name) not in self.labels}
-        marked = {n: each for n, each in typed.items() if each.mark_matters and each.marks}
-        for name, each in marked.items():
-            mark = each.marks[0]
-            if len(each.marks) == 1 and self._proven.setdefault(name, mark) != mark:
+        marked = {
+            name: column
+            for name, column in self._free(cells).items()
+            if column.mark_matters and column.marks
+        }
+        for name, column in marked.items():
+            mark = column.marks[0]
+            if len(column.marks) == 1 and self._proven.setdefault(name, mark) != mark:
                 self.labels.add(str(name))
                 raise ReadAgain(f"Column {shown(name)} has numbers with both decimal marks.")
-        others = set(self._proven.values())
+        proven_in_file = set(self._proven.values())
         marks = dict.fromkeys(cells, ".")
-        doubts: list[str] = []
-        for name, each in marked.items():
-            mark = self._proven.get(name) or _likely_mark(each, others, separator, name, doubts)
+        doubts = []
+        for name, column in marked.items():
+            if name in self._proven:
+                mark = self._proven[name]
+            elif len(proven_in_file) == 1:  # A number such as 1,234 follows the other columns.
+                (mark,) = proven_in_file
+            else:
+                mark, doubtful = usual_mark(column.distinct(), among_semicolons=separator == ";")
+                if doubtful:
+                    doubts.append(
+                        f"read {doubtful} in {shown(name)} with '{mark}' as the decimal mark"
+                    )
             earlier = self._used.get(name, mark)
             marks[name] = self._used[name] = mark
             if earlier != mark:
@@ -194,97 +249,52 @@ def _warn_of_total(column: pa.ChunkedArray) -> None:
         warn(f"The last row begins with {shown(last)}. If it is a sum and not a case, remove it.")
 
 
-def _blank(cells: pa.ChunkedArray) -> Array:
-    blank = cells.is_null() if is_parsed(cells) else pc.equal(pc.utf8_trim_whitespace(cells), "")
-    return blank.to_numpy()
+def _kept_columns(names: list[Hashable], columns: list[Cells]) -> dict[Hashable, int]:
+    """The position of each column that has a name or a value, by a name that no other has.
+
+    As in pandas, a column with no name is "Unnamed: 0", and a second "a" is "a.1".
+    """
+    taken = set(names)
+    n_repeats: Counter[Hashable] = Counter()
+    positions: dict[Hashable, int] = {}
+    for position, (name, column) in enumerate(zip(names, columns)):
+        is_named = isinstance(name, str) and name != ""
+        if not is_named and column.text.null_count == len(column.text):
+            continue
+        name = f"Unnamed: {len(positions)}" if name == "" else name
+        unique = name
+        while unique in positions or (unique != name and unique in taken):
+            n_repeats[name] += 1
+            unique = f"{name}.{n_repeats[name]}"
+        positions[unique] = position
+    return positions
 
 
-def _filled_rows(columns: list[pa.ChunkedArray]) -> Array | None:
-    """The positions of the rows that are not all blank, or None if that is every row."""
-    if any(is_parsed(column) and not column.null_count for column in columns):
-        return None
-    empty = np.flatnonzero(_blank(columns[0]))
-    for column in columns[1:]:
-        if len(empty):
-            empty = empty[_blank(column if len(empty) == len(column) else column.take(empty))]
-    if not len(empty):
-        return None
-    kept = np.delete(np.arange(len(columns[0])), empty)
-    if len(kept) and (within := np.count_nonzero(empty < kept[-1])):
-        warn(
-            f"Skipped {within:,} row(s) of nothing but blanks. To keep such a row, put ? in a cell."
-        )
-    return kept
-
-
-def _likely_mark(
-    cells: Cells, proven: set[str], separator: str, name: Hashable, doubts: list[str]
-) -> str:
-    """The decimal mark for a column such as 1,234: that of the other columns, or else the usual."""
-    if len(proven) == 1:
-        return next(iter(proven))
-    example = next(value for value in cells.distinct() if "." in value or "," in value)
-    mark = "," if separator == ";" and "," in example else "."
-    if separator == ";" or "," in example:
-        doubts.append(f"read {example} in {shown(name)} with '{mark}' as the decimal mark")
-    return mark
-
-
-def _warn_of_labels(labelled: dict[Hashable, Cells], numeric: list[Cells]) -> None:
+def _warn_of_labels(labelled: dict[Hashable, Cells]) -> None:
     """Point out labels that are probably typing errors, or missing values by another name."""
     alike = []
-    strays = []
-    with_na = []
+    among_numbers = []
     for name, cells in labelled.items():
-        values = cells.unique
-        few = values.to_pylist() if len(values) < 10_000 else []
-        keys = [unicodedata.normalize("NFKC", value).lower() for value in few]
+        few = cells.distinct() if len(cells.unique) < 10_000 else []
+        keys = [unicodedata.normalize("NFKC", label).lower() for label in few]
         if len(folded := Counter(keys)) < len(keys):
-            twins = (value for value, key in zip(few, keys) if folded[key] > 1)
+            twins = (label for label, key in zip(few, keys) if folded[key] > 1)
             alike.append(f"{listed(twins, 4)} in {shown(name)}")
-        first = values[:2000].to_pylist()
-        words = [v for v in first if not looks_measured(v) and v.lower() not in cells.markers]
+        first = cells.unique[:2000].to_pylist()
+        words = [
+            label
+            for label in first
+            if not looks_measured(label) and label.lower() not in cells.markers
+        ]
         if 0 < len(words) <= 3 and len(first) >= 5 * len(words) + 5:
-            strays.append(f"{listed(words)} in {shown(name)}")
-        if "NA" in first and "na" in cells.markers:
-            with_na.append(name)
+            among_numbers.append(f"{listed(words)} in {shown(name)}")
     if alike:
         warn(
             f"Labels that differ only in case, or in the form of their letters, are kept apart: "
             f"{'; '.join(alike[:5])}."
         )
-    if strays:
+    if among_numbers:
         warn(
-            f"Numbers are read as text because of {'; '.join(strays[:5])}. If those mean "
+            f"Numbers are read as text because of {'; '.join(among_numbers[:5])}. If those mean "
             f"missing, name them in missing_values=."
         )
-    texts = (cells.text for cells in numeric if not is_parsed(cells.text))
-    if with_na and any(pc.any(pc.equal(text, "NA")).as_py() for text in texts):
-        warn(
-            f"NA is missing among numbers, but a label in {listed(with_na)}. If it is missing "
-            f"there too, name it in missing_values=."
-        )
-
-
-def _conformed(frame: pd.DataFrame, known: Mapping[str, Column]) -> pd.DataFrame:
-    series = {}
-    for name, values in frame.items():
-        column = known.get(str(name))
-        if column is not None and column.kind == "categorical":
-            codes, labels = factorize(values)
-            if any(column.code(label) is None for label in labels):
-                states = label_index([*(_state(column, label) for label in labels), None])
-                values = pd.Series(states.to_numpy(object)[codes], frame.index, object)
-        series[name if column is None else column.name] = values
-    conformed = pd.DataFrame(dict(enumerate(series.values())), copy=False)
-    return conformed.set_axis(label_index(series), axis=1)
-
-
-def _state(column: Column, label: Hashable) -> Hashable:
-    """The state that a cell stands for; else None if it means missing; else the cell itself."""
-    if column.code(label) is not None:
-        return label
-    state = column.label_for(str(label))
-    if column.code(state) is not None:
-        return state
-    return None if str(label).lower() in MISSING_NUMBERS - {"none"} else label

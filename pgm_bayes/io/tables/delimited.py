@@ -1,4 +1,4 @@
-"""From delimited text or a sheet to named columns of text: the separator, the header, the rows."""
+"""From delimited text to named columns of text: the separator, the header, the rows."""
 
 import contextlib
 import csv
@@ -6,20 +6,25 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from pgm_bayes.errors import PgmBayesError, TooLargeError, shown, warn
-from pgm_bayes.io.tables.cell_types import TEXT, likely_type, looks_measured
-from pgm_bayes.io.tables.header import HeaderOption, Hints, Row, commonest, extent, find_header
-from pgm_bayes.io.tables.quoting import quotes_labels, with_bare_na_absent
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.data.cells.numerals import looks_measured
+from pgm_bayes.errors import PgmBayesError, shown, warn
+from pgm_bayes.io.tables.cell_types import TEXT, likely_type
+from pgm_bayes.io.tables.file_kinds import READABLE
+from pgm_bayes.io.tables.grid import Grid, to_grid
+from pgm_bayes.io.tables.header import HeaderOption, Hints, Row, commonest, find_header
+from pgm_bayes.io.tables.quoting import (
+    UNQUOTED,
+    quotes_labels,
+    with_bare_na_absent,
+    with_stray_quotes_as_text,
+)
 from pgm_bayes.runtime.threads import in_threads, row_blocks
 
-MAX_FILE_CELLS = 2**31
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # The rarer in ordinary text, the earlier.
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
@@ -27,20 +32,6 @@ _HEAD_BYTES = 2**20
 _HEAD_ROWS = 300
 _ONE_COLUMN = "\x1f"  # A separator that splits no line.
 _END = "\ue000end"
-
-
-class Number(str):
-    """A sheet's numeric cell, as text with a decimal point."""
-
-
-class Grid(NamedTuple):
-    """Columns of text. A name is empty where the header has none."""
-
-    names: list[Hashable]
-    columns: list[pa.ChunkedArray]
-    separator: str = ""
-    quotes_labels: bool | None = None
-    numeric: dict[int, Array] | None = None  # By a column's position: its `Number` cells.
 
 
 MayParse = Callable[[Hashable], bool]
@@ -51,15 +42,12 @@ def read_delimited(
 ) -> Grid:
     """Split UTF-8 text into columns. Those whose name passes `may_parse` may come as numbers."""
     if b"\0" in text[:_HEAD_BYTES]:
-        raise PgmBayesError("This is not a text table. Tables are CSV, TSV, ARFF, xlsx or Parquet.")
+        raise PgmBayesError(f"This is not a text table. Tables are {READABLE}.")
     if hint := re.match(rb'"?sep=(.)"?(?=[\r\n])', text):  # Excel's way to name the separator.
         separator = separator or hint[1].decode("latin-1")
         text = text[hint.end() :]
     text = text.rstrip(b"\x1a")  # DOS programs end a file with this character.
-    head = text[:_HEAD_BYTES].decode("utf-8", "ignore")
-    is_large = len(text) > _HEAD_BYTES
-    if is_large:  # Drop the cut last line, which would look like a short row.
-        head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
+    head = _head(text)
     separator = _SPELLED.get(separator, separator) if separator else _find_separator(head, hints)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise PgmBayesError(
@@ -69,10 +57,57 @@ def read_delimited(
         hints = hints._replace(quotes_labels=quotes_labels(_first_lines(head), separator))
     if hints.quotes_labels:
         text = with_bare_na_absent(text, separator)
-        head = with_bare_na_absent(head.encode(), separator).decode()
-    grid = _read_with_arrow(text, head, separator, header, hints, may_parse) if is_large else None
-    grid = grid or to_grid(list(_rows(text.decode(), separator)), header, hints)
+    may_have_strays = not hints.quotes_labels and separator != SPACES and b'"' in text
+    # Programs that part cells by tabs or bars seldom quote them. In other large files, stray
+    # quotes are looked for only once a cell proves to span lines.
+    if may_have_strays and (separator in UNQUOTED or len(text) <= _HEAD_BYTES):
+        text = with_stray_quotes_as_text(text, separator, _width(head, separator))
+        may_have_strays = False
+    grid = None
+    if len(text) > _HEAD_BYTES:
+        grid = _read_with_arrow(text, _head(text), separator, header, hints, may_parse)
+    if may_have_strays and (grid is None or _has_line_break(grid)):
+        mended = with_stray_quotes_as_text(text, separator, _width(head, separator))
+        if mended != text:
+            text, grid = mended, None
+    if grid is None:
+        rows = list(_rows(text.decode(), separator))
+        grid = to_grid(rows, find_header(rows, header, hints))
     return grid._replace(separator=separator, quotes_labels=hints.quotes_labels)
+
+
+def _head(text: bytes) -> str:
+    """The start of a file, less a cut last line, which would look like a short row."""
+    head = text[:_HEAD_BYTES].decode("utf-8", "ignore")
+    if len(text) <= _HEAD_BYTES:
+        return head
+    return head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
+
+
+def _has_line_break(grid: Grid) -> bool:
+    """Whether a cell spans lines. Searching Arrow's buffers is far quicker than its cells."""
+    chunks = (chunk for column in grid.columns if column.type == TEXT for chunk in column.chunks)
+    buffers = (chunk.buffers()[2].to_pybytes() for chunk in chunks)
+    return any(b"\n" in buffer or b"\r" in buffer for buffer in buffers)
+
+
+def _widths(head: str, separator: str) -> list[int]:
+    """The number of cells in each of the first rows that are not blank."""
+    if separator in UNQUOTED:  # Lines that split evenly are rows, whatever quotes they hold.
+        lines = itertools.islice(io.StringIO(head, newline=""), _HEAD_ROWS)
+        widths = [line.count(separator) + 1 for line in lines if line.strip()]
+        if (
+            len(set(widths)) == 1
+            and widths[0] > 1
+            and not quotes_labels(_first_lines(head), separator)
+        ):
+            return widths
+    rows = itertools.islice(_rows(head, separator, is_head=True), _HEAD_ROWS)
+    return [len(row.cells) for row in rows if "".join(row.cells).strip()]
+
+
+def _width(head: str, separator: str) -> int:
+    return commonest(_widths(head, separator) or [1])
 
 
 def _first_lines(head: str) -> str:
@@ -109,8 +144,7 @@ def _find_separator(head: str, hints: Hints) -> str:
     """The separator under which most rows have one same width, above one."""
     shares: dict[str, float] = {}
     for separator in _SEPARATORS:
-        rows = itertools.islice(_rows(head, separator, is_head=True), _HEAD_ROWS)
-        widths = [len(row.cells) for row in rows if "".join(row.cells).strip()]
+        widths = _widths(head, separator)
         split = [width for width in widths if width > 1]
         if not split or len(split) < len(widths) / 2:
             continue
@@ -124,7 +158,12 @@ def _find_separator(head: str, hints: Hints) -> str:
     best = max(shares, key=shares.__getitem__, default=",")
     if best == "," and _is_one_column(head, hints.decimal):
         return _ONE_COLUMN
-    if rivals := [s for s in shares if s not in (best, SPACES) and shares[s] == shares[best]]:
+    rivals = [
+        rival
+        for rival, share in shares.items()
+        if rival not in (best, SPACES) and share == shares[best]
+    ]
+    if rivals:
         warn(
             f"Both {best!r} and {rivals[0]!r} split the lines evenly, and the first was used. "
             f"separator= settles it."
@@ -147,7 +186,7 @@ def _is_one_column(head: str, decimal: str | None) -> bool:
         return False
     if not any(looks_measured(line, marks) for line in body):
         return False
-    is_numbered = all(line.startswith(f"{at},") for at, line in enumerate(body, 1))
+    is_numbered = all(line.startswith(f"{number},") for number, line in enumerate(body, 1))
     has_two_names = "," in lines[0] and not looks_measured(lines[0], marks)
     if has_two_names or (is_numbered and decimal is None):
         warn(
@@ -155,43 +194,6 @@ def _is_one_column(head: str, decimal: str | None) -> bool:
             f"columns, separator= settles it."
         )
     return True
-
-
-def to_grid(rows: list[Row], header: HeaderOption, hints: Hints, is_sheet: bool = False) -> Grid:
-    """Find the header and turn rows into columns. A short row is padded, with a warning."""
-    n_head_rows = _HEAD_ROWS + (header if type(header) is int else 0)
-    names, first = find_header(rows[:n_head_rows], header, hints)
-    body = [row for row in rows[first:] if len(row.cells) > 1 or "".join(row.cells).strip()]
-    width = len(names)
-    needed = max((at + 1 for at, name in enumerate(names) if name != ""), default=0)
-    short = [line for line, cells in body if len(cells) < needed and extent(cells)]
-    for line, cells in body:
-        if len(cells) > width and extent(cells) > width:
-            raise PgmBayesError(
-                f"Line {line} has {extent(cells)} cells, but the header has {width}. Put quotes round a "
-                "cell that holds the separator, or settle the layout with separator= or header=."
-            )
-    check_cell_count(len(body) * width)
-    if short:
-        warn(
-            f"{len(short):,} row(s) have too few cells, the first on line {short[0]}. The rest "
-            f"count as missing."
-        )
-    columns = list(itertools.zip_longest(*(row.cells for row in body), fillvalue=""))[:width]
-    columns += [("",) * len(body)] * (width - len(columns))
-    grid = Grid(names, [pa.chunked_array([pa.array(cells, TEXT)]) for cells in columns])
-    if not is_sheet:
-        return grid
-    masks = (np.array([isinstance(cell, Number) for cell in cells], bool) for cells in columns)
-    return grid._replace(numeric={at: mask for at, mask in enumerate(masks) if mask.any()})
-
-
-def check_cell_count(n_cells: int) -> None:
-    """Refuse a table that is too large to read whole."""
-    if n_cells > MAX_FILE_CELLS:
-        raise TooLargeError(
-            f"A table that is read whole may have at most {MAX_FILE_CELLS:,} cells."
-        )
 
 
 def _read_with_arrow(
@@ -216,8 +218,8 @@ def _read_with_arrow(
     body = pa.py_buffer(content)[len("".join(skipped).encode()) :]
     sample = list(zip(*(cells for _, cells in rows[first:] if len(cells) == len(keys))))
     likely = [
-        likely_type(set(sample[at]) - {""}) if sample and may_parse(name) else TEXT
-        for at, name in enumerate(names)
+        likely_type(set(sample[position]) - {""}) if sample and may_parse(name) else TEXT
+        for position, name in enumerate(names)
     ]
     if pa.int64() in likely and _has_padded_code(content, separator):
         likely = [TEXT if kind == pa.int64() else kind for kind in likely]

@@ -9,13 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.data.cells.numerals import MISSING_NUMBERS
+from pgm_bayes.data.cells.numerals import MISSING_NUMBERS, looks_measured, looks_numeric
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
-from pgm_bayes.io.tables.cell_types import ABSENT, looks_measured, looks_numeric
+from pgm_bayes.io.tables.cell_types import ABSENT
 
 MAX_COLUMNS = 100_000
 _MOST_EXTRA_HEADERS = 3
 _BLANKS = ("", "?", ABSENT)
+_HEAD_ROWS = 300
+# Anything in brackets, a rate or a power, or a common symbol or name.
+_UNIT = re.compile(
+    r"[(\[（].+[)\]）]|(?!(?i:n/a)$)\S*[^\W\d]\S*/\w+|1/[a-z]+|\S*[%‰°℃^²³µμ]\S*|[$€£¥￥]|USD|EUR|GBP|CNY"
+    r"|[kcmn]?(?:m[23]?|g|[lL]|s|mol|Pa|Wh?|J|V|Hz|cal)|mmHg|bpm|ppm|rpm|mph|psi|bar|lbs?|ft|ha|dB|min|h"
+    r"|(?i:(?:year|yr|month|week|day|hour|minute|second|point|dollar|euro|met(?:er|re)|gram|degree)s?)"
+    r"|[万千]?元|[千毫]?[克米升]|厘米|公[斤里]|[岁歲年月天秒]|小[时時]|分[钟鐘]"
+)
 
 
 class Row(NamedTuple):
@@ -51,15 +59,16 @@ def commonest(widths: list[int]) -> int:
 
 def extent(cells: list[str]) -> int:
     """The number of cells up to the last that is not blank."""
-    return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
+    return max((position + 1 for position, cell in enumerate(cells) if cell.strip()), default=0)
 
 
 def find_header(rows: list[Row], header: HeaderOption, hints: Hints) -> Header:
     """The header that the option names, or else the one that the first rows suggest."""
     if isinstance(header, Header):
         return header
-    positions = [at for at, row in enumerate(rows) if extent(row.cells)]
-    filled = [rows[at].cells for at in positions]
+    rows = rows[: _HEAD_ROWS + (header if type(header) is int else 0)]
+    positions = [position for position, row in enumerate(rows) if extent(row.cells)]
+    filled = [rows[position].cells for position in positions]
     if not filled:
         raise PgmBayesError("The file is empty.")
     if max(map(len, filled)) > MAX_COLUMNS:
@@ -73,13 +82,15 @@ def find_header(rows: list[Row], header: HeaderOption, hints: Hints) -> Header:
                 f"header= must be a row's number from 0, or None, not {shown(header)}."
             )
         names = _names(rows[header].cells)
-        body = [cells for at, cells in zip(positions, filled) if at > header]
+        body = [cells for position, cells in zip(positions, filled) if position > header]
         has_row_names = any(extent(cells) > len(names) for cells in body)
         has_row_names = has_row_names and _could_have_row_names(names, body)
         return Header(["", *names] if has_row_names else list(names), header + 1)
     # The later rows show which columns are in use, since the first ones may be titles.
     later = filled[len(filled) // 2 :]
-    used = {at for cells in later for at, cell in enumerate(cells[:width]) if cell.strip()} or {0}
+    used = {
+        position for cells in later for position, cell in enumerate(cells[:width]) if cell.strip()
+    } or {0}
     candidates = range(min(30, len(filled)))
     n_titles = next((k for k in candidates if _could_be_header(filled[k:], used, hints)), 0)
     if n_titles:
@@ -87,25 +98,25 @@ def find_header(rows: list[Row], header: HeaderOption, hints: Hints) -> Header:
         warn(f"Took {titles} for a title above the header. If that is wrong, header= settles it.")
     names = _names(filled[n_titles])
     body = filled[n_titles + 1 :]
-    at = positions[n_titles]
+    header_row = positions[n_titles]
     if len(names) == max(used) and _has_row_names(names, body, hints):
         if not hints.quotes_labels and not _is_numbered(body):
             warn(
                 "The header is one name short, so the first column was taken for row names, as R "
                 "writes them. If another column lacks its name, add it to the header."
             )
-        return Header(["", *names], at + 1)
-    if _is_data(names, body):
+        return Header(["", *names], header_row + 1)
+    if _is_data(names, body) or _is_labelled_text(names, body):
         warn(
             "The first row looks like data, so the columns are numbered from 0. If it names "
             "them, pass header=0."
         )
-        return Header(list(range(width)), at)
+        return Header(list(range(width)), header_row)
     n_extra = _count_extra_headers(body, hints)
     if n_extra:
         warn(
             f"Skipped {n_extra} more header row(s), starting {listed(filter(None, body[0]), 3)}. "
-            f"If they are cases, pass header={at}."
+            f"If they are cases, pass header={header_row}."
         )
     elif len(body) > 20 and len(body[0]) > 1 and _odd_cells(body[0], body[1:], hints)[1] == width:
         warn(
@@ -124,7 +135,7 @@ def _could_be_header(rows: list[list[str]], used: set[int], hints: Hints) -> boo
     cells = rows[0]
     if len(cells) <= max(used):  # Only R's header is shorter than its rows.
         return len(cells) == max(used) and _has_row_names(cells, rows[1:], hints)
-    n_named = sum(bool(cells[at].strip()) for at in used)
+    n_named = sum(bool(cells[position].strip()) for position in used)
     only_index_unnamed = n_named == len(used) - 1 > 0 and not cells[min(used)].strip()
     return only_index_unnamed or (n_named > len(used) / 2 and not cells[0].startswith("# "))
 
@@ -166,6 +177,29 @@ def _is_data(names: list[str], body: list[list[str]]) -> bool:
     return numbers + again >= max(2, 0.75 * len(names)) or numbers == len(names)
 
 
+def _is_labelled_text(row: list[str], body: list[list[str]]) -> bool:
+    """Whether a first row is a case with a label that comes again, beside text that never does."""
+    n_labels = 0
+    lone_words = []
+    for top, column in zip(row, itertools.zip_longest(*body, fillvalue="")):
+        cells = [cell.strip() for cell in column if cell.strip() not in _BLANKS]
+        if cells.count(top) > 1:
+            n_labels += 1
+        elif cells and all(map(looks_measured, cells)):
+            if not looks_measured(top):
+                return False
+        elif len(set(cells)) <= len(cells) / 2 and " " not in top:
+            return False  # A new word above labels that repeat is their name.
+        elif " " not in top and sum(" " in cell for cell in cells) > 0.9 * len(cells):
+            lone_words.append(top)
+    if n_labels and lone_words:  # As "spam,text" above messages that are spam or ham.
+        warn(
+            f"The first row, {listed(row, 3)}, was taken for the header, but could be a case. If it "
+            "is, pass header=None."
+        )
+    return n_labels > 0 and not lone_words
+
+
 def _count_alike(row: list[str], body: list[list[str]]) -> tuple[int, int] | None:
     """A row's numbers above numbers, and its labels that come again. None if a word tops numbers."""
     numbers = again = 0
@@ -189,32 +223,36 @@ def _count_extra_headers(body: list[list[str]], hints: Hints) -> int:
 
 
 def _is_extra_header(row: list[str], body: list[list[str]], hints: Hints) -> bool:
-    words, labels = _odd_cells(row, body, hints)
-    # One odd cell may be a note in a case. It is a unit if the rest of its row is blanks or dashes.
+    words, n_labels = _odd_cells(row, body, hints)
+    # One odd cell may be a note in a case, unless it is a unit or the rest of its row is blank.
     is_alone = sum(cell.strip() not in ("", "-") for cell in row) == 1 < len(row)
-    return words > 0 and (words + labels >= 2 or is_alone)
+    has_unit = any(map(_UNIT.fullmatch, words))
+    return bool(words) and (len(words) + n_labels >= 2 or is_alone or has_unit)
 
 
-def _odd_cells(row: list[str], body: list[list[str]], hints: Hints) -> tuple[int, int]:
-    """A row's words above numbers, and its new labels above repeating ones.
+def _odd_cells(row: list[str], body: list[list[str]], hints: Hints) -> tuple[list[str], int]:
+    """A row's words above numbers, and how many new labels it has above repeating ones.
 
-    Both are 0 if any cell is like those below it.
+    It has none of either if any cell is like those below it.
     """
 
     def is_filled(cell: str) -> bool:
         is_marker = cell.lower() in MISSING_NUMBERS or cell in hints.missing_values
         return cell != ABSENT and not is_marker
 
-    words = labels = 0
+    words = []
+    n_labels = 0
     for top, column in zip(map(str.strip, row), itertools.zip_longest(*body, fillvalue="")):
         if not is_filled(top):
             continue
         cells = list(filter(is_filled, map(str.strip, column)))
         distinct = set(cells)
-        if top in distinct or looks_measured(top):
-            return 0, 0
-        if cells and all(map(looks_measured, distinct)):
-            words += 1
+        is_rate = top.startswith(("1/", "10^"))  # Units that start as numbers do.
+        if top in distinct or (looks_measured(top) and not is_rate):
+            return [], 0
+        # A stray word further down does not make these cells labels.
+        if cells and sum(map(looks_measured, distinct)) > 0.9 * len(distinct):
+            words.append(top)
         elif cells and len(distinct) <= max(2, len(cells) / 2):
-            labels += 1
-    return words, labels
+            n_labels += 1
+    return words, n_labels

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 from urllib.parse import unquote
 
 import numpy as np
@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgm_bayes.errors import PgmBayesError, listed, warn
-from pgm_bayes.io.tables.delimited import check_cell_count
+from pgm_bayes.io.tables.grid import check_cell_count
 
+File = Path | IO[bytes]
 _DASK_INDEX = "__null_dask_index__"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _TEXTS = (pa.string(), pa.large_string())
@@ -48,10 +49,12 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
     """
     from pyarrow import fs
 
-    found = fs.LocalFileSystem().get_file_info(fs.FileSelector(str(folder), recursive=True))
+    entries = fs.LocalFileSystem().get_file_info(fs.FileSelector(str(folder), recursive=True))
     parts: list[Path] = []
     others: list[Path] = []
-    for path in sorted((Path(each.path) for each in found if each.is_file), key=_natural_order):
+    for path in sorted(
+        (Path(entry.path) for entry in entries if entry.is_file), key=_natural_order
+    ):
         if not any(name.startswith(("_", ".")) for name in path.relative_to(folder).parts):
             (parts if path.suffix.lower() == ".parquet" or is_parquet(path) else others).append(
                 path
@@ -62,7 +65,7 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
 class Part(NamedTuple):
     """One file of a table."""
 
-    file: Any  # A path, or an open file.
+    file: File
     sizes: list[int]  # The rows in each row group.
     stored: pa.Schema  # The fields that hold ordinary columns.
     levels: dict[str, pa.Field | range]  # Each named level of pandas' index: stored, or a range.
@@ -83,11 +86,13 @@ class ParquetTable:
     exact: Collection[str]  # The columns whose whole numbers never become floats.
 
     @classmethod
-    def open(cls, source: Any, exact: Collection[str]) -> tuple[Self, list[Part]]:
+    def open(cls, source: File, exact: Collection[str]) -> tuple[Self, list[Part]]:
         """Read the footers of a folder's files, of a path or of an open file."""
         with reading_parquet():
-            is_folder = isinstance(source, Path) and source.is_dir()
-            parts = _parts_in(source) if is_folder else [_part(source, {}, keep_index=True)]
+            if isinstance(source, Path) and source.is_dir():
+                parts = _parts_in(source)
+            else:
+                parts = [_part(source, {}, keep_index=True)]
             index = _unified([_index_schema(part) for part in parts])
             stored = _unified([part.stored for part in parts])
         keys = pa.schema({name: key.type for part in parts for name, key in part.keys.items()})
@@ -162,19 +167,19 @@ class ParquetTable:
         frame = stored.to_pandas(date_as_object=False)
         unnamed = (self.stored.pandas_metadata or {}).get("index_columns", [])
         names = [name for name in table.column_names if name not in unnamed]
-        for at, name in enumerate(names):
+        for position, name in enumerate(names):
             column = table[name]
             if name not in self.stored.names:
-                frame.insert(at, name, column.to_pandas(date_as_object=False).array)
+                frame.insert(position, name, column.to_pandas(date_as_object=False).array)
             if pa.types.is_integer(column.type) and column.null_count:
                 least, most = (bound or 0 for bound in pc.min_max(column).as_py().values())
                 if name in self.exact or max(-least, most) > 2**53:
                     kind = pd.UInt64Dtype() if most >= 2**63 else pd.Int64Dtype()
-                    frame.isetitem(at, kind.__from_arrow__(column))
+                    frame.isetitem(position, kind.__from_arrow__(column))
         return frame
 
 
-def _opened(file: Any, **options: Any) -> Any:
+def _opened(file: File, **options: Any) -> Any:
     from pyarrow.parquet import ParquetFile
 
     return ParquetFile(file, **options)
@@ -199,26 +204,26 @@ def _parts_in(folder: Path) -> list[Part]:
 def _hive_keys(files: list[Path]) -> list[dict[str, pa.Scalar]]:
     """The key=value folders above each file. As in pyarrow, a key is whole numbers, or else text."""
     pairs = [[name.split("=", 1) for name in file.parent.parts if "=" in name] for file in files]
-    texts = [{unquote(key): unquote(value) for key, value in each} for each in pairs]
+    texts = [{unquote(key): unquote(value) for key, value in folders} for folders in pairs]
     columns = {}
-    for key in dict.fromkeys(key for each in texts for key in each):
-        values = [None if each.get(key) == _HIVE_NULL else each.get(key) for each in texts]
+    for key in dict.fromkeys(key for keys in texts for key in keys):
+        values = [None if keys.get(key) == _HIVE_NULL else keys.get(key) for keys in texts]
         columns[key] = pa.array(values, pa.string())
         with contextlib.suppress(pa.ArrowInvalid):
             columns[key] = columns[key].cast(pa.int64())
-    return [{key: columns[key][at] for key in each} for at, each in enumerate(texts)]
+    return [{key: columns[key][file] for key in keys} for file, keys in enumerate(texts)]
 
 
-def _part(file: Any, keys: dict[str, pa.Scalar], keep_index: bool) -> Part:
+def _part(file: File, keys: dict[str, pa.Scalar], keep_index: bool) -> Part:
     """Read a footer. With `keep_index`, a stored index with no name stays the table's index."""
     opened = _opened(file)
     schema = opened.schema_arrow
     if twice := {name for name in schema.names if len(schema.get_all_field_indices(name)) > 1}:
         raise PgmBayesError(f"Duplicate column names: {listed(sorted(twice))}.")
-    sizes = [opened.metadata.row_group(at).num_rows for at in range(opened.num_row_groups)]
+    sizes = [opened.metadata.row_group(group).num_rows for group in range(opened.num_row_groups)]
     notes = schema.pandas_metadata or {}
     levels = notes.get("index_columns", [])
-    names = {each.get("field_name"): each["name"] for each in notes.get("columns", [])}
+    names = {note.get("field_name"): note["name"] for note in notes.get("columns", [])}
     fields = {f.name: f for f in schema if f.name not in (*levels, _DASK_INDEX)}
     index: dict[str, pa.Field | range] = {}
     unnamed = []
@@ -251,12 +256,12 @@ def _unified(schemas: list[pa.Schema]) -> pa.Schema:
     kinds: dict[str, list[pa.DataType]] = {}
     for field in (field for schema in schemas for field in schema):
         kinds.setdefault(field.name, []).append(field.type)
-    unified = pa.schema({name: _common_type(name, set(each)) for name, each in kinds.items()})
+    unified = pa.schema({name: _common_type(name, set(types)) for name, types in kinds.items()})
     if not (notes := first.pandas_metadata):
         return unified
     # pandas' note of a column's type is wrong once another file has widened that type.
     same = {field.name for field in first if field.type == unified.field(field.name).type}
-    notes["columns"] = [each for each in notes["columns"] if each.get("field_name") in same]
+    notes["columns"] = [note for note in notes["columns"] if note.get("field_name") in same]
     return unified.with_metadata({"pandas": json.dumps(notes)})
 
 
@@ -267,8 +272,8 @@ def _common_type(name: str, kinds: set[pa.DataType]) -> pa.DataType:
         schemas = [pa.schema({name: kind}) for kind in plain]
         common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
-        found = " and ".join(sorted(set(map(str, plain))))
-        raise PgmBayesError(f"The files hold {name!r} as {found}. Give it one type.") from None
+        types = " and ".join(sorted(set(map(str, plain))))
+        raise PgmBayesError(f"The files hold {name!r} as {types}. Give it one type.") from None
     if all(map(pa.types.is_dictionary, kinds)):
         return pa.dictionary(pa.int32(), common, all(kind.ordered for kind in kinds))
     return common
@@ -277,4 +282,4 @@ def _common_type(name: str, kinds: set[pa.DataType]) -> pa.DataType:
 def _natural_order(path: Path) -> list[int | str]:
     """A key that sorts part.2 before part.10."""
     parts = re.split("([0-9]+)", path.as_posix())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]

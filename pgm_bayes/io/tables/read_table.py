@@ -1,27 +1,13 @@
 """`read_table`: any table file to a DataFrame, with no cleaning."""
 
-import io
-import os
-import re
 from collections.abc import Collection, Hashable, Mapping
-from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.io.encodings import as_utf8
-from pgm_bayes.io.sources import Source, folder_at, read_bytes, reading, suffix_of
-from pgm_bayes.io.tables.arff import parse_arff
+from pgm_bayes.io.sources import Source, reading
+from pgm_bayes.io.tables.chunks import Layout, TableReader
 from pgm_bayes.io.tables.column_types import ColumnTyper
-from pgm_bayes.io.tables.delimited import read_delimited
-from pgm_bayes.io.tables.excel import read_workbook
-from pgm_bayes.io.tables.header import HeaderOption
-from pgm_bayes.io.tables.parquet import ParquetTable
-
-MAX_TABLE_BYTES = 2**32
-_ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 
 
 def read_table(
@@ -37,10 +23,10 @@ def read_table(
     text: Collection[Hashable] = (),
     schema: Mapping[Hashable, Column] | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, ARFF, xlsx or Parquet file, gzipped or not, as people save them.
+    """Read a table as people save it: CSV, TSV, ARFF, JSON lines, xlsx, Parquet, SPSS, Stata or SAS.
 
-    The options are found from the file. Where it leaves doubt, an error or a warning names the one
-    that settles it.
+    The file may be gzipped. The options are found from it. Where it leaves doubt, an error or a
+    warning names the one that settles it.
 
     Parameters
     ----------
@@ -58,8 +44,10 @@ def read_table(
         text, and `fit` finds each column's order.
     missing_values : list of str or numbers, optional
         The cells that are missing, beside blank ones, in any format. Numbers match by value. The
-        default for text and workbooks is "?" in any column, and "NA" and the like among numbers.
+        default for text and workbooks is "?" in any column, and "NA" and the like among numbers;
+        a marker that stands among the file's numbers is missing among its labels too.
     sheet : str or int, optional
+        By default, the first that is visible and not empty.
     text : list, optional
         Columns to keep exactly as written.
     schema : Schema, optional
@@ -83,53 +71,7 @@ def read_table(
     {'色泽': ['青绿', '乌黑'], '密度': [0.697, nan]}
     """
     typer = ColumnTyper(decimal, missing_values, text, schema, date_order)
-    with reading(path):
-        if folder := folder_at(path):
-            return typer.finished(_read_parquet(folder, typer))
-        content = read_bytes(path, MAX_TABLE_BYTES)
-        layout = ReadOptions(encoding, separator, header, sheet)
-        return parse_table(content, format_of(path, content), layout, typer)
-
-
-class ReadOptions(NamedTuple):
-    """The options that say where a file's cells are."""
-
-    encoding: str | None = None
-    separator: str | None = None
-    header: HeaderOption = "auto"
-    sheet: str | int | None = None
-
-
-def format_of(path: Source, head: bytes) -> str:
-    """Tell "parquet", "xlsx", "arff" or "text" by a file's name and its first bytes."""
-    suffix = suffix_of(path) if isinstance(path, str | os.PathLike) else ""
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
-        raise PgmBayesError("This is an old or a locked Excel file. Save it as xlsx or CSV.")
-    if suffix in ("parquet", "xlsx", "arff"):
-        return suffix
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    if head.startswith(b"PK\x03\x04"):
-        return "xlsx"
-    return "arff" if _ARFF.match(head) else "text"
-
-
-def parse_table(content: bytes, form: str, layout: ReadOptions, typer: ColumnTyper) -> pd.DataFrame:
-    """The table in a whole file's content."""
-    if form == "parquet":
-        frame = _read_parquet(io.BytesIO(content), typer)
-    elif form == "xlsx":
-        frame = typer.frame(read_workbook(content, layout.sheet, layout.header, typer.hints))
-    elif _ARFF.match(content := as_utf8(content, layout.encoding)) or form == "arff":
-        frame = parse_arff(content.decode(), typer.verbatim)
-    else:
-        grid = read_delimited(
-            content, layout.separator, layout.header, typer.hints, typer.may_parse
-        )
-        frame = typer.frame(grid)
-    return typer.finished(frame)
-
-
-def _read_parquet(source: Path | io.BytesIO, typer: ColumnTyper) -> pd.DataFrame:
-    table, parts = ParquetTable.open(source, typer.verbatim)
-    return table.whole(parts)
+    layout = Layout(encoding, separator, header, sheet)
+    with reading(path), TableReader(path, layout, typer, is_streamed=False) as reader:
+        (table,) = reader.chunks()
+        return table

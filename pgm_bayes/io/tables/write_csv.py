@@ -24,9 +24,11 @@ def write_csv(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
     """Write a table's chunks, with the byte-order mark that Excel needs if it is not plain ASCII."""
 
     def pieces() -> Iterator[bytes]:
-        for at, frame in enumerate(frames):
-            text = csv_text(frame, header=not at)
-            yield text.encode("utf-8" if at or text.isascii() else "utf-8-sig", "backslashreplace")
+        for number, frame in enumerate(frames):
+            text = csv_text(frame, header=number == 0)
+            yield text.encode(
+                "utf-8" if number > 0 or text.isascii() else "utf-8-sig", "backslashreplace"
+            )
 
     write_whole(path, pieces())
 

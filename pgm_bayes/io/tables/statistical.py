@@ -1,0 +1,125 @@
+"""The files of SPSS, Stata and SAS, with their value labels and missing codes. ReadStat parses them."""
+
+import io
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pgm_bayes.data.cells.numerals import LARGEST_EXACT
+from pgm_bayes.errors import PgmBayesError, listed, shown, warn
+from pgm_bayes.io.tables.adjustments import without_missing
+from pgm_bayes.io.tables.file_kinds import Kind
+from pgm_bayes.io.tables.grid import check_cell_count
+
+Code = float | str
+# For each kind: the program, and pyreadstat's function.
+_READERS = {
+    "spss": ("SPSS", "read_sav"),
+    "stata": ("Stata", "read_dta"),
+    "sas": ("SAS", "read_sas7bdat"),
+    "xport": ("SAS", "read_xport"),
+}
+
+
+def read_statistical(
+    content: bytes, kind: Kind, encoding: str | None, missing_values: Collection[str]
+) -> pd.DataFrame:
+    """The table, with a categorical in the order of its codes for each column that has labels."""
+    import pyreadstat
+
+    program, function = _READERS[kind]
+    read = getattr(pyreadstat, function)
+    try:
+        # Only with `user_missing` does SPSS's reader tell which codes mean missing.
+        options = {"user_missing": True} if kind == "spss" else {}
+        _, notes = read(io.BytesIO(content), metadataonly=True, encoding=encoding, **options)
+        check_cell_count((notes.number_rows or 0) * notes.number_columns)
+        frame, _ = read(io.BytesIO(content), dates_as_pandas_datetime=True, encoding=encoding)
+    except PgmBayesError:
+        raise
+    except Exception as error:  # Beside its own errors, pyreadstat lets many of Python's through.
+        hint = (
+            " encoding= may settle it."
+            if isinstance(error, UnicodeError) or "encoding" in str(error)
+            else ""
+        )
+        raise PgmBayesError(f"This is not a readable {program} file: {error}.{hint}") from None
+    if missing_values:  # They may be codes, which are gone once labels stand for them.
+        frame = without_missing(frame, missing_values, ".")
+    columns = {}
+    for name, series in frame.items():
+        labels = _valid_labels(
+            notes.variable_value_labels.get(name, {}), notes.missing_ranges.get(name, ()), series
+        )
+        if missing_values and labels:
+            codes = without_missing(pd.DataFrame({name: list(labels)}), missing_values, ".")[name]
+            labels = {code: labels[code] for code in codes.dropna()}
+        columns[name] = _column(series, labels, notes.variable_measure.get(name))
+    return pd.DataFrame(columns)
+
+
+def _valid_labels(
+    labels: Mapping[Code, str], missing: Sequence[Mapping[str, Code]], series: pd.Series
+) -> dict[Code, str]:
+    """The labels of the codes that do not mean missing. Stata's missing codes are letters."""
+    is_text = series.dtype.kind not in "iuf" and series.notna().any() and _holds_text(series)
+    return {
+        code: label.strip()
+        for code, label in labels.items()
+        if isinstance(code, str) == is_text
+        and code == code
+        and not any(span["lo"] <= code <= span["hi"] for span in missing)  # type: ignore[operator]
+    }
+
+
+def _holds_text(series: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(series) == "string"
+
+
+def _column(series: pd.Series, labels: dict[Code, str], measure: str | None) -> pd.Series:
+    if _holds_text(series):
+        series = series.str.strip().replace("", None)
+    elif series.dtype == object:  # Whole numbers beside missing ones, or times of day.
+        series = series.where(series.notna(), np.nan).infer_objects()
+    if series.dtype.kind == "f" and ((series % 1 == 0) & (series.abs() < LARGEST_EXACT)).all():
+        series = series.astype(np.int64)
+    if not labels or series.dtype.kind in "mM":
+        return series
+    used = set(series.dropna().unique().tolist())
+    unlabelled = used - set(labels)
+    # A scale may label only its ends, and a measurement only its special codes. Both stay numbers.
+    if unlabelled and not _holds_text(series) and len(unlabelled) >= len(used) / 2:
+        _warn_of_special_codes(series, labels, unlabelled)
+        return series
+    codes = sorted(used.union(labels))
+    texts = [labels.get(code) or _spelled(code) for code in codes]
+    n_codes = Counter(texts)
+    states = [
+        text if n_codes[text] == 1 else f"{text} ({_spelled(code)})"
+        for code, text in zip(codes, texts)
+    ]
+    positions = pd.Index(codes).get_indexer(series)
+    return pd.Series(pd.Categorical.from_codes(positions, states, ordered=measure == "ordinal"))
+
+
+def _spelled(code: Code) -> str:
+    return code if isinstance(code, str) else f"{code:.15g}"
+
+
+def _warn_of_special_codes(
+    series: pd.Series, labels: dict[Code, str], unlabelled: set[float]
+) -> None:
+    """Point out labelled codes far from the other numbers, such as an age of 999 for "refused"."""
+    low, high = min(unlabelled), max(unlabelled)
+    apart = [
+        f"{_spelled(code)} ({label})"
+        for code, label in labels.items()
+        if not low - 2 <= float(code) <= high + 2 and (series == code).any()
+    ]
+    if apart:
+        warn(
+            f"In column {shown(series.name)}, {listed(apart)} count as numbers. If they mean missing, "
+            "name their codes in missing_values=."
+        )
