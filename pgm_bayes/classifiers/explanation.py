@@ -38,7 +38,7 @@ class Explanation:
         Shapley values.
     information : pandas.Series
         For each unobserved attribute, its mutual information with the class given the row, in
-        nats. The largest come first.
+        nats. The largest come first. It is empty under ``training="discriminative"``.
 
     Examples
     --------

@@ -45,6 +45,7 @@ REFUSED = {
     "after an edit": lambda net, rows: net.with_cpt("lung", [0.5, 0.5]).marginals(),
     "after pickling": lambda net, rows: pickle.loads(pickle.dumps(net)).marginals(),
     "prior": lambda net, rows: pb.fit_network(net.graph, rows, prior=net),
+    "start": lambda net, rows: pb.fit_network(net.graph, rows, start=net),
     "to_pgmpy": lambda net, rows: pb.to_pgmpy(net),
 }
 
@@ -67,6 +68,11 @@ def test_the_class_is_answered(model, rows):
     posterior = model.network_.query("lung", given)[model.classes_]
     assert posterior.tolist() == approx(model.predict_proba(rows.drop(columns="lung"))[0])
     assert model.network_.sensitivity("lung", "yes", given)["derivative"].abs().max() > 0
+
+
+def test_an_explanation_does_not_say_what_to_observe_next(model):
+    explanation = model.explain({"smoke": "yes"})
+    assert explanation.ask_next is None and explanation.contributions["smoke"] > 0
 
 
 def test_counting_on_its_graph_gives_the_rows_frequencies(model, rows):

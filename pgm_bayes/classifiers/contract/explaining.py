@@ -78,10 +78,12 @@ def explain_row(
     observed = np.flatnonzero(~np.isnan(explained.parts[0]))
     order = observed[np.argsort(-np.abs(explained.parts[0, observed]), kind="stable")]
     names = label_index([row.columns[attribute].name for attribute in order], "attribute")
+    # Trained tables do not say how likely an attribute's values are, which its information needs.
+    has_joint = any(network.training == "generative" for network in state.mixture.networks)
     informations = {
         name: _information(state, row, attribute)
         for attribute, name in enumerate(row.names)
-        if row.has_holes[attribute]
+        if has_joint and row.has_holes[attribute]
     }
     information = pd.Series(
         list(informations.values()), label_index(informations, "attribute"), float, "information"
