@@ -73,6 +73,22 @@ class ImpossibleRowsWarning(PgmBayesWarning):
     """Some rows have probability zero, and so no posterior of their own."""
 
 
+class ThinTablesWarning(PgmBayesWarning):
+    """Some tables have fewer rows than their parents have combinations of values."""
+
+
+class ThinRegressionWarning(PgmBayesWarning):
+    """Some regressions have too few rows, and borrow the regression of all rows."""
+
+
+class CollinearParentsWarning(PgmBayesWarning):
+    """The slopes of some parents cannot be told apart."""
+
+
+class ExactFitWarning(PgmBayesWarning):
+    """The parents of some continuous nodes leave no error."""
+
+
 def warning_kind(category: type[Warning], message: str) -> str:
     """What warnings share if one of them says enough: a class of their own, or else their text."""
     has_own_class = issubclass(category, PgmBayesWarning) and category is not PgmBayesWarning

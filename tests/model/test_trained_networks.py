@@ -72,7 +72,8 @@ def test_the_class_is_answered(model, rows):
 
 def test_an_explanation_does_not_say_what_to_observe_next(model):
     explanation = model.explain({"smoke": "yes"})
-    assert explanation.ask_next is None and explanation.contributions["smoke"] > 0
+    assert explanation.ask_next is None
+    assert explanation.label == "no" and explanation.contributions["smoke"] < 0
 
 
 def test_counting_on_its_graph_gives_the_rows_frequencies(model, rows):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgm_bayes.counting.counter import MAX_CELLS, Counter
-from pgm_bayes.errors import TooLargeError, listed, shown, warn
+from pgm_bayes.errors import ThinTablesWarning, TooLargeError, listed, shown, warn
 from pgm_bayes.learning.tables.em import EmSettings, run_em
 from pgm_bayes.learning.tables.estimator import TableEstimator, checked_fitters, family_statistics
 from pgm_bayes.learning.tables.structure import Fitter, Structure
@@ -22,7 +22,7 @@ from pgm_bayes.model.abilities import (
     STREAMING,
     Choice,
 )
-from pgm_bayes.model.conditionals.base import Prior
+from pgm_bayes.model.conditionals.base import Prior, Problem
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
@@ -84,7 +84,7 @@ def check_pairs(counter: Counter, *, stored: bool = True) -> None:
 
 def warn_of_fits(networks: Sequence[Network]) -> None:
     """One warning for each kind of trouble that the fits of some networks met."""
-    problems: dict[str, dict[Hashable, None]] = collections.defaultdict(dict)
+    problems: dict[Problem, dict[Hashable, None]] = collections.defaultdict(dict)
     for network in networks:
         record = network.fit_record
         assert record is not None
@@ -94,7 +94,7 @@ def warn_of_fits(networks: Sequence[Network]) -> None:
             ):
                 problems[problem][network.columns[node].name] = None
     for problem, nodes in problems.items():
-        warn(f"{problem}: {listed(nodes)}.")
+        warn(f"{problem.sentence}: {listed(nodes)}.", problem.category)
     traces = [network.em_trace for network in networks if network.em_trace is not None]
     if stopped := [trace for trace in traces if not trace.attrs["converged"]]:
         warn(f"EM has not converged after {len(stopped[0])} iterations. Raise max_iter or tol.")
@@ -116,5 +116,6 @@ def warn_if_thin(network: Network) -> None:
         warn(
             f"Some tables have under one row a setting, and blur the answers: {shown(column.name)}, "
             f"with {column.n_states:,} states, is a parent in {max(n_children.values())}. "
-            "Use smoothing='hierarchical', or name that column in ignore=."
+            "Use smoothing='hierarchical', or name that column in ignore=.",
+            ThinTablesWarning,
         )

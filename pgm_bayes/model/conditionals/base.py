@@ -10,7 +10,7 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import PgmBayesError, check_choice, check_number, shown
+from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, check_choice, check_number, shown
 from pgm_bayes.runtime.arrays import Codes, Flags, Floats, Scope
 
 
@@ -33,6 +33,13 @@ class Prior:
         check_number("alpha", self.alpha)
         check_number("ddof", self.ddof)
         check_choice("smoothing", self.smoothing, ("laplace", "hierarchical"))
+
+
+class Problem(NamedTuple):
+    """What users must know of a fit, in a sentence that names no node."""
+
+    category: type[PgmBayesWarning]
+    sentence: str
 
 
 class Conditional(ABC):
@@ -102,8 +109,8 @@ class Conditional(ABC):
         """For each parent, the log-likelihood that is lost without it; or nothing."""
         return ()
 
-    def problems(self, statistics: Any, prior: Prior) -> Iterable[str]:
-        """What users must know of the fit, in sentences that name no node."""
+    def problems(self, statistics: Any, prior: Prior) -> Iterable[Problem]:
+        """The troubles that the fit met."""
         return ()
 
     def signs(self, table: Floats) -> dict[Hashable, int]:

@@ -15,7 +15,12 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
 from pgm_bayes.counting.regression_likelihood import new_workspace, standardised
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import TooLargeError
+from pgm_bayes.errors import (
+    CollinearParentsWarning,
+    ExactFitWarning,
+    ThinRegressionWarning,
+    TooLargeError,
+)
 from pgm_bayes.kernels import linear_conditioning as linear_kernels
 from pgm_bayes.kernels.linear_likelihood import (
     neighbour_likelihoods,
@@ -29,6 +34,7 @@ from pgm_bayes.model.conditionals.base import (
     Normal,
     Pattern,
     Prior,
+    Problem,
 )
 from pgm_bayes.model.conditionals.categorical import FamilyScore
 from pgm_bayes.model.conditionals.gaussian import DEVIATION_FLOOR, Gaussian, normal_log_density
@@ -117,16 +123,25 @@ class LinearGaussian(Continuous):
         )
         return np.insert(leaf, [1] * len(self.regressors), 0.0, axis=-1)
 
-    def problems(self, statistics: CrossProducts, prior: Prior) -> Iterator[str]:
+    def problems(self, statistics: CrossProducts, prior: Prior) -> Iterator[Problem]:
         known = self._known(statistics)
         solution = _least_squares(known.scatter)
         too_few = self._too_few(known, prior)
         if too_few.any():
-            yield "Some settings have too few rows for a regression, and borrow that of all rows"
+            yield Problem(
+                ThinRegressionWarning,
+                "Some settings have too few rows for a regression, and borrow that of all rows",
+            )
         if (solution.is_collinear & ~too_few).any():
-            yield "Some parents are collinear or constant, so their slopes cannot be told apart"
+            yield Problem(
+                CollinearParentsWarning,
+                "Some parents are collinear or constant, so their slopes cannot be told apart",
+            )
         if (_is_exact(known, solution) & ~too_few).any():
-            yield "Where the parents leave no error, the deviation is set to a thousandth of the column's"
+            yield Problem(
+                ExactFitWarning,
+                "Where the parents leave no error, the deviation is set to a thousandth of the column's",
+            )
 
     def strengths(self, statistics: CrossProducts) -> list[float]:
         return [
