@@ -10,6 +10,8 @@ from pgm_bayes.classifiers.contract.classifier import (
     BayesClassifier,
     changed_hooks,
     counted_tables,
+    missing_of,
+    numeric_of,
     state_of,
 )
 from pgm_bayes.classifiers.contract.training_data import (
@@ -50,8 +52,8 @@ def member_options(model: PooledClassifier, data: TrainingData, k: int) -> Membe
     """What the k-dependence members of a classifier share."""
     return MemberOptions(
         k,
-        binned=model.numeric == "bins",
-        missing_as_state=model.missing == "state",
+        binned=numeric_of(model) == "bins",
+        missing_as_state=missing_of(model) == "state",
         estimator=counted_tables(model),
         barred_parents=data.barred_parents,
     )

@@ -18,13 +18,14 @@ from pgm_bayes.classifiers.contract.training_data import (
     TrainingData,
     classifier_structure,
 )
-from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.errors import PgmBayesError, listed
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.tables.counted import check_pairs
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag
+from pgm_bayes.structures.record import LearningRecord
 
 Arcs = Iterable[tuple[Hashable, Hashable]]
 _SEARCH_OPTIONS = (
@@ -47,6 +48,7 @@ class NetworkClassifier(BayesClassifier):
     ----------
     graph : networkx.DiGraph or list of (parent, child), optional
         The class and the attributes to use. Without it, a search starts from the naive star.
+        `numeric`, `bins`, `categorical` and `missing` default to those that it was learned with.
     search : {"hill_climb", "tabu", "order", "exact", "auto"}
     criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
     ess, required, forbidden, tiers, max_parents, time_limit, random_state
@@ -69,6 +71,8 @@ class NetworkClassifier(BayesClassifier):
     search: str = "hill_climb"
     criterion: CriterionLike = "bic"
     _: KW_ONLY
+    numeric: str | None = None
+    missing: str | None = None
     ess: float = 1.0
     required: Arcs = ()
     forbidden: Arcs = ()
@@ -93,7 +97,7 @@ class NetworkClassifier(BayesClassifier):
     def choose_graphs(self, data: TrainingData) -> Graphs:
         """The given graph, or the one that the search finds."""
         counter = data.counter
-        graph = self._search(data) if self.graph is None else rescored(as_dag(self.graph), counter)
+        graph = self._search(data) if self.graph is None else rescored(self._given(), counter)
         return NumberedGraphs.of(data, [classifier_structure(graph, counter.names)])
 
     def revise_graphs(self, data: TrainingData) -> Graphs:
@@ -103,6 +107,16 @@ class NetworkClassifier(BayesClassifier):
         required = self._constraints().required
         structures = kept_structures(data.earlier, data.counter, barred, required)
         return NumberedGraphs.of(data, structures)
+
+    def _given(self) -> nx.DiGraph:
+        graph = as_dag(self.graph)
+        if set_nodes := LearningRecord.of(graph).intervened:
+            raise PgmBayesError(
+                f"The graph was learned from experiments that set {listed(set_nodes)}, and a "
+                "classifier takes every value as observed. Use fit_network with intervened=; or, "
+                "if nothing was set in these rows, pass graph=list(graph.edges)."
+            )
+        return graph
 
     def _constraints(self) -> NamedConstraints:
         return NamedConstraints(self.required, self.forbidden, self.tiers, self.max_parents)

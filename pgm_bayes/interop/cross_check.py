@@ -1,31 +1,39 @@
 """Checking a model against pgmpy, which refits the same graph from the data."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.classifiers.contract.classifier import state_of
+from pgm_bayes.classifiers.contract.classifier import missing_of, state_of
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.schema import encode
+from pgm_bayes.data.alignment import aligned
+from pgm_bayes.data.classes import as_labels
+from pgm_bayes.data.interventions import not_set
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.frames import as_frame
+from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.errors import PgmBayesError, check_number, listed
 from pgm_bayes.interop.gaussian_check import GaussianCheck
 from pgm_bayes.interop.report import CrossCheck, pgmpy_module, why_no_refit
 from pgm_bayes.io.formats.exportable import networks_of
+from pgm_bayes.learning.reading import FITS, Reading
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.questions.exact import log_probability
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.progress import progress
+from pgm_bayes.structures.record import LearningRecord
 
 # pgmpy multiplies through one einsum and does not rescale, so it fails on more evidence than this.
 _MOST_EVIDENCE = 150
 
 
-def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> CrossCheck:
+def cross_check(
+    model: Any, data: Any, y: Any = None, *, intervened: Any = None, n_rows: int = 20
+) -> CrossCheck:
     """Have pgmpy refit a model's graph from the data, and compare tables, BIC and posteriors.
 
     A mixture is compared member by member. Numbers reach pgmpy in the model's own bins. A purely
@@ -38,6 +46,8 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
         The rows that it was fitted on, with the class.
     y : array-like, optional
         The class, if `data` lacks it.
+    intervened : DataFrame, dict or array of bool, optional
+        As it was given to `fit_network`.
     n_rows : int
         Posteriors are compared on this many rows, every other one with a third of its cells hidden.
 
@@ -64,14 +74,21 @@ def cross_check(model: Any, data: Any, y: Any = None, *, n_rows: int = 20) -> Cr
         if isinstance(model, Network)
         else state_of(model).align(data, type(model).__name__)
     )
-    if y is not None and not isinstance(model, Network):
+    if y is not None:
+        first = networks[0]
+        if first.target is None:
+            raise PgmBayesError("y is for a model that has a class, and this network has none.")
         frame = frame.copy()
-        frame[model.target_] = pd.Series(y).array
+        labels = as_labels(aligned(y, data, "y"), len(frame), "cross_check")
+        frame[first.columns[first.target].name] = labels.array
     if not len(frame):
         raise PgmBayesError("The table has no rows.")
+    recorded = LearningRecord.of(networks[0].graph)
+    intervened = aligned(intervened, data, "intervened")
+    reading = Reading(MemoryTable(frame), FITS, LearningRecord(), recorded, intervened=intervened)
     for network in progress(networks, "Checking"):
-        rows = encode(network.columns, frame).select(network.columns)
-        if not isinstance(model, Network) and model.missing != "em":
+        rows = reading.known_columns(network.columns).select(network.columns)
+        if not isinstance(model, Network) and missing_of(model) != "em":
             rows = rows.take(np.flatnonzero(rows.known(0)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pgmpy's own, about its future and its zero rows.
@@ -126,7 +143,7 @@ class _NetworkCheck:
             self.data.iloc[complete], state_names=self.states
         )
         theirs = sum(peer.local_score(name, self._parents(at)) for at, name in self.nodes.items())
-        scorer = CountScorer(Counter(self.rows.take(complete)), "bic")
+        scorer = CountScorer(Counter(replace(self.rows.take(complete), intervened={})), "bic")
         ours = sum(scorer.scores([(*self.network.parents[at], at) for at in self.nodes]))
         self.report._record("bic", abs(ours - theirs))
         self.report._bic_size = max(self.report._bic_size, abs(ours))
@@ -165,7 +182,8 @@ class _NetworkCheck:
         ):
             alpha *= network.columns[network.super_parent].n_states
             needed.append(self.nodes[network.super_parent])
-        known = self.data[needed].dropna()[list(states)]
+        observed = self.data[not_set(self.rows, at)]
+        known = observed[needed].dropna()[list(states)]
         shape = [len(each) for each in states.values()]
         if not len(known):  # pgmpy cannot count no rows, and the prior alone is uniform.
             return np.full(shape, 1 / shape[0])

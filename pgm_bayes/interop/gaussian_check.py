@@ -1,11 +1,13 @@
 """Checking a purely Gaussian network against pgmpy's LinearGaussianBayesianNetwork."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.interventions import not_set
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import shown
 from pgm_bayes.interop.report import CrossCheck, pgmpy_module, why_no_refit
@@ -62,7 +64,7 @@ class GaussianCheck:
         peer = pgmpy_module("structure_score").BICGauss(data)
         theirs = sum(peer.local_score(self.nodes[at], tuple(self._parents(at))) for at in regular)
         theirs -= len(data) * np.log(self.unit[regular]).sum()
-        scorer = Scoring("bic").scorer(Counter(self.rows.take(complete)))
+        scorer = Scoring("bic").scorer(Counter(replace(self.rows.take(complete), intervened={})))
         ours = sum(scorer.scores([(*self.network.parents[at], at) for at in regular]))
         self.report._record("bic", abs(ours - theirs))
         self.report._bic_size = max(self.report._bic_size, abs(ours), len(data))
@@ -77,7 +79,7 @@ class GaussianCheck:
         regression = pgmpy_module("factors.continuous").LinearGaussianCPD
         for at, name in enumerate(self.nodes):
             parents = self._parents(at)
-            known = self.data[[*parents, name]].dropna()
+            known = self.data.loc[not_set(self.rows, at), [*parents, name]].dropna()
             values = ours = self._rescaled(at)
             if not cause and self._is_regular(at, known):
                 values = _refit(known, estimator)

@@ -18,7 +18,6 @@ from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import CLASS, GraphLike, as_dag, node_with_role, parents_in
 from pgm_bayes.structures.record import Bins, LearningRecord
 
-MISSING_IN_FITS = FITS.missing
 _EM = EmSettings()
 
 

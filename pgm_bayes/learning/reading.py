@@ -22,8 +22,6 @@ from pgm_bayes.learning.nodes import linked_nodes
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.record import LearningRecord
 
-NUMERIC_IN_FITS = ("bins", "gaussian", "linear")
-
 
 class Choices(NamedTuple):
     """The values of `numeric` and `missing` that a job takes. The first of each is its default."""
@@ -31,8 +29,16 @@ class Choices(NamedTuple):
     numeric: tuple[str, ...]
     missing: tuple[str, ...]
 
+    def numeric_for(self, value: str | None) -> str:
+        """The value, or the default where there is none that this job takes."""
+        return value if value is not None and value in self.numeric else self.numeric[0]
 
-FITS = Choices(NUMERIC_IN_FITS, ("available", "em", "state"))
+    def missing_for(self, value: str | None) -> str:
+        """As `numeric_for`."""
+        return value if value is not None and value in self.missing else self.missing[0]
+
+
+FITS = Choices(("bins", "gaussian", "linear"), ("available", "em", "state"))
 SEARCHES = Choices(("bins", "linear"), ("em", "state", "drop"))
 TESTS = Choices(("linear", "bins"), ("drop", "state"))
 
@@ -70,8 +76,8 @@ class Reading:
             self.groups, group_column = group_numbers(aligned(groups, data, "groups"), frame)
             self.table = self.table.without(group_column)
         self.record = record = record_for(self.table, choices, asked, recorded or LearningRecord())
-        self.numeric = _among(record.numeric, choices.numeric)
-        self.missing = _among(record.missing, choices.missing)
+        self.numeric = choices.numeric_for(record.numeric)
+        self.missing = choices.missing_for(record.missing)
         if record.intervened and intervened is None:
             raise PgmBayesError(
                 f"The graph was learned from experiments that set {listed(record.intervened)}. "
@@ -189,7 +195,3 @@ def _can_be_cut(table: Table, name: Hashable) -> bool:
     if not isinstance(table, MemoryTable) or table.frame[name].dtype != "category":
         return True
     return spelled_column(name, table.frame[name].cat.categories.tolist()) is not None
-
-
-def _among(value: str | None, choices: Sequence[str]) -> str:
-    return value if value is not None and value in choices else choices[0]

@@ -22,6 +22,18 @@ ARCS = [("smoke", "bronc"), ("bronc", "dysp")]
 X, Y = SHUFFLED.drop(columns="dysp"), SHUFFLED["dysp"].to_numpy()
 
 CALLS = {
+    "fit y": (DATA["dysp"], lambda v: pb.TAN().fit(X, v).predict_proba(X)),
+    "fit weights": (WEIGHTS, lambda v: pb.TAN().fit(X, Y, v).predict_proba(X)),
+    "chunks y": (
+        DATA["dysp"],
+        lambda v: pb.TAN().partial_fit(X, v).partial_fit(X, v).predict_proba(X),
+    ),
+    "chunks weights": (
+        WEIGHTS,
+        lambda v: pb.TAN().fit(X, Y).partial_fit(X, Y, sample_weight=v).predict_proba(X),
+    ),
+    "accuracy y": (DATA["dysp"], lambda v: pb.TAN().fit(X, Y).score(X, v)),
+    "accuracy weights": (WEIGHTS, lambda v: pb.TAN().fit(X, Y).score(X, Y, v)),
     "fit_network": (WEIGHTS, lambda v: pb.fit_network(ARCS, SHUFFLED, sample_weight=v).cpt("dysp")),
     "score": (SET_ROWS, lambda v: pb.score(ARCS, SHUFFLED, intervened=v)),
     "search": (WEIGHTS, lambda v: pb.hill_climb(SHUFFLED, sample_weight=v).graph["score"]),

@@ -76,6 +76,37 @@ def test_fits_and_tests_read_the_table_as_the_search_did():
     )
 
 
+@pytest.mark.parametrize("numeric", ["bins", "linear"])
+def test_a_classifier_reads_the_table_as_its_graph_was_learned(numeric):
+    data = DATA.assign(sex=np.arange(len(DATA)) % 2)
+    X, y = data.drop(columns="sex"), data["sex"]
+    options = {
+        "numeric": numeric,
+        "bins": {"age": [40, 60]},
+        "categorical": ["ward"],
+        "missing": "state",
+    }
+    graph = pb.hill_climb(data, **options)
+    model = pb.NetworkClassifier(graph).fit(X, y)
+    typed = pb.NetworkClassifier(nx.DiGraph(nx.to_dict_of_lists(graph)), **options).fit(X, y)
+    assert dict(model.schema_) == dict(typed.schema_) and model.schema_["age"].cuts == (40, 60)
+    assert model.partial_fit(X, y).schema_["age"].cuts == (40, 60)
+    plain = pb.NetworkClassifier(graph, numeric="bins", missing="available").fit(X, y).schema_
+    assert plain[7].kind == "bins" and not plain["ill"].missing_state
+
+
+@pytest.mark.parametrize("kind", [pb.NaiveBayes, pb.TAN])
+@pytest.mark.parametrize(
+    "options", [{}, {"bins": 3, "categorical": "ward"}, {"numeric": "gaussian"}], ids=str
+)
+def test_a_classifiers_graph_remembers_too(kind, options):
+    data = DATA.dropna()
+    model = kind(**options).fit(data.drop(columns="ill"), data["ill"])
+    assert dict(pb.fit_network(model.graph_, data).schema) == dict(model.network_.schema)
+    if kind is pb.TAN and "numeric" not in options:
+        assert pb.score(model, data) == approx(model.graph_.graph["score"])
+
+
 def test_an_argument_overrides_the_record_and_whatever_would_undo_it():
     data = DATA.dropna()
     graph = pb.hill_climb(data, "bdeu", ess=5, bins={"ward": 2, "age": 3})
@@ -146,6 +177,8 @@ def test_a_graph_from_experiments_asks_what_was_set():
     ):
         with pytest.raises(pb.PgmBayesError, match=r"set 'y'\. Pass intervened="):
             call(graph, data)
+    with pytest.raises(pb.PgmBayesError, match="experiments that set 'y'"):
+        pb.NetworkClassifier(graph).fit(data[["y"]], (data["x"] > 0).rename("x"))
     slope = pb.fit_network(graph, data, intervened=set_rows).cpt("y")["x"].item()
     assert slope == approx(2, abs=0.1)
     observed = data[~set_rows["y"]]
@@ -154,6 +187,18 @@ def test_a_graph_from_experiments_asks_what_was_set():
     # x in every row and y in half of them, each with the entropy of a standard normal.
     entropy = np.log(2 * np.pi * np.e) / 2
     assert result["log_likelihood"].tolist() == approx([-1.5 * entropy] * 4, abs=0.08)
+
+
+@pytest.mark.parametrize("numeric", ["bins", "linear"])
+def test_pgmpy_refits_each_node_where_it_was_not_set(numeric):
+    pytest.importorskip("pgmpy")
+    data, set_rows = experiment(400)
+    graph = pb.learn_structure(data, numeric=numeric, intervened=set_rows)
+    network = pb.fit_network(graph, data, intervened=set_rows)
+    with pytest.raises(pb.PgmBayesError, match="Pass intervened="):
+        pb.cross_check(network, data)
+    assert pb.cross_check(network, data, intervened=set_rows, n_rows=0).agrees
+    assert not pb.cross_check(network, data, intervened={}, n_rows=0).agrees
 
 
 def test_a_node_is_tested_only_where_it_was_not_set():

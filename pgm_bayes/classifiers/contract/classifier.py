@@ -56,6 +56,7 @@ from pgm_bayes.classifiers.contract.training_data import (
 )
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.alignment import aligned
 from pgm_bayes.data.bins import BinRule
 from pgm_bayes.data.cells.labels import label_index, sorted_labels
 from pgm_bayes.data.classes import as_labels, check_classes
@@ -64,8 +65,7 @@ from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.frames import as_frame, as_weights, chosen_columns, has_names, is_dask
 from pgm_bayes.data.tables.table import MemoryTable, Table, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
-from pgm_bayes.learning.fit_network import MISSING_IN_FITS
-from pgm_bayes.learning.reading import NUMERIC_IN_FITS
+from pgm_bayes.learning.reading import FITS, record_for
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.tables.counted import Estimator, warn_if_thin
 from pgm_bayes.learning.tables.em import EmSettings
@@ -87,6 +87,7 @@ from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Pool, plain_pool
 from pgm_bayes.model.posteriors import with_prior_where_impossible
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.record import LearningRecord
 
 HOOKS = (
     "plan_graphs",
@@ -170,9 +171,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     alpha: float = 1.0
     smoothing: str = "laplace"
     training: str = "generative"
-    numeric: str = "bins"
+    numeric: str | None = "bins"
     bins: BinRule | Mapping[Any, BinRule] | None = None
-    missing: str = "available"
+    missing: str | None = "available"
     categorical: Iterable[Hashable] | None = None
     ignore: Iterable[Hashable] | None = None
     any_parent: bool = False
@@ -256,7 +257,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """
         counted = counted_tables(self)
         if self.training == "discriminative":
-            return TrainedTables(counted, missing_as_state=self.missing == "state")
+            return TrainedTables(counted, missing_as_state=missing_of(self) == "state")
         return counted
 
     def choose_pool(self, data: TrainingData, networks: Sequence[Network]) -> Pool:
@@ -331,6 +332,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         ['setosa', 'versicolor', 'virginica']
         """
         check_options(self)
+        y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         state = _first_state(self, as_table(X), y, sample_weight)
         warn_if_no_cuts(state.schema.used)
         set_state(self, state)
@@ -370,6 +372,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         ['well', 'ill']
         """
         check_options(self)
+        y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         needs = {CONTINUING: "partial_fit"}
         check_abilities(_choices(self), needs)
         owner = type(self).__name__
@@ -389,13 +392,14 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         check_abilities([earlier.mixture.pool.choice], needs)
         y_table = table.class_column(labels, owner)
         table = table.without([earlier.target]).with_first(earlier.target, y_table)
-        options = _schema_options(self, earlier.target, _possible_leaves(self, earlier))
+        options = _schema_options(self, table, earlier.target, _possible_leaves(self, earlier))
         schema, counter = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
         mixture = _fit_mixture(self, TrainingData(counter, self.any_parent, earlier.mixture))
+        _record_reading(self, mixture, options.checked(label_index(schema)))
         warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
-        if self.numeric == "linear" and self.bins is None:
+        if options.linear and options.bins is None:
             warn_if_numbers_are_late(schema.used, earlier.schema.used)
         warn_if_classes_are_late(counter, earlier.schema.used, counter.past.count((0,)))
         seen = _classes(
@@ -514,6 +518,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         if is_dask(X):
             counts = dask_accuracy_counts(self, X, y, sample_weight)
         else:
+            y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
             predicted = self.predict(X)
             labels = as_labels(y, len(predicted), type(self).__name__)
             counts = accuracy_counts(
@@ -693,10 +698,29 @@ def changed_hooks(kind: type[BayesClassifier], base: type[BayesClassifier]) -> l
     return [hook for hook in HOOKS if getattr(kind, hook) is not getattr(base, hook)]
 
 
+def numeric_of(model: BayesClassifier) -> str:
+    """A classifier's `numeric`. None stands for that of its given graph, or else the default."""
+    if model.numeric is not None:
+        return model.numeric
+    return FITS.numeric_for(_given_record(model).numeric)
+
+
+def missing_of(model: BayesClassifier) -> str:
+    """As `numeric_of`."""
+    if model.missing is not None:
+        return model.missing
+    return FITS.missing_for(_given_record(model).missing)
+
+
+def _given_record(model: BayesClassifier) -> LearningRecord:
+    graph = model.plan_graphs().given
+    return LearningRecord() if graph is None else LearningRecord.of(graph)
+
+
 def check_options(model: BayesClassifier) -> None:
     """Refuse a value that one of the shared options cannot have."""
-    check_choice("numeric", model.numeric, NUMERIC_IN_FITS)
-    check_choice("missing", model.missing, MISSING_IN_FITS)
+    check_choice("numeric", numeric_of(model), FITS.numeric)
+    check_choice("missing", missing_of(model), FITS.missing)
     check_choice("on_unknown", model.on_unknown, ON_UNKNOWN)
     check_choice("training", model.training, ("generative", "discriminative"))
     if model.any_parent not in (True, False):
@@ -708,12 +732,12 @@ def counted_tables(model: BayesClassifier) -> Estimator:
     random_state = getattr(model, "random_state", 0)
     em = EmSettings(model.max_iter, model.tol, random_state=random_state)
     prior = Prior(model.alpha, model.ddof, model.smoothing)
-    return Estimator(prior, em if model.missing == "em" else None)
+    return Estimator(prior, em if missing_of(model) == "em" else None)
 
 
 def graph_scoring(model: BayesClassifier, criterion: CriterionLike, ess: float = 1.0) -> Scoring:
     """A criterion, with a classifier's treatment of missing values."""
-    return Scoring(criterion, ess, "em" if model.missing == "em" else "state")
+    return Scoring(criterion, ess, "em" if missing_of(model) == "em" else "state")
 
 
 def _choices(model: BayesClassifier) -> list[Choice]:
@@ -730,11 +754,11 @@ def _needs(model: BayesClassifier, plan: GraphPlan) -> dict[str, str]:
     needs = {}
     if plan.is_mixture:
         needs[MIXTURES] = type(model).__name__
-    if model.numeric == "linear":
+    if numeric_of(model) == "linear":
         needs[LINEAR_NODES] = "numeric='linear'"
     if plan.hidden:
         needs[HIDDEN_NODES] = "hidden="
-    if model.missing == "em":
+    if missing_of(model) == "em":
         needs[EM] = "missing='em'"
     return needs
 
@@ -756,18 +780,41 @@ def _options_set(model: BayesClassifier) -> list[str]:
 
 
 def _schema_options(
-    model: BayesClassifier, target: Hashable, leaves: Collection[Hashable]
+    model: BayesClassifier, table: Table, target: Hashable, leaves: Collection[Hashable]
 ) -> SchemaOptions:
+    record = LearningRecord(model.numeric, model.bins, model.categorical, target)
+    if model.plan_graphs().given is not None:
+        record = record_for(table, FITS, record, _given_record(model))
     return SchemaOptions(
         target,
-        gaussian=set(leaves) if model.numeric == "gaussian" else (),
-        categorical=model.categorical,
+        gaussian=set(leaves) if numeric_of(model) == "gaussian" else (),
+        categorical=record.categorical,
         ignore=model.ignore,
-        missing_as_state=model.missing == "state",
-        labelled_only=model.missing != "em",
-        linear=model.numeric == "linear",
-        bins=model.bins,
+        missing_as_state=missing_of(model) == "state",
+        labelled_only=missing_of(model) != "em",
+        linear=numeric_of(model) == "linear",
+        bins=record.bins,
     )
+
+
+def _record_reading(model: BayesClassifier, mixture: Mixture, options: SchemaOptions) -> None:
+    """Have a single network's graph remember whatever was not the default in reading its table."""
+    network, *others = mixture.networks
+    if others:
+        return
+    numeric, missing = numeric_of(model), missing_of(model)
+    is_guided = any(column.kind == "bins" for column in network.columns)
+    notes = nx.DiGraph() if network.notes is None else network.notes
+    replace(
+        LearningRecord.of(notes),
+        numeric=None if numeric == "bins" else numeric,
+        missing=None if missing == "available" else missing,
+        bins=options.bins,
+        categorical=sorted(options.categorical - {options.target}, key=str),
+        target=options.target if is_guided else None,
+    ).write(notes)
+    if notes.graph:
+        network.notes = notes
 
 
 def _first_state(
@@ -790,11 +837,11 @@ def _first_state(
     while target in table.columns:
         target = f"{target}_"
 
-    options = _schema_options(model, target, table.columns)
+    labelled = table.with_first(target, labels)
+    options = _schema_options(model, labelled, target, table.columns).checked(labelled.columns)
     tables_cut_bins = model.choose_tables().cuts_bins
     reading = replace(options, linear=True) if tables_cut_bins else options
-    labelled = table.with_first(target, labels)
-    schema, rows = read_rows(plan, labelled, reading, model.missing, sample_weight)
+    schema, rows = read_rows(plan, labelled, reading, missing_of(model), sample_weight)
     needs = {} if rows.in_memory else {STREAMING: "X"}
     check_abilities(choices, needs)
     if not labels.declared:
@@ -809,6 +856,7 @@ def _first_state(
     else:
         mixture = _fit_mixture(model, TrainingData(counter, model.any_parent))
     check_abilities([mixture.pool.choice], needs)
+    _record_reading(model, mixture, options)
     if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
         declared = [*declared, *labels.distinct_values()]
     classes = _classes(model, counter, declared)
