@@ -49,6 +49,7 @@ from .learning.search.learn_structure import learn_structure as learn_structure
 from .learning.tables.estimator import TableEstimator as TableEstimator
 from .model.likelihood import Likelihood as Likelihood
 from .model.network import Network as Network
+from .model.noisy_or import NoisyOr as NoisyOr
 from .model.pools import Pool as Pool
 from .plotting.charts import draw_information as draw_information
 from .plotting.charts import draw_strengths as draw_strengths

@@ -13,11 +13,11 @@ from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
 
 class Format(NamedTuple):
-    """A module of pgm_bayes, which loads only when used, and the names of its two functions."""
+    """A module of pgm_bayes, which loads only when used, and the names of its reader and writer."""
 
     module: str
     read: str | None
-    write: str
+    write: str | None
 
 
 FORMATS = {
@@ -29,9 +29,14 @@ FORMATS = {
     "bifxml": Format("io.formats.xmlbif_xdsl", "read_xml", "write_xmlbif"),
     "net": Format("io.formats.hugin", "read_net", "write_net"),
     "xdsl": Format("io.formats.xmlbif_xdsl", "read_xml", "write_xdsl"),
+    "dne": Format("io.formats.netica", "read_dne", None),
+    "dnet": Format("io.formats.netica", "read_dne", None),
     "graphml": Format("io.formats.graphml", "read_graphml", "write_graphml"),
     "dot": Format("io.formats.dot", None, "write_dot"),
     "gv": Format("io.formats.dot", None, "write_dot"),
+}
+_HINTS = dict.fromkeys(("png", "svg", "pdf"), " For a picture, use draw.") | {
+    "neta": " In Netica, save the network as .dne."
 }
 
 
@@ -70,8 +75,8 @@ def load(path: PathLike) -> Any:
     Parameters
     ----------
     path : str or path
-        Ending in ``.json``, ``.bif``, ``.xml``, ``.net``, ``.xdsl`` or ``.graphml``, perhaps
-        followed by ``.gz``.
+        Ending in ``.json``, ``.bif``, ``.xml``, ``.net``, ``.xdsl``, ``.dne`` or ``.graphml``,
+        perhaps followed by ``.gz``.
 
     Returns
     -------
@@ -114,7 +119,7 @@ def handler(path: PathLike, action: Literal["read", "write"]) -> Callable[[Any],
     """The function that reads or writes a path's format."""
     known = {suffix: entry for suffix, entry in FORMATS.items() if getattr(entry, action)}
     if (entry := known.get(suffix_of(path))) is None:
-        hint = " For a picture, use draw." if suffix_of(path) in ("png", "svg", "pdf") else ""
+        hint = _HINTS.get(suffix_of(path), "")
         raise PgmBayesError(
             f"Cannot {action} {Path(path).name!r}: the name must end in one of "
             f"{', '.join(f'.{suffix}' for suffix in known)}.{hint}"

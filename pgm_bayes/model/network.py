@@ -124,7 +124,9 @@ class Network:
         cpts : dict
             Each node's table. A row is ``{state: probability}``, or a list in state order. A node
             with parents has ``{parent state, or a tuple of them: row}``, or a list of rows with
-            the last parent running fastest. A DataFrame like those of `cpt` names its own parents.
+            the last parent running fastest. A DataFrame like those of `cpt` names its own parents,
+            and so does a `NoisyOr`. A continuous node's row is ``{"mean": m, "std": s}``, or
+            ``{"intercept": a, parent: slope, "std": s}`` with a slope for each continuous parent.
         parents : dict, optional
             Each node's parent, or list of parents.
         states : dict, optional

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import random
 import re
@@ -11,7 +12,9 @@ import pytest
 
 import pgm_bayes as pb
 from pgm_bayes import save_load
+from tests.io.test_table_kinds import RECORDS
 from tests.io.test_tables import FORMS
+from tests.model.test_experts_tables import DNE
 from tests.support import random_network
 
 TRIALS = int(os.environ.get("PGM_BAYES_FUZZ", "300"))
@@ -55,10 +58,16 @@ def damaged(seeds, name):
 
 
 @pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
-@pytest.mark.parametrize("suffix", ["bif", "net", "xml", "xdsl", "graphml", "json", "csv", "arff"])
+@pytest.mark.parametrize(
+    "suffix", ["bif", "net", "xml", "xdsl", "graphml", "json", "csv", "arff", "dne", "jsonl"]
+)
 def test_only_our_errors_come_out(suffix):
     if suffix in ("csv", "arff"):
         seeds = [ARFF] if suffix == "arff" else [text.encode() for text in FORMS.values()]
+    elif suffix == "jsonl":
+        seeds = ["\n".join(map(json.dumps, RECORDS)).encode()]
+    elif suffix == "dne":
+        seeds = [DNE.encode()]
     elif suffix == "json":
         seeds = [
             (FIXTURES / f"{kind}.json").read_bytes()
@@ -75,7 +84,7 @@ def test_only_our_errors_come_out(suffix):
         with contextlib.suppress(pb.PgmBayesError):
             found = (
                 pb.read_table(io.BytesIO(content))
-                if suffix in ("csv", "arff")
+                if suffix in ("csv", "arff", "jsonl")
                 else save_load.handler(f"a.{suffix}", "read")(content)
             )
             if isinstance(found, pb.Network):

@@ -118,12 +118,24 @@ class NetworkBuilder:
         )
         self.add_table(place, child, parents, table)
 
+    def add_function(
+        self, place: int, child: str, parents: Sequence[str], results: Sequence[str]
+    ) -> None:
+        """Give a deterministic node its state for each row, with the last parent running fastest."""
+        shape = self.shape(place, child, parents)
+        n_rows = math.prod(shape[:-1])
+        if len(results) != n_rows:
+            raise self.error(place, f"{shown(child)} needs {n_rows} resulting states.")
+        codes = np.array([self.code(place, child, state) for state in results])
+        certain = codes[:, None] == np.arange(shape[-1])
+        self.add_table(place, child, parents, certain.reshape(shape).astype(float))
+
     def network(self) -> Network:
         """The finished network."""
         for name, place in self.places.items():
             if name not in self.tables:
                 raise self.error(place, f"{shown(name)} has no table. Is the file cut short?")
-        position = {name: at for at, name in enumerate(self.columns)}
+        position = {name: number for number, name in enumerate(self.columns)}
         parents = [tuple(position[p] for p in self.parents[name]) for name in self.columns]
         check_structure(list(self.columns), parents)
         names = exact_names(list(self.columns), self.noted_names)

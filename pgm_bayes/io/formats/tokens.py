@@ -1,4 +1,4 @@
-"""A cursor over the tokens of a BIF or NET file."""
+"""A cursor over the tokens of a BIF, NET or Netica file."""
 
 import itertools
 import re

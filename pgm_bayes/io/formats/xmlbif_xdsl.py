@@ -1,6 +1,5 @@
 """The two XML formats for networks: XMLBIF, and GeNIe's XDSL."""
 
-import math
 import re
 from typing import Any
 from xml.etree import ElementTree
@@ -13,7 +12,10 @@ from pgm_bayes.io.formats.builder import NetworkBuilder
 from pgm_bayes.io.formats.exportable import plain_network
 from pgm_bayes.io.formats.safe_names import NOTE, numbers, trimmed, written
 from pgm_bayes.io.formats.safe_xml import Element, add, parse_xml, serialise
+from pgm_bayes.model.checks import checked_table
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.noisy_or import noisy_max
+from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.structures.dags import graph_of
 
 _NOTE = re.compile(rf"\s*{NOTE}\s*=\s*(\S+)\s*")
@@ -24,7 +26,6 @@ _REFUSED = {
     "utility": f"a utility {_DIAGRAM}",
     "mau": f"a utility {_DIAGRAM}",
     "equation": "a continuous equation node",
-    "noisymax": "a noisy-MAX node; in GeNIe, change its type to a general chance node",
     "noisyadder": "a noisy-adder node; in GeNIe, change its type to a general chance node",
 }
 
@@ -57,7 +58,7 @@ def _read_xmlbif(network: Element) -> Network:
         kind = variable.attributes.get("type", "nature").lower()
         if kind not in ("nature", "chance", "discrete"):
             raise _refusal(variable, name, kind)
-        matches = (_NOTE.fullmatch(each.text) for each in variable.all("property"))
+        matches = (_NOTE.fullmatch(entry.text) for entry in variable.all("property"))
         note = next((match[1] for match in matches if match), None)
         states = [state.text.strip() for state in variable.all("outcome", "value")]
         builder.add_node(variable.line, name, states, note)
@@ -75,7 +76,7 @@ def _read_xdsl(root: Element) -> Network:
     nodes = root.one("nodes").children
     for node in nodes:
         name = node.attribute("id")
-        if node.tag not in ("cpt", "deterministic"):
+        if node.tag not in ("cpt", "deterministic", "noisymax"):
             raise _refusal(node, name, node.tag)
         notes = (p.text.strip() for p in node.all("property") if p.attributes.get("id") == NOTE)
         states = [state.attribute("id") for state in node.all("state")]
@@ -83,24 +84,50 @@ def _read_xdsl(root: Element) -> Network:
     first_parent_fastest = _has_agrum_order(root)
     for node in nodes:
         child = node.attribute("id")
-        parents = [name for each in node.all("parents") for name in each.text.split()]
+        parents = [name for element in node.all("parents") for name in element.text.split()]
         if node.tag == "cpt":
             table = node.one("probabilities")
             builder.add_listed(table.line, child, parents, _words(table), first_parent_fastest)
-            continue
-        shape = builder.shape(node.line, child, parents)
-        results = node.one("resultingstates").text.split()
-        if len(results) != math.prod(shape[:-1]):
-            raise node.error(f"{shown(child)} needs {math.prod(shape[:-1])} resulting states.")
-        codes = np.array([builder.code(node.line, child, state) for state in results])
-        certain = codes[:, None] == np.arange(shape[-1])
-        builder.add_table(node.line, child, parents, certain.reshape(shape).astype(float))
+        elif node.tag == "noisymax":
+            builder.add_table(node.line, child, parents, _noisy_max(builder, node, parents))
+        else:
+            results = node.one("resultingstates").text.split()
+            builder.add_function(node.line, child, parents, results)
     return builder.network()
+
+
+def _noisy_max(builder: NetworkBuilder, node: Element, parents: list[str]) -> Floats:
+    """The full table of a noisy-MAX node, whose states GeNIe lists from the highest level down.
+
+    <strengths> lists each parent's states, by number, from the strongest down. <parameters> has a
+    row for each of them in that order, and then one for the leak.
+    """
+    child = node.attribute("id")
+    *sizes, n_levels = builder.shape(node.line, child, parents)
+    parameters = node.one("parameters")
+    values = builder.numbers(
+        parameters.line, child, _words(parameters), (sum(sizes) + 1) * n_levels
+    )
+    rows = np.reshape(values, (-1, n_levels))
+    rows = checked_table(child, rows, lambda _: f", on line {parameters.line},")[:, ::-1]
+    strengths = [word for element in node.all("strengths") for word in _words(element)]
+    causes = []
+    start = 0
+    for parent, size in zip(parents, sizes):
+        states = list(map(str, range(size)))
+        order = strengths[start : start + size] if strengths else states
+        if sorted(order) != sorted(states):
+            raise node.error(
+                f"The strengths of {shown(child)} do not list each state of {shown(parent)} once."
+            )
+        causes.append(rows[start + np.argsort(list(map(int, order)))])
+        start += size
+    return noisy_max(causes, leak=rows[-1])[..., ::-1]
 
 
 def _has_agrum_order(root: Element) -> bool:
     """Whether aGrUM wrote the file. It lists a table's first parent fastest, and GeNIe its last."""
-    apps = (each.attributes.get("app", "") for each in root.walk() if each.tag == "genie")
+    apps = (element.attributes.get("app", "") for element in root.walk() if element.tag == "genie")
     app = next(apps, "")
     if not re.match(r"(?i)(py)?agrum", app):
         return False
@@ -145,19 +172,19 @@ def write_xdsl(model: Any) -> str:
     nodes = written(network)
     root = ElementTree.Element("smile", version="1.0", id="network", numsamples="10000")
     body = add(root, "nodes")
-    for at in nx.lexicographical_topological_sort(graph_of(range(len(nodes)), network.parents)):
-        cpt = add(body, "cpt", id=nodes[at].name)
-        for state in nodes[at].states:
+    for number in nx.lexicographical_topological_sort(graph_of(range(len(nodes)), network.parents)):
+        cpt = add(body, "cpt", id=nodes[number].name)
+        for state in nodes[number].states:
             add(cpt, "state", id=state)
-        if network.parents[at]:
-            add(cpt, "parents", " ".join(nodes[parent].name for parent in network.parents[at]))
-        add(cpt, "probabilities", numbers(network.tables[at].ravel()))
-        if nodes[at].note:
-            add(cpt, "property", nodes[at].note, id=NOTE)
+        if network.parents[number]:
+            add(cpt, "parents", " ".join(nodes[parent].name for parent in network.parents[number]))
+        add(cpt, "probabilities", numbers(network.tables[number].ravel()))
+        if nodes[number].note:
+            add(cpt, "property", nodes[number].note, id=NOTE)
     shown_as = add(add(root, "extensions"), "genie", version="1.0", app="pgm_bayes", name="network")
-    for at, node in enumerate(nodes):
+    for number, node in enumerate(nodes):
         box = add(shown_as, "node", id=node.name)
-        left, top = 20 + at % 8 * 140, 20 + at // 8 * 90
+        left, top = 20 + number % 8 * 140, 20 + number // 8 * 90
         add(box, "name", node.name)
         add(box, "interior", color="e5f6f7")
         add(box, "outline", color="000080")
