@@ -1,9 +1,16 @@
-"""The wait for the compiler from an empty kernel cache, and the start of a warm process."""
+"""The wait for the compiler from an empty kernel cache, and the start of a warm process.
+
+With the folder of another checkout as its argument, it only compares the two on a first TAN.
+"""
 
 import json
+import statistics
+import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 from common import report, run_python, timed_in_turn
 
 import pgm_bayes as pb
@@ -26,6 +33,53 @@ for name, work in works.items():
     seconds[name] = time.perf_counter() - started
 print(json.dumps(seconds))
 """
+
+FIRST_TAN = """
+import json, os, statistics, sys, time
+sys.path.insert(0, os.environ["CHECKOUT"])
+import pgm_bayes as pb
+assert pb.__file__.startswith(os.environ["CHECKOUT"]), pb.__file__
+X = pb.examples.wine()
+y = X.pop("cultivar")
+TAN = pb.TAN
+seconds = []
+for _ in range(101):
+    started = time.perf_counter()
+    posteriors = TAN().fit(X, y).predict_proba(X)
+    seconds.append(time.perf_counter() - started)
+print(json.dumps([seconds[0], statistics.median(seconds[1:]), posteriors.tolist()]))
+"""
+
+
+def first_tan(*others):
+    """A fit and prediction on wine by this checkout and others, in turn: medians of three runs."""
+    checkouts = [Path(pb.__file__).parents[1], *(Path(other).resolve() for other in others)]
+    runs = {checkout: [] for checkout in checkouts}
+    answers = []
+    for _ in range(3):
+        for checkout in checkouts:
+            with tempfile.TemporaryDirectory() as cache:
+                environment = {"NUMBA_CACHE_DIR": cache, "CHECKOUT": str(checkout)}
+                compiling, _, posteriors = json.loads(run_python(FIRST_TAN, **environment)[1])
+                # Compiling ahead is over when its process ends, so it does not slow this run.
+                loading, warm, _ = json.loads(run_python(FIRST_TAN, **environment)[1])
+            runs[checkout].append((compiling, loading, warm))
+            answers.append(posteriors)
+    np.testing.assert_allclose(answers, [answers[0]] * len(answers), rtol=1e-12)
+    medians = {
+        checkout: list(map(statistics.median, zip(*runs[checkout]))) for checkout in checkouts
+    }
+    rows = [
+        {
+            "Checkout": checkout.name,
+            "From an empty cache, s": compiling,
+            "Share of the last row's": compiling / medians[checkouts[-1]][0],
+            "From a full cache, s": loading,
+            "Again in that process, ms": 1000 * warm,
+        }
+        for checkout, (compiling, loading, warm) in medians.items()
+    ]
+    report("A first TAN fit and prediction on wine", rows)
 
 
 def command(*arguments):
@@ -66,18 +120,20 @@ def starting(folder):
         "pgm-bayes predict, 178 rows": command("predict", model, table),
     }
     timings = timed_in_turn([partial(run_python, code) for code in runs.values()])
-    seconds = [each for each, _ in timings]
+    seconds = [taken for taken, _ in timings]
     report(
         "Whole processes, with the kernels cached",
         [
-            {"Command": name, "Seconds": each, "Times the first": each / seconds[0]}
-            for name, each in zip(runs, seconds)
+            {"Command": name, "Seconds": taken, "Times the first": taken / seconds[0]}
+            for name, taken in zip(runs, seconds)
         ],
     )
 
 
 if __name__ == "__main__":
-    first_afternoon()
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in (first_commands, starting):
-            part(scratch)
+    first_tan(*sys.argv[1:])
+    if len(sys.argv) == 1:
+        first_afternoon()
+        with tempfile.TemporaryDirectory() as scratch:
+            for part in (first_commands, starting):
+                part(scratch)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from pgm_bayes.errors import TooLargeError, listed, shown
 from pgm_bayes.kernels.counting import BUCKET, Tally, count_cells, tally_codes, tally_lanes
 from pgm_bayes.kernels.packing import TILE, PackedRows
 from pgm_bayes.kernels.simd import LANES
-from pgm_bayes.runtime.arrays import Array, Scope, flatten
+from pgm_bayes.runtime.arrays import Codes, Floats, Integers, Scope, flatten
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.threads import in_threads, row_blocks, thread_count
 
@@ -33,6 +33,11 @@ _REMEMBERED_CELLS = 2**24
 _UNPACKED_CELLS = 2**13
 # Below this many increments, starting threads costs more than it saves.
 _THREADED_WORK = 2**20
+
+_Asked = TypeVar("_Asked", Scope, Regression)
+_Result = TypeVar("_Result")
+# A method of `Counter` that gives statistics of the rows in memory.
+_Method = Callable[["Counter", Sequence[_Asked]], list[_Result]]
 
 
 class Counter:
@@ -58,7 +63,7 @@ class Counter:
         ]
         self.first_slot = np.array([0, *itertools.accumulate(self.slots)], np.int64)
         # A fit often asks for the tables of families that a search has just counted.
-        self._tallies: dict[Scope, Array] = {}
+        self._tallies: dict[Scope, Floats] = {}
         self._room = _REMEMBERED_CELLS
         self._observing: dict[int, Counter] = {}
 
@@ -70,12 +75,14 @@ class Counter:
     @property
     def discrete_attributes(self) -> list[int]:
         """A classifier's discrete columns but the class, which is column 0."""
-        return [at for at, column in enumerate(self.columns) if at and column.discrete]
+        return [
+            number for number, column in enumerate(self.columns) if number > 0 and column.discrete
+        ]
 
     @property
     def linear_attributes(self) -> list[int]:
         """The linear-Gaussian columns."""
-        return [at for at, column in enumerate(self.columns) if column.kind == "linear"]
+        return [number for number, column in enumerate(self.columns) if column.kind == "linear"]
 
     @property
     def possible_parents(self) -> list[int]:
@@ -118,7 +125,7 @@ class Counter:
             self._observing[node] = Counter(rows, self.n_jobs, self.has_holes)
         return self._observing[node]
 
-    def count(self, scopes: Sequence[Scope]) -> list[Array]:
+    def count(self, scopes: Sequence[Scope]) -> list[Floats]:
         """Count each scope: an array with one axis for each of its columns."""
         new = [scope for scope in dict.fromkeys(scopes) if scope[:-1] not in self._tallies]
         tables = dict(zip(new, self._everywhere(Counter._count, new)))
@@ -127,7 +134,7 @@ class Counter:
             for scope in scopes
         ]
 
-    def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Array]:
+    def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Floats]:
         """Count each scope jointly with every column: the last axis runs over all slots."""
         width = int(self.first_slot[-1])
         batch: list[Scope] = []
@@ -144,7 +151,7 @@ class Counter:
                 held = 0
         yield from self._tally_batch(batch)
 
-    def count_occupied(self, scope: Scope) -> tuple[Array, Array]:
+    def count_occupied(self, scope: Scope) -> tuple[Floats, Floats]:
         """The counts of the cells that hold rows, and of the same without the last column."""
         child = shown(self.columns[scope[-1]].name)
         rows = self.rows_in_memory(f"Scoring the many parents of {child}")
@@ -156,7 +163,7 @@ class Counter:
             counts = [counts[-1], np.bincount(cells, rows.weights).astype(float)]
         return counts[1], counts[0]
 
-    def distinct_rows(self) -> tuple[Array, Array]:
+    def distinct_rows(self) -> tuple[Codes, Floats]:
         """Each different row once, as (column, row) slots, and how much each counts."""
         codes = np.ascontiguousarray(self.plain_rows.codes.T)
         keys = codes.view(f"V{codes.itemsize * codes.shape[1]}").ravel()
@@ -165,8 +172,12 @@ class Counter:
         return np.ascontiguousarray(codes[first].T), weights
 
     def moments(self, families: Sequence[Scope]) -> list[Moments]:
-        """Statistics of each family's last, numeric column, in each cell of the others."""
-        return self._everywhere(Counter._moments, families)
+        """Statistics of Gaussian leaves: regressions with no regressor, where no parent is missing."""
+        regressions = [Regression(family[:-1], family[-1:]) for family in families]
+        return [
+            statistics.moments(tuple(self.columns[parent].n_states for parent in family[:-1]))
+            for family, statistics in zip(families, self.cross_products(regressions))
+        ]
 
     def cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
         """Statistics of some continuous columns, in each cell of some discrete ones."""
@@ -177,7 +188,9 @@ class Counter:
             self._checked_cells(scope, len(columns) ** 2)
         return cross_products(self.rows_in_memory(), self.slots, regressions)
 
-    def _everywhere(self, method: Callable[..., list[Any]], scopes: Sequence[Any]) -> list[Any]:
+    def _everywhere(
+        self, method: _Method[_Asked, _Result], scopes: Sequence[_Asked]
+    ) -> list[_Result]:
         """Have each partition count by this method, and add up."""
         if not scopes:
             return []
@@ -186,8 +199,8 @@ class Counter:
         work = partial(_in_partition, method, scopes, self.has_holes)
         return self.data.reduced(work, merge_statistics, self.n_jobs)
 
-    def _count(self, scopes: Sequence[Scope]) -> list[Array]:
-        tables: dict[Scope, Array] = {}
+    def _count(self, scopes: Sequence[Scope]) -> list[Floats]:
+        tables: dict[Scope, Floats] = {}
         by_prefix = defaultdict(list)
         for scope in scopes:
             by_prefix[scope[:-1]].append(scope)
@@ -198,23 +211,8 @@ class Counter:
         tables.update(zip(rest, self._count_singly(rest)))
         return [tables[scope] for scope in scopes]
 
-    def _cut(self, wide: Array, scope: Scope) -> Array:
+    def _cut(self, wide: Floats, scope: Scope) -> Floats:
         return wide[..., self.first_slot[scope[-1]] : self.first_slot[scope[-1] + 1]].copy()
-
-    def _moments(self, families: Sequence[Scope]) -> list[Moments]:
-        rows = self.rows_in_memory()
-        weights = rows.row_weights()
-        found = []
-        for *scope, column in families:
-            values = rows.arrays[column]
-            cells = np.zeros(rows.n_rows, np.int64)
-            known = ~np.isnan(values)
-            shape = tuple(self.columns[parent].n_states for parent in scope)
-            for parent, n_states in zip(scope, shape):
-                known &= rows.arrays[parent] >= 0
-                cells = cells * n_states + rows.arrays[parent]
-            found.append(Moments.of(values[known], weights[known], cells[known], shape))
-        return found
 
     @cached_property
     def rows(self) -> PackedRows:
@@ -226,7 +224,7 @@ class Counter:
         """All rows as one block, for compiled code that calls `count_scope`."""
         return self._plain(slice(0, self.data.n_rows))
 
-    def slots_of(self, rows: Encoded, block: slice = slice(None)) -> Array:
+    def slots_of(self, rows: Encoded, block: slice = slice(None)) -> Codes:
         """Rows as a (column, row) matrix of this counter's slots."""
         codes = rows.codes(block)
         for column, holes in enumerate(self.has_holes):
@@ -267,13 +265,10 @@ class Counter:
         """Share scopes among threads. One thread adds up each table, always in row order."""
         is_long = n_scopes * rows.codes.shape[1] > _THREADED_WORK
         threads = thread_count(self.n_jobs) if is_long else 1
-        list(
-            in_threads(
-                partial(add, rows), row_blocks(n_scopes, -(-n_scopes // threads)), self.n_jobs
-            )
-        )
+        shares = row_blocks(n_scopes, math.ceil(n_scopes / threads))
+        list(in_threads(partial(add, rows), shares, self.n_jobs))
 
-    def _summed(self, work: Callable[[slice | None], Array], n_cells: int) -> Array:
+    def _summed(self, work: Callable[[slice | None], Floats], n_cells: int) -> Floats:
         """The sum of some work over blocks of rows, in their order. None stands for all the rows."""
         # Each block has a result of its own, so a large result makes for large blocks, one at a time.
         is_small = n_cells <= BLOCK_CELLS // 32
@@ -285,25 +280,27 @@ class Counter:
             operator.iadd, in_threads(work, blocks, self.n_jobs if is_small else 1)
         )
 
-    def _tally_batch(self, scopes: list[Scope]) -> list[Array]:
+    def _tally_batch(self, scopes: list[Scope]) -> list[Floats]:
         new = [scope for scope in scopes if scope not in self._tallies]
-        found = dict(zip(new, self._everywhere(Counter._tally, new)))
-        for scope, total in found.items():
+        counted = dict(zip(new, self._everywhere(Counter._tally, new)))
+        for scope, total in counted.items():
             if total.size <= self._room:
                 self._tallies[scope] = total
                 self._room -= total.size
             if () not in self._tallies:
                 self._tallies[()] = total.reshape(-1, total.shape[-1]).sum(axis=0)
-        return [found[scope] if scope in found else self._tallies[scope] for scope in scopes]
+        return [counted[scope] if scope in counted else self._tallies[scope] for scope in scopes]
 
-    def _tally(self, scopes: Sequence[Scope]) -> list[Array]:
+    def _tally(self, scopes: Sequence[Scope]) -> list[Floats]:
         starts = [0, *itertools.accumulate(map(self.cells, scopes))]
 
-        def count_block(block: slice | None) -> Array:
-            found = np.zeros((starts[-1], self.first_slot[-1]))
+        def count_block(block: slice | None) -> Floats:
+            counts = np.zeros((starts[-1], self.first_slot[-1]))
 
             def add(rows: PackedRows, share: slice) -> None:
-                parts = [found[a:b] for a, b in zip(starts[share], starts[1:][share])]
+                parts = [
+                    counts[start:stop] for start, stop in zip(starts[share], starts[1:][share])
+                ]
                 out = new_tally(rows, max(map(len, parts)))
                 for scope, part in zip(scopes[share], parts):
                     tally(rows, np.array(scope, np.int64), len(part), out._replace(counts=part))
@@ -315,7 +312,7 @@ class Counter:
             else:
                 rows = self.rows
             self._share_scopes(add, len(scopes), rows)
-            return found
+            return counts
 
         total = self._summed(count_block, starts[-1] * int(self.first_slot[-1]))
         return [
@@ -323,23 +320,23 @@ class Counter:
             for scope, start, stop in zip(scopes, starts, starts[1:])
         ]
 
-    def _count_singly(self, scopes: list[Scope]) -> list[Array]:
+    def _count_singly(self, scopes: list[Scope]) -> list[Floats]:
         if not scopes:
             return []
         offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
         bounds, flat = flatten(scopes)
 
-        def count_block(block: slice | None) -> Array:
-            found = np.zeros(offsets[-1])
+        def count_block(block: slice | None) -> Floats:
+            counts = np.zeros(offsets[-1])
 
             def add(rows: PackedRows, share: slice) -> None:
                 keys = np.empty(TILE, np.uint32)
-                count_cells(rows, bounds[share.start :], flat, offsets[share], found, keys)
+                count_cells(rows, bounds[share.start :], flat, offsets[share], counts, keys)
 
             self._share_scopes(
                 add, len(scopes), self.plain_rows if block is None else self._plain(block)
             )
-            return found
+            return counts
 
         total = self._summed(count_block, int(offsets[-1]))
         return [
@@ -349,16 +346,16 @@ class Counter:
 
 
 def _in_partition(
-    method: Callable[..., list[Any]],
-    scopes: Sequence[Scope],
+    method: _Method[_Asked, _Result],
+    scopes: Sequence[_Asked],
     has_holes: list[bool],
     part: Encoded,
     n_jobs: int | None,
-) -> list[Any]:
+) -> list[_Result]:
     return method(Counter(part, n_jobs, has_holes), scopes)
 
 
-def tally(rows: PackedRows, scope: Array, n_cells: int, out: Tally) -> None:
+def tally(rows: PackedRows, scope: Integers, n_cells: int, out: Tally) -> None:
     """Count every slot of every column within each cell of `scope`. `out.counts` starts as zeros."""
     if len(rows.spans):
         tally_lanes(rows, scope, n_cells, out)

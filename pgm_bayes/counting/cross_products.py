@@ -3,19 +3,22 @@
 import collections
 import functools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.moments import Moments
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.arrays import Array, Floats, Integers, Scope
 from pgm_bayes.runtime.threads import row_blocks
 
 _SMALLEST_SCALE = 1e-290
 _BLOCK_CELLS = 2**23
+_BATCH_CELLS = 2**15  # Short columns are taken together, as many as fit the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,27 @@ class CrossProducts:
 
     scatter[i, j] = Σ w·(xᵢ - meanᵢ)·(xⱼ - meanⱼ) / (scaleᵢ·scaleⱼ). Centring keeps the precision of
     1e9 ± 1, and the scale keeps the squares of 1e200 finite.
+
+    Examples
+    --------
+    >>> x_and_y = np.array([[0.0, 1.0, 2.0], [1.0, 3.0, 5.0]])
+    >>> statistics = CrossProducts.of(x_and_y, None, cells=np.zeros(3, int), shape=())
+    >>> statistics.mean
+    array([1., 3.])
+    >>> statistics.scatter * np.outer(statistics.scale, statistics.scale)  # The slope is 4 / 2.
+    array([[2., 4.],
+           [4., 8.]])
     """
 
-    weight: Array  # (*cells,)
-    mean: Array  # (*cells, column)
-    scatter: Array  # (*cells, column, column)
-    scale: Array  # (column,)
+    weight: Floats  # (*cells,)
+    mean: Floats  # (*cells, column)
+    scatter: Floats  # (*cells, column, column)
+    scale: Floats  # (column,)
 
     @classmethod
-    def of(cls, values: Array, weights: Array | None, cells: Array, shape: tuple[int, ...]) -> Self:
+    def of(
+        cls, values: Floats, weights: Floats | None, cells: Array, shape: tuple[int, ...]
+    ) -> Self:
         """Summarise (column, row) values, which are overwritten, by their rows' flat cell numbers."""
         size, n_columns = math.prod(shape), len(values)
         if size > 1:
@@ -42,17 +57,11 @@ class CrossProducts:
         # Measured from one of its values, a constant column has a scatter of exactly zero.
         origin = values[:, 0].copy() if len(cells) else np.zeros(n_columns)
         values -= origin[:, None]
-        largest = np.maximum(values.max(axis=1, initial=0), -values.min(axis=1, initial=0))
-        scale = np.ldexp(1.0, np.frexp(np.maximum(largest, _SMALLEST_SCALE))[1] - 1)
-        values /= scale[:, None]  # A power of two divides exactly.
-        weight = np.bincount(cells, None, size).astype(float)
-        mean = np.zeros((size, n_columns))
-        scatter = np.zeros((size, n_columns, n_columns))
-        ends = np.cumsum(weight).astype(int).tolist()
-        for cell in np.flatnonzero(weight).tolist():
-            rows = slice(ends[cell] - int(weight[cell]), ends[cell])
-            own = None if weights is None else weights[rows]
-            weight[cell], mean[cell], scatter[cell] = _summary(values[:, rows], own)
+        scale = _scale_for(
+            np.maximum(values.max(axis=1, initial=0), -values.min(axis=1, initial=0))
+        )
+        values /= scale[:, None]
+        weight, mean, scatter = _summaries(values, weights, np.bincount(cells, None, size))
         mean = mean * scale + origin
         return cls(
             weight.reshape(shape),
@@ -61,6 +70,57 @@ class CrossProducts:
             scale,
         )
 
+    @classmethod
+    def of_each(
+        cls, values: Floats, weights: Floats | None, cells: Array, shape: tuple[int, ...]
+    ) -> list[Self]:
+        """As `of`, for each column by itself and over the rows that have it.
+
+        With no products between columns, the rows need no sorting, and all columns go at once.
+        """
+        size, n_columns = math.prod(shape), len(values)
+        scales = _scale_for(np.fmax.reduce(np.abs(values), axis=1, initial=0.0))[:, None]
+        numbers = (values / scales).ravel()
+        groups = (cells + size * np.arange(n_columns)[:, None]).ravel()  # A column's cell.
+        weights = None if weights is None else np.tile(weights, n_columns)
+        if not (known := ~np.isnan(numbers)).all():
+            numbers, groups = numbers[known], groups[known]
+            weights = None if weights is None else weights[known]
+
+        def sums(terms: Floats | None) -> Array:
+            return np.bincount(groups, terms, n_columns * size).astype(float)
+
+        def weighted(terms: Floats) -> Floats:
+            return terms if weights is None else terms * weights
+
+        origin = np.zeros(n_columns * size)
+        origin[groups] = numbers  # Any one of each group's numbers, as in `of`.
+        numbers -= origin[groups]
+        weight = sums(weights)
+        mean = sums(weighted(numbers)) / np.where(weight > 0, weight, 1.0)
+        numbers -= mean[groups]
+        scatter = sums(weighted(numbers**2)).reshape(n_columns, *shape, 1, 1)
+        mean = ((origin + mean).reshape(n_columns, size) * scales).reshape(n_columns, *shape, 1)
+        weight = weight.reshape(n_columns, *shape)
+        return [
+            cls(weight[column, ...], mean[column], scatter[column], scales[column])
+            for column in range(n_columns)
+        ]
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> Self:
+        """A Gaussian leaf's statistics, as those of a regression with no regressor."""
+        weight, mean, spread = map(np.asarray, moments)
+        scale = _scale_for(np.array([spread.max(initial=0.0)]))
+        return cls(weight, mean[..., None], (spread[..., None, None] / scale) ** 2, scale)
+
+    def moments(self, shape: tuple[int, ...]) -> Moments:
+        """Those of the last column, as a Gaussian leaf keeps them. Cells past `shape` are left out."""
+        cells = tuple(map(slice, shape))
+        spread = np.sqrt(self.scatter[..., -1, -1]) * self.scale[-1]
+        parts = self.weight, self.mean[..., -1], spread
+        return Moments(*(np.array(part[cells]) for part in parts))
+
     def take(self, columns: Sequence[int]) -> "CrossProducts":
         """Those of some of the columns, by their places here."""
         scatter = self.scatter.take(columns, -1).take(columns, -2)
@@ -68,7 +128,7 @@ class CrossProducts:
             self.weight, self.mean.take(columns, -1), scatter, self.scale.take(columns)
         )
 
-    def regrouped(self, targets: Array, shape: tuple[int, ...]) -> "CrossProducts":
+    def regrouped(self, targets: Integers, shape: tuple[int, ...]) -> "CrossProducts":
         """Merge each cell into the flat cell of a new shape that `targets` gives for it."""
         size, n_columns = math.prod(shape), len(self.scale)
         filled = np.flatnonzero(self.weight)
@@ -103,11 +163,11 @@ class CrossProducts:
         """The statistics of the same rows with all their weights multiplied."""
         return CrossProducts(self.weight * factor, self.mean, self.scatter * factor, self.scale)
 
-    def _rescaled(self, scale: Array) -> Array:
+    def _rescaled(self, scale: Floats) -> Floats:
         ratio = self.scale / scale
         return self.scatter * np.outer(ratio, ratio)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         """One array, for a file: along its last axis are the weight, means, scales and scatter."""
         shape = self.weight.shape
         scale = np.broadcast_to(self.scale, self.mean.shape)
@@ -115,7 +175,7 @@ class CrossProducts:
         return np.concatenate(parts, axis=-1, dtype=dtype)
 
     @classmethod
-    def from_array(cls, stored: Array, n_columns: int) -> Self | None:
+    def from_array(cls, stored: Floats, n_columns: int) -> Self | None:
         """The inverse of `__array__`; None if the array is not of this form."""
         if not stored.size or stored.shape[-1:] != ((n_columns + 1) ** 2,):
             return None
@@ -136,15 +196,17 @@ class Regression(NamedTuple):
     @classmethod
     def of(cls, family: Scope, columns: Sequence[Column]) -> Self:
         """Those that a continuous node's family needs. The node is the last of `columns`."""
-        scope = tuple([at for at in family if columns[at].discrete])
-        return cls(scope, tuple([at for at in family if not columns[at].discrete]))
+        scope = tuple([member for member in family if columns[member].discrete])
+        return cls(scope, tuple([member for member in family if not columns[member].discrete]))
 
 
 def pair_regressions(columns: Sequence[Column]) -> list[Regression]:
     """All of a classifier's linear columns by the class, and by the class and each discrete column."""
-    linear = tuple(at for at, column in enumerate(columns) if column.kind == "linear")
-    scopes = [(0, at) if at else (0,) for at, column in enumerate(columns) if column.discrete]
-    return [Regression(scope, linear) for scope in scopes if linear]
+    linear = tuple(number for number, column in enumerate(columns) if column.kind == "linear")
+    if not linear:
+        return []
+    discrete = [number for number, column in enumerate(columns) if column.discrete]
+    return [Regression((0,) if number == 0 else (0, number), linear) for number in discrete]
 
 
 def cross_products(
@@ -154,54 +216,94 @@ def cross_products(
     by_scope = collections.defaultdict(list)
     for regression in dict.fromkeys(wanted):
         by_scope[regression.scope].append(regression)
-    found: dict[Regression, CrossProducts] = {}
+    statistics: dict[Regression, CrossProducts] = {}
     for scope, group in by_scope.items():
-        shape = tuple(slots[at] for at in scope)
-        cells = np.zeros(rows.n_rows, np.min_scalar_type(math.prod(shape)))
-        for at in scope:  # A missing cell's -1 wraps to the last slot.
-            cells = cells * slots[at] + (rows.arrays[at].astype(np.int32) % slots[at]).astype(
-                cells.dtype
-            )
-        complete = [each for each in group if not any(rows.has_holes[at] for at in each.columns)]
-        union = sorted({at for each in complete for at in each.columns})
-        # One product of matrices serves many regressions, unless most of it would be wasted.
-        if len(complete) > 1 and len(union) ** 2 * math.prod(shape) < min(
-            2**24, 2**14 * len(complete)
-        ):
+        shape = tuple(slots[column] for column in scope)
+        cells = _cells_of_rows(rows, scope, shape)
+        if scope and all(len(regression.columns) == 1 for regression in group):
+            columns = [regression.columns[0] for regression in group]
+            statistics.update(zip(group, _of_lone_columns(rows, columns, cells, shape)))
+            continue
+        complete = [regression for regression in group if not _has_holes(rows, regression.columns)]
+        union = sorted({column for regression in complete for column in regression.columns})
+        if _can_share_a_product(complete, len(union) ** 2 * math.prod(shape)):
             together = _of_columns(rows, union, cells, shape)
-            found |= {
-                each: together.take(np.searchsorted(union, each.columns).tolist())
-                for each in complete
-            }
-        found |= {
-            each: _of_columns(rows, each.columns, cells, shape)
-            for each in group
-            if each not in found
-        }
-    return [found[regression] for regression in wanted]
+            for regression in complete:
+                places = np.searchsorted(union, regression.columns).tolist()
+                statistics[regression] = together.take(places)
+        for regression in group:
+            if regression not in statistics:
+                statistics[regression] = _of_columns(rows, regression.columns, cells, shape)
+    return [statistics[regression] for regression in wanted]
+
+
+def _cells_of_rows(rows: Encoded, scope: Scope, shape: tuple[int, ...]) -> Array:
+    """Each row's flat cell, in the smallest type that holds it, which sorts fastest."""
+    cells = np.zeros(rows.n_rows, np.min_scalar_type(math.prod(shape)))
+    for column, n_slots in zip(scope, shape):
+        # A missing value's -1 wraps to the last slot.
+        slots = rows.arrays[column].astype(np.int32) % n_slots
+        cells = cells * n_slots + slots.astype(cells.dtype)
+    return cells
+
+
+def _has_holes(rows: Encoded, columns: Sequence[int]) -> bool:
+    return any(rows.has_holes[column] for column in columns)
+
+
+def _can_share_a_product(regressions: Sequence[Regression], n_entries: int) -> bool:
+    """One product of matrices serves many regressions, unless most of its entries would be wasted."""
+    is_small = n_entries < min(2**24, 2**14 * len(regressions))
+    return len(regressions) > 1 and is_small
+
+
+def _of_lone_columns(
+    rows: Encoded, columns: Sequence[int], cells: Array, shape: tuple[int, ...]
+) -> Iterator[CrossProducts]:
+    per_batch = max(1, _BATCH_CELLS // max(rows.n_rows, 1))
+    for batch in row_blocks(len(columns), per_batch):
+        values = np.array([rows.arrays[column] for column in columns[batch]])
+        yield from CrossProducts.of_each(values, rows.weights, cells, shape)
 
 
 def _of_columns(
     rows: Encoded, columns: Sequence[int], cells: Array, shape: tuple[int, ...]
 ) -> CrossProducts:
-    parts = []
-    for block in row_blocks(rows.n_rows, max(1024, _BLOCK_CELLS // len(columns))) or [slice(0)]:
-        values = np.array([rows.arrays[at][block] for at in columns])
+    def of_block(block: slice) -> CrossProducts:
+        values = np.array([rows.arrays[column][block] for column in columns])
         weights = None if rows.weights is None else rows.weights[block]
-        known = cells[block]
-        if any(rows.has_holes[at] for at in columns):
-            kept = ~np.isnan(values).any(axis=0)
-            values, known, weights = (
-                values[:, kept],
-                known[kept],
-                None if weights is None else weights[kept],
-            )
-        parts.append(CrossProducts.of(values, weights, known, shape))
-        parts = [functools.reduce(CrossProducts.merged, parts)]
-    return parts[0]
+        if not _has_holes(rows, columns):
+            return CrossProducts.of(values, weights, cells[block], shape)
+        kept = ~np.isnan(values).any(axis=0)
+        weights = None if weights is None else weights[kept]
+        return CrossProducts.of(values[:, kept], weights, cells[block][kept], shape)
+
+    blocks = row_blocks(rows.n_rows, max(1024, _BLOCK_CELLS // len(columns))) or [slice(0)]
+    return functools.reduce(CrossProducts.merged, map(of_block, blocks))
 
 
-def _summary(values: Array, weights: Array | None) -> tuple[float, Array, Array]:
+def _scale_for(largest: Floats) -> Floats:
+    """The power of two just below each number. Dividing by it is exact."""
+    return np.ldexp(1.0, np.frexp(np.maximum(largest, _SMALLEST_SCALE))[1] - 1)
+
+
+def _summaries(
+    values: Floats, weights: Floats | None, n_rows: Integers
+) -> tuple[Floats, Floats, Floats]:
+    """Each cell's weight, means and scatter. The values are sorted by cell, and are overwritten."""
+    size, n_columns = len(n_rows), len(values)
+    weight = np.zeros(size)
+    mean = np.zeros((size, n_columns))
+    scatter = np.zeros((size, n_columns, n_columns))
+    bounds = [0, *np.cumsum(n_rows).tolist()]
+    for cell in np.flatnonzero(n_rows).tolist():
+        rows = slice(bounds[cell], bounds[cell + 1])
+        cell_weights = None if weights is None else weights[rows]
+        weight[cell], mean[cell], scatter[cell] = _summary(values[:, rows], cell_weights)
+    return weight, mean, scatter
+
+
+def _summary(values: Floats, weights: Floats | None) -> tuple[float, Floats, Floats]:
     """The weight, mean and scatter of one cell's (column, row) values, which are overwritten."""
     first = values[:, 0].copy()
     values -= first[:, None]

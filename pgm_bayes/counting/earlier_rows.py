@@ -12,7 +12,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.moments import Moments, merge_statistics
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError
-from pgm_bayes.runtime.arrays import Array, Scope
+from pgm_bayes.runtime.arrays import Array, Floats, Integers, Scope
 from pgm_bayes.runtime.caching import cached_property
 
 
@@ -27,13 +27,16 @@ class KeptStatistics:
         unweighted: bool,
     ) -> None:
         self.columns = columns
-        self.statistics = statistics
+        # Counts for a discrete node, and cross-products for a continuous one.
+        self.statistics: dict[Scope, Any] = {
+            family: CrossProducts.from_moments(kept) if isinstance(kept, Moments) else kept
+            for family, kept in statistics.items()
+        }
         self.tallies = tallies
         self.unweighted = unweighted
         self.family_of = {family[-1]: family for family in statistics}
-        self.slots = kept_slots(
-            columns, [statistics[self.family_of[at]] for at in range(len(columns))]
-        )
+        by_node = [statistics[self.family_of[node]] for node in range(len(columns))]
+        self.slots = kept_slots(columns, by_node)
         self._first_slot = np.cumsum([0, *self.slots])
 
     def scaled(self, factor: float) -> "KeptStatistics":
@@ -41,15 +44,18 @@ class KeptStatistics:
         if factor == 1:
             return self
         statistics = {
-            family: each * factor if isinstance(each, np.ndarray) else each.scaled(factor)
-            for family, each in self.statistics.items()
+            family: kept * factor if isinstance(kept, np.ndarray) else kept.scaled(factor)
+            for family, kept in self.statistics.items()
         }
-        return KeptStatistics(self.columns, statistics, [t * factor for t in self.tallies], False)
+        tallies = [tally * factor for tally in self.tallies]
+        return KeptStatistics(self.columns, statistics, tallies, unweighted=False)
 
     @cached_property
     def has_all_pairs(self) -> bool:
         """Whether any two discrete attributes can be counted with the class."""
-        discrete = [at for at, column in enumerate(self.columns) if at and column.discrete]
+        discrete = [
+            number for number, column in enumerate(self.columns) if number > 0 and column.discrete
+        ]
         pairs = itertools.permutations(discrete, 2)
         is_linear = any(column.kind == "linear" for column in self.columns)
         return bool(self.tallies) or (
@@ -64,40 +70,47 @@ class KeptStatistics:
             if {*wanted.scope, *wanted.columns} <= set(family)
         )
         scope, columns = Regression.of(family, self.columns)
-        return scope, self.statistics[family].take([columns.index(at) for at in wanted.columns])
+        return scope, self.statistics[family].take(
+            [columns.index(column) for column in wanted.columns]
+        )
 
     @cached_property
     def _family_with(self) -> dict[Regression, Scope]:
-        linear = [family for family in self.statistics if self.columns[family[-1]].kind == "linear"]
-        return {Regression.of(family, self.columns): family for family in sorted(linear, key=len)}
+        families = [
+            family for family, kept in self.statistics.items() if isinstance(kept, CrossProducts)
+        ]
+        return {Regression.of(family, self.columns): family for family in sorted(families, key=len)}
 
-    def tally(self, scope: Scope) -> Array:
+    def tally(self, scope: Scope) -> Floats:
         """The counts of the class, one attribute, both or neither, jointly with every column."""
         attribute = max(scope, default=0)
-        absent = tuple(axis for axis, present in enumerate((0 in scope, attribute)) if not present)
-        at = max(attribute, 1)
-        tally = self.tallies[at - 1] if self.tallies else self._tally_from_families(at)
+        is_wanted = 0 in scope, attribute > 0  # The first two axes of a kept tally.
+        absent = tuple(axis for axis in (0, 1) if not is_wanted[axis])
+        attribute = max(attribute, 1)  # Where none is wanted, any attribute's tally serves.
+        tally = (
+            self.tallies[attribute - 1] if self.tallies else self._tally_from_families(attribute)
+        )
         return tally.sum(axis=absent, dtype=float)
 
-    def _tally_from_families(self, at: int) -> Array:
+    def _tally_from_families(self, attribute: int) -> Floats:
         """An attribute's tally, where a family was kept for each pair."""
 
-        def by_class(column: int) -> Array:
+        def by_class(column: int) -> Floats:
             discrete = self.columns[column].discrete
             return self.count((0, column)) if discrete else self.count((0,))[:, None]
 
-        own = by_class(at)[..., None]
-        parts = [own * np.eye(self.slots[0])[:, None]]
+        counts = by_class(attribute)[..., None]
+        parts = [counts * np.eye(self.slots[0])[:, None]]
         for other in range(1, len(self.columns)):
-            if other == at or not self.columns[other].discrete:
-                parts.append(own * np.eye(self.slots[other]))
-            elif self.columns[at].discrete:
-                parts.append(self.statistics[0, at, other])
+            if other == attribute or not self.columns[other].discrete:
+                parts.append(counts * np.eye(self.slots[other]))
+            elif self.columns[attribute].discrete:
+                parts.append(self.statistics[0, attribute, other])
             else:
                 parts.append(by_class(other)[:, None])
         return np.concatenate(parts, axis=-1)
 
-    def count(self, scope: Scope) -> Array:
+    def count(self, scope: Scope) -> Floats:
         """A scope's counts: a part of a tally, a kept table, or a table summed down."""
         if self.tallies:
             first, last = self._first_slot[scope[-1] : scope[-1] + 2]
@@ -105,10 +118,10 @@ class KeptStatistics:
         if scope in self.statistics:
             return self.statistics[scope]  # type: ignore[no-any-return]
         family = self.family_of[scope[-1]]
-        others = tuple(axis for axis, at in enumerate(family) if at not in scope)
+        others = tuple(axis for axis, column in enumerate(family) if column not in scope)
         return self.statistics[family].sum(axis=others)  # type: ignore[no-any-return]
 
-    def as_rows(self, scope: Scope, numeric: Column) -> tuple[Array, Array, Array]:
+    def as_rows(self, scope: Scope, numeric: Column) -> tuple[Floats, Floats, Integers]:
         """Counts whose last column's states turn out to be numbers: values, weights and cells."""
         numbers = np.array(numeric.numbers(self.columns[scope[-1]].states), float)
         counts = self.count(scope)[..., : len(numbers)].reshape(-1, len(numbers))
@@ -118,7 +131,7 @@ class KeptStatistics:
 
 def kept_slots(columns: Sequence[Column], statistics: Sequence[Any]) -> list[int]:
     """The slots that each column had in the counter from which its family's statistics came."""
-    return [each.shape[-1] if column.discrete else 1 for column, each in zip(columns, statistics)]
+    return [kept.shape[-1] if column.discrete else 1 for column, kept in zip(columns, statistics)]
 
 
 class ContinuedCounter(Counter):
@@ -127,75 +140,65 @@ class ContinuedCounter(Counter):
     def __init__(self, past: KeptStatistics, data: Encoded, n_jobs: int | None) -> None:
         self.past = past
         codes = list(map(_new_codes, past.columns, past.slots, data.columns))
-        holes = [now or bool(each.min() < 0) for now, each in zip(data.has_holes, codes)]
+        had_holes = [bool(new_codes.min() < 0) for new_codes in codes]
+        holes = [has or had for has, had in zip(data.has_holes, had_holes)]
         super().__init__(data, n_jobs, holes)
         self._new = Counter(data, n_jobs, holes)
-        self._moves = [each % n_slots for each, n_slots in zip(codes, self.slots)]
+        self._moves = [new_codes % n_slots for new_codes, n_slots in zip(codes, self.slots)]
         self.total += float(past.count((0,)).sum())
         self.unweighted = self.unweighted and past.unweighted
 
     def rows_in_memory(self, work: str = "This") -> Encoded:
         raise PgmBayesError(f"{work} needs the earlier rows, of which only counts are kept.")
 
-    def count(self, scopes: Sequence[Scope]) -> list[Array]:
+    def count(self, scopes: Sequence[Scope]) -> list[Floats]:
         earlier = [self._moved(self.past.count(scope), scope) for scope in scopes]
         return merge_statistics(self._new.count(scopes), earlier)
 
-    def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Array]:
-        every_move = np.concatenate([m + first for m, first in zip(self._moves, self.first_slot)])
+    def count_with_each_column(self, scopes: Sequence[Scope]) -> Iterator[Floats]:
+        every_move = np.concatenate(
+            [moves + first for moves, first in zip(self._moves, self.first_slot)]
+        )
         for scope, counts in zip(scopes, self._new.count_with_each_column(scopes)):
             old = self._moved(self.past.tally(scope), scope)
             yield counts + _along(old, -1, every_move, int(self.first_slot[-1]))
-
-    def moments(self, families: Sequence[Scope]) -> list[Moments]:
-        return merge_statistics(self._new.moments(families), list(map(self._old_moments, families)))
 
     def cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
         earlier = list(map(self._old_cross_products, regressions))
         return merge_statistics(self._new.cross_products(regressions), earlier)
 
     def _old_cross_products(self, wanted: Regression) -> CrossProducts:
-        scope, old = self.past.cross_products(wanted)
+        child = wanted.columns[-1]
+        if self.past.columns[child].discrete:  # Its states have turned out to be numbers.
+            scope = wanted.scope
+            values, weights, old_cells = self.past.as_rows((*scope, child), self.columns[child])
+            shape = tuple(self.past.slots[parent] for parent in scope)
+            old = CrossProducts.of(values[None], weights, old_cells, shape)
+        else:
+            scope, old = self.past.cross_products(wanted)
         old_codes = dict(zip(scope, np.indices(old.weight.shape)))
         cells = np.zeros(old.weight.shape, int)
-        for at in wanted.scope:
-            cells = cells * self.slots[at] + self._moves[at][old_codes[at]]
-        return old.regrouped(cells, tuple(self.slots[at] for at in wanted.scope))
+        for column in wanted.scope:
+            cells = cells * self.slots[column] + self._moves[column][old_codes[column]]
+        return old.regrouped(cells, tuple(self.slots[column] for column in wanted.scope))
 
-    def _moved(self, counts: Array, scope: Scope) -> Array:
-        for axis, at in enumerate(scope):
-            counts = _along(counts, axis, self._moves[at], self.slots[at])
+    def _moved(self, counts: Floats, scope: Scope) -> Floats:
+        for axis, column in enumerate(scope):
+            counts = _along(counts, axis, self._moves[column], self.slots[column])
         return counts
 
-    def _old_moments(self, family: Scope) -> Moments:
-        *parents, leaf = family
-        if self.past.columns[leaf].discrete:
-            rows = self.past.as_rows(family, self.columns[leaf])
-            old = Moments.of(*rows, tuple(self.past.slots[at] for at in parents))
-        else:
-            old = self.past.statistics[family]
-        shape = tuple(self.columns[at].n_states for at in parents)
-        moved = Moments(*(np.zeros(shape) for _ in range(3)))
-        # Several old cells may fall into one new bin, so they are merged one by one.
-        for cell in np.ndindex(old.weight.shape):
-            to = tuple(self._moves[at][code] for at, code in zip(parents, cell))
-            if old.weight[cell] > 0 and all(np.less(to, shape)):
-                both = Moments(*(np.array([now[to], then[cell]]) for now, then in zip(moved, old)))
-                for part, value in zip(moved, Moments.pooled(both)):
-                    part[to] = value
-        return moved
 
-
-def _new_codes(old: Column, n_slots: int, new: Column) -> Array:
+def _new_codes(old: Column, n_slots: int, new: Column) -> Integers:
     """The new code of each old slot. What is no state any more is missing, or was never counted."""
     if not new.discrete:
         return np.zeros(n_slots, int)
     absent = new.n_states - 1 if new.missing_state else -1
     codes = [new.code(state) for state in old.states[: old.n_states - old.missing_state]]
-    return np.array([absent if c is None else c for c in codes] + [absent] * (n_slots - len(codes)))
+    codes += [None] * (n_slots - len(codes))
+    return np.array([absent if code is None else code for code in codes])
 
 
-def _along(counts: Array, axis: int, moves: Array, n_slots: int) -> Array:
+def _along(counts: Floats, axis: int, moves: Integers, n_slots: int) -> Floats:
     if np.array_equal(moves, np.arange(n_slots)):
         return counts
     counts = np.moveaxis(counts, axis, 0)

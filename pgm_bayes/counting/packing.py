@@ -6,14 +6,14 @@ import numpy as np
 
 from pgm_bayes.kernels.packing import TILE, PackedRows, pack_bitmaps, pack_bits
 from pgm_bayes.kernels.simd import LANES, WORDS
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 # As measured: a pass over the rows costs as much as intersecting so many bitmaps, and each word of
 # a row's bits as much as so many more.
 _PASS_COST, _WORD_COST = 400, 80
 
 
-def plain_rows(codes: Array, weights: Array, first_slot: Array) -> PackedRows:
+def plain_rows(codes: Codes, weights: Floats, first_slot: Integers) -> PackedRows:
     """Rows in which no column has lanes."""
     n_columns, n_rows = codes.shape
     return PackedRows(

@@ -4,7 +4,7 @@ import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.kernels.linear_likelihood import VARIANCE_FLOOR, Settings, Workspace, sum_likelihoods
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats
 
 
 def standardised(statistics: CrossProducts, unit: float = 1.0) -> Settings:
@@ -40,7 +40,7 @@ def new_workspace(settings: Settings, most_regressors: int) -> Workspace:
     )
 
 
-def subset_likelihoods(settings: Settings, child: int) -> Array:
+def subset_likelihoods(settings: Settings, child: int) -> Floats:
     """A child's log-likelihood under every set of the other columns, by its bit mask.
 
     Each column in turn is either regressed out or dropped, which doubles the partial scatters.

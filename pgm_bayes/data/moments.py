@@ -1,39 +1,24 @@
 """Gaussian statistics that merge without loss."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Floats
 
 
 class Moments(NamedTuple):
-    """Weight, mean and spread in each cell.
+    """Weight, mean and spread in each cell: the form in which a Gaussian leaf's statistics are stored.
+
+    They are counted, and continued, as the `CrossProducts` of one column.
 
     The spread is the root of the centred sum of squares, which stays finite for values of 1e200.
     """
 
-    weight: Array
-    mean: Array
-    spread: Array
-
-    @classmethod
-    def of(cls, values: Array, weights: Array, cells: Array, shape: tuple[int, ...]) -> Self:
-        """Summarise values by their flat cell numbers."""
-        size = math.prod(shape)
-        largest = float(np.abs(values).max(initial=0.0))
-        scale = math.ldexp(1.0, math.frexp(largest)[1] - 1)  # A power of two divides exactly.
-        values = values / scale
-        # Measured from one of its values, a constant column has a spread of exactly zero.
-        origin = values[0] if len(values) else 0.0
-        values = values - origin
-        weight = np.bincount(cells, weights, size).astype(float)
-        mean = np.bincount(cells, weights * values, size) / np.where(weight > 0, weight, 1.0)
-        spread = np.sqrt(np.bincount(cells, weights * (values - mean[cells]) ** 2, size))
-        parts = weight, (mean + origin) * scale, spread * scale
-        return cls(*(part.reshape(shape) for part in parts))
+    weight: Floats
+    mean: Floats
+    spread: Floats
 
     @classmethod
     def pooled(cls, parts: "Moments") -> Self:
@@ -44,10 +29,6 @@ class Moments(NamedTuple):
         mean = heaviest + (shares * (parts.mean - heaviest)).sum(axis=0)
         between = np.sqrt(parts.weight) * (parts.mean - mean)
         return cls(weight, mean, np.hypot.reduce(np.hypot(parts.spread, between), axis=0))
-
-    def scaled(self, factor: float) -> "Moments":
-        """The statistics of the same rows with all their weights multiplied."""
-        return Moments(self.weight * factor, self.mean, self.spread * math.sqrt(factor))
 
     def merged(self, other: "Moments") -> "Moments":
         """The statistics of both sets of rows together."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.factors import flat_rows, lay_out
-from pgm_bayes.inference.planning import Plan, make_plan, roles_in
+from pgm_bayes.inference.planning import Plan, Roles, make_plan, roles_in
 from pgm_bayes.kernels.elimination import (
     DRAW,
     DRAW_MANY,
@@ -30,7 +30,7 @@ from pgm_bayes.kernels.elimination import (
 )
 from pgm_bayes.kernels.factors import FactorLayout
 from pgm_bayes.kernels.planning import MAX_AXES, SOMETIMES
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope, log
+from pgm_bayes.runtime.arrays import MISSING, Array, Codes, Floats, Integers, Scope, log
 
 MAX_BYTES = 3 * 2**30
 MAX_WORK = 2e10
@@ -42,17 +42,17 @@ _HUGE = 10**300  # More would not convert to a float.
 _UNUSED = np.empty(0)
 
 # Soft evidence: for a scope, one table of log-likelihoods per row, with the rows on the first axis.
-Soft = dict[Scope, Array]
+Soft = dict[Scope, Floats]
 
 
 @dataclass
 class Answer:
     """What a run gives. Which parts are filled depends on its mode."""
 
-    logs: Array  # (cell of the targets, row): log P(targets, evidence), or its maximum
-    codes: Array  # MAX and DRAW: the rows, completed
-    mass: Array  # EXPECTED_COUNTS: the expected count of each table entry, flat
-    soft_mass: list[Array]  # EXPECTED_COUNTS: each row's weighted posterior over each soft scope
+    logs: Floats  # (cell of the targets, row): log P(targets, evidence), or its maximum
+    codes: Codes  # MAX and DRAW: the rows, completed
+    mass: Floats  # EXPECTED_COUNTS: the expected count of each table entry, flat
+    soft_mass: list[Floats]  # EXPECTED_COUNTS: each row's weighted posterior over each soft scope
 
     def update(self, rows: list[int], part: "Answer") -> None:
         """Take in the answer for some rows that this one left out."""
@@ -74,8 +74,8 @@ class _Prepared(NamedTuple):
     """A cached plan. Idle items are taken out while in use, so that threads never share one."""
 
     plan: Plan
-    rank: Array
-    targets: Array
+    rank: Integers
+    targets: Integers
     n_cells: int
     needs_buckets: bool
     idle_spaces: list[_Workspace]
@@ -84,10 +84,10 @@ class _Prepared(NamedTuple):
     def job(
         self,
         mode: int,
-        codes: Array,
-        pool: Array,
-        weights: Array = _UNUSED,
-        uniforms: Array = _UNUSED,
+        codes: Codes,
+        pool: Floats,
+        weights: Floats = _UNUSED,
+        uniforms: Floats = _UNUSED,
     ) -> Job:
         factors, order = self.plan.factors, self.plan.order
         out = np.zeros((self.n_cells, codes.shape[1]))
@@ -103,7 +103,7 @@ class Engine:
     """
 
     def __init__(
-        self, cards: Sequence[int], families: Sequence[Scope], tables: Sequence[Array]
+        self, cards: Sequence[int], families: Sequence[Scope], tables: Sequence[Floats]
     ) -> None:
         self.cards = np.array(cards, np.int64)
         self.families = families
@@ -124,12 +124,12 @@ class Engine:
             for family, start, stop in zip(self.families, base, base[1:])
         ]
 
-    def plan(self, codes: Array, soft: Soft, targets: Scope = (), mode: int = SUM) -> Plan:
+    def plan(self, codes: Codes, soft: Soft, targets: Scope = (), mode: int = SUM) -> Plan:
         """The plan that `run` would follow."""
         roles = roles_in(codes, targets)
         return self._prepare(self._layout(soft, 1), roles, soft, targets, mode).plan
 
-    def run_one(self, codes: Array, soft: Soft, targets: Scope) -> Array:
+    def run_one(self, codes: Codes, soft: Soft, targets: Scope) -> Floats:
         """The logs of `run` for one row. A small job is kept with its plan, and run again."""
         if soft:
             return self.run(codes, soft, targets).logs[:, 0]
@@ -151,11 +151,11 @@ class Engine:
 
     def run(
         self,
-        codes: Array,
+        codes: Codes,
         soft: Soft,
         targets: Scope = (),
         mode: int = SUM,
-        weights: Array | None = None,
+        weights: Floats | None = None,
         rng: np.random.Generator | None = None,
     ) -> Answer:
         """Eliminate all but the targets, for (variable, row) codes in which they are missing."""
@@ -201,8 +201,8 @@ class Engine:
         return answer
 
     def draws(
-        self, codes: Array, soft: Soft, n_samples: int, rng: np.random.Generator
-    ) -> Array | None:
+        self, codes: Codes, soft: Soft, n_samples: int, rng: np.random.Generator
+    ) -> Codes | None:
         """Completions of one row, from its exact posterior; None if the row is impossible."""
         layout = self._layout(soft, 1)
         prepared = self._prepare(layout, roles_in(codes, ()), soft, (), DRAW)
@@ -221,7 +221,7 @@ class Engine:
         engine._prepared = {}
         return engine
 
-    def _pool(self, soft: Soft, plan: Plan) -> Array:
+    def _pool(self, soft: Soft, plan: Plan) -> Floats:
         """The tables' values, then those of the soft evidence, then room for the messages."""
         parts = [self.values, *(flat_rows(tables).ravel() for tables in soft.values())]
         n_values = sum(map(len, parts))
@@ -233,7 +233,7 @@ class Engine:
         return lay_out(self.cards, self.families, list(soft), n_rows) if soft else self.layout
 
     def _prepare(
-        self, layout: FactorLayout, roles: Array, soft: Soft, targets: Scope, mode: int
+        self, layout: FactorLayout, roles: Roles, soft: Soft, targets: Scope, mode: int
     ) -> _Prepared:
         key = roles.tobytes(), tuple(soft), targets, mode == SUM
         prepared = self._prepared.get(key)
@@ -256,7 +256,7 @@ def plan_bytes(plan: Plan, mode: int, n_cells: int = 1) -> float:
     return 8 * (plan.entries * (2 if mode == EXPECTED_COUNTS else 1) + min(n_cells, _HUGE))
 
 
-def _unanswered_rows(answer: Answer, codes: Array) -> list[list[int]]:
+def _unanswered_rows(answer: Answer, codes: Codes) -> list[list[int]]:
     """The rows whose messages did not fit, grouped by their pattern of missing cells."""
     patterns: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(np.isnan(answer.logs[0])).tolist():

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pgm_bayes.kernels.factors import FactorLayout, fill_layout
-from pgm_bayes.runtime.arrays import Array, Scope, flatten
+from pgm_bayes.runtime.arrays import Floats, Integers, Scope, flatten
 
 
 def lay_out(
-    cards: Array, families: Sequence[Scope], soft_scopes: Sequence[Scope] = (), n_rows: int = 0
+    cards: Integers, families: Sequence[Scope], soft_scopes: Sequence[Scope] = (), n_rows: int = 0
 ) -> FactorLayout:
     """Lay out the families' tables, then one table per row for each soft scope."""
     bounds, variables = flatten([*families, *soft_scopes])
@@ -28,6 +28,6 @@ def lay_out(
     return layout
 
 
-def flat_rows(tables: Array) -> Array:
+def flat_rows(tables: Floats) -> Floats:
     """One table per row, as (row, entry) in the layout's order."""
     return tables.reshape(len(tables), math.prod(tables.shape[1:]), order="F")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.kernels.factors import FactorLayout
@@ -15,8 +16,10 @@ from pgm_bayes.kernels.planning import (
     greedy_plan,
     mark_needed,
 )
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope
+from pgm_bayes.runtime.arrays import MISSING, Codes, Integers, Scope
 
+# Each variable's part in a plan: ALWAYS, SOMETIMES or NEVER observed, or a TARGET.
+Roles = NDArray[np.int8]
 _ROLE_OF_CODE = np.array([ALWAYS] * MISSING + [NEVER], np.int8)
 _IS_ELIMINATED = np.isin(np.arange(TARGET + 1), [SOMETIMES, NEVER])  # By role.
 MAX_FREE_VARIABLES = 50_000
@@ -27,14 +30,14 @@ _WORTH_RETRYING = 2e5
 class Plan(NamedTuple):
     """An elimination order and its cost for a row that misses all that any row misses."""
 
-    factors: Array  # Those that are not barren.
-    order: Array
+    factors: Integers  # Those that are not barren.
+    order: Integers
     width: int  # The most variables in a message.
     entries: float  # All messages together.
     work: float  # Products to form.
 
 
-def roles_in(codes: Array, targets: Scope) -> Array:
+def roles_in(codes: Codes, targets: Scope) -> Roles:
     """Each variable's part in a plan for these (variable, row) codes."""
     if codes.shape[1] == 1:
         roles = _ROLE_OF_CODE.take(codes).ravel()
@@ -47,18 +50,18 @@ def roles_in(codes: Array, targets: Scope) -> Array:
     return roles
 
 
-def needed_factors(layout: FactorLayout, codes: Array, targets: Scope | None) -> Array:
+def needed_factors(layout: FactorLayout, codes: Codes, targets: Scope | None) -> Integers:
     """The factors that are not barren for the targets (with None, all), children first."""
     return _kept_factors(layout, roles_in(codes, targets or ()), prune=targets is not None)
 
 
-def _kept_factors(layout: FactorLayout, roles: Array, prune: bool) -> Array:
+def _kept_factors(layout: FactorLayout, roles: Roles, prune: bool) -> Integers:
     is_needed = np.zeros(len(roles), np.int64)
     factors = np.zeros(len(layout.child), np.int64)
     return factors[: mark_needed(layout, roles, prune, is_needed, factors)]
 
 
-def make_plan(layout: FactorLayout, roles: Array, prune: bool) -> Plan:
+def make_plan(layout: FactorLayout, roles: Roles, prune: bool) -> Plan:
     """Plan for variables in these roles. Without `prune`, barren ones are kept."""
     if len(roles) > MAX_FREE_VARIABLES and np.count_nonzero(roles) > MAX_FREE_VARIABLES:
         raise TooLargeError(f"A plan takes at most {MAX_FREE_VARIABLES:,} unobserved variables.")

@@ -10,7 +10,7 @@ from pgm_bayes.inference.elimination import Engine, Soft
 from pgm_bayes.inference.factors import flat_rows, lay_out
 from pgm_bayes.inference.planning import needed_factors
 from pgm_bayes.kernels.sampling import gibbs_sweeps, sample_forward
-from pgm_bayes.runtime.arrays import MISSING, Array, Scope, flatten
+from pgm_bayes.runtime.arrays import MISSING, Array, Codes, Floats, Integers, Scope, flatten
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
@@ -22,12 +22,12 @@ _BLOCK_CELLS = 2**20
 class Estimate(NamedTuple):
     """A sampled posterior."""
 
-    probabilities: Array
-    errors: Array
+    probabilities: Floats
+    errors: Floats
     effective_size: float
 
 
-def forward_sample(engine: Engine, n_rows: int, rng: np.random.Generator) -> Array:
+def forward_sample(engine: Engine, n_rows: int, rng: np.random.Generator) -> Codes:
     """Draw (variable, row) codes from the joint."""
     sampler = Sampler(engine, engine.unobserved, {}, None)
     codes = np.empty((len(engine.cards), n_rows), np.uint16)
@@ -39,7 +39,7 @@ def forward_sample(engine: Engine, n_rows: int, rng: np.random.Generator) -> Arr
 class Sampler:
     """Samples under one row of evidence. With targets, variables barren for them are left out."""
 
-    def __init__(self, engine: Engine, codes: Array, soft: Soft, targets: Scope | None) -> None:
+    def __init__(self, engine: Engine, codes: Codes, soft: Soft, targets: Scope | None) -> None:
         self.engine = engine
         self.given = codes[:, 0].copy()
         self.targets = targets or ()
@@ -49,7 +49,8 @@ class Sampler:
                 f"The targets have over {MAX_JOINT_CELLS:,} joint states. Ask about fewer."
             )
         self.layout = lay_out(engine.cards, engine.families, list(soft), 1)
-        self.pool = np.concatenate([engine.values, *(flat_rows(t)[0] for t in soft.values())])
+        soft_values = [flat_rows(tables)[0] for tables in soft.values()]
+        self.pool = np.concatenate([engine.values, *soft_values])
         self.factors = needed_factors(self.layout, codes, targets)[::-1].copy()
         self.scopes = [*engine.families, *soft]
         children = self.layout.child[self.factors]
@@ -59,7 +60,7 @@ class Sampler:
         """Runs of samples that are small enough to hold, and to interrupt."""
         return row_blocks(n_samples, _BLOCK_CELLS // len(self.given))
 
-    def weighted(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def weighted(self, n: int, rng: np.random.Generator) -> tuple[Codes, Floats]:
         """Draw (sample, variable) states with the evidence held fixed, and their log weights."""
         states, weights = np.tile(self.given, (n, 1)), np.zeros(n)
         uniforms = rng.random((n, len(self.factors)))
@@ -70,14 +71,17 @@ class Sampler:
     def deterministic_nodes(self) -> list[int]:
         """The variables whose tables hold a zero that the free variables can reach."""
         tables = self.engine.tables(self.engine.values)
-        found = []
+        nodes = []
         for factor in self.factors[self.factors < len(tables)]:
             family = self.scopes[factor]
-            at = tuple(slice(None) if self.given[v] == MISSING else self.given[v] for v in family)
-            reachable = tables[factor][at]
+            picked = tuple(
+                slice(None) if self.given[variable] == MISSING else self.given[variable]
+                for variable in family
+            )
+            reachable = tables[factor][picked]
             if reachable.ndim > 1 and reachable.min() == -np.inf:
-                found.append(family[-1])
-        return found
+                nodes.append(family[-1])
+        return nodes
 
     def likelihood_weighting(self, n_samples: int, rng: np.random.Generator) -> Estimate:
         """Weigh forward samples by the evidence. The error is that of a ratio estimator."""
@@ -121,7 +125,7 @@ class Sampler:
         size = float(sizes.min(initial=length * GIBBS_CHAINS))
         return Estimate(p, _errors(variance, size), size)
 
-    def _starts(self, rng: np.random.Generator) -> Array:
+    def _starts(self, rng: np.random.Generator) -> Codes:
         """A possible state per chain, drawn from its own batch in proportion to the weights."""
         batch = max(1, min(256, _BLOCK_CELLS // len(self.given)))
         starts = []
@@ -135,7 +139,7 @@ class Sampler:
             raise nothing_fits(20 * GIBBS_CHAINS * batch)
         return np.resize(starts, (GIBBS_CHAINS, len(self.given)))
 
-    def _cells(self, states: Array) -> Array:
+    def _cells(self, states: Codes) -> Integers:
         targets = list(self.targets)
         return np.ravel_multi_index(tuple(states[:, targets].T), self.layout.cards[targets])  # type: ignore[return-value]
 
@@ -148,7 +152,7 @@ def ratio_estimate(sums: Array, squares: Array) -> Estimate:
     return Estimate(p, _errors(variance, size), size)
 
 
-def _errors(variance: Array, effective_size: float) -> Array:
+def _errors(variance: Floats, effective_size: float) -> Floats:
     """A state that was never drawn is not thereby known exactly: one draw is the least error."""
     return np.maximum(np.sqrt(np.maximum(variance, 0)), min(0.5, 1 / effective_size))  # type: ignore[no-any-return]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from pgm_bayes.counting import counter as counting
-from pgm_bayes.data.moments import Moments
+from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.table import as_table
 
@@ -71,9 +71,28 @@ def test_blocks_of_rows_add_up(monkeypatch):
 def test_moments_merge_stably_far_from_zero():
     values = 1e9 + np.random.default_rng(0).normal(size=1000)
     first, second = (
-        Moments.of(v, np.ones(len(v)), np.zeros(len(v), int), ())
-        for v in (values[:300], values[300:])
+        CrossProducts.of(np.array([part]), None, np.zeros(len(part), int), ()).moments(())
+        for part in (values[:300], values[300:])
     )
-    weight, mean, spread = first.merged(second)
-    assert (weight, mean) == (1000, approx(values.mean(), abs=1e-6))
-    assert spread**2 / 1000 == approx(values.var(), rel=1e-6)
+    as_regressions = CrossProducts.from_moments(first).merged(CrossProducts.from_moments(second))
+    for weight, mean, spread in (first.merged(second), as_regressions.moments(())):
+        assert (weight, mean) == (1000, approx(values.mean(), abs=1e-6))
+        assert spread**2 / 1000 == approx(values.var(), rel=1e-6)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-200, 1.0, 1e200]))
+def test_one_column_alone_has_the_statistics_that_it_has_beside_another(seed, unit):
+    rng = np.random.default_rng(seed)
+    values, weights, cells = rng.normal(size=(2, 40)), rng.random(40) + 0.1, rng.integers(0, 3, 40)
+    values[1, cells == 2] = 0.1  # Constant in this cell. The fourth cell has no rows.
+    alone = CrossProducts.of_each(values * unit, weights, cells, (4,))[1]
+    for statistics in (alone, CrossProducts.of(values * unit, weights, cells, (4,))):
+        moments = statistics.moments((4,))
+        for cell in set(cells.tolist()):
+            inside, shares = values[1, cells == cell], weights[cells == cell]
+            mean = np.average(inside, weights=shares)
+            spread = np.sqrt(shares @ (inside - mean) ** 2)
+            assert moments.weight[cell] == approx(shares.sum())
+            assert moments.mean[cell] / unit == approx(mean)
+            assert moments.spread[cell] / unit == approx(spread)
+        assert moments.spread[2] == moments.spread[3] == moments.weight[3] == 0

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.data.moments import Moments
 from pgm_bayes.model.conditionals.base import (
     Block,
@@ -158,11 +159,11 @@ class _Leaf(Block):
         known = ~np.isnan(values)
         size = math.prod(self.settings)
         settings = np.tile(np.arange(size), np.count_nonzero(known))
-        return [
-            Moments.of(
-                np.repeat(values[known], size), weights[known].ravel(), settings, self.settings
-            )
-        ]
+        repeated = np.repeat(values[known], size)[None]
+        (statistics,) = CrossProducts.of_each(
+            repeated, weights[known].ravel(), settings, self.settings
+        )
+        return [statistics.moments(self.settings)]
 
     def draw(self, cells: Cells, rng: np.random.Generator) -> None:
         mean, deviation = self.table[tuple(cells.codes[list(self.scope)])].T
