@@ -1,11 +1,13 @@
 """`fit_network`: a graph and a table in, a network out."""
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.data.column import Column
+from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.learning.nodes import hidden_columns, recorded_hidden
 from pgm_bayes.learning.reading import FITS, Reading
 from pgm_bayes.learning.scoring.graph_scores import rescored
@@ -19,6 +21,7 @@ from pgm_bayes.structures.dags import CLASS, GraphLike, as_dag, node_with_role, 
 from pgm_bayes.structures.record import Bins, LearningRecord
 
 _EM = EmSettings()
+_ENDS = (-math.inf, math.inf)  # As `pandas.cut` takes them; they are no cuts.
 
 
 def fit_network(
@@ -167,6 +170,10 @@ def fit_network(
         if column.name not in hidden_in_given
     ]
     latent += [replace(given[node], hidden=True) for node in hidden_in_given]
+    if not latent and n_restarts != _EM.n_restarts:
+        raise PgmBayesError("n_restarts is for hidden nodes. Without one, EM has only one start.")
+    for column in given.values():
+        _check_agrees(column, record, asked)
     target = record.target
     if target is None and (role := node_with_role(dag, CLASS)) in columns:
         target = role
@@ -194,3 +201,25 @@ def fit_network(
     if start is not None:
         em = replace(em, start=start_tables(start, fitter))
     return Estimator(table_prior, em if missing == "em" else None).fit(counter, [structure])[0]
+
+
+def _check_agrees(column: Column, record: LearningRecord, asked: LearningRecord) -> None:
+    """Refuse an option that a column of `prior` or `start` would overrule. `record` has it checked."""
+    rule = record.bins.get(column.name) if isinstance(record.bins, Mapping) else record.bins
+    is_named = isinstance(record.bins, Mapping)
+    option = None
+    if asked.bins is not None and rule is not None and (is_named or column.kind != "categorical"):
+        if column.kind != "bins":
+            agrees = False
+        elif isinstance(rule, Sequence):
+            agrees = column.numbers([cut for cut in rule if cut not in _ENDS]) == list(column.cuts)
+        else:
+            agrees = len(column.cuts) < rule  # Ties can merge quantiles.
+        option = None if agrees else "bins"
+    is_label = asked.categorical is not None and column.name in (record.categorical or ())
+    if is_label and column.kind != "categorical":
+        option = "categorical"
+    if option:
+        raise PgmBayesError(
+            f"The given network says how {shown(column.name)} is read, and {option}= disagrees."
+        )

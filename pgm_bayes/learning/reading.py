@@ -14,7 +14,7 @@ from pgm_bayes.data.interventions import with_interventions
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.base import Table
-from pgm_bayes.data.tables.encoded import Rows
+from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import chosen_columns, needs_memory
 from pgm_bayes.data.tables.table import MemoryTable, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed, warn
@@ -131,9 +131,10 @@ class Reading:
         rows = self._with_interventions(rows)
         return rows.select([columns[node] for node in dag if node in columns])
 
-    def known_columns(self, columns: Iterable[Column]) -> Rows:
+    def known_columns(self, columns: Iterable[Column]) -> Encoded:
         """Encode unweighted rows by the states and bins of a fitted network."""
-        return self._with_interventions(encode(columns, self.in_memory("This").frame))
+        rows = encode(columns, self.in_memory("This").frame)
+        return self._with_interventions(rows).require_memory("This")
 
     def warn_if_mostly_binned(self, columns: Sequence[Column]) -> None:
         """Point out the better option where the default has binned most of a table."""

@@ -16,16 +16,18 @@ def thin_columns(counter: Counter) -> list[int]:
     The tables of its children are then mostly the prior.
     """
     wide = [
-        at
-        for at, column in enumerate(counter.columns)
-        if at and column.kind == "categorical" and column.n_states > MANY_LABELS
+        node
+        for node, column in enumerate(counter.columns)
+        if node and column.kind == "categorical" and column.n_states > MANY_LABELS
     ]
     if not wide:
         return []
     seen = {}
-    for at, counts in zip([0, *wide], counter.count([(at,) for at in [0, *wide]])):
-        column = counter.columns[at]
+    for node, counts in zip([0, *wide], counter.count([(node,) for node in [0, *wide]])):
+        column = counter.columns[node]
         by_label = counts[: column.n_states - column.missing_state]
-        seen[at] = by_label[by_label > 0]
+        seen[node] = by_label[by_label > 0]
     enough = ROWS_PER_LABEL_AND_CLASS * len(seen[0])
-    return [at for at in wide if len(seen[at]) > MANY_LABELS and np.median(seen[at]) < enough]
+    return [
+        node for node in wide if len(seen[node]) > MANY_LABELS and np.median(seen[node]) < enough
+    ]

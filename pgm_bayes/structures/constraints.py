@@ -93,16 +93,16 @@ class NamedConstraints:
     def numbered(self, names: Sequence[Hashable]) -> Constraints:
         """The rules among these nodes, or an error that names their contradiction."""
         n = len(names)
-        at = {name: position for position, name in enumerate(names)}
+        number_of = {name: position for position, name in enumerate(names)}
         most = n if self.max_parents is None else int(self.max_parents)
         allowed = ~np.eye(n, dtype=bool)
         required = np.zeros((n, n), bool)
         for parent, child in self.forbidden:
-            if parent in at and child in at:
-                allowed[at[child], at[parent]] = False
+            if parent in number_of and child in number_of:
+                allowed[number_of[child], number_of[parent]] = False
         earlier: list[int] = []
         for tier in self.tiers_among(names):
-            members = [at[name] for name in dict.fromkeys(tier) if name in at]
+            members = [number_of[name] for name in dict.fromkeys(tier) if name in number_of]
             if twice := sorted(set(members) & set(earlier)):
                 raise PgmBayesError(f"{shown(names[twice[0]])} is in more than one tier.")
             allowed[np.ix_(earlier, members)] = False
@@ -116,9 +116,9 @@ class NamedConstraints:
             check_acyclic(graph, f"The {together} form")
             for parent, child in arcs:
                 arc = f"The arc {shown(parent)} -> {shown(child)} is {source}"
-                if parent not in at or child not in at:
+                if parent not in number_of or child not in number_of:
                     raise PgmBayesError(f"{arc}, but one of its ends takes no part in the search.")
-                if not allowed[at[child], at[parent]]:
+                if not allowed[number_of[child], number_of[parent]]:
                     is_forbidden = (parent, child) in self.forbidden
                     why = "also forbidden" if is_forbidden else "against the tiers"
                     raise PgmBayesError(f"{arc}, but {why}.")
@@ -127,6 +127,6 @@ class NamedConstraints:
                         f"The {together} give {shown(child)} {graph.in_degree(child)} parents, "
                         f"but max_parents is {most}."
                     )
-                required[at[child], at[parent]] |= source == "required"
+                required[number_of[child], number_of[parent]] |= source == "required"
         start = [tuple(sorted(family)) for family in parents_in(graph, names)]
         return Constraints(allowed, required, most, start)

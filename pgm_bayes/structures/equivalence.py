@@ -177,13 +177,13 @@ def arc_accuracy(
     (1.0, 0.5)
     """
     warn_if_misspelt(as_graph(graph), as_graph(truth))
-    found, true = _links(graph, equivalence), _links(truth, equivalence)
-    shared = found.keys() & true.keys()
-    right = {"": sum(found[pair] == true[pair] for pair in shared), "skeleton_": len(shared)}
+    learned, true = _links(graph, equivalence), _links(truth, equivalence)
+    shared = learned.keys() & true.keys()
+    right = {"": sum(learned[pair] == true[pair] for pair in shared), "skeleton_": len(shared)}
     return {
         prefix + name: count / len(among) if among else 1.0
         for prefix, count in right.items()
-        for name, among in (("precision", found), ("recall", true))
+        for name, among in (("precision", learned), ("recall", true))
     }
 
 

@@ -65,8 +65,10 @@ def spode(target: Hashable, features: Iterable[Hashable], parent: Hashable) -> n
     names = _names(target, features)
     if parent not in names[1:]:
         raise not_found("attribute", parent, names[1:], " to be the super-parent")
-    at = names.index(parent)
-    return graph_of(names, star_parents(len(names), at, range(1, len(names))), 0, at)
+    super_parent = names.index(parent)
+    return graph_of(
+        names, star_parents(len(names), super_parent, range(1, len(names))), 0, super_parent
+    )
 
 
 def star_parents(n_nodes: int, super_parent: int = 0, below: Iterable[int] = ()) -> Parents:

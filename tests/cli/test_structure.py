@@ -56,3 +56,24 @@ def test_experiments_and_hidden_nodes(run):
         "learn a.csv --hidden z=2 --ignore asia,tub,xray,either -o h.json"
     )
     assert pb.load("h.json").schema["z"].hidden
+
+
+def test_commands_start_from_a_graphs_record(run, capsys):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.uniform(20, 80, 400), "set": ["ill", None] * 200})
+    data["ill"] = np.where(data["set"].isna(), data["age"] > 60, rng.random(400) < 0.5)
+    data.to_csv("e.csv", index=False)
+    learned = run(
+        "learn e.csv --bins age=40,60 --criterion aic --forbidden ill->age --intervened set -o g.graphml"
+    )
+    assert run("learn e.csv --start g.graphml --intervened set") == learned
+    assert main(["fit-network", "g.graphml", "e.csv", "-o", "n.json"]) != 0
+    assert "intervened" in capsys.readouterr().err
+    run("fit-network g.graphml e.csv --intervened set -o n.json")
+    network = pb.load("n.json")
+    assert network.schema["age"].cuts == (40, 60)
+    assert network.query("ill", {"age": 70}).max() > 0.95
+    run("fit-network g.graphml e.csv --intervened= -o n.json")
+    assert pb.load("n.json").query("ill", {"age": 70}).max() < 0.85
+    assert "0 of 0" in run("independence e.csv --graph g.graphml --intervened set")
+    assert "g.graphml" in run("compare-structures e.csv g.graphml auto --intervened set --folds 2")

@@ -235,6 +235,24 @@ def test_an_option_that_could_do_nothing_is_refused(options):
         pb.learn_structure(DATA, **options)
 
 
+def test_a_fit_refuses_what_it_would_ignore():
+    data, arcs = DATA.dropna(), [("age", "ill")]
+    expert = pb.fit_network(arcs, data, bins={"age": [40, 60]})
+    assert pb.fit_network(arcs, data, prior=expert, bins={"age": [40, 60]}).schema["age"].cuts == (
+        40,
+        60,
+    )
+    for options in (
+        {"bins": {"age": [50]}, "prior": expert},
+        {"bins": 2, "start": expert},
+        {"categorical": "age", "prior": expert},
+        {"max_iter": 3},
+        {"n_restarts": 2, "missing": "em"},
+    ):
+        with pytest.raises(pb.PgmBayesError, match=next(iter(options))):
+            pb.fit_network(arcs, data, **options)
+
+
 @pytest.mark.parametrize("key", ["bins", "categorical", "constraints", "max_parents"])
 def test_a_damaged_record_is_named(key):
     graph = nx.DiGraph([("age", 7)], **{key: "{oops"})

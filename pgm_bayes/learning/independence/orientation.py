@@ -20,7 +20,7 @@ def oriented(
     other is dropped whole. Ties break by the nodes' names, so the order of the columns does not matter.
     """
     allowed, required, weakest = rules.allowed, rules.required, skeleton.weakest.round(9)
-    order = sorted(range(len(names)), key=lambda at: str(names[at]))
+    order = sorted(range(len(names)), key=lambda node: str(names[node]))
     rank = np.argsort(order).tolist()
     pairs = [
         (order[a], order[b])
@@ -55,7 +55,7 @@ def oriented(
     parents = []
     for child, family in enumerate(families):
         strongest = sorted(
-            family, key=lambda at: (not required[child, at], -weakest[child, at], rank[at])
+            family, key=lambda node: (not required[child, node], -weakest[child, node], rank[node])
         )
         parents.append(tuple(sorted(strongest[: rules.max_parents])))
     return parents, open_arcs

@@ -35,9 +35,9 @@ class Skeleton:
 
     def is_collider(self, first: int, middle: int, second: int) -> bool:
         """Whether the middle node is in fewer than half the sets that separate the other two."""
-        found = self.separators.get((min(first, second), max(first, second)), ())
-        sets = {frozenset(each) for some in found for each in some.tolist()}
-        return 2 * sum(middle in each for each in sets) < max(1, len(sets))
+        batches = self.separators.get((min(first, second), max(first, second)), ())
+        sets = {frozenset(separator) for some in batches for separator in some.tolist()}
+        return 2 * sum(middle in separator for separator in sets) < max(1, len(sets))
 
 
 @dataclass(frozen=True)
@@ -74,16 +74,16 @@ def pc_skeleton(tester: Tester, kept: Array, limits: Limits) -> Skeleton:
             break
         was_tested = False
         results = in_threads(tests, tasks, tester.n_jobs)
-        for node, sets, others, found in progress(results, f"Tests given {size}", len(tasks)):
-            was_tested |= not np.isnan(found).all()
-            scores = np.fmin.reduce(normal_scores(*found), axis=0, initial=np.inf)
+        for node, sets, others, statistics in progress(results, f"Tests given {size}", len(tasks)):
+            was_tested |= not np.isnan(statistics).all()
+            scores = np.fmin.reduce(normal_scores(*statistics), axis=0, initial=np.inf)
             skeleton.weakest[node, others] = np.minimum(skeleton.weakest[node, others], scores)
-            separates = (p_values(*found) > limits.significance) & ~kept[node, others]
+            separates = (p_values(*statistics) > limits.significance) & ~kept[node, others]
             apart = np.flatnonzero(separates.any(axis=0))
             skeleton.joined[node, others[apart]] = skeleton.joined[others[apart], node] = False
-            for at, other in zip(apart.tolist(), others[apart].tolist()) if size else ():
+            for place, other in zip(apart.tolist(), others[apart].tolist()) if size else ():
                 skeleton.separators[min(node, other), max(node, other)].append(
-                    sets[separates[:, at]]
+                    sets[separates[:, place]]
                 )
             if time.monotonic() > limits.deadline:
                 warn("The time limit ended the tests, so some arcs stay that a test would remove.")
@@ -112,14 +112,14 @@ def max_min_skeleton(tester: Tester, limits: Limits) -> Array:
         while batches and time.monotonic() < limits.deadline:
             for sets in batches:
                 others = np.flatnonzero(alive)
-                found = tester.run(node, sets, others)
+                tests = tester.run(node, sets, others)
                 weakest[others] = np.fmin(
-                    weakest[others], np.fmin.reduce(normal_scores(*found), axis=0)
+                    weakest[others], np.fmin.reduce(normal_scores(*tests), axis=0)
                 )
-                alive[others] = ~(p_values(*found) > limits.significance).any(axis=0)
-                if np.isnan(found).all():
+                alive[others] = ~(p_values(*tests) > limits.significance).any(axis=0)
+                if np.isnan(tests).all():
                     break
-            taken = [each for each in taken if alive[each]]
+            taken = [candidate for candidate in taken if alive[candidate]]
             candidates = np.setdiff1d(np.flatnonzero(alive), taken)
             if not len(candidates) or not limits.max_given:
                 break
@@ -130,8 +130,8 @@ def max_min_skeleton(tester: Tester, limits: Limits) -> Array:
         return alive
 
     rows = list(progress(in_threads(neighbours_of, range(n), tester.n_jobs), "Max-min tests", n))
-    found = np.array(rows)
-    return found & found.T  # type: ignore[no-any-return]
+    tests = np.array(rows)
+    return tests & tests.T  # type: ignore[no-any-return]
 
 
 def _subsets(nodes: Sequence[int], size: int) -> Array:
@@ -141,7 +141,7 @@ def _subsets(nodes: Sequence[int], size: int) -> Array:
 
 def _warn_if_crowded(tester: Tester, nodes: list[int]) -> None:
     if nodes:
-        names = listed(tester.counter.names[at] for at in nodes)
+        names = listed(tester.counter.names[node] for node in nodes)
         warn(
             f"Some tests were left out: {names} had over {MOST_SETS:,} sets of neighbours of one "
             "size. Arcs there may be spurious; a smaller significance gives fewer neighbours."

@@ -50,32 +50,35 @@ def statistic(
         first, second = second, first
     scope, continuous = Regression.of((*given, first, second), counter.columns)
     shape = [
-        counter.slots[at] if missing_as_state else counter.columns[at].n_states for at in scope
+        counter.slots[node] if missing_as_state else counter.columns[node].n_states
+        for node in scope
     ]
     cells = tuple(map(slice, shape))
     if not continuous:
         return _g_test(counter.count([scope])[0][cells])
-    (found,) = counter.cross_products([Regression(scope, continuous)])
+    (products,) = counter.cross_products([Regression(scope, continuous)])
     if not scope:
-        n_rows = float(found.weight)
+        n_rows = float(products.weight)
         z = float(
-            fisher_z(partial_correlations(found.scatter[None], len(given)), n_rows, len(given))[
+            fisher_z(partial_correlations(products.scatter[None], len(given)), n_rows, len(given))[
                 0, 0
             ]
         )
         return Statistic(z * z, 1, 1, n_rows, len(continuous), z)
-    found = CrossProducts(found.weight[cells], found.mean[cells], found.scatter[cells], found.scale)
-    if not found.weight.any():
-        return Statistic(0.0, 0, 0, 0.0, found.weight.size)
+    products = CrossProducts(
+        products.weight[cells], products.mean[cells], products.scatter[cells], products.scale
+    )
+    if not products.weight.any():
+        return Statistic(0.0, 0, 0, 0.0, products.weight.size)
     if counter.columns[second].discrete:
-        return _of_two_discrete(found)
+        return _of_two_discrete(products)
     n = len(continuous)
     reduced = (
-        found.pooled([len(scope) - 1])
+        products.pooled([len(scope) - 1])
         if counter.columns[first].discrete
-        else found.take([*range(n - 2), n - 1])
+        else products.take([*range(n - 2), n - 1])
     )
-    return _ratio(found, reduced)
+    return _ratio(products, reduced)
 
 
 def partial_correlations(scatter: Array, n_given: int) -> Array:
@@ -101,40 +104,40 @@ def fisher_z(correlations: Array, n_rows: float, n_given: int) -> Array:
 def _g_test(counts: Array) -> Statistic:
     n_first, n_second = counts.shape[-2:]
     strata = np.ascontiguousarray(counts).reshape(-1, n_first, n_second)
-    found, margins = np.zeros(2), np.empty(n_second)
+    result, margins = np.zeros(2), np.empty(n_second)
     for stratum in strata[strata.any(axis=(1, 2))]:
-        add_stratum(_EXACT, stratum, stratum.sum(axis=1), np.int64(0), margins, found)
+        add_stratum(_EXACT, stratum, stratum.sum(axis=1), np.int64(0), margins, result)
     full_df = len(strata) * (n_first - 1) * (n_second - 1)
-    return Statistic(max(found[0], 0.0), found[1], full_df, counts.sum(), counts.size)
+    return Statistic(max(result[0], 0.0), result[1], full_df, counts.sum(), counts.size)
 
 
 def _ratio(full: CrossProducts, reduced: CrossProducts) -> Statistic:
     """Two regressions of the last column. Each setting has slopes, an intercept and a variance."""
     gain = 2 * (log_likelihood(full) - log_likelihood(reduced))
-    sizes = [len(each.scale) + 1 for each in (full, reduced)]
+    sizes = [len(products.scale) + 1 for products in (full, reduced)]
     df = np.count_nonzero(full.weight) * sizes[0] - np.count_nonzero(reduced.weight) * sizes[1]
     n_parameters = full.weight.size * sizes[0]
     full_df = n_parameters - reduced.weight.size * sizes[1]
     return Statistic(max(gain, 0.0), int(df), full_df, full.weight.sum(), n_parameters)
 
 
-def _of_two_discrete(found: CrossProducts) -> Statistic:
+def _of_two_discrete(products: CrossProducts) -> Statistic:
     """2·(L(a, b, Z) + L(Z) - L(a, Z) - L(b, Z)), with a joint normal in each cell.
 
     This is the conditional Gaussian likelihood of Andrews, Ramsey and Cooper (2018).
     """
-    counted = _g_test(found.weight)
-    a, b = found.weight.ndim - 2, found.weight.ndim - 1
+    counted = _g_test(products.weight)
+    a, b = products.weight.ndim - 2, products.weight.ndim - 1
     parts = [
-        (1, found),
-        (1, found.pooled([a, b])),
-        (-1, found.pooled([a])),
-        (-1, found.pooled([b])),
+        (1, products),
+        (1, products.pooled([a, b])),
+        (-1, products.pooled([a])),
+        (-1, products.pooled([b])),
     ]
-    n = len(found.scale)
+    n = len(products.scale)
     gain = 2 * sum(
-        sign * log_likelihood(each.take(range(size)))
-        for sign, each in parts
+        sign * log_likelihood(products_of_part.take(range(size)))
+        for sign, products_of_part in parts
         for size in range(1, n + 1)
     )
     per_cell = 1 + n * (n + 3) // 2

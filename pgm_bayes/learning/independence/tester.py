@@ -60,7 +60,7 @@ class Tester:
 
     def run(self, node: int, sets: Array, others: Array) -> Array:
         """χ² and its degrees of freedom, as (2, set, other). A test that cannot be made has NaN."""
-        found = np.full((2, len(sets), len(others)), np.nan)
+        results = np.full((2, len(sets), len(others)), np.nan)
         scopes = np.column_stack([sets, np.full(len(sets), node)])
         is_left = (scopes[:, :, None] != others).all(axis=1)
         kinds = ((self.is_discrete, self._g_tests), (self._place >= 0, self._z_tests))
@@ -70,13 +70,13 @@ class Tester:
                 return np.where(is_left, tests(scopes, others), np.nan)
             if rows.any() and columns.any():
                 cells = np.ix_(rows, columns)
-                found[:, cells[0], cells[1]] = np.where(
+                results[:, cells[0], cells[1]] = np.where(
                     is_left[cells], tests(scopes[rows], others[columns]), np.nan
                 )
                 is_left[cells] = False
         for row, column in np.argwhere(is_left).tolist():
-            found[:, row, column] = self._one(node, int(others[column]), sets[row].tolist())
-        return found
+            results[:, row, column] = self._one(node, int(others[column]), sets[row].tolist())
+        return results
 
     def _g_tests(self, scopes: Array, others: Array) -> Array:
         n_cells = np.array(self.counter.slots, float)[scopes].prod(axis=1)
@@ -84,14 +84,14 @@ class Tester:
         # Only a column by itself is counted whatever its size.
         room = min(most_cells // 2, self.max_cells) if scopes.shape[1] > 1 else n_cells.max()
         whole, space = self._space(int(min(n_cells.max(), room)))
-        found = np.full((2, len(scopes), len(others)), np.nan)
+        results = np.full((2, len(scopes), len(others)), np.nan)
         margins = np.empty(self.n_states.max())
         batch = Batch(
-            np.ascontiguousarray(scopes), others, self.n_states, most_cells, margins, found
+            np.ascontiguousarray(scopes), others, self.n_states, most_cells, margins, results
         )
         g_tests(self.criterion, self._rows, batch, space, np.empty((len(others), 2)))
         self._idle.append(whole)
-        return found
+        return results
 
     def _most_cells(self, n_given: int) -> int:
         """A test on a sparser table has too little power: it would mostly remove true arcs."""
@@ -110,9 +110,9 @@ class Tester:
     def _z_tests(self, scopes: Array, others: Array) -> Array:
         assert self._scatter is not None
         n_given = scopes.shape[1] - 1
-        found = np.ones((2, len(scopes), len(others)))
+        results = np.ones((2, len(scopes), len(others)))
         if self.counter.total <= n_given + 3:
-            return found * np.nan
+            return results * np.nan
         for some in row_blocks(len(others), 16):
             columns = np.hstack([scopes, np.tile(others[some], (len(scopes), 1))])
             for block in row_blocks(len(scopes), _BATCH_CELLS // columns.shape[1] ** 2):
@@ -120,13 +120,13 @@ class Tester:
                 correlations = partial_correlations(
                     self._scatter[places[:, :, None], places[:, None]], n_given
                 )
-                found[0, block, some] = fisher_z(correlations, self.counter.total, n_given) ** 2
-        return found
+                results[0, block, some] = fisher_z(correlations, self.counter.total, n_given) ** 2
+        return results
 
     def _one(self, first: int, second: int, given: Sequence[int]) -> tuple[float, float]:
         if self.function is not None:
             names = self.counter.names
-            p_value = self.function(names[first], names[second], [names[at] for at in given])
+            p_value = self.function(names[first], names[second], [names[node] for node in given])
             if (
                 np.ndim(p_value)
                 or np.asarray(p_value).dtype.kind not in "biuf"
@@ -136,7 +136,9 @@ class Tester:
             return chdtri(1, max(float(p_value), 1e-300)), 1
         if given and self.counter.cells((first, second, *given)) > self._most_cells(len(given)):
             return np.nan, np.nan
-        found = statistic(self.counter, first, second, tuple(given), self.missing_as_state)
+        result = statistic(self.counter, first, second, tuple(given), self.missing_as_state)
         # The likelihood ratio of regressions on few rows is far too large.
-        is_thin = bool(given) and found.n_rows < ROWS_PER_CELL * found.n_cells and found.z is None
-        return (np.nan, np.nan) if is_thin else (found.chi_square, found.df)
+        is_thin = (
+            bool(given) and result.n_rows < ROWS_PER_CELL * result.n_cells and result.z is None
+        )
+        return (np.nan, np.nan) if is_thin else (result.chi_square, result.df)

@@ -98,6 +98,6 @@ def _drawn(
             cells = evidence.cells._replace(codes=answer.codes)
             for block in evidence.blocks:
                 block.draw(cells, rng)
-            for at, (column, array) in enumerate(zip(rows.columns, arrays)):
-                array[numbers[batch]] = cells.codes[at] if column.discrete else cells.values[at]
+            for node, (column, array) in enumerate(zip(rows.columns, arrays)):
+                array[numbers[batch]] = cells.codes[node] if column.discrete else cells.values[node]
     return replace(rows, arrays=tuple(arrays))

@@ -23,8 +23,8 @@ class InterventionScorer(Scorer):
         self.tolerance = whole.tolerance
         counters = map(self.counter.observing, range(len(self.slots)))
         self.by_node = [
-            whole if own is self.counter else scorer_of(own) if own.total else None
-            for own in counters
+            whole if observed is self.counter else scorer_of(observed) if observed.total else None
+            for observed in counters
         ]
 
     @cached_property
@@ -67,13 +67,13 @@ class InterventionScorer(Scorer):
     def subset_scores(
         self, constraints: Constraints, stop: Callable[[], bool]
     ) -> Callable[[int], Array]:
-        own = {
+        subsets_by_scorer = {
             scorer: scorer.subset_scores(constraints, stop)
             for scorer in dict.fromkeys(self.by_node)
             if scorer
         }
         return lambda node: (
-            own[scorer](node)
+            subsets_by_scorer[scorer](node)
             if (scorer := self.by_node[node])
             else np.zeros(2 ** (len(self.slots) - 1))
         )
@@ -82,7 +82,7 @@ class InterventionScorer(Scorer):
         groups = collections.defaultdict(list)
         for family in families:
             groups[self.by_node[family[-1]]].append(family)
-        found: dict[Scope, Any] = {}
+        results: dict[Scope, Any] = {}
         for scorer, group in groups.items():
-            found.update(zip(group, getattr(scorer, method)(group)) if scorer else ())
-        return [found.get(family, otherwise) for family in families]
+            results.update(zip(group, getattr(scorer, method)(group)) if scorer else ())
+        return [results.get(family, otherwise) for family in families]

@@ -95,9 +95,9 @@ class LinearScorer(Scorer):
     def statistics(self, families: Sequence[Scope]) -> list[Any]:
         linear = [family for family in families if self.is_linear[family[-1]]]
         counted = [family for family in families if not self.is_linear[family[-1]]]
-        found: dict[Scope, Any] = dict(zip(counted, self.counter.count(counted)))
-        found.update(zip(linear, LinearGaussian.statistics(self.counter, linear)))
-        return [found[family] for family in families]
+        by_family: dict[Scope, Any] = dict(zip(counted, self.counter.count(counted)))
+        by_family.update(zip(linear, LinearGaussian.statistics(self.counter, linear)))
+        return [by_family[family] for family in families]
 
     def family_score(self, family: Scope, statistics: Any) -> FamilyScore:
         if not self.is_linear[family[-1]]:
@@ -107,34 +107,36 @@ class LinearScorer(Scorer):
         )
 
     def neighbour_scores(self, families: Sequence[Scope]) -> Array:
-        found = np.full((len(families), len(self.slots)), -np.inf)
+        scores = np.full((len(families), len(self.slots)), -np.inf)
         if not self.discrete:
-            for family, row in zip(families, found):
+            for family, row in zip(families, scores):
                 self._continuous_neighbours((), np.array(family), row)
-            return found
-        counted = [at for at, family in enumerate(families) if not self.is_linear[family[-1]]]
-        found[counted] = self.counts.neighbour_scores([families[at] for at in counted])
+            return scores
+        counted = [
+            number for number, family in enumerate(families) if not self.is_linear[family[-1]]
+        ]
+        scores[counted] = self.counts.neighbour_scores([families[number] for number in counted])
         others = {}
-        for at, family in enumerate(families):
+        for number, family in enumerate(families):
             *parents, child = family
             if self.is_linear[child]:
                 scope, columns = Regression.of(family, self.counter.columns)
                 row = np.empty(len(self.continuous))
                 self._continuous_neighbours(tuple(sorted(scope)), self._place[list(columns)], row)
-                found[at, self.continuous] = row
+                scores[number, self.continuous] = row
                 for column in self.discrete:
                     neighbour = (*sorted({column} ^ set(parents)), child)
                     if column in parents or (
                         self.possible_arcs[child, column] and self.fits(neighbour)
                     ):
-                        others[at, column] = neighbour
+                        others[number, column] = neighbour
         for place, score in zip(others, self.scores(list(others.values()))):
-            found[place] = score
-        found[np.ix_(np.array(counted, int), self.continuous)] = -np.inf
-        return found
+            scores[place] = score
+        scores[np.ix_(np.array(counted, int), self.continuous)] = -np.inf
+        return scores
 
     def exact_is_cheap(self) -> bool:
-        n_settings = math.prod(self.counter.slots[at] + 1 for at in self.discrete)
+        n_settings = math.prod(self.counter.slots[node] + 1 for node in self.discrete)
         return (
             self.counts.exact_is_cheap()
             and len(self.discrete) <= 5
@@ -157,23 +159,23 @@ class LinearScorer(Scorer):
     def _linear_subsets(
         self, node: int, constraints: Constraints, stop: Callable[[], bool]
     ) -> Array:
-        others = [at for at in range(len(self.slots)) if at != node]
+        others = [other for other in range(len(self.slots)) if other != node]
         # An axis for each other node, the first node last, is the order of the bit masks.
-        found = np.full([2] * len(others), -np.inf)
-        allowed = [at for at in self.discrete if constraints.allowed[node, at]]
+        by_subset = np.full([2] * len(others), -np.inf)
+        allowed = [other for other in self.discrete if constraints.allowed[node, other]]
         for size in range(min(len(allowed), constraints.max_parents) + 1):
             for scope in itertools.combinations(allowed, size):
                 if self.fits((*scope, node)) and not stop():
-                    own = self._scope(scope)
-                    scores = subset_likelihoods(own.settings, self._place[node])
+                    regressions = self._scope(scope)
+                    scores = subset_likelihoods(regressions.settings, self._place[node])
                     n_regressors = np.bitwise_count(np.arange(len(scores))).astype(float)
-                    scores -= own.penalty + own.penalty_per_regressor * n_regressors
+                    scores -= regressions.penalty + regressions.penalty_per_regressor * n_regressors
                     cells = tuple(
-                        slice(None) if self.is_linear[at] else int(at in scope)
-                        for at in reversed(others)
+                        slice(None) if self.is_linear[other] else int(other in scope)
+                        for other in reversed(others)
                     )
-                    found[cells] = scores.reshape(found[cells].shape)
-        return found.ravel()
+                    by_subset[cells] = scores.reshape(by_subset[cells].shape)
+        return by_subset.ravel()
 
     def regressions(self) -> Regressions:
         """What a compiled search needs to score a table with no discrete column, in one thread."""
@@ -181,10 +183,12 @@ class LinearScorer(Scorer):
         return shared._replace(space=new_workspace(shared.settings, len(self.continuous)))
 
     def _continuous_neighbours(self, scope: Scope, places: Array, out: Array) -> None:
-        own = self._scope(scope)
+        regressions = self._scope(scope)
         if len(places) > _MOST_PARENTS:
-            own = own._replace(space=new_workspace(own.settings, len(places)))
-        penalised_neighbours(own, places, out)
+            regressions = regressions._replace(
+                space=new_workspace(regressions.settings, len(places))
+            )
+        penalised_neighbours(regressions, places, out)
 
     def _penalised(self, statistics: CrossProducts) -> float:
         weight = statistics.weight
@@ -199,8 +203,8 @@ class LinearScorer(Scorer):
 
     def _scope(self, scope: Scope) -> Regressions:
         if scope not in self._scopes:
-            if sum(each.settings.scatter.size for each in self._scopes.values()) > _SCOPE_CELLS:
-                self._scopes = {key: each for key, each in self._scopes.items() if not key}
+            if sum(cached.settings.scatter.size for cached in self._scopes.values()) > _SCOPE_CELLS:
+                self._scopes = {key: cached for key, cached in self._scopes.items() if not key}
             (statistics,) = self.counter.cross_products(
                 [Regression(scope, tuple(self.continuous.tolist()))]
             )

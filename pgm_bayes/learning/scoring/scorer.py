@@ -105,10 +105,10 @@ class Scorer(ABC):
                 neighbour = (*sorted(({column} ^ set(parents)) - {child}), child)
                 if len(neighbour) <= len(parents) + 1 or self.fits(neighbour):
                     wanted[row, column] = neighbour
-        found = np.full((len(families), len(self.slots)), -np.inf)
+        scores = np.full((len(families), len(self.slots)), -np.inf)
         for place, score in zip(wanted, self.scores(list(wanted.values()))):
-            found[place] = score
-        return found
+            scores[place] = score
+        return scores
 
     def exact_is_cheap(self) -> bool:
         """Whether exact search takes less than about a second."""
@@ -124,7 +124,7 @@ class Scorer(ABC):
         choices = [np.flatnonzero(row).tolist() for row in constraints.allowed]
         sizes = range(min(constraints.max_parents, len(choices)) + 1)
         if (
-            sum(math.comb(len(each), size) for each in choices for size in sizes)
+            sum(math.comb(len(parents), size) for parents in choices for size in sizes)
             > MAX_LISTED_FAMILIES
         ):
             raise TooLargeError(
@@ -134,12 +134,14 @@ class Scorer(ABC):
 
         @functools.cache
         def scores_of(node: int) -> Array:
-            found = np.full(2 ** (len(choices) - 1), -np.inf)
+            scores = np.full(2 ** (len(choices) - 1), -np.inf)
             sets = itertools.chain(*(itertools.combinations(choices[node], size) for size in sizes))
             while not stop() and (batch := list(itertools.islice(sets, 256))):
-                masks = [sum(1 << (at - (at > node)) for at in each) for each in batch]
-                found[masks] = self.scores([(*each, node) for each in batch])
-            return found
+                masks = [
+                    sum(1 << (parent - (parent > node)) for parent in parents) for parents in batch
+                ]
+                scores[masks] = self.scores([(*parents, node) for parents in batch])
+            return scores
 
         return lambda node: scores_of(node).copy()
 

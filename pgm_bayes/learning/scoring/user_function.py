@@ -56,6 +56,6 @@ def _accepted_keywords(function: Callable[..., float]) -> list[str]:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # Some built-in functions have no signature.
         return []
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
-    named = [each.name for each in parameters[1:]]
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    named = [parameter.name for parameter in parameters[1:]]
     return [key for key in ("node", "parents") if takes_any or key in named]

@@ -55,7 +55,7 @@ class Testing:
             warn("PC's graph has tables too large to score. max_parents= limits them.")
             return SearchResult(parents, math.nan, [], open_arcs=open_arcs)
         return SearchResult(
-            parents, score, [each.strengths for each in families], open_arcs=open_arcs
+            parents, score, [family.strengths for family in families], open_arcs=open_arcs
         )
 
     def mmhc(
@@ -70,8 +70,8 @@ class Testing:
         joined = max_min_skeleton(self._tester(counter, scoring), self._limits(deadline))
         for child, family in enumerate(rules.start):
             joined[child, list(family)] = joined[list(family), child] = True
-        found = search(replace(rules, allowed=rules.allowed & joined))
-        dag = graph_of(range(len(joined)), found.parents)
+        result = search(replace(rules, allowed=rules.allowed & joined))
+        dag = graph_of(range(len(joined)), result.parents)
         discrete = [column.discrete for column in counter.columns]
         fixed = [
             (a, b)
@@ -79,7 +79,7 @@ class Testing:
             if rules.required[b, a] or not rules.allowed[a, b] or discrete[a] != discrete[b]
         ]
         arcs = equivalence_class(dag, fixed).edges(data="directed")
-        return found._replace(open_arcs={(a, b) for a, b, directed in arcs if not directed})
+        return result._replace(open_arcs={(a, b) for a, b, directed in arcs if not directed})
 
     def _limits(self, deadline: float) -> Limits:
         return Limits(

@@ -28,29 +28,29 @@ def search_with_hidden(
 ) -> nx.DiGraph:
     """The best graph with the hidden nodes. Their numbers of states are chosen one at a time."""
     choices = {node: _choices(node, states) for node, states in hidden.items()}
-    found: dict[str, nx.DiGraph] = {}
+    searched: dict[str, nx.DiGraph] = {}
 
     def graph_for(states: dict[Hashable, Any]) -> nx.DiGraph:
-        if (key := repr(list(states.values()))) not in found:
+        if (key := repr(list(states.values()))) not in searched:
             latent = hidden_columns(
                 states, nx.empty_graph(states, nx.DiGraph), problem.nodes, problem.scoring.missing
             )
             rows = problem.counter.data
             counter = Counter(rows.select([*rows.columns, *latent]), problem.counter.n_jobs)
-            found[key] = search(
+            searched[key] = search(
                 counter, _with_hidden_parents(rules.numbered(counter.names), counter)
             )
             nx.set_node_attributes(
-                found[key], {each.name: each.n_states for each in latent}, "hidden_states"
+                searched[key], {column.name: column.n_states for column in latent}, "hidden_states"
             )
-        return found[key]
+        return searched[key]
 
-    best = {node: own[min(1, len(own) - 1)] for node, own in choices.items()}
+    best = {node: sizes[min(1, len(sizes) - 1)] for node, sizes in choices.items()}
     scores: dict[Any, dict[int, float]] = {}
-    for node, own in choices.items():
-        if len(own) > 1:
+    for node, sizes in choices.items():
+        if len(sizes) > 1:
             tried = scores[node_key(node)] = {}
-            for n_states in progress(own, "Hidden states", len(own)):
+            for n_states in progress(sizes, "Hidden states", len(sizes)):
                 tried[n_states] = graph_for(best | {node: n_states}).graph["score"]
                 best[node] = max(tried, key=tried.__getitem__)
                 if hidden[node] == "auto" and n_states >= best[node] + _PATIENCE:
@@ -58,7 +58,9 @@ def search_with_hidden(
     graph = graph_for(best)
     # Rows that were completed from a hidden node confirm it, even where it explains nothing.
     if not rules.linked & hidden.keys():
-        graph = max(graph_for(dict.fromkeys(best, 1)), graph, key=lambda each: each.graph["score"])
+        graph = max(
+            graph_for(dict.fromkeys(best, 1)), graph, key=lambda candidate: candidate.graph["score"]
+        )
     if scores:
         graph.graph["scores_by_states"] = json.dumps(scores)
     for node in hidden:
@@ -87,12 +89,12 @@ def _choices(node: Hashable, states: Any) -> list[Any]:
 
 def _with_hidden_parents(rules: Constraints, counter: Counter) -> Constraints:
     """Start with each hidden node above every column, since EM learns nothing of a node with no arc."""
-    observed = [at for at, column in enumerate(counter.columns) if not column.hidden]
-    for at, column in enumerate(counter.columns):
-        if column.hidden and not any(at in family for family in rules.start):
+    observed = [node for node, column in enumerate(counter.columns) if not column.hidden]
+    for node, column in enumerate(counter.columns):
+        if column.hidden and not any(node in family for family in rules.start):
             allowed = rules.allowed.copy()
-            allowed[len(observed) :, at] = False
+            allowed[len(observed) :, node] = False
             rules = replace(
-                replace(rules, allowed=allowed).with_star(at, ()), allowed=rules.allowed
+                replace(rules, allowed=allowed).with_star(node, ()), allowed=rules.allowed
             )
     return rules

@@ -100,11 +100,11 @@ def restart(log: SearchLog, n_restarts: int, rng: np.random.Generator) -> None:
         arcs = [(child, parent) for child, family in enumerate(dag.parents) for parent in family]
         if log.out_of_time() or not arcs:
             break
-        for at in rng.permutation(len(arcs))[: rng.integers(2, 5 + len(arcs) // 2)]:
-            taboo[arcs[at]] = 0  # The one pair that may change: its arc is turned or dropped.
+        for number in rng.permutation(len(arcs))[: rng.integers(2, 5 + len(arcs) // 2)]:
+            taboo[arcs[number]] = 0  # The one pair that may change: its arc is turned or dropped.
             if (move := dag.best_move(taboo)) is not None:
                 log.make(move)
-            taboo[arcs[at]] = 1
+            taboo[arcs[number]] = 1
         climb(log)
 
 

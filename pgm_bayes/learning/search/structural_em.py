@@ -36,10 +36,8 @@ class SearchResult(NamedTuple):
         if self.open_arcs is not None:
             for child, family in enumerate(self.parents):
                 for parent in family:
-                    graph.edges[names[parent], names[child]]["oriented"] = (
-                        parent,
-                        child,
-                    ) not in self.open_arcs
+                    is_open = (parent, child) in self.open_arcs
+                    graph.edges[names[parent], names[child]]["oriented"] = not is_open
         return graph
 
 
@@ -58,15 +56,15 @@ def run_search(
     expected = expected_score(counter, start, scoring)
     best = SearchResult(start, -math.inf, [])
     for later_round in progress(range(MAX_EM_ROUNDS), "Structural EM"):
-        found = search(completed_scorer(counter, expected.network, scoring, rng), best.parents)
-        if later_round and found.parents == best.parents:
+        result = search(completed_scorer(counter, expected.network, scoring, rng), best.parents)
+        if later_round and result.parents == best.parents:
             break
-        expected = expected_score(counter, found.parents, scoring)
+        expected = expected_score(counter, result.parents, scoring)
         if expected.score <= best.score:
             break
-        steps = [step for step in found.steps if step.move != START or not later_round]
+        steps = [step for step in result.steps if step.move != START or not later_round]
         strengths = [family.strengths for family in expected.families]
-        best = SearchResult(found.parents, expected.score, strengths, [*best.steps, *steps])
+        best = SearchResult(result.parents, expected.score, strengths, [*best.steps, *steps])
         if time.monotonic() > deadline:
             break
     return best
