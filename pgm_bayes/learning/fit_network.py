@@ -158,7 +158,7 @@ def fit_network(
     if start is not None and missing != "em":
         raise PgmBayesError("start= is where EM begins, so it needs missing='em'.")
     if missing != "em" and (max_iter, tol, n_restarts) != (_EM.max_iter, _EM.tol, _EM.n_restarts):
-        raise PgmBayesError("max_iter, tol and n_restarts steer EM, so they need missing='em'.")
+        warn("max_iter, tol and n_restarts steer EM, and have no effect without missing='em'.")
     hidden_in_given = [
         node
         for node in given
@@ -170,8 +170,8 @@ def fit_network(
         if column.name not in hidden_in_given
     ]
     latent += [replace(given[node], hidden=True) for node in hidden_in_given]
-    if not latent and n_restarts != _EM.n_restarts:
-        raise PgmBayesError("n_restarts is for hidden nodes. Without one, EM has only one start.")
+    if missing == "em" and not latent and n_restarts != _EM.n_restarts:
+        warn("n_restarts is for hidden nodes. Without one, EM has only one start.")
     for column in given.values():
         _check_agrees(column, record, asked)
     target = record.target
