@@ -122,10 +122,11 @@ def test_statas_lettered_missing_codes_and_repeated_labels(tmp_path):
     assert job.cat.codes.tolist() == [0, 1, -1, 2]
 
 
-def test_sas_transport_files(tmp_path):
-    data = pd.DataFrame({"x": [1.5, np.nan], "s": ["a", "b"]})
-    pyreadstat.write_xport(data, tmp_path / "a.xpt")
-    assert values(pb.read_table(tmp_path / "a.xpt")) == values(data)
+@pytest.mark.parametrize("kind", ["xport", "por"])
+def test_the_portable_files_of_sas_and_spss(kind, tmp_path):
+    data = pd.DataFrame({"X": [1.5, np.nan], "S": ["a", "b"]})
+    getattr(pyreadstat, f"write_{kind}")(data, tmp_path / "a")
+    assert values(pb.read_table(tmp_path / "a")) == values(data)
 
 
 RECORDS = [
@@ -167,6 +168,7 @@ def database():
     [
         (b'{"a": 1}\n{"a": }\n', "Line 2 is not valid JSON"),
         (b'{"a": {"0": 1}, "b": {"0": 2}}', "no list of rows"),
+        (b"[1, 2]\n[3, 4]\n", "Record 1 should be a JSON object"),
         (b'{"format": "pgm_bayes"}', "saved model"),
         (pickle.dumps([1, 2]), "pickle"),
         (zipped(), "zip. Unpack"),
@@ -190,6 +192,15 @@ def test_headers_that_start_as_binary_files_do_are_text():
         assert list(read(f"{name},größe\n1,2\n")) == [name, "größe"]
 
 
+def test_control_characters_do_not_make_a_file_binary():
+    assert values(read("a\x01b\n1\x012\n", separator="\x01")) == {"a": [1], "b": [2]}
+
+
+def test_a_stray_quote_below_a_real_one():
+    table = read('id\ttext\n1\t"Title"\n2\t"open\n3\tb\n4\tc"\n')
+    assert table["text"].tolist() == ["Title", '"open', "b", 'c"']
+
+
 @pytest.mark.parametrize("labels", [("ham", "spam"), (0, 1)])
 def test_labelled_messages_need_no_header(labels):
     lines = [f"{labels[n % 3 == 1]}\tcall me at {n} o'clock\n" for n in range(40)]
@@ -205,6 +216,7 @@ def test_labelled_messages_need_no_header(labels):
         ["a", '"open', "b", "c", 'shut"', "d"],
         ["a", '"open', "b", 'say "hi" now', "c", "d"],
         ["a", '"never shut', "b"],
+        ['"', "b", 'shut"'],
         ['"Hello" she said', '"', '5" disk', '"again'],
     ],
 )

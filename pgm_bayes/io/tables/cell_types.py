@@ -156,10 +156,15 @@ class Cells:
         counted = pc.value_counts(self.text.drop_null())
         return stray_cells(counted.field("values").to_pylist(), counted.field("counts").to_numpy)
 
-    def has_any(self, cells: Collection[str]) -> bool:
-        """Whether a column of text holds one of these."""
-        values = self.text if self.coded is None else self.unique
-        return bool(pc.any(pc.is_in(values, pa.array(list(cells), TEXT))).as_py())
+    def without(self, markers: Collection[str]) -> "Cells":
+        """A column of text in which these cells are missing too."""
+        if self.coded is not None and set(markers).isdisjoint(self.markers_among_labels()):
+            return self
+        text = nulled(self.text, markers)
+        if text is self.text:
+            return self
+        coded = None if self.coded is None else text.dictionary_encode().combine_chunks()
+        return Cells(text, self.markers, coded=coded)
 
     def labels(self) -> pd.Series:
         """The column as text."""

@@ -82,7 +82,7 @@ class TableReader(contextlib.ExitStack):
             return
         stream = self._rewound()
         head = stream.read(CHUNK_BYTES) if self.is_streamed else stream.read()
-        kind = binary_kind(self.path, head)
+        kind = binary_kind(self.path, head, self.layout.encoding)
         if kind == "parquet":
             yield from self._parquet(self._rewound())
             return

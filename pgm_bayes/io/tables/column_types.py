@@ -91,7 +91,7 @@ class ColumnTyper:
         # A model's schema, or the user's list, says what is missing. Otherwise the file does.
         if not self.known and self.missing_values is None:
             cells = self._without_strays(cells, inspect)
-            cells = self._without_markers(cells, inspect, as_codes)
+            cells = self._without_markers(cells, is_chunk=as_codes)
         # A sheet's numeric cells have no decimal mark to find, so only its text cells are asked.
         is_number = {
             name: grid.numeric[position]
@@ -142,7 +142,7 @@ class ColumnTyper:
         return cells | mended
 
     def _without_markers(
-        self, cells: dict[Hashable, Cells], inspect: Inspect, is_chunk: bool
+        self, cells: dict[Hashable, Cells], is_chunk: bool
     ) -> dict[Hashable, Cells]:
         """Make missing, among labels too, the markers that the file uses among its numbers."""
         for name, column in self._free(cells).items():
@@ -166,11 +166,9 @@ class ColumnTyper:
         if is_chunk:
             for column in labelled.values():
                 self._markers_left |= column.markers_among_labels() - markers
-        return cells | {
-            name: inspect(nulled(column.text, markers).fill_null(""))
-            for name, column in labelled.items()
-            if markers and column.has_any(markers)
-        }
+        if not markers:
+            return cells
+        return cells | {name: column.without(markers) for name, column in labelled.items()}
 
     def only_markers(self, series: pd.Series) -> bool:
         """Whether all of some text would be missing in a column of numbers."""

@@ -57,10 +57,11 @@ def read_delimited(
         hints = hints._replace(quotes_labels=quotes_labels(_first_lines(head), separator))
     if hints.quotes_labels:
         text = with_bare_na_absent(text, separator)
-    may_have_strays = not hints.quotes_labels and separator != SPACES and b'"' in text
+    may_have_strays = separator != SPACES and b'"' in text
     # Programs that part cells by tabs or bars seldom quote them. In other large files, stray
     # quotes are looked for only once a cell proves to span lines.
-    if may_have_strays and (separator in UNQUOTED or len(text) <= _HEAD_BYTES):
+    seldom_quotes = separator in UNQUOTED and not hints.quotes_labels
+    if may_have_strays and (seldom_quotes or len(text) <= _HEAD_BYTES):
         text = with_stray_quotes_as_text(text, separator, _width(head, separator))
         may_have_strays = False
     grid = None

@@ -9,11 +9,14 @@ import chardet
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.io.sources import Source, suffix_of
 
-Kind = Literal["parquet", "xlsx", "spss", "stata", "sas", "xport", "arff", "json", "delimited"]
+Kind = Literal[
+    "parquet", "xlsx", "spss", "por", "stata", "sas", "xport", "arff", "json", "delimited"
+]
 READABLE = "CSV, TSV, ARFF, JSON lines, xlsx, Parquet, SPSS, Stata or SAS"
 _SIGNATURES: dict[Kind, bytes] = {
     "parquet": rb"PAR1\x15",
     "spss": rb"\$FL[23]@",
+    "por": rb"(?s).{40}ASCII SPSS PORT FILE",
     # Before version 13: the format's number, the byte order, and a constant.
     "stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
@@ -33,11 +36,15 @@ _REFUSED = {
     rb"(\xef\xbb\xbf)?\s*<\?xml ": "an XML document",
 }
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
-_JSON = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"(?:[^"\\\n]|\\.)*+"\s*+:')
+# An object's first key, perhaps within a list; or a line that is one list.
+_JSON = re.compile(
+    rb'\s*+(?:(?:\[\s*+)?\{\s*+"(?:[^"\\\n]|\\.)*+"\s*+:|\[\s*+\[|\[["0-9-][^][\n]*,[^][\n]*\],?\s*?\n)'
+)
 _HEAD_BYTES = 2**16
+_UNKNOWN_TYPE = "application/octet-stream"
 
 
-def binary_kind(path: Source, head: bytes) -> Kind | None:
+def binary_kind(path: Source, head: bytes, encoding: str | None) -> Kind | None:
     """The kind of a table that is not text, or None for text. Any other file is refused by name."""
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head):
@@ -49,7 +56,7 @@ def binary_kind(path: Source, head: bytes) -> Kind | None:
         return "xlsx"
     if (named := _named_kind(path)) in ("parquet", "xlsx"):
         return named  # Its reader says what is wrong with it.
-    if re.search(rb"[\x00-\x08]|^%PDF-", head[:_HEAD_BYTES]):
+    if encoding is None and re.search(rb"[\x00-\x08]|^%PDF-", head[:_HEAD_BYTES]):
         refuse_binary(head)
     return None
 
@@ -64,12 +71,16 @@ def text_kind(path: Source, utf8: bytes) -> Kind:
 def refuse_binary(content: bytes) -> None:
     """Refuse what is not text, by its media type."""
     verdict = chardet.detect(content[:_HEAD_BYTES])
-    if verdict["encoding"] is None:
-        media_type = verdict["mime_type"]
-        if media_type in (None, "application/octet-stream"):
-            raise not_a_table("a binary file of no known kind")
-        is_packed = re.search("zip|x-xz|x-7z|rar|zstd|x-tar", str(media_type))
-        raise not_a_table(f"a file of type {media_type}{'. Unpack it first' if is_packed else ''}")
+    if verdict["encoding"] is not None:
+        return
+    media_type = verdict["mime_type"] or _UNKNOWN_TYPE
+    if media_type != _UNKNOWN_TYPE:
+        advice = (
+            ". Unpack it first" if re.search("zip|x-xz|x-7z|rar|zstd|x-tar", media_type) else ""
+        )
+        raise not_a_table(f"a file of type {media_type}{advice}")
+    if b"\0" in content[:_HEAD_BYTES]:  # Other control characters do occur in text.
+        raise not_a_table("a binary file of no known kind")
 
 
 def not_a_table(description: str) -> PgmBayesError:

@@ -85,7 +85,14 @@ def _cells(record: dict[str, object], prefix: str = "") -> Iterator[tuple[str, s
         elif isinstance(value, str):
             yield name, _encodable(value)
         else:
-            yield name, _encodable(json.dumps(value, ensure_ascii=False))
+            yield name, _encodable(_written(value))
+
+
+def _written(value: object) -> str:
+    """A truth value or a list as JSON text."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    return value if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)
 
 
 def _encodable(text: str) -> str:

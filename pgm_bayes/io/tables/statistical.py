@@ -17,6 +17,7 @@ Code = float | str
 # For each kind: the program, and pyreadstat's function.
 _READERS = {
     "spss": ("SPSS", "read_sav"),
+    "por": ("SPSS", "read_por"),
     "stata": ("Stata", "read_dta"),
     "sas": ("SAS", "read_sas7bdat"),
     "xport": ("SAS", "read_xport"),
@@ -32,11 +33,12 @@ def read_statistical(
     program, function = _READERS[kind]
     read = getattr(pyreadstat, function)
     try:
+        options = {} if kind == "por" else {"encoding": encoding}
         # Only with `user_missing` does SPSS's reader tell which codes mean missing.
-        options = {"user_missing": True} if kind == "spss" else {}
-        _, notes = read(io.BytesIO(content), metadataonly=True, encoding=encoding, **options)
+        with_codes = {"user_missing": True} if kind == "spss" else {}
+        _, notes = read(io.BytesIO(content), metadataonly=True, **options, **with_codes)
         check_cell_count((notes.number_rows or 0) * notes.number_columns)
-        frame, _ = read(io.BytesIO(content), dates_as_pandas_datetime=True, encoding=encoding)
+        frame, _ = read(io.BytesIO(content), dates_as_pandas_datetime=True, **options)
     except PgmBayesError:
         raise
     except Exception as error:  # Beside its own errors, pyreadstat lets many of Python's through.
@@ -64,12 +66,12 @@ def _valid_labels(
     labels: Mapping[Code, str], missing: Sequence[Mapping[str, Code]], series: pd.Series
 ) -> dict[Code, str]:
     """The labels of the codes that do not mean missing. Stata's missing codes are letters."""
-    is_text = series.dtype.kind not in "iuf" and series.notna().any() and _holds_text(series)
+    is_text = _holds_text(series)
     return {
         code: label.strip()
         for code, label in labels.items()
         if isinstance(code, str) == is_text
-        and code == code
+        and pd.notna(code)
         and not any(span["lo"] <= code <= span["hi"] for span in missing)  # type: ignore[operator]
     }
 
