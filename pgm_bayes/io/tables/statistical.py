@@ -3,6 +3,8 @@
 import io
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,9 @@ from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.io.tables.adjustments import without_missing
 from pgm_bayes.io.tables.file_kinds import Kind
 from pgm_bayes.io.tables.grid import check_cell_count
+
+if TYPE_CHECKING:
+    from pyreadstat import metadata_container
 
 Code = float | str
 # For each kind: the program, and pyreadstat's function.
@@ -28,26 +33,24 @@ def read_statistical(
     content: bytes, kind: Kind, encoding: str | None, missing_values: Collection[str]
 ) -> pd.DataFrame:
     """The table, with a categorical in the order of its codes for each column that has labels."""
-    import pyreadstat
+    import joblib
 
-    program, function = _READERS[kind]
-    read = getattr(pyreadstat, function)
+    # ReadStat can crash on a damaged file, and would take a notebook's kernel with it. With two
+    # jobs, joblib runs it in another process.
+    in_worker = joblib.Parallel(n_jobs=2, backend="loky", max_nbytes=None)
+    program, _ = _READERS[kind]
     try:
-        options = {} if kind == "por" else {"encoding": encoding}
-        # Only with `user_missing` does SPSS's reader tell which codes mean missing.
-        with_codes = {"user_missing": True} if kind == "spss" else {}
-        _, notes = read(io.BytesIO(content), metadataonly=True, **options, **with_codes)
-        check_cell_count((notes.number_rows or 0) * notes.number_columns)
-        frame, _ = read(io.BytesIO(content), dates_as_pandas_datetime=True, **options)
+        ((frame, notes),) = in_worker([joblib.delayed(_parse)(content, kind, encoding)])
     except PgmBayesError:
         raise
+    except BrokenExecutor:
+        raise PgmBayesError(
+            f"This is not a readable {program} file: it is damaged, or too large for the memory."
+        ) from None
     except Exception as error:  # Beside its own errors, pyreadstat lets many of Python's through.
-        hint = (
-            " encoding= may settle it."
-            if isinstance(error, UnicodeError) or "encoding" in str(error)
-            else ""
-        )
-        raise PgmBayesError(f"This is not a readable {program} file: {error}.{hint}") from None
+        is_encoding = isinstance(error, UnicodeError) or "encoding" in str(error)
+        advice = " encoding= may settle it." if is_encoding else ""
+        raise PgmBayesError(f"This is not a readable {program} file: {error}.{advice}") from None
     if missing_values:  # They may be codes, which are gone once labels stand for them.
         frame = without_missing(frame, missing_values, ".")
     columns = {}
@@ -60,6 +63,22 @@ def read_statistical(
             labels = {code: labels[code] for code in codes.dropna()}
         columns[name] = _column(series, labels, notes.variable_measure.get(name))
     return pd.DataFrame(columns)
+
+
+def _parse(
+    content: bytes, kind: Kind, encoding: str | None
+) -> tuple[pd.DataFrame, "metadata_container"]:
+    """The codes and numbers, and the file's notes on its columns."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, _READERS[kind][1])
+    options = {} if kind == "por" else {"encoding": encoding}
+    # Only with `user_missing` does SPSS's reader tell which codes mean missing.
+    with_codes = {"user_missing": True} if kind == "spss" else {}
+    _, notes = read(io.BytesIO(content), metadataonly=True, **options, **with_codes)
+    check_cell_count((notes.number_rows or 0) * notes.number_columns)
+    frame, _ = read(io.BytesIO(content), dates_as_pandas_datetime=True, **options)
+    return frame, notes
 
 
 def _valid_labels(
