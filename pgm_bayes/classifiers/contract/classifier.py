@@ -62,8 +62,9 @@ from pgm_bayes.data.cells.labels import label_index, sorted_labels
 from pgm_bayes.data.classes import as_labels, check_classes
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.frames import as_frame, as_weights, chosen_columns, has_names, is_dask
-from pgm_bayes.data.tables.table import MemoryTable, Table, as_table
+from pgm_bayes.data.tables.table import MemoryTable, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.learning.reading import FITS, record_for
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring

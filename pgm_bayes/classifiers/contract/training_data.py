@@ -12,9 +12,9 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import chosen_columns
-from pgm_bayes.data.tables.table import Table
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes
 from pgm_bayes.learning.scoring.graph_scores import rescored
