@@ -12,6 +12,7 @@ import pgm_bayes as pb
 
 CLASSIFIERS = [pb.NaiveBayes, pb.SPODE, pb.TAN, pb.AODE, pb.NetworkClassifier, pb.KDB]
 WITH_ENSEMBLE = [*CLASSIFIERS, pb.NetworkEnsemble]
+EVERY_CLASSIFIER = [*WITH_ENSEMBLE, pb.AutoClassifier]
 NETWORKS = ["asia", "child", "alarm", "insurance", "hepar2", "win95pts", "andes", "pigs"]
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.metrics import log_loss
-from sklearn.utils.estimator_checks import check_estimator
 
 import pgm_bayes as pb
 from pgm_bayes.data.schema import encode
@@ -135,8 +134,3 @@ def test_weights_count_as_repeated_rows(fitted, columns):
     assert weighted == approx(
         pb.AutoClassifier().fit(X.iloc[rows], y.iloc[rows]).predict_proba(X), abs=1e-6
     )
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_check_estimator():
-    assert len(check_estimator(pb.AutoClassifier(time_limit=0))) > 50

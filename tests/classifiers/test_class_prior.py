@@ -8,15 +8,14 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from tests.support import WITH_ENSEMBLE, mixed_table, split, with_holes
+from tests.support import EVERY_CLASSIFIER, mixed_table, split, with_holes
 
 X, y = split(mixed_table(150))
 y = y.where(y == y[0], "rest")
 LOW, HIGH = sorted(y.unique())
 RARE = {LOW: 0.99, HIGH: 0.01}
 KINDS = [
-    *WITH_ENSEMBLE,
-    pb.AutoClassifier,
+    *EVERY_CLASSIFIER,
     partial(pb.TAN, training="discriminative"),
     partial(pb.TAN, numeric="linear"),
     partial(pb.NetworkClassifier, [("colour", "y"), ("size", "y"), ("y", "weight")]),

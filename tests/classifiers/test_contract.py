@@ -14,9 +14,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 import pgm_bayes as pb
-from tests.support import WITH_ENSEMBLE, mixed_table, random_network, split, with_holes
+from tests.support import EVERY_CLASSIFIER, mixed_table, random_network, split, with_holes
 
-each = pytest.mark.parametrize("kind", WITH_ENSEMBLE)
+each = pytest.mark.parametrize("kind", EVERY_CLASSIFIER)
 
 
 @each
@@ -48,8 +48,9 @@ def test_weights_count_as_repeated_rows(kind):
 
 @each
 def test_threads_do_not_change_a_bit(kind):
+    n_rows = 1000 if kind is pb.AutoClassifier else 60_000  # Its threads share folds and members.
     X, y = split(
-        with_holes(random_network(1, 12, least_states=2).sample(60_000, 0), 0.05).dropna(
+        with_holes(random_network(1, 12, least_states=2).sample(n_rows, 0), 0.05).dropna(
             subset="n9"
         )
     )

@@ -5,10 +5,10 @@ from pytest import approx
 from scipy import integrate, stats
 
 import pgm_bayes as pb
-from tests.support import WITH_ENSEMBLE, mixed_table, split
+from tests.support import EVERY_CLASSIFIER, mixed_table, split
 
 
-@pytest.mark.parametrize("kind", WITH_ENSEMBLE)
+@pytest.mark.parametrize("kind", EVERY_CLASSIFIER)
 def test_a_contribution_is_the_log_odds_lost_by_summing_the_attribute_out(kind):
     X, y = split(mixed_table())
     model, row = kind().fit(X, y), X.iloc[[5]]

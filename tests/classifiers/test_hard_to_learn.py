@@ -12,7 +12,7 @@ from sklearn.ensemble import AdaBoostClassifier
 
 import pgm_bayes as pb
 from pgm_bayes.classifiers.contract import partial_fit
-from tests.support import CLASSIFIERS, WITH_ENSEMBLE, mixed_table, split
+from tests.support import CLASSIFIERS, EVERY_CLASSIFIER, mixed_table, split
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
 # BIC would refuse the arcs by itself.
@@ -109,7 +109,7 @@ def test_dask_bars_the_same_parents_and_scales_weights_alike():
     assert model.predict_proba(X) == approx(pb.TAN().fit(X, y, weights).predict_proba(X))
 
 
-@pytest.mark.parametrize("kind", WITH_ENSEMBLE)
+@pytest.mark.parametrize("kind", EVERY_CLASSIFIER)
 @pytest.mark.parametrize("weight", [1 / 178, 1e-300])
 def test_equal_small_weights_give_the_unweighted_model(kind, weight):
     X, y = split(pb.examples.wine())

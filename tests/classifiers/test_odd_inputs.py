@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import pgm_bayes as pb
-from tests.support import CLASSIFIERS, WITH_ENSEMBLE, mixed_table, split
+from tests.support import CLASSIFIERS, EVERY_CLASSIFIER, mixed_table, split
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
 
@@ -43,7 +43,7 @@ def test_a_class_of_weight_zero_in_chunks(first, tmp_path):
     assert np.allclose(model.predict_proba(X), pb.NaiveBayes().fit(X, y).predict_proba(X))
 
 
-@pytest.mark.parametrize("kind", WITH_ENSEMBLE)
+@pytest.mark.parametrize("kind", EVERY_CLASSIFIER)
 def test_a_column_named_none_works_or_is_refused(kind, tmp_path):
     X, y = split(mixed_table())
     odd = X.set_axis(pd.Index([None, *X.columns[1:]], dtype=object), axis=1)

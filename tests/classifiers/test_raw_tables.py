@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from tests.support import WITH_ENSEMBLE, mixed_table, split
+from tests.support import EVERY_CLASSIFIER, mixed_table, split
 
-each = pytest.mark.parametrize("kind", WITH_ENSEMBLE)
+each = pytest.mark.parametrize("kind", EVERY_CLASSIFIER)
 
 
 @each

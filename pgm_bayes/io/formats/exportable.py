@@ -3,6 +3,7 @@
 from typing import Any
 
 from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.model.abilities import SAVING, check_abilities
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network, require_joint
 
@@ -23,6 +24,9 @@ def plain_network(model: Any, destination: str) -> Network:
         raise PgmBayesError(
             f"{destination} takes one network, not a mixture. Pass one of its networks_."
         )
+    mixture = getattr(model, "mixture_", None)
+    if mixture is not None:
+        check_abilities([mixture.pool.choice], {SAVING: destination})
     require_joint(network, f"go to {destination}, where it would pass for a joint distribution")
     if network.core.continuous:
         names = listed(network.columns[at].name for at in network.core.continuous)
@@ -38,7 +42,7 @@ def plain_network(model: Any, destination: str) -> Network:
         losses.append(f"'missing' becomes a plain state of {listed(stated)}")
     if getattr(model, "costs", None) is not None:
         losses.append("the costs are left out")
-    if getattr(getattr(model, "mixture_", None), "class_factors", None) is not None:
+    if mixture is not None and mixture.class_factors is not None:
         losses.append("the class prior is left out, since the class has parents")
     if losses:
         warn(f"In {destination}, {'; '.join(losses)}.")
