@@ -57,7 +57,7 @@ class Panel:
         if model is None or self.exploration.scorer or state.has_edited_tables:
             return
         is_mixture = len(model.mixture.networks) > 1
-        if not is_mixture and model.mixture.class_factors is None:
+        if model.mixture.is_one_network and model.mixture.class_factors is None:
             return
         yield heading(f"{model.target}, by the whole model")
         try:
