@@ -32,13 +32,13 @@ def read_bif(content: bytes) -> Network:
     table_starts = []
     while tokens.peek():
         keyword = tokens.take()
-        if keyword == "variable" and "{" in tokens.items[tokens.at : tokens.at + 4]:
+        if keyword == "variable" and "{" in tokens.items[tokens.place : tokens.place + 4]:
             _variable(tokens, builder)
         elif keyword == "probability" and tokens.peek() == "(":
-            table_starts.append(tokens.at)
+            table_starts.append(tokens.place)
             tokens.until("}")
     for start in table_starts:
-        tokens.at = start
+        tokens.place = start
         _probability(tokens, builder)
     return builder.network()
 
@@ -50,7 +50,7 @@ def _names(tokens: Tokens, words: list[str]) -> list[str]:
 
 
 def _variable(tokens: Tokens, builder: NetworkBuilder) -> None:
-    place = tokens.at
+    place = tokens.place
     note = None
     states: list[str] = []
     name = " ".join(_names(tokens, tokens.until("{")))
@@ -66,8 +66,8 @@ def _variable(tokens: Tokens, builder: NetworkBuilder) -> None:
                     "A name with a space needs quotes."
                 )
         elif word.startswith("property"):
-            found = _NOTE.search(_property(tokens, word))
-            note = found[1] if found else note
+            match = _NOTE.search(_property(tokens, word))
+            note = match[1] if match else note
         elif word != ";":
             raise tokens.error(f"Expected type or property, but found {shown(word)}.")
     builder.add_node(place, name, states, note)
@@ -78,7 +78,7 @@ def _property(tokens: Tokens, word: str) -> str:
 
 
 def _probability(tokens: Tokens, builder: NetworkBuilder) -> None:
-    place = tokens.at
+    place = tokens.place
     tokens.expect("(")
     child, *parents = _names(tokens, [word for word in tokens.until(")") if word != "|"]) or [""]
     tokens.expect("{")
@@ -89,7 +89,7 @@ def _probability(tokens: Tokens, builder: NetworkBuilder) -> None:
     places = np.zeros(n_rows, int)
     default = None
     while (word := tokens.take()) != "}":
-        at = tokens.at - 1
+        row_place = tokens.place - 1
         if word == "(":
             setting = _names(tokens, tokens.until(")"))
             if len(setting) != len(parents):
@@ -98,18 +98,18 @@ def _probability(tokens: Tokens, builder: NetworkBuilder) -> None:
                 )
             row = 0
             for parent, state, n_states in zip(parents, setting, shape):
-                row = row * n_states + builder.code(at, parent, state)
+                row = row * n_states + builder.code(row_place, parent, state)
             if places[row] > 0:
                 raise tokens.error(f"The table of {shown(child)} has this row twice.")
-            table[row] = builder.numbers(at, child, tokens.until(";"), shape[-1])
-            places[row] = at
+            table[row] = builder.numbers(row_place, child, tokens.until(";"), shape[-1])
+            places[row] = row_place
         elif word == "table":  # The child runs slowest. Rows given by name take precedence.
-            values = builder.numbers(at, child, tokens.until(";"), table.size)
+            values = builder.numbers(row_place, child, tokens.until(";"), table.size)
             unnamed = places <= 0
             table[unnamed] = np.reshape(values, (-1, n_rows)).T[unnamed]
-            places[unnamed] = -at
+            places[unnamed] = -row_place
         elif word == "default":
-            default = builder.numbers(at, child, tokens.until(";"), shape[-1]), at
+            default = builder.numbers(row_place, child, tokens.until(";"), shape[-1]), row_place
         elif word.startswith("property"):
             _property(tokens, word)
         elif word != ";":
@@ -135,7 +135,7 @@ def write_bif(model: Any) -> str:
             lines.append(f'  property {NOTE} = "{note}";')
         lines.append("}")
     for node, family, table in zip(nodes, network.parents, network.tables):
-        parents = [nodes[at] for at in family]
+        parents = [nodes[parent] for parent in family]
         given = f" | {', '.join(parent.name for parent in parents)}" if parents else ""
         lines.append(f"probability ( {node.name}{given} ) {{")
         settings = itertools.product(*(parent.states for parent in parents))

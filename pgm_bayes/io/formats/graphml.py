@@ -89,10 +89,10 @@ def _declare(root: ElementTree.Element, domain: str, group: Iterable[Attributes]
             if value is not None:
                 kinds.setdefault(name, set()).add(type(_plain(value)))
     keys: dict[Any, str] = {}
-    for name, found in kinds.items():
-        if found == {int, float}:
-            found = {float}
-        kind = found.pop() if len(found) == 1 else str
+    for name, types in kinds.items():
+        if types == {int, float}:
+            types = {float}
+        kind = types.pop() if len(types) == 1 else str
         # Gephi takes a label or a position from a key with that very id.
         is_for_gephi = domain == "node" and name in ("label", "x", "y")
         keys[name] = str(name) if is_for_gephi else f"{domain[0]}{len(keys)}"
@@ -175,11 +175,11 @@ def _take_drawn_label(attributes: dict[str, Any], drawn: str) -> bool:
 
 
 def _data(element: Element, keys: dict[str, Element]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    attributes: dict[str, Any] = {}
     entries: list[tuple[Element | None, Element]] = []
-    for each in keys.values():
-        if each.attributes.get("for", "all") in (element.tag, "all"):
-            entries += [(each, default) for default in each.all("default")]
+    for declared in keys.values():
+        if declared.attributes.get("for", "all") in (element.tag, "all"):
+            entries += [(declared, default) for default in declared.all("default")]
     entries += [(keys.get(data.attribute("key")), data) for data in element.all("data")]
     for key, data in entries:
         if key is None:
@@ -188,7 +188,7 @@ def _data(element: Element, keys: dict[str, Element]) -> dict[str, Any]:
             reader: Any = _READERS.get(key.attributes.get("attr.type", ""), str)
             try:
                 if data.text.strip() or reader is str:
-                    found[key.attributes["attr.name"]] = reader(data.text)
+                    attributes[key.attributes["attr.name"]] = reader(data.text)
             except ValueError:
                 raise data.error(f"{shown(data.text)} is not a number.") from None
-    return found
+    return attributes

@@ -41,7 +41,7 @@ def read_net(content: bytes) -> Network:
     in_class = False
     while tokens.peek() or in_class:
         word = tokens.take()
-        place = tokens.at
+        place = tokens.place
         if tokens.peek() == "=":  # An attribute of the class.
             tokens.until(";")
         elif word in _REFUSED:
@@ -59,18 +59,20 @@ def read_net(content: bytes) -> Network:
             in_class = False
         elif word == "node":
             name = tokens.take()
-            found = _attributes(tokens)
-            builder.add_node(place, name, _states(found), next(iter(_words(found, NOTE)), None))
+            attributes = _attributes(tokens)
+            builder.add_node(
+                place, name, _states(attributes), next(iter(_words(attributes, NOTE)), None)
+            )
         elif word == "potential":
             tokens.expect("(")
             family = [name for name in tokens.until(")") if name != "|"] or [""]
             potentials.append((place, family, _attributes(tokens)))
         elif word not in ("discrete", ";"):
             raise tokens.error(f"Expected net, node or potential, but found {shown(word)}.")
-    for place, (child, *parents), found in potentials:
-        if "data" in found:
-            builder.add_listed(found["data"].place, child, parents, found["data"].words)
-        elif "model_data" in found:
+    for place, (child, *parents), attributes in potentials:
+        if "data" in attributes:
+            builder.add_listed(attributes["data"].place, child, parents, attributes["data"].words)
+        elif "model_data" in attributes:
             message = f"The table of {shown(child)} is a formula. Have Hugin generate it."
             raise tokens.error(message, place)
         else:  # The language's default.
@@ -81,30 +83,32 @@ def read_net(content: bytes) -> Network:
 
 def _attributes(tokens: Tokens) -> dict[str, Value]:
     tokens.expect("{")
-    found = {}
+    attributes = {}
     while (name := tokens.take()) != "}":
         if name != ";":
             tokens.expect("=")
-            place = tokens.at
+            place = tokens.place
             words = tokens.until(";")
             if "}" in words:
                 raise tokens.error(f"The value of {shown(name)} has no semicolon.", place)
-            found[name] = Value(place, [unquoted(word) for word in words if word not in ("(", ")")])
-    return found
+            attributes[name] = Value(
+                place, [unquoted(word) for word in words if word not in ("(", ")")]
+            )
+    return attributes
 
 
-def _words(found: dict[str, Value], name: str) -> list[str]:
-    return found[name].words if name in found else []
+def _words(attributes: dict[str, Value], name: str) -> list[str]:
+    return attributes[name].words if name in attributes else []
 
 
-def _states(found: dict[str, Value]) -> list[str]:
+def _states(attributes: dict[str, Value]) -> list[str]:
     """Numbered and interval nodes leave their labels empty, and list values instead."""
-    labels, values = _words(found, "states"), _words(found, "state_values")
+    labels, values = _words(attributes, "states"), _words(attributes, "state_values")
     if any(labels):
         return labels
     if len(values) == len(labels) + 1:
         return [f"{low} - {high}" for low, high in itertools.pairwise(values)]
-    return values if len(values) == len(labels) else [str(at) for at in range(len(labels))]
+    return values if len(values) == len(labels) else [str(code) for code in range(len(labels))]
 
 
 def write_net(model: Any) -> str:

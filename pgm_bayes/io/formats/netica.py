@@ -93,7 +93,7 @@ def _nodes(tokens: Tokens) -> list[Node]:
 
 def _node(tokens: Tokens, templates: dict[str, Node]) -> Node:
     """A node, with the fields of any templates that are named after it."""
-    place = tokens.at
+    place = tokens.place
     name = tokens.take()
     fields: dict[str, list[str]] = {}
     for base in tokens.until("{"):
@@ -114,7 +114,7 @@ def _node(tokens: Tokens, templates: dict[str, Node]) -> Node:
 
 def _statement(tokens: Tokens) -> list[str]:
     """The tokens up to the semicolon or the block that ends a statement. A block is skipped."""
-    words = []
+    words: list[str] = []
     while (word := tokens.take()) not in (";", "{"):
         if word == "}" or (word == "=" and words):
             raise tokens.error(f"A semicolon is missing before {shown(word)}.")

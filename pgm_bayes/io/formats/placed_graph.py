@@ -32,7 +32,7 @@ def placed_graph(source: Any, scene: Scene | None = None) -> PlacedGraph:
     graphs = [as_graph(network) for network in networks]
     is_mixture = len(graphs) > 1
     graph = arc_frequencies(graphs) if is_mixture else graphs[0].copy()
-    if is_mixture and any(each.graph.get("numeric") == "linear" for each in graphs):
+    if is_mixture and any(member.graph.get("numeric") == "linear" for member in graphs):
         graph.graph["numeric"] = "linear"
     scene = scene or _laid_out(views.frequencies(graph) if is_mixture else views.structure(graph))
     states = getattr(networks[0], "states", {})
@@ -63,7 +63,7 @@ def _laid_out(scene: Scene) -> Scene:
         lay_out(scene)
     except TooLargeError:  # A graph viewer can lay out a larger graph, so a grid is enough.
         side = int(len(scene.nodes) ** 0.5) + 1
-        for at, node in enumerate(scene.nodes.values()):
-            node.x, node.y = 200.0 * (at % side), 80.0 * (at // side)
+        for number, node in enumerate(scene.nodes.values()):
+            node.x, node.y = 200.0 * (number % side), 80.0 * (number // side)
             node.width, node.height = 120.0, 28.0
     return scene

@@ -69,10 +69,12 @@ def distinct(labels: Iterable[Hashable], text_of: ToText, key: Callable[[str], s
     labels = [label_from_json(label_to_json(x)) if isinstance(x, tuple) else x for x in labels]
     texts = [text_of(label) for label in labels]
     taken = set()
-    for at in sorted(range(len(labels)), key=lambda at: texts[at] != labels[at]):
-        if key(texts[at]) in taken:
-            texts[at] = f"{identifier(texts[at])}_{at}"
-            while key(texts[at]) in taken:
-                texts[at] += "_"
-        taken.add(key(texts[at]))
+    for position in sorted(
+        range(len(labels)), key=lambda position: texts[position] != labels[position]
+    ):
+        if key(texts[position]) in taken:
+            texts[position] = f"{identifier(texts[position])}_{position}"
+            while key(texts[position]) in taken:
+                texts[position] += "_"
+        taken.add(key(texts[position]))
     return texts

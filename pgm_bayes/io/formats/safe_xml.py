@@ -41,10 +41,10 @@ class Element:
 
     def one(self, *tags: str) -> "Element":
         """The one child that must have such a tag."""
-        found = self.all(*tags)
-        if len(found) != 1:
-            raise self.error(f"<{self.tag}> needs one <{tags[0]}>, and has {len(found)}.")
-        return found[0]
+        children = self.all(*tags)
+        if len(children) != 1:
+            raise self.error(f"<{self.tag}> needs one <{tags[0]}>, and has {len(children)}.")
+        return children[0]
 
     def attribute(self, name: str) -> str:
         """An attribute that it must have."""
