@@ -56,6 +56,7 @@ Criterion = Annotated[
 ]
 Model = Annotated[str, Option("--model", "-m", metavar="NAME", help=f"One of {', '.join(MODELS)}.")]
 Categorical = Annotated[list[str] | None, repeated("Read as labels.", "COLUMN")]
+Continuous = Annotated[list[str] | None, repeated("Read as numbers.", "COLUMN")]
 Ignore = Annotated[list[str] | None, repeated("Leave out.", "COLUMN")]
 Bins = Annotated[
     list[str] | None,
@@ -137,6 +138,7 @@ def fitting(
         repeated("A class's share where the model is used; or uniform.", "CLASS=SHARE"),
     ] = None,
     categorical: Categorical = None,
+    continuous: Continuous = None,
     ignore: Ignore = None,
     any_parent: Annotated[
         bool | None, Option("--any-parent", help="Let a column of many rare labels be a parent.")
@@ -255,7 +257,9 @@ def model_name(text: str, known: Collection[str] = MODELS) -> str:
 def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -> Any:
     """A classifier with the options that were given. `own` are those that only some models take."""
     lists = {
-        key: columns(options[key], X.columns) for key in ("categorical", "ignore") if key in options
+        key: columns(options[key], X.columns)
+        for key in ("categorical", "continuous", "ignore")
+        if key in options
     }
     bins = {"bins": parsed_bins(options.get("bins"), X.columns)}
     prior = {"class_prior": _class_prior(options.get("class_prior"), y)}

@@ -53,9 +53,10 @@ def searching(
 
 
 def column_options(
-    numeric: Annotated[str | None, o.how("Read numbers as bins or linear.")] = None,
+    numeric: Annotated[str | None, o.how("Score numbers as additive, bins or linear.")] = None,
     bins: o.Bins = None,
     categorical: o.Categorical = None,
+    continuous: o.Continuous = None,
     ignore: o.Ignore = None,
 ) -> None:
     """The options that say how columns are read."""
@@ -64,7 +65,9 @@ def column_options(
 def column_arguments(options: dict[str, Any], names: Collection[Hashable]) -> dict[str, Any]:
     """`column_options`, as Python takes them."""
     found = {
-        key: o.columns(options[key], names) for key in ("categorical", "ignore") if key in options
+        key: o.columns(options[key], names)
+        for key in ("categorical", "continuous", "ignore")
+        if key in options
     }
     return options | found | {"bins": parsed_bins(options.get("bins"), names)}
 

@@ -33,6 +33,7 @@ class Column:
     numbers above one cut and up to the next, and `typical` has a number from each. `missing_state`
     makes the last state stand for a missing cell. Dates and durations, named by `unit`, are read as
     days. `notation` says how text spells them or numbers. A `hidden` column is in no table.
+    `ordered` marks labels whose states have an order, such as the points of a scale.
     """
 
     name: Hashable
@@ -45,6 +46,7 @@ class Column:
     hidden: bool = False
     reason: str = field(default="", compare=False)
     notation: Notation = Notation()  # noqa: RUF009
+    ordered: bool = field(default=False, compare=False)
 
     @property
     def discrete(self) -> bool:

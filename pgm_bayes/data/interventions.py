@@ -41,6 +41,14 @@ def not_set(rows: Encoded, node: int) -> Array:
     return np.ones(rows.n_rows, bool) if is_set is None else ~is_set
 
 
+def set_together(intervened: Mapping[Hashable, Array]) -> list[list[Hashable]]:
+    """The groups of several nodes that were set in just the same rows."""
+    by_rows: dict[bytes, list[Hashable]] = {}
+    for name, is_set in intervened.items():
+        by_rows.setdefault(np.packbits(is_set).tobytes(), []).append(name)
+    return [group for group in by_rows.values() if len(group) > 1]
+
+
 def regimes(rows: Encoded) -> Iterator[tuple[list[int], Array]]:
     """Each set of nodes that were set together, with the numbers of its rows."""
     nodes = np.array([node for node, name in enumerate(rows.names) if name in rows.intervened], int)

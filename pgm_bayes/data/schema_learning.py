@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.bins import BinRule, binned, binned_by_rule, checked_bins
-from pgm_bayes.data.cells.detection import detect, read_numbers
+from pgm_bayes.data.cells.detection import DECLARED, detect, read_numbers
 from pgm_bayes.data.cells.labels import code_type
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import with_missing_state
@@ -42,11 +42,18 @@ class SchemaOptions:
     linear: bool = False
     bins: Any = None
     given: Mapping[Hashable, Column] = field(default_factory=dict)  # Read just as these say.
+    continuous: Any = None
+    scales_as_numbers: bool = False  # Whether a few whole numbers that are ordered stay numbers.
 
     @property
     def named_in_bins(self) -> Collection[Hashable]:
-        """The columns that must be read as numbers, however few their values."""
+        """The columns that have a rule of their own."""
         return self.bins.keys() if isinstance(self.bins, Mapping) else ()
+
+    @property
+    def numeric_names(self) -> Collection[Hashable]:
+        """The columns that must be read as numbers, however few their values."""
+        return {*self.named_in_bins, *(self.continuous or ())}
 
     def bin_rule(self, name: Hashable) -> BinRule | None:
         """What `bins` asks for a column."""
@@ -71,10 +78,11 @@ class SchemaOptions:
         if isinstance(bins, Mapping):
             bins = {name: rule for name, rule in bins.items() if name in kept}
         categorical = options.categorical.intersection(kept)
-        return replace(options, categorical=categorical, bins=bins)
+        continuous = options.continuous.intersection(kept)
+        return replace(options, categorical=categorical, continuous=continuous, bins=bins)
 
     def checked(self, columns: pd.Index) -> "SchemaOptions":
-        """The options with `categorical` and `ignore` as sets of a table's columns."""
+        """The options with `categorical`, `continuous` and `ignore` as sets of a table's columns."""
         categorical = chosen_columns(self.categorical, columns, "categorical")
         ignore = chosen_columns(self.ignore, columns, "ignore")
         if both := sorted(categorical & ignore, key=str):
@@ -86,7 +94,14 @@ class SchemaOptions:
         bins = checked_bins(self.bins, columns)
         if both := [name for name in self.named_in_bins if name in categorical]:
             raise PgmBayesError(f"{listed(both)} is in bins=, but is the class or in categorical=.")
-        return replace(self, categorical=categorical, ignore=ignore, bins=bins)
+        continuous = chosen_columns(self.continuous, columns, "continuous")
+        if both := sorted(continuous & (categorical | ignore), key=str):
+            raise PgmBayesError(
+                f"{listed(both)} is in continuous=, but is the class, or in categorical= or ignore=."
+            )
+        return replace(
+            self, categorical=categorical, continuous=continuous, ignore=ignore, bins=bins
+        )
 
     def detect(self, name: Hashable, series: pd.Series) -> ReadColumn:
         """Tell a column's kind. Numbers are not binned yet."""
@@ -102,9 +117,14 @@ class SchemaOptions:
             return ReadColumn(self.given[name], array)
         if name in self.named_in_bins:
             return ReadColumn(*read_numbers(series))
-        return ReadColumn(
-            *detect(series, categorical=name in self.categorical, keep=name in self.keep)
-        )
+        if name in (self.continuous or ()):
+            return ReadColumn(*read_numbers(series, "continuous"))
+        column, array = detect(series, categorical=name in self.categorical, keep=name in self.keep)
+        is_scale = column.ordered and column.reason != DECLARED
+        if is_scale and self.scales_as_numbers and not self.is_binned(name):
+            column, array = read_numbers(series)
+            column = replace(column, ordered=True)
+        return ReadColumn(column, array)
 
     def settle(
         self,

@@ -18,7 +18,7 @@ from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.splitting import Splitting
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes, recorded_hidden
-from pgm_bayes.learning.reading import SEARCHES, Reading
+from pgm_bayes.learning.reading import PAIRS, Reading
 from pgm_bayes.learning.search.learn_structure import learn_structure
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings, expectation
@@ -95,7 +95,7 @@ class StructureComparison(Comparison):
 
 
 _SIZES = ["n_arcs", "n_parameters"]
-_CHOICES = SEARCHES._replace(missing=("em", "available", "state"))
+_CHOICES = PAIRS._replace(missing=("em", "available", "state"))
 
 
 def compare_structures(
@@ -110,6 +110,7 @@ def compare_structures(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     ignore: Any = None,
     intervened: Any = None,
     random_state: Any = 0,
@@ -134,7 +135,7 @@ def compare_structures(
         As in `fit_network`.
     missing : {"em", "available", "state"}, default "em"
         How tables are fitted. A held-out row's missing cells are summed out, unless they are a state.
-    numeric, bins, categorical, ignore, n_jobs
+    numeric, bins, categorical, continuous, ignore, n_jobs
         As in `learn_structure`.
     intervened : DataFrame, dict or array of bool, optional
         As in `fit_network`; with several data sets, a dict of them. A value that was set is not
@@ -166,7 +167,7 @@ def compare_structures(
     sources = {name: _learner_or_graph(model, n_jobs) for name, model in models.items()}
     given_graphs = [source for source in sources.values() if isinstance(source, nx.DiGraph)]
     keep = {node for graph in given_graphs for node in linked_nodes(graph)}
-    asked = LearningRecord(numeric, bins, categorical, missing=missing)
+    asked = LearningRecord(numeric, bins, categorical, missing=missing, continuous=continuous)
     recorded = _shared_record(given_graphs, asked)
     is_many = isinstance(data, Mapping) and all(
         isinstance(each, pd.DataFrame) for each in data.values()
@@ -191,7 +192,6 @@ def compare_structures(
         rows = reading.all_columns(
             ignore, keep, missing_as_state=missing == "state"
         ).require_memory("compare_structures")
-        reading.warn_if_mostly_binned(rows.columns)
         splits = splitting.splits(frame, None, reading.groups)
         tasks += [
             (dataset, name, rows, frame.columns, split) for name in sources for split in splits

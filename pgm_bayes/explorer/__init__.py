@@ -25,6 +25,7 @@ def explore(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     intervened: Any = None,
     height: int = 560,
 ) -> "Explorer":
@@ -41,7 +42,7 @@ def explore(
         column as one.
     given : dict, optional
         The evidence to start with.
-    criterion, ess, missing, numeric, bins, categorical, intervened
+    criterion, ess, missing, numeric, bins, categorical, continuous, intervened
         As in `score`, so the defaults are those that the graph was learned with. They need `data`.
         A network is fitted afresh if given `bins`, `categorical` or another `numeric`.
     height : int
@@ -68,7 +69,13 @@ def explore(
 
     check_number("height", height, 200)
     asked = LearningRecord(
-        numeric, bins, categorical, missing=missing, criterion=criterion, ess=ess
+        numeric,
+        bins,
+        categorical,
+        missing=missing,
+        criterion=criterion,
+        ess=ess,
+        continuous=continuous,
     )
     exploration = Exploration(source, data, asked, intervened, Space(_USUAL_WIDTH, height))
     if given is not None:

@@ -10,13 +10,16 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.interventions import set_together
+from pgm_bayes.data.tables.encoded import Rows
 from pgm_bayes.errors import shown
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.learning.fit_network import fit_network
 from pgm_bayes.learning.reading import SEARCHES, Reading
+from pgm_bayes.learning.scoring.additive.scorer import AdditiveScorer
 from pgm_bayes.learning.scoring.expected import completed_scorer, expected_score
 from pgm_bayes.learning.scoring.options import Scoring
-from pgm_bayes.learning.scoring.scorer import families_of
+from pgm_bayes.learning.scoring.scorer import Scorer, families_of
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.state import MOVE_NAMES, ScoredDag
 from pgm_bayes.learning.tables.counted import Estimator
@@ -24,11 +27,14 @@ from pgm_bayes.learning.tables.em import EmSettings
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
+from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Arc, parents_in
 from pgm_bayes.structures.record import LearningRecord
 
 MOST_OFFERS = 6
+# Up to so many pairs times rows, the additive score fits even the arcs that a test shows to lose.
+_EXACT_GAINS_WORK = 2**21
 
 
 class GraphScore(NamedTuple):
@@ -52,15 +58,22 @@ class GraphScorer:
         intervened: Any,
     ) -> None:
         recorded = LearningRecord.of(graph).to_search_from(graph)
+        if like is not None and recorded.numeric is None:  # A network is scored on its own bins.
+            recorded = replace(recorded, numeric="bins")
         reading = Reading(data, SEARCHES, asked, recorded, intervened=intervened)
         table = reading.in_memory("The explorer")
-        self.scoring = scoring = Scoring.of(reading.record)
         changes_numeric = (reading.numeric == "linear") != (recorded.numeric == "linear")
-        if changes_numeric or asked.bins is not None or asked.categorical is not None:
+        rereads = (asked.bins, asked.categorical, asked.continuous)
+        if changes_numeric or any(option is not None for option in rereads):
             like = None
-        record = replace(reading.record, criterion=scoring.criterion)
+        record = reading.record
+        scored: Rows | None = None
+        if like is None or reading.numeric == "additive":
+            scored = reading.nodes_of(graph)
+            record = replace(record, numeric=reading.record_of_search(scored).numeric)
+        self.scoring = scoring = Scoring.of(record)
+        record = replace(record, criterion=scoring.criterion)
         if like is None:
-            record = replace(record, numeric=reading.numeric)
             to_fit = graph.copy()
             record.write(to_fit)
             self.like = fit_network(to_fit, table, intervened=reading.intervened)
@@ -70,13 +83,25 @@ class GraphScorer:
         self.record = replace(
             record,
             intervened=list(dict.fromkeys([*(record.intervened or ()), *fitting.intervened])),
+            set_together=record.set_together
+            if record.intervened
+            else set_together(fitting.intervened),
         )
-        columns = [] if like is None else _scored_columns(like, scoring)
-        scored = reading.known_columns(columns) if columns else reading.nodes_of(graph)
+        if scored is None:
+            columns = _scored_columns(self.like, scoring)
+            scored = reading.known_columns(columns) if columns else reading.nodes_of(graph)
         self.counter = scoring.counter(scored, None)
         self.names = self.counter.names
         self._fitting = Counter(fitting)
         self._kinds = {column.name: column.kind for column in self.like.columns}
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        """One for all the graphs that a user tries, since it remembers the families that it fits."""
+        scorer = self.scoring.scorer(self.counter)
+        if isinstance(scorer, AdditiveScorer):
+            scorer.fits_all = len(self.names) ** 2 * self.counter.data.n_rows <= _EXACT_GAINS_WORK
+        return scorer
 
     def fit(self, graph: nx.DiGraph) -> Network:
         """The graph with tables."""
@@ -117,7 +142,7 @@ class GraphScorer:
             )
             score = expected.score
         else:
-            scorer = self.scoring.scorer(self.counter)
+            scorer = self._scorer
             score = math.fsum(scorer.scores(families_of(parents)))
         scored = ScoredDag(scorer, constraints, constraints.start)
         offers: list[tuple[str, Hashable, Hashable, float]] = []

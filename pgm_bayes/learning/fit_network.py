@@ -39,6 +39,7 @@ def fit_network(
     bins: Bins | None = None,
     target: Hashable | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     sample_weight: Any = None,
     intervened: Any = None,
     ddof: float = 1,
@@ -85,6 +86,8 @@ def fit_network(
         columns are binned whatever `numeric` says.
     target : hashable, optional
         The class, which guides the bins. The default is the node whose role is "class", if any.
+    continuous : list, optional
+        Columns to read as numbers, however few their values.
     categorical : list, optional
         Columns to read as labels, whatever they hold.
     sample_weight : array-like, optional
@@ -138,7 +141,7 @@ def fit_network(
             "prior= and ess= go together, and take the place of alpha= and smoothing=."
         )
     em = EmSettings(max_iter, tol, n_restarts, random_state)
-    asked = LearningRecord(numeric, bins, categorical, target, missing)
+    asked = LearningRecord(numeric, bins, categorical, target, missing, continuous=continuous)
     reading = Reading(
         data,
         FITS,
@@ -190,9 +193,14 @@ def fit_network(
         )
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
+    if latent and record.numeric == "additive":  # Only counts can score a hidden node.
+        record = replace(record, numeric="bins")
     notes = dag.copy()
     record.write(notes)
-    structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(notes, counter))
+    scored = counter
+    if record.numeric == "additive":  # That score is of the numbers, and not of their bins.
+        scored = Counter(reading.under("additive").nodes_of(dag), n_jobs)
+    structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(notes, scored))
     fitter = Fitter(rows.columns, structure)
     if prior is not None:
         table_prior = replace(
@@ -219,6 +227,9 @@ def _check_agrees(column: Column, record: LearningRecord, asked: LearningRecord)
     is_label = asked.categorical is not None and column.name in (record.categorical or ())
     if is_label and column.kind != "categorical":
         option = "categorical"
+    is_number = asked.continuous is not None and column.name in (record.continuous or ())
+    if is_number and column.kind == "categorical":
+        option = "continuous"
     if option:
         raise PgmBayesError(
             f"The given network says how {shown(column.name)} is read, and {option}= disagrees."

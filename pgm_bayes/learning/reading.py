@@ -1,8 +1,9 @@
 """Reading a table for a graph or a search: by the graph's record, and then by what was asked."""
 
+import copy
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import networkx as nx
 
@@ -10,16 +11,17 @@ from pgm_bayes.data.alignment import aligned, group_numbers
 from pgm_bayes.data.bins import checked_bins
 from pgm_bayes.data.cells.detection import spelled_column
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.interventions import with_interventions
-from pgm_bayes.data.schema import encode
+from pgm_bayes.data.interventions import set_together, with_interventions
+from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import chosen_columns, needs_memory
 from pgm_bayes.data.tables.table import MemoryTable, as_table
-from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed, warn
+from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed
 from pgm_bayes.learning.nodes import linked_nodes
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.dags import Arc
 from pgm_bayes.structures.record import LearningRecord
 
 
@@ -39,8 +41,12 @@ class Choices(NamedTuple):
 
 
 FITS = Choices(("bins", "gaussian", "linear"), ("available", "em", "state"))
-SEARCHES = Choices(("bins", "linear"), ("em", "state", "drop"))
+SEARCHES = Choices(("additive", "bins", "linear"), ("em", "state", "drop"))
+# For work that rests on the mutual information of pairs, which is the same in both directions.
+PAIRS = SEARCHES._replace(numeric=("bins", "linear"))
 TESTS = Choices(("linear", "bins"), ("drop", "state"))
+# The criteria that are a penalised likelihood, which a number has too. The others need counts.
+LIKELIHOOD_CRITERIA = ("bic", "ebic", "aic", "loglik")
 
 
 class Reading:
@@ -53,7 +59,8 @@ class Reading:
     record : LearningRecord
         The `recorded` options, overridden by those that were `asked` for.
     numeric, missing : str
-        The record's, or the job's default where the record has none that the job takes.
+        The record's, or the job's default where the record has none that the job takes. Under
+        "additive", numbers are encoded as they are under "linear".
     """
 
     def __init__(
@@ -66,6 +73,7 @@ class Reading:
         sample_weight: Any = None,
         intervened: Any = None,
         groups: Any = None,
+        has_hidden: bool = False,
     ) -> None:
         self.table = as_table(data)
         self.sample_weight = aligned(sample_weight, data, "sample_weight")
@@ -77,6 +85,8 @@ class Reading:
             self.table = self.table.without(group_column)
         self.record = record = record_for(self.table, choices, asked, recorded or LearningRecord())
         self.numeric = choices.numeric_for(record.numeric)
+        if self.numeric == "additive" and _means_bins(record, asked, has_hidden):
+            self.numeric = "bins"
         self.missing = choices.missing_for(record.missing)
         if record.intervened and intervened is None:
             raise PgmBayesError(
@@ -91,13 +101,21 @@ class Reading:
         return self.table
 
     def all_columns(
-        self, ignore: Any = None, keep: Collection[Hashable] = (), *, missing_as_state: bool = False
+        self,
+        ignore: Any = None,
+        keep: Collection[Hashable] = (),
+        *,
+        missing_as_state: bool = False,
+        arcs: Iterable[Arc] = (),
     ) -> Rows:
-        """Encode every column but those to `ignore`, and identifiers that are not in `keep`."""
+        """Encode every column but those to `ignore`, and identifiers that are not in `keep`.
+
+        `arcs` are those that the columns must be able to take.
+        """
         options = replace(
             self._options(), ignore=ignore, keep=keep, missing_as_state=missing_as_state
         )
-        return self._with_interventions(self.table.read(options, self.sample_weight)[1])
+        return self._with_interventions(self._read(self.table, options, arcs)[1])
 
     def nodes_of(
         self,
@@ -126,7 +144,7 @@ class Reading:
             missing_as_state=missing_as_state,
             given=given or {},
         ).for_columns(self.table.columns, observed)
-        schema, rows = self.table.only(observed).read(options, self.sample_weight)
+        schema, rows = self._read(self.table.only(observed), options, dag.edges)
         columns |= {column.name: column for column in schema.used}
         rows = self._with_interventions(rows)
         return rows.select([columns[node] for node in dag if node in columns])
@@ -136,26 +154,57 @@ class Reading:
         rows = encode(columns, self.in_memory("This").frame)
         return self._with_interventions(rows).require_memory("This")
 
-    def warn_if_mostly_binned(self, columns: Sequence[Column]) -> None:
-        """Point out the better option where the default has binned most of a table."""
-        n_binned = sum(column.kind == "bins" for column in columns)
-        is_default = self.record.numeric is None and self.record.bins is None
-        if is_default and n_binned > max(1, len(columns) / 2):
-            warn(
-                f"{n_binned} of {len(columns)} columns are numbers and were cut into bins, which hides "
-                "weak arcs. numeric='linear' keeps them as numbers; numeric='bins' silences this."
-            )
+    def under(self, numeric: str) -> Self:
+        """The same table and options, with numbers read in another way."""
+        reading = copy.copy(self)
+        reading.numeric = numeric
+        return reading
 
     def record_of_search(self, rows: Rows) -> LearningRecord:
-        """What a graph that was found on these rows remembers."""
-        return replace(self.record, numeric=self.numeric, intervened=list(rows.intervened))
+        """What a graph that was found on these rows remembers, and so how graphs are scored on them."""
+        numeric = self.numeric
+        if numeric == "additive" and not any(map(self._calls_for_regression, rows.columns)):
+            numeric = "bins"
+        return replace(
+            self.record,
+            numeric=numeric,
+            intervened=list(rows.intervened),
+            set_together=set_together(rows.intervened),
+        )
+
+    def _calls_for_regression(self, column: Column) -> bool:
+        """Bins that the user chose do so only where the additive score was named."""
+        if column.kind == "bins":
+            return self.record.numeric == "additive"
+        return column.ordered or not column.discrete
+
+    def _read(
+        self, table: Table, options: SchemaOptions, arcs: Iterable[Arc]
+    ) -> tuple[Schema, Rows]:
+        """Read a table. A scale stays a label where it must be the parent of one."""
+        schema, rows = table.read(options, self.sample_weight)
+        scales = {column.name for column in rows.columns if column.ordered and not column.discrete}
+        if not scales:
+            return schema, rows
+        graph = nx.DiGraph(list(arcs))
+        labels = {node for node in graph if node not in schema or schema[node].discrete}
+        graph = graph.subgraph(scales | labels)
+        stay_labels = {
+            node for node in scales.intersection(graph) if nx.descendants(graph, node) & labels
+        }
+        if not stay_labels:
+            return schema, rows
+        categorical = {*(options.categorical or ()), *stay_labels}
+        return table.read(replace(options, categorical=categorical), self.sample_weight)
 
     def _options(self) -> SchemaOptions:
         record = self.record
         return SchemaOptions(
             record.target,
             categorical=record.categorical,
-            linear=self.numeric == "linear",
+            continuous=record.continuous,
+            linear=self.numeric in ("linear", "additive"),
+            scales_as_numbers=self.numeric == "linear",
             bins=record.bins,
         )
 
@@ -174,9 +223,11 @@ def record_for(
     if asked.ess not in (None, 1) and asked.criterion is None and recorded.criterion != "bdeu":
         raise PgmBayesError("ess is the equivalent sample size of BDeu. Pass criterion='bdeu' too.")
     asked = replace(asked, bins=checked_bins(asked.bins, table.columns))
-    if asked.categorical is not None:
-        chosen = chosen_columns(asked.categorical, table.columns, "categorical")
-        asked = replace(asked, categorical=[name for name in table.columns if name in chosen])
+    for option in ("categorical", "continuous"):
+        if (names := getattr(asked, option)) is not None:
+            chosen = chosen_columns(names, table.columns, option)
+            in_order: Any = [name for name in table.columns if name in chosen]
+            asked = replace(asked, **{option: in_order})
     bins = recorded.bins
     if isinstance(bins, Mapping):
         bins = {name: rule for name, rule in bins.items() if _can_be_cut(table, name)} or None
@@ -184,9 +235,20 @@ def record_for(
         recorded,
         bins=bins,
         categorical=[name for name in recorded.categorical or () if name in table.columns] or None,
+        continuous=[name for name in recorded.continuous or () if _can_be_cut(table, name)] or None,
         target=recorded.target if recorded.target in table.columns.tolist() else None,
     )
     return recorded.overridden_by(asked)
+
+
+def _means_bins(record: LearningRecord, asked: LearningRecord, has_hidden: bool) -> bool:
+    """Whether other options rule the additive score out, or speak of bins where it is not named."""
+    if has_hidden and asked.numeric == "additive":
+        raise PgmBayesError("Hidden nodes are learned from counts. Use numeric='bins' or 'linear'.")
+    if has_hidden or record.criterion not in (None, *LIKELIHOOD_CRITERIA):
+        return asked.numeric is None
+    bins_all = record.bins is not None and not isinstance(record.bins, Mapping)
+    return record.numeric is None and (bins_all or record.target is not None)
 
 
 def _can_be_cut(table: Table, name: Hashable) -> bool:

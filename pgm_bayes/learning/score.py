@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import listed, warn
 from pgm_bayes.learning.nodes import hidden_columns, recorded_hidden
 from pgm_bayes.learning.reading import SEARCHES, Reading
@@ -28,6 +29,7 @@ def score(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     sample_weight: Any = None,
     intervened: Any = None,
     hidden: Any = None,
@@ -56,7 +58,7 @@ def score(
         A class to guide the bins of numeric columns. Without one they are cut at quantiles.
     numeric, bins
         As in `learn_structure`.
-    categorical, sample_weight, intervened, hidden, n_jobs
+    categorical, continuous, sample_weight, intervened, hidden, n_jobs
         As in `fit_network`.
 
     Returns
@@ -82,7 +84,11 @@ def score(
     True
     """
     dag = as_dag(graph)
-    asked = LearningRecord(numeric, bins, categorical, target, missing, criterion, ess)
+    asked = LearningRecord(
+        numeric, bins, categorical, target, missing, criterion, ess, continuous=continuous
+    )
+    columns = as_table(data).columns
+    hidden = recorded_hidden(dag, columns) if hidden is None else hidden
     reading = Reading(
         data,
         SEARCHES,
@@ -90,18 +96,16 @@ def score(
         LearningRecord.of(dag),
         sample_weight=sample_weight,
         intervened=intervened,
+        has_hidden=bool(hidden),
     )
-    scoring = Scoring.of(reading.record)
-    columns = reading.table.columns
-    hidden = recorded_hidden(dag, columns) if hidden is None else hidden
-    rows = reading.nodes_of(dag, hidden_columns(hidden, dag, columns, scoring.missing))
+    rows = reading.nodes_of(dag, hidden_columns(hidden, dag, columns, reading.missing))
+    scoring = Scoring.of(reading.record_of_search(rows))
     omitted = [name for name in columns if name not in dag]
     if omitted and not by_node and "score" not in dag.graph:
         warn(
             f"The graph lacks {listed(omitted)}, so its score is higher than that of a graph over all "
             "the columns. Add them as nodes, or drop them from the table."
         )
-    reading.warn_if_mostly_binned(rows.columns)
     parts = node_scores(scoring.counter(rows, n_jobs), parents_in(dag, rows.names), scoring)
     if by_node:
         return pd.Series(parts, label_index(rows.names, "node"), name="score")

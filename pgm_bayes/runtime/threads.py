@@ -1,18 +1,23 @@
 """Spreading work over threads, in an order that does not depend on their number."""
 
+import contextlib
 import functools
 import numbers
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from pgm_bayes.errors import PgmBayesError, shown
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WORKER = "pgm_bayes"
+_BLAS_LOCK = threading.Lock()
+_BLAS_LIMITS: list[Any] = []
 
 
 @functools.cache
@@ -50,6 +55,26 @@ def in_threads(
             yield queued.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread: its sums are then repeatable, and its small products quicker.
+
+    The limit holds for the whole process, so the last of the threads that ask for it lifts it.
+    """
+    with _BLAS_LOCK:
+        _BLAS_LIMITS.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _BLAS_LOCK:
+            _BLAS_LIMITS.pop().restore_original_limits()
 
 
 def row_blocks(n_rows: int, most: int) -> list[slice]:

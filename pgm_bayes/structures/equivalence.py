@@ -72,7 +72,6 @@ def cpdag(
             raise PgmBayesError(
                 f"The arc {shown(arc[0])} -> {shown(arc[1])} goes against {broken[0]}=."
             )
-    intervened = set(record.intervened or ())
     fixed = {*rules.required, *((child, parent) for parent, child in rules.forbidden)}
     result = equivalence_class(
         dag,
@@ -80,7 +79,7 @@ def cpdag(
             (a, b)
             for a, b in dag.edges
             if (a, b) in fixed
-            or {a, b} & intervened
+            or record.experiments_orient((a, b))
             or tier_of.get(a, math.inf) < tier_of.get(b, -1)
         ],
     )

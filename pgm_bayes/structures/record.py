@@ -19,7 +19,7 @@ BinRule: TypeAlias = int | Sequence[Any]
 Bins: TypeAlias = BinRule | Mapping[Any, BinRule]
 
 _PLAIN_KEYS = {"numeric": str, "missing": str, "criterion": str, "ess": float, "max_parents": int}
-_JSON_KEYS = ("bins", "categorical", "target", "constraints")
+_JSON_KEYS = ("bins", "categorical", "continuous", "target", "constraints")
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class LearningRecord:
     """The options that a graph was learned with, or that a call was given. None is "not said".
 
     The fields are the arguments of `learn_structure`, with three differences. `target` is the class
-    that guided the bins. `intervened` names the nodes that were set in some row. A criterion that
-    was a function comes back from a graph as its name, such as "my_score()".
+    that guided the bins. `intervened` names the nodes that were set in some row, and
+    `set_together` groups those that were set in just the same rows. A criterion that was a function
+    comes back from a graph as its name, such as "my_score()".
     """
 
     numeric: str | None = None
@@ -43,6 +44,8 @@ class LearningRecord:
     tiers: Iterable[Any] | None = None
     max_parents: int | None = None
     intervened: Sequence[Hashable] | None = None
+    set_together: Sequence[Sequence[Hashable]] | None = None
+    continuous: Iterable[Hashable] | None = None
 
     @classmethod
     def of(cls, graph: nx.DiGraph) -> Self:
@@ -72,7 +75,7 @@ class LearningRecord:
             "required": rules.required,
             "forbidden": rules.forbidden,
             "tiers": rules.tiers_among(list(nodes)),
-            "intervened": [[node] for node in self.intervened or ()],
+            "intervened": self._groups_set(),
         }
         constraints = {
             name: [list(map(node_key, group)) for group in groups]
@@ -82,6 +85,7 @@ class LearningRecord:
         nested = {
             "bins": _encoded_bins(self.bins),
             "categorical": list(map(node_key, self.categorical or ())) or None,
+            "continuous": list(map(node_key, self.continuous or ())) or None,
             "target": None if self.target is None else node_key(self.target),
             "constraints": constraints or None,
         }
@@ -95,6 +99,15 @@ class LearningRecord:
             if value is not None:
                 attributes[key] = json.dumps(value, separators=(",", ":"))
         return attributes
+
+    def _groups_set(self) -> list[Sequence[Hashable]]:
+        together = list(self.set_together or ())
+        grouped = {node for group in together for node in group}
+        return together + [[node] for node in self.intervened or () if node not in grouped]
+
+    def experiments_orient(self, arc: Arc) -> bool:
+        """Whether some row had just one end of an arc set. Rows with both set say nothing of it."""
+        return any((arc[0] in group) != (arc[1] in group) for group in self._groups_set())
 
     def write(self, graph: nx.DiGraph) -> None:
         """Make this the graph's record, in place of any that it had."""
@@ -116,9 +129,16 @@ class LearningRecord:
         if isinstance(asked.bins, Mapping):
             categorical = [name for name in categorical or () if name not in asked.bins] or None
             target = None if target in asked.bins else target
+        numbers = list(asked.continuous or ())
+        categorical = [name for name in categorical or () if name not in numbers] or None
+        target = None if target in numbers else target
+        labels = [*(asked.categorical or ()), asked.target]
+        continuous = [name for name in self.continuous or () if name not in labels] or None
         ess = self.ess if asked.criterion in (None, self.criterion) else None
         said = {field.name: getattr(asked, field.name) for field in fields(asked)}
-        kept = replace(self, bins=bins, categorical=categorical, target=target, ess=ess)
+        kept = replace(
+            self, bins=bins, categorical=categorical, continuous=continuous, target=target, ess=ess
+        )
         return replace(kept, **{name: value for name, value in said.items() if value is not None})
 
     def constraints(self, start: GraphLike | None = None) -> NamedConstraints:
@@ -192,7 +212,7 @@ def _decoded(key: str, stored: Any, node_of: Mapping[str | int, Hashable]) -> di
     value = json.loads(stored)
     if key == "target":
         return {key: node_of.get(value)}
-    if key == "categorical":
+    if key in ("categorical", "continuous"):
         return {key: nodes(value) or None}
     if key == "bins" and isinstance(value, dict):
         rules = value.get("by_name")
@@ -202,6 +222,9 @@ def _decoded(key: str, stored: Any, node_of: Mapping[str | int, Hashable]) -> di
     decoded: dict[str, list[Any]] = {
         "tiers": [nodes(tier) for tier in value.get("tiers", ())],
         "intervened": [node for group in value.get("intervened", ()) for node in nodes(group)],
+        "set_together": [
+            group for group in map(nodes, value.get("intervened", ())) if len(group) > 1
+        ],
     }
     for name in ("required", "forbidden"):
         arcs = map(nodes, value.get(name, ()))

@@ -131,6 +131,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         with no class too), or make "missing" a state.
     categorical, ignore : list, optional
         Columns to read as labels whatever they hold, and columns to leave out.
+    continuous : list, optional
+        Columns to read as numbers, however few their values.
     any_parent : bool, default False
         By default, a column of over 20 labels with few rows for each is not chosen as a parent.
         True allows it, as the textbook algorithms do.
@@ -176,6 +178,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     bins: BinRule | Mapping[Any, BinRule] | None = None
     missing: str | None = "available"
     categorical: Iterable[Hashable] | None = None
+    continuous: Iterable[Hashable] | None = None
     ignore: Iterable[Hashable] | None = None
     any_parent: bool = False
     on_unknown: str = "warn"
@@ -783,13 +786,16 @@ def _options_set(model: BayesClassifier) -> list[str]:
 def _schema_options(
     model: BayesClassifier, table: Table, target: Hashable, leaves: Collection[Hashable]
 ) -> SchemaOptions:
-    record = LearningRecord(model.numeric, model.bins, model.categorical, target)
+    record = LearningRecord(
+        model.numeric, model.bins, model.categorical, target, continuous=model.continuous
+    )
     if model.plan_graphs().given is not None:
         record = record_for(table, FITS, record, _given_record(model))
     return SchemaOptions(
         target,
         gaussian=set(leaves) if numeric_of(model) == "gaussian" else (),
         categorical=record.categorical,
+        continuous=record.continuous,
         ignore=model.ignore,
         missing_as_state=missing_of(model) == "state",
         labelled_only=missing_of(model) != "em",
@@ -812,6 +818,7 @@ def _record_reading(model: BayesClassifier, mixture: Mixture, options: SchemaOpt
         missing=None if missing == "available" else missing,
         bins=options.bins,
         categorical=sorted(options.categorical - {options.target}, key=str),
+        continuous=sorted(options.continuous, key=str),
         target=options.target if is_guided else None,
     ).write(notes)
     if notes.graph:

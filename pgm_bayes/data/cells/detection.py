@@ -30,7 +30,9 @@ NO_VALUE = "(no value)"
 MOST_WHOLE_STATES = 10
 # How the reasons start for columns that more values could yet make numeric.
 FEW, LABELS = "a few", "labels"
+DECLARED = "declared categories"
 MAX_STATES = MISSING - 1
+_SHORTEST_SCALE = 5
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z](Id|ID)$|^(?i:no\.?|row|#|unnamed: 0)$|[编編序学學工][号號]$"
 )
@@ -66,6 +68,7 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
             raise
         return Column(name, "ignored", reason="values that cannot be labels, such as lists"), None
     declared = isinstance(series.dtype, pd.CategoricalDtype)
+    numbers = values
     if not categorical and values is None:
         if not declared and (column := _spelled_but_for_strays(name, codes, labels)) is not None:
             numbers = column.recode(codes, labels)[0]
@@ -78,18 +81,36 @@ def detect(series: pd.Series, *, categorical: bool, keep: bool) -> tuple[Column,
             return Column(name, "ignored", reason=reason), None
     check_states(name, len(labels))
     if declared or categorical:
-        reason = "declared categories" if declared else "as asked"
+        reason = DECLARED if declared else "as asked"
     else:
         reason = LABELS if values is None else f"{FEW} {unit or 'whole number'}s"
     states = tuple(labels if declared else sorted_labels(labels))
     column = Column(name, "categorical", states, reason=reason if states else "no values")
     if not states:
         column = Column(name, "categorical", (NO_VALUE,), reason="always missing")
-    return column, column.recode(codes, labels)[0]
+    codes = column.recode(codes, labels)[0]
+    if declared:
+        is_ordered = series.dtype.ordered and len(states) > 2
+    else:
+        is_ordered = numbers is not None and _are_quantities(numbers, codes, len(states))
+    return replace(column, ordered=is_ordered and not categorical), codes
 
 
-def read_numbers(series: pd.Series) -> tuple[Column, Array]:
-    """Read a column that `bins=` names as numbers, however few its values."""
+def _are_quantities(numbers: Array, codes: Array, n_states: int) -> bool:
+    """Whether a few whole numbers, which rise with their codes, are amounts and not names.
+
+    They are if they are many enough for a scale, or if they do not count by ones as codes do.
+    """
+    if n_states < 3:
+        return False
+    by_state = np.full(n_states + 1, np.nan)
+    by_state[codes] = numbers
+    steps = np.diff(by_state[:-1])
+    return bool((steps > (0 if n_states >= _SHORTEST_SCALE else 1)).all())
+
+
+def read_numbers(series: pd.Series, option: str = "bins") -> tuple[Column, Array]:
+    """Read a column that an option names as numbers, however few its values."""
     series = plain_series(series)
     if (values := plain_numbers(series)) is not None:
         notation = Notation(zone=zone_name(getattr(series.dtype, "tz", None)))
@@ -97,7 +118,7 @@ def read_numbers(series: pd.Series) -> tuple[Column, Array]:
     codes, labels = factorize(series)
     if (column := _spelled_but_for_strays(series.name, codes, labels)) is None:
         raise PgmBayesError(
-            f"{shown(series.name)} is in bins=, but holds labels: {listed(labels, 3)}."
+            f"{shown(series.name)} is in {option}=, but holds labels: {listed(labels, 3)}."
         )
     return column, column.recode(codes, labels)[0]
 

@@ -1,7 +1,7 @@
 """What a partitioned table holds: enough to agree one schema without bringing its rows together."""
 
 import enum
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -70,12 +70,19 @@ class Survey(NamedTuple):
         )
 
     def schema(
-        self, parts: Parts, names: pd.Index, declared: Collection[Hashable], options: SchemaOptions
+        self,
+        parts: Parts,
+        names: pd.Index,
+        declared: Mapping[Hashable, bool],
+        options: SchemaOptions,
     ) -> Schema:
-        """Agree one schema, by the ordinary steps on a representative series for each column."""
+        """Agree one schema, by the ordinary steps on a representative series for each column.
+
+        `declared` says of each categorical column whether it is ordered.
+        """
         guides = [name for name in self.columns if name is WEIGHT or name == options.target]
         series, n_sampled = _representative_series(
-            parts, self, declared, guides, options.named_in_bins
+            parts, self, declared, guides, options.numeric_names
         )
         weights = series[WEIGHT].to_numpy(float)[:n_sampled] if WEIGHT in series else None
         weights = self.given.as_rows(weights, n_sampled)
@@ -132,7 +139,7 @@ def _union(first: list[Any] | None, second: list[Any] | None) -> list[Any] | Non
 def _representative_series(
     parts: Parts,
     survey: Survey,
-    declared: Collection[Hashable],
+    declared: Mapping[Hashable, bool],
     guides: Collection[Hashable],
     numeric: Collection[Hashable],
 ) -> tuple[dict[Hashable, pd.Series], int]:
@@ -149,7 +156,7 @@ def _representative_series(
     }
     for name, values in listed.items():
         if values is not None and len(values) <= MOST_WHOLE_STATES and name not in numeric:
-            series[name] = _series(name, values.repeat(2), values if name in declared else None)
+            series[name] = _series(name, values.repeat(2), values, declared)
             if detect(series[name], categorical=False, keep=False)[0].kind == "categorical":
                 continue
         open_names.append(name)
@@ -164,13 +171,15 @@ def _representative_series(
         pieces = [sample[position] for sample in samples if len(sample[position])]
         head = pieces[0].append(pieces[1:]) if pieces else values[:0]  # type: ignore[index]
         head = head if values is None else head.append(values[~values.isin(head)])
-        series[name] = _series(name, head, values if name in declared else None)
+        series[name] = _series(name, head, values, declared)
     return {name: series[name] for name in survey.columns}, len(rows)
 
 
-def _series(name: Hashable, values: pd.Index, categories: pd.Index | None) -> pd.Series:
-    if categories is not None:
-        return pd.Series(pd.Categorical(values, categories), name=name)
+def _series(
+    name: Hashable, values: pd.Index, categories: pd.Index | None, declared: Mapping[Hashable, bool]
+) -> pd.Series:
+    if name in declared and categories is not None:
+        return pd.Series(pd.Categorical(values, categories, declared[name]), name=name)
     return pd.Series(values, name=name).infer_objects()
 
 

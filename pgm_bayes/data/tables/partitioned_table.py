@@ -43,6 +43,9 @@ class PartitionedTable(Table):
     columns: pd.Index
     declared: frozenset[Hashable]
     is_stored: bool = False
+    ordered: frozenset[Hashable] = (
+        frozenset()
+    )  # Those of `declared` whose categories have an order.
 
     @classmethod
     def from_dask(cls, data: Any) -> Self:
@@ -52,9 +55,10 @@ class PartitionedTable(Table):
         if data.ndim == 1:
             data = data.to_frame("class" if data.name is None else data.name)
         meta = as_frame(data._meta)
-        return cls(
-            DaskParts(partition_tasks(data)).mapped(as_frame), meta.columns, declared_in(meta)
-        )
+        declared = declared_in(meta)
+        ordered = frozenset(name for name in declared if meta[name].cat.ordered)
+        parts = DaskParts(partition_tasks(data)).mapped(as_frame)
+        return cls(parts, meta.columns, declared, ordered=ordered)
 
     def only(self, names: Iterable[Hashable]) -> Self:
         return replace(self, columns=label_index(names))
@@ -112,7 +116,8 @@ class PartitionedTable(Table):
         )
         check_rows(sum(survey.sizes), survey.n_unlabelled)
         parts = parts.mapped(partial(rows_in_use, options))
-        schema = survey.schema(parts, self.columns, table.declared, options)
+        is_ordered = {name: name in table.ordered for name in table.declared}
+        schema = survey.schema(parts, self.columns, is_ordered, options)
         parts = parts.mapped(partial(_encoded, schema.used, survey.given))
         # Declared categories are codes already, and a second copy on disk would only cost time.
         is_coded = parts.is_local and all(column.name in table.declared for column in schema.used)

@@ -54,6 +54,8 @@ def column_to_json(column: Column) -> dict[str, Any]:
         "states": [label_to_json(s) for s in column.states],
     }
     fields = labels | {name: getattr(column, name) for name in _PLAIN_FIELDS}
+    if column.ordered:
+        fields["ordered"] = True
     if any(column.notation):
         fields["notation"] = column.notation._asdict()
     return fields
@@ -72,6 +74,7 @@ def column_from_json(value: Any) -> Column:
         expect(value["hidden"], bool, "hidden"),
         expect(value["reason"], str, "a reason"),
         _notation(value.get("notation", {})),
+        expect(value.get("ordered", False), bool, "ordered"),
     )
     name = shown(column.name)
     require(column.unit in ("", "date", "duration"), f"{name} is no valid column")

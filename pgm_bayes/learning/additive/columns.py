@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pgm_bayes.data.cells.detection import FEW
 from pgm_bayes.data.column import Column
 from pgm_bayes.learning.additive.terms import Curve, Levels, Terms
 from pgm_bayes.runtime.arrays import Array
@@ -10,9 +9,7 @@ from pgm_bayes.runtime.arrays import Array
 
 def is_ordered(column: Column) -> bool:
     """Whether a column's values have an order. A state for "missing" has no place in one."""
-    if column.kind != "categorical":
-        return not column.missing_state
-    return column.reason.startswith(FEW) and column.n_states >= 5 and not column.missing_state
+    return (column.ordered or column.kind != "categorical") and not column.missing_state
 
 
 def values_of(column: Column, array: Array) -> Array:

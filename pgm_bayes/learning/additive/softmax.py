@@ -15,7 +15,9 @@ WEAK_RIDGE = 0.04
 _INTERCEPT_RIDGE = 1e-8
 # With more coefficients, conjugate gradients find a step for less than the Hessian costs.
 _MOST_DIRECT = 160
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**17
+# Once a step gains less than this for each row, the information has all but stopped changing.
+_SETTLED_GAIN, _REUSES = 2e-3, 2
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class _Objective:
         self.observed = counts[1:] @ self.terms.T
         self.ridge = np.append(_INTERCEPT_RIDGE, np.broadcast_to(ridge, len(design)))
         self.centring = np.eye(len(counts) - 1) - 1 / len(counts)
+        self._information_left: list[Array] = []
 
     def expand(self, contrasts: Array) -> Expansion:
         logits = contrasts @ self.terms
@@ -103,8 +106,18 @@ class _Objective:
         return self.centring @ contrasts * self.ridge  # type: ignore[no-any-return]
 
     def _direct_step(self, probabilities: Array, expected: Array, gradient: Array) -> Array:
-        """Solve with the information, Σ weight · (diag p − p pᵀ) ⊗ x xᵀ."""
-        n_contrasts, n_terms = gradient.shape
+        """Solve with the information. Near the optimum, one serves for the next steps too."""
+        if self._information_left:
+            return np.linalg.solve(self._information_left.pop(), gradient.ravel())
+        information = self._information(probabilities, expected)
+        step = np.linalg.solve(information, gradient.ravel())
+        if gradient.ravel() @ step / 2 < _SETTLED_GAIN * self.weights.sum():
+            self._information_left = [information] * _REUSES
+        return step
+
+    def _information(self, probabilities: Array, expected: Array) -> Array:
+        """Σ weight · (diag p − p pᵀ) ⊗ x xᵀ, and the ridge's part."""
+        n_contrasts, n_terms = len(probabilities), len(self.terms)
         first, second = np.triu_indices(n_contrasts)
         blocks = np.zeros((len(first) * n_terms, n_terms))
         is_diagonal = (first == second)[:, None]
@@ -118,8 +131,8 @@ class _Objective:
             -1, n_terms, n_terms
         )
         information += np.multiply.outer(self.centring, np.diag(self.ridge))
-        matrix = information.transpose(0, 2, 1, 3).reshape(gradient.size, gradient.size)
-        return np.linalg.solve(matrix, gradient.ravel())
+        size = n_contrasts * n_terms
+        return information.transpose(0, 2, 1, 3).reshape(size, size)
 
     def _iterated_step(self, probabilities: Array, expected: Array, gradient: Array) -> Array:
         """Solve by conjugate gradients, preconditioned by each class's own block."""

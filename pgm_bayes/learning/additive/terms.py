@@ -64,7 +64,10 @@ class NormalScores:
 
     def of(self, values: Array) -> Array:
         """The score of each number. A new one is interpolated, and NaN stays NaN."""
-        return np.where(np.isnan(values), np.nan, np.interp(values, self.values, self.scores))
+        rising = np.argsort(values, axis=None)  # Interpolation is far quicker in order.
+        scores = np.empty(np.size(values))
+        scores[rising] = np.interp(np.ravel(values)[rising], self.values, self.scores)
+        return np.where(np.isnan(values), np.nan, scores.reshape(np.shape(values)))
 
     def slices(self, values: Array) -> tuple[Array, Array]:
         """The lower and upper edge of the slice of each number, which must be one of `values`."""
@@ -109,6 +112,15 @@ class Curve:
     def n_terms(self) -> int:
         """How many terms there are: none for a constant column."""
         return int(self.heights.shape[1])
+
+    @property
+    def shares(self) -> Array:
+        """Each value's share of the rows."""
+        return self.normal_scores.shares
+
+    def of_scores(self, scores: Array) -> Array:
+        """The terms at some normal scores, as (term, score)."""
+        return _spline(self.knots, self.heights, scores).T
 
     def of(self, values: Array, n_terms: int | None = None) -> Array:
         """The first terms, or all, as (term, row). They are flat beyond the values that were seen."""

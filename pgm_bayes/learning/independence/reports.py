@@ -62,6 +62,7 @@ def independence_test(
     numeric: str = "linear",
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     sample_weight: Any = None,
 ) -> IndependenceTest:
     """Test whether two columns are independent, given some others.
@@ -79,7 +80,7 @@ def independence_test(
     missing : {"drop", "state"}
         Use the rows that have all these columns, or take a missing label for one more state.
     numeric : {"linear", "bins"}
-    bins, categorical, sample_weight
+    bins, categorical, continuous, sample_weight
         As in `learn_structure`.
 
     Returns
@@ -103,7 +104,7 @@ def independence_test(
     >>> pb.independence_test(data, "lung", "bronc", given=["smoke"]).df
     2.0
     """
-    asked = LearningRecord(numeric, bins, categorical, missing=missing)
+    asked = LearningRecord(numeric, bins, categorical, missing=missing, continuous=continuous)
     reading = Reading(data, TESTS, asked, sample_weight=sample_weight)
     table = reading.table
     check_known("column", (first, second), table.columns)
@@ -145,6 +146,7 @@ def contradicted_independences(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     sample_weight: Any = None,
     intervened: Any = None,
 ) -> pd.DataFrame:
@@ -159,7 +161,7 @@ def contradicted_independences(
     data : pandas.DataFrame
     significance : float
         For all the tests together, by Holm's method. 1 lists every test.
-    missing, numeric, bins, categorical, sample_weight
+    missing, numeric, bins, categorical, continuous, sample_weight
         As in `independence_test`, but the defaults are those that the graph was learned with.
     intervened : DataFrame, dict or array of bool, optional
         As in `fit_network`. A node is tested on the rows in which it was not set.
@@ -180,7 +182,7 @@ def contradicted_independences(
     """
     check_significance(significance)
     dag = as_dag(graph)
-    asked = LearningRecord(numeric, bins, categorical, missing=missing)
+    asked = LearningRecord(numeric, bins, categorical, missing=missing, continuous=continuous)
     reading = Reading(
         data,
         TESTS,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.kernels.scoring import (
@@ -39,11 +40,25 @@ CRITERIA = {
     "loglik": NamedCriterion(LIKELIHOOD),
     "aic": NamedCriterion(LIKELIHOOD, per_parameter=lambda n_rows: 1.0),
     "bic": NamedCriterion(LIKELIHOOD, per_parameter=_half_log),
-    # The extended BIC (Foygel and Drton, 2010) also pays for having chosen each arc among many.
-    "ebic": NamedCriterion(LIKELIHOOD, per_parameter=_half_log, per_arc=_half_log),
+    # The extended BIC (Foygel and Drton, 2010) also pays for having chosen each arc among many:
+    # with their γ = ½, it adds 2 ln(columns) to the deviance.
+    "ebic": NamedCriterion(LIKELIHOOD, per_parameter=_half_log, per_arc=math.log),
     "bdeu": NamedCriterion(BDEU),
     "k2": NamedCriterion(K2),
 }
+
+
+def is_crowded(counter: Counter) -> bool:
+    """Whether labels are so many for the rows that, on noise, BIC would link the average column.
+
+    An arc with d parameters passes BIC by chance when its χ² on d degrees exceeds d · ln(rows).
+    """
+    n_states = np.array([column.n_states for column in counter.columns])
+    n_free, n_columns = np.unique(n_states[n_states > 1] - 1, return_counts=True)
+    degrees = np.outer(n_free, n_free)
+    n_pairs = np.outer(n_columns, n_columns) - np.diag(n_columns)
+    false_neighbours = (n_pairs * chdtrc(degrees, degrees * 2 * _half_log(counter.total))).sum()
+    return bool(false_neighbours > n_columns.sum())
 
 
 @functools.cache

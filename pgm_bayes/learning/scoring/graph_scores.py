@@ -14,7 +14,6 @@ from pgm_bayes.learning.scoring.expected import expected_score
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import families_of
 from pgm_bayes.model.conditionals.categorical import FamilyScore
-from pgm_bayes.model.core import check_parents
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Parents, parents_in
 from pgm_bayes.structures.record import LearningRecord
@@ -33,7 +32,7 @@ def score_and_strengths(
 
 def node_scores(counter: Counter, parents: Parents, scoring: Scoring) -> list[float]:
     """Each node's part in a graph's score."""
-    check_parents(counter.columns, parents)
+    scoring.check_parents(counter, parents)
     if not scoring.needs_em(counter):
         return scoring.scorer(counter).scores(families_of(parents))
     expected = expected_score(counter, parents, scoring)
@@ -94,9 +93,9 @@ def rescored(graph: nx.DiGraph, counter: Counter, missing: str | None = None) ->
 def _rescore(graph: nx.DiGraph, counter: Counter, scoring: Scoring) -> None:
     if any(column.kind == "gaussian" for column in counter.columns):
         raise PgmBayesError("No criterion scores a Gaussian leaf.")
-    if scoring.missing == "drop":
+    if scoring.missing == "drop" or scoring.additive:
         counter = scoring.counter(counter.data, counter.n_jobs)
     parents = parents_in(graph, counter.names)
-    check_parents(counter.columns, parents)
+    scoring.check_parents(counter, parents)
     score, families = score_and_strengths(counter, parents, scoring)
     set_scores(graph, counter.names, parents, scoring, score, (f.strengths for f in families))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.reading import SEARCHES, Reading
+from pgm_bayes.learning.reading import PAIRS, Reading
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.structures.record import Bins, LearningRecord
 
@@ -21,6 +21,7 @@ def mutual_information(
     numeric: str = "bins",
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     ignore: Any = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
@@ -32,7 +33,7 @@ def mutual_information(
     given : hashable, optional
         A class to condition on.
     missing : {"state", "drop"}
-    numeric, bins, categorical, ignore, n_jobs
+    numeric, bins, categorical, continuous, ignore, n_jobs
         As in `learn_structure`.
 
     Returns
@@ -48,8 +49,8 @@ def mutual_information(
     0.597535
     """
     check_choice("missing", missing, ("state", "drop"))
-    asked = LearningRecord(numeric, bins, categorical, target=given)
-    rows = Reading(data, SEARCHES, asked).all_columns(ignore)
+    asked = LearningRecord(numeric, bins, categorical, target=given, continuous=continuous)
+    rows = Reading(data, PAIRS, asked).all_columns(ignore)
     scoring = Scoring("loglik", missing=missing)
     counter = scoring.counter(rows, n_jobs)
     if counter.lacks_numbers:

@@ -63,6 +63,11 @@ class Scorer(ABC):
         """The rows that scoring one family's neighbours goes over."""
         return self.counter.data.n_rows
 
+    @property
+    def is_conditional_gaussian(self) -> bool:
+        """Whether there are linear-Gaussian nodes, which no discrete node has as a parent."""
+        return self.counter.is_linear
+
     def varied_nodes(self) -> list[int]:
         """The columns that take more than one value in the rows."""
         (marginal,) = self.counter.count_with_each_column([()])

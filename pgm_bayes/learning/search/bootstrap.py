@@ -45,6 +45,7 @@ def bootstrap_edges(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     ignore: Any = None,
     intervened: Any = None,
     significance: float = 0.05,
@@ -61,8 +62,8 @@ def bootstrap_edges(
         Its bins are chosen once, on all the rows.
     n_resamples : int
     method, criterion, ess, required, forbidden, tiers, max_parents, start, missing
-    n_restarts, effort, numeric, bins, categorical, ignore, intervened, significance, max_given
-    random_state, n_jobs
+    n_restarts, effort, numeric, bins, categorical, continuous, ignore, intervened, significance
+    max_given, random_state, n_jobs
         As in `learn_structure`.
     groups : array-like or column name, optional
         Rows that belong together, such as one patient's, are drawn together. A column that is
@@ -102,19 +103,20 @@ def bootstrap_edges(
         forbidden=forbidden,
         tiers=tiers,
         max_parents=max_parents,
+        continuous=continuous,
     )
     inherited = inherited_from(start, required or ())
     reading = Reading(data, SEARCHES, asked, inherited, intervened=intervened, groups=groups)
     table = reading.in_memory("bootstrap_edges")
-    problem = SearchProblem.read(reading, ignore, 1, start)
+    problem = SearchProblem.read(reading, ignore, 1, start, method=method)
     scoring, rules, group = problem.scoring, problem.rules, reading.groups
     rows = problem.counter.rows_in_memory()
     n = len(rows.columns)
 
     discrete = [node for node in range(n) if rows.columns[node].discrete]
-    continuous = [node for node in range(n) if node not in discrete]
-
-    is_set = {node for node, name in enumerate(rows.names) if name in rows.intervened}
+    # Under numeric="linear", a label has no number as a parent.
+    barred_parents = [] if scoring.additive else [node for node in range(n) if node not in discrete]
+    names = rows.names
     if group is not None and rows.n_rows < len(group):  # Incomplete rows were dropped.
         group = group[_complete_rows(table, rows)]
 
@@ -133,8 +135,13 @@ def bootstrap_edges(
             return graph
         if rules.required or rules.forbidden or rules.tiers:
             return graph
-        graph = equivalence_class(graph, [arc for arc in graph.edges if is_set.intersection(arc)])
-        graph.remove_edges_from(itertools.product(continuous, discrete))
+        oriented_arcs = [
+            (parent, child)
+            for parent, child in graph.edges
+            if problem.record.experiments_orient((names[parent], names[child]))
+        ]
+        graph = equivalence_class(graph, oriented_arcs)
+        graph.remove_edges_from(itertools.product(barred_parents, discrete))
         return graph
 
     votes = np.zeros((n, n))
@@ -143,7 +150,6 @@ def bootstrap_edges(
         for parent, child in graph.edges:
             votes[parent, child] += 0.5 if graph.has_edge(child, parent) else 1.0
     joined = votes + votes.T
-    names = rows.names
     arcs = [
         (names[a], names[b], joined[a, b] / n_resamples, votes[a, b] / joined[a, b])
         for a, b in np.argwhere(joined)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
-from pgm_bayes.learning.reading import SEARCHES, Reading
+from pgm_bayes.learning.reading import PAIRS, Reading
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
@@ -37,6 +37,7 @@ def chow_liu(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
     random_state: Any = 0,
@@ -55,7 +56,7 @@ def chow_liu(
     criterion : {"loglik", "aic", "bic", "ebic"} or function
         With a penalty, arcs that do not pay for themselves are left out, which gives a forest. A
         function is as in `learn_structure`.
-    missing, numeric, bins, categorical, ignore, sample_weight, random_state, n_jobs
+    missing, numeric, bins, categorical, continuous, ignore, sample_weight, random_state, n_jobs
         As in `learn_structure`.
 
     Returns
@@ -73,8 +74,10 @@ def chow_liu(
     >>> sorted(pb.chow_liu(melons, given="好瓜").pred["脐部"])
     ['好瓜', '纹理']
     """
-    asked = LearningRecord(numeric, bins, categorical, given, missing, tree_criterion(criterion))
-    reading = Reading(data, SEARCHES, asked, sample_weight=sample_weight)
+    asked = LearningRecord(
+        numeric, bins, categorical, given, missing, tree_criterion(criterion), continuous=continuous
+    )
+    reading = Reading(data, PAIRS, asked, sample_weight=sample_weight)
     problem = SearchProblem.read(reading, ignore, n_jobs)
     target = None if given is None else problem.counter.data.position[given]
     return problem.finished(

@@ -6,6 +6,7 @@ from typing import Any
 import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.tables.table import as_table
 from pgm_bayes.errors import shown, warn
 from pgm_bayes.learning.nodes import recorded_hidden
 from pgm_bayes.learning.reading import SEARCHES, Reading
@@ -37,6 +38,7 @@ def learn_structure(
     numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
+    continuous: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
     intervened: Any = None,
@@ -87,6 +89,8 @@ def learn_structure(
         columns are binned whatever `numeric` says. The default is five bins.
     categorical, ignore : list, optional
         Columns to read as labels whatever they hold, and columns to leave out.
+    continuous : list, optional
+        Columns to read as numbers, however few their values.
     sample_weight : array-like, optional
     intervened : DataFrame, dict or array of bool, optional
         By row and node: this value was set by an experiment. It is left out of that node's own score.
@@ -151,14 +155,21 @@ def learn_structure(
         forbidden=forbidden,
         tiers=tiers,
         max_parents=max_parents,
+        continuous=continuous,
     )
     inherited = inherited_from(start, required or ())
-    reading = Reading(
-        data, SEARCHES, asked, inherited, sample_weight=sample_weight, intervened=intervened
-    )
     check_hidden(hidden)
-    hidden = recorded_hidden(start, reading.table.columns) if hidden is None else hidden
-    problem = SearchProblem.read(reading, ignore, n_jobs, start, hidden)
+    hidden = recorded_hidden(start, as_table(data).columns) if hidden is None else hidden
+    reading = Reading(
+        data,
+        SEARCHES,
+        asked,
+        inherited,
+        sample_weight=sample_weight,
+        intervened=intervened,
+        has_hidden=bool(hidden),
+    )
+    problem = SearchProblem.read(reading, ignore, n_jobs, start, hidden, method)
     rules = problem.rules
 
     def search(counter: Counter, constraints: Constraints) -> nx.DiGraph:

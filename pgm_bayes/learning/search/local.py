@@ -41,6 +41,11 @@ class SearchLog:
         """Whether the time limit has passed."""
         return time.monotonic() > self.deadline
 
+    def begin_with(self, steps: list[Step]) -> None:
+        """Record the steps that led to the first graph, in place of its arcs."""
+        self.steps = steps
+        self._steps_to_best = len(steps)
+
     def make(self, move: Move) -> None:
         """Make a move and record it."""
         self.dag.apply(move)

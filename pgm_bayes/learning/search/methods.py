@@ -12,6 +12,7 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number, listed, warn
+from pgm_bayes.learning.scoring.additive.scorer import AdditiveScorer
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, families_of, most_dense_cells
 from pgm_bayes.learning.search.by_tests import Testing
@@ -19,9 +20,11 @@ from pgm_bayes.learning.search.exact import check_exact_size, exact_search
 from pgm_bayes.learning.search.history import record_history
 from pgm_bayes.learning.search.local import SearchLog, climb, restart, tabu
 from pgm_bayes.learning.search.order import is_wide, order_search
+from pgm_bayes.learning.search.screened import screened_climb, screened_search
 from pgm_bayes.learning.search.state import ScoredDag
 from pgm_bayes.learning.search.structural_em import SearchResult, run_search
 from pgm_bayes.runtime.arrays import generator
+from pgm_bayes.runtime.threads import one_blas_thread
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents
 
@@ -110,12 +113,13 @@ class Strategy:
                 method = "hill_climb"
             if method == "auto" and scoring.favours_sparse_tables:
                 scorer.pass_over_sparse_families(start)
-            log = SearchLog(
-                ScoredDag(scorer, rules, start, skips_losses=not self.n_restarts), deadline
-            )
-            climb(log)
-            restart(log, self.n_restarts, rng)
-            METHODS[method](log, self.effort, rng)
+            if isinstance(scorer, AdditiveScorer):
+                log = self._search_additive(scorer, rules, rng, deadline)
+            else:
+                dag = ScoredDag(scorer, rules, start, skips_losses=not self.n_restarts)
+                log = SearchLog(dag, deadline)
+                climb(log)
+                self._improve(method, rng, log)
             return SearchResult(log.best, log.best_score, log.dag.strengths(), log.steps)
 
         def by_score(rules: Constraints) -> SearchResult:
@@ -126,6 +130,23 @@ class Strategy:
         if self.method == "mmhc":
             return self.testing.mmhc(counter, scoring, constraints, deadline, by_score)
         return by_score(constraints)
+
+    def _improve(self, method: str, rng: np.random.Generator, log: SearchLog) -> None:
+        """All that follows the first hill climb."""
+        restart(log, self.n_restarts, rng)
+        METHODS[method](log, self.effort, rng)
+
+    @one_blas_thread()
+    def _search_additive(
+        self, scorer: AdditiveScorer, rules: Constraints, rng: np.random.Generator, deadline: float
+    ) -> SearchLog:
+        improve = partial(self._improve, self.method, rng)
+        is_exact = self.method == "exact" or (self.method == "auto" and scorer.exact_is_cheap())
+        if not is_exact and self.method != "hill_climb":
+            return screened_search(scorer, rules, improve, self.effort, rng, deadline)
+        log = screened_climb(scorer, rules, deadline)
+        improve(log)
+        return log
 
     def graph(
         self,

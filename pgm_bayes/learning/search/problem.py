@@ -9,6 +9,7 @@ import networkx as nx
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.frames import chosen_columns
 from pgm_bayes.learning.reading import Reading
+from pgm_bayes.learning.scoring.criteria import is_crowded
 from pgm_bayes.learning.scoring.options import Scoring
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import Arc
@@ -32,17 +33,28 @@ class SearchProblem(NamedTuple):
         n_jobs: int | None,
         start: nx.DiGraph | None = None,
         hidden: Collection[Hashable] = (),
+        method: str | None = None,
     ) -> Self:
-        """Encode a table whose columns are to become nodes."""
+        """Encode a table whose columns are to become nodes.
+
+        Where BIC would take arcs by chance, a `method` that searches beyond the textbook's hill
+        climb defaults to the extended BIC.
+        """
         columns = reading.table.columns.tolist()
-        scoring = Scoring.of(reading.record)
         rules = reading.record.constraints(start)
         rules.check_names([*columns, *hidden])
         ignored = chosen_columns(ignore, columns, "ignore")
-        counter = scoring.counter(reading.all_columns(ignored, rules.linked), n_jobs)
-        reading.warn_if_mostly_binned(counter.columns)
+        rows = reading.all_columns(
+            ignored, rules.linked, arcs=[*rules.required, *rules.start.edges]
+        )
+        record = reading.record_of_search(rows)
+        scoring = Scoring.of(record)
+        counter = scoring.counter(rows, n_jobs)
+        may_choose = record.criterion is None and method not in ("hill_climb", "pc", None)
+        if may_choose and (counter.is_linear or is_crowded(counter)):
+            scoring = replace(scoring, criterion="ebic")
         record = replace(
-            reading.record_of_search(counter.data),
+            record,
             criterion=scoring.criterion,
             required=rules.required,
             forbidden=rules.forbidden,

@@ -55,7 +55,7 @@ class ScoredDag:
         self, scorer: Scorer, constraints: Constraints, start: Parents, skips_losses: bool = False
     ) -> None:
         self.scorer = scorer
-        if scorer.counter.is_linear:
+        if scorer.is_conditional_gaussian:
             check_parents(scorer.counter.columns, start)
         useful = scorer.possible_arcs | constraints.required
         self.constraints = replace(constraints, allowed=constraints.allowed & useful)

@@ -1,0 +1,111 @@
+"""Searching under the additive score, whose fits are costly: among the links that screens find.
+
+As in the sparse candidate method (Friedman, Nachman and Pe'er, 1999), a search keeps to candidate
+links. A last climb may take any arc, and the search goes on while that brings new links.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pgm_bayes.learning.scoring.additive.scorer import AdditiveScorer
+from pgm_bayes.learning.scoring.scorer import Scorer, families_of
+from pgm_bayes.learning.search.local import START, SearchLog, Step, climb
+from pgm_bayes.learning.search.order import order_search
+from pgm_bayes.learning.search.state import ScoredDag
+from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.structures.constraints import Constraints
+from pgm_bayes.structures.dags import Parents
+
+# At an effort of 1, what follows the first climb may score so many families, and more for each node.
+_FAMILIES, _FAMILIES_PER_NODE = 500, 4
+# The share of its usual effort that order search gets under the line screen.
+_LINE_EFFORT = 0.4
+
+
+class _BudgetedLog(SearchLog):
+    """A search that also stops once so many families are scored. Unlike time, that is repeatable."""
+
+    def __init__(self, scorer: AdditiveScorer, dag: ScoredDag, deadline: float) -> None:
+        super().__init__(dag, deadline)
+        self.scorer = scorer
+        self.most_families = math.inf
+
+    def out_of_time(self) -> bool:
+        return super().out_of_time() or self.scorer.n_scored >= self.most_families
+
+
+def screened_climb(scorer: AdditiveScorer, rules: Constraints, deadline: float) -> SearchLog:
+    """Hill climbing from the first graph: among screened links, and then among all."""
+    rough = _climbed(scorer.screen(), rules, rules.start, deadline).best
+    log = _climbed(scorer.within(_links(rules.start) | _links(rough)), rules, rules.start, deadline)
+    log.dag = ScoredDag(scorer.within(rules.allowed | rules.required), rules, log.best)
+    climb(log)
+    return log
+
+
+def screened_search(
+    scorer: AdditiveScorer,
+    rules: Constraints,
+    improve: Callable[[SearchLog], None],
+    effort: float,
+    rng: np.random.Generator,
+    deadline: float,
+) -> SearchLog:
+    """Climb from the best graph that the screens find, and `improve` on that."""
+    by_lines = _climbed(scorer.line_screen(), rules, rules.start, deadline)
+    if not by_lines.out_of_time():
+        order_search(by_lines, _LINE_EFFORT * effort, rng)
+    screen = scorer.screen()
+    seeds = [rules.start]
+    seeds += [
+        _climbed(screen, rules, start, deadline).best for start in (by_lines.best, rules.start)
+    ]
+    seed = max(seeds, key=lambda parents: math.fsum(scorer.scores(families_of(parents))))
+    links = np.logical_or.reduce([_links(parents) for parents in seeds])
+    log = _BudgetedLog(scorer, ScoredDag(scorer.within(links), rules, seed), deadline)
+    log.begin_with(_steps_between(scorer, rules.start, log.best))
+    climb(log)
+    most_families = scorer.n_scored + effort * (_FAMILIES + _FAMILIES_PER_NODE * len(seed))
+    while True:
+        log.most_families = most_families
+        improve(log)
+        log.most_families = math.inf
+        log.dag = ScoredDag(scorer.within(rules.allowed | rules.required), rules, log.best)
+        climb(log)
+        if not (_links(log.best) & ~links).any() or log.out_of_time():
+            return log
+        links |= _links(log.best)
+        log.dag = ScoredDag(scorer.within(links), rules, log.best)
+
+
+def _climbed(scorer: Scorer, rules: Constraints, start: Parents, deadline: float) -> SearchLog:
+    log = SearchLog(ScoredDag(scorer, rules, start), deadline)
+    climb(log)
+    return log
+
+
+def _links(parents: Parents) -> Array:
+    """A graph's arcs, each in both directions, as a matrix."""
+    arcs = np.zeros((len(parents), len(parents)), bool)
+    for child, family in enumerate(parents):
+        arcs[child, list(family)] = True
+    return arcs | arcs.T
+
+
+def _steps_between(scorer: Scorer, first: Parents, last: Parents) -> list[Step]:
+    """The arcs of one graph, and the moves from it to another. Removals first keep each a DAG."""
+    scores = scorer.scores(families_of(first))
+    old, new = (
+        {(p, child) for child, family in enumerate(each) for p in family} for each in (first, last)
+    )
+    steps = [Step(START, *arc, 0.0, math.fsum(scores)) for arc in sorted(old)]
+    families = list(map(set, first))
+    for move, arcs in (("remove", old - new), ("add", new - old)):
+        for parent, child in sorted(arcs):
+            families[child] ^= {parent}
+            before = scores[child]
+            (scores[child],) = scorer.scores([(*families[child], child)])
+            steps.append(Step(move, parent, child, scores[child] - before, math.fsum(scores)))
+    return steps
