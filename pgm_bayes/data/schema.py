@@ -9,6 +9,7 @@ import pandas as pd
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.frames import as_frame, has_names
 from pgm_bayes.data.tables.sparse import ShortColumn, SparseArrays, densified, is_sparse
 from pgm_bayes.errors import PgmBayesError, UnseenValuesWarning, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
@@ -59,6 +60,37 @@ class Schema(Mapping[Hashable, Column]):
         rows = [(column.kind, column.states, column.reason) for column in self.values()]
         return pd.DataFrame(rows, label_index(self, "column"), ["kind", "states", "reason"])
 
+    def transform(self, X: Any, *, on_unknown: str = "warn") -> pd.DataFrame:
+        """Read new rows as the model does, so that another model can be given the same bins.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like
+        on_unknown : {"warn", "error", "ignore"}
+            What to do about a value never seen in training; it becomes missing.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns in use, but for a classifier's class. States and bins are categoricals, and
+            other numbers are floats.
+
+        Examples
+        --------
+        >>> data = pb.examples.iris()
+        >>> X = data.drop(columns="species")
+        >>> pb.TAN().fit(X, data["species"]).schema_.transform(X)["petal width (cm)"].iloc[0]
+        '(-inf, 0.8]'
+        """
+        inputs = [
+            column for column in self.values() if column.reason != "the class" and not column.hidden
+        ]
+        frame = as_frame(X)
+        if not has_names(X) and frame.shape[1] == len(inputs):
+            frame = frame.set_axis(label_index(column.name for column in inputs), axis=1)
+        used = [column for column in inputs if column.kind != "ignored"]
+        return labelled_frame(encode(used, frame, on_unknown)).set_axis(frame.index)
+
     def summary(self) -> pd.DataFrame:
         """`to_frame`, with the states as short text."""
         frame = self.to_frame()
@@ -88,6 +120,18 @@ def with_missing_state(column: Column) -> Column:
     while label in column.code_of:
         label = f"({label})"
     return replace(column, states=(*column.states, label), missing_state=True)
+
+
+def labelled_frame(rows: Encoded) -> pd.DataFrame:
+    """Encoded rows as a table of their own: codes become categoricals, and numbers stay."""
+    series = [
+        pd.Categorical.from_codes(array, column.index.rename(None), ordered=column.kind == "bins")
+        if column.discrete
+        else array
+        for column, array in zip(rows.columns, rows.arrays)
+    ]
+    frame = pd.DataFrame(dict(enumerate(series)), pd.RangeIndex(rows.n_rows), copy=True)
+    return frame.set_axis(label_index(rows.names), axis=1)
 
 
 def check_present(names: Iterable[Hashable], frame: pd.DataFrame) -> None:

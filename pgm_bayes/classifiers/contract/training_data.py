@@ -1,7 +1,7 @@
-"""The first choice: how rows are read for the graphs, what `choose_graphs` sees, and what it gives."""
+"""The first choice: how rows are read for the graphs, and what `choose_graphs` gives."""
 
 from collections import UserList
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,13 +18,8 @@ from pgm_bayes.data.tables.frames import chosen_columns
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes
 from pgm_bayes.learning.scoring.graph_scores import rescored
-from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
-from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.learning.thin_columns import thin_columns
-from pgm_bayes.model.conditionals import CONDITIONALS
-from pgm_bayes.model.mixture import Mixture
-from pgm_bayes.runtime.arrays import Floats, Scope
+from pgm_bayes.learning.training_data import TrainingData as TrainingData
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag, graph_of, mark_roles, parents_in
@@ -47,148 +42,6 @@ class GraphPlan:
     fixed_by_first_chunk: bool = False
     # and the attributes that `revise_graphs` must keep as parents, if not all that are so now.
     lasting_parents: Collection[Hashable] | None = None
-
-
-class TrainingData:
-    """The training rows, by name, as the hooks of `BayesClassifier` get them.
-
-    Attributes
-    ----------
-    target : hashable
-        The name of the class.
-    attributes : list
-        The columns of X that are in use.
-    discrete : list
-        Those that have states or bins. A Gaussian leaf has neither, and cannot be a parent.
-    continuous : list
-        The linear-Gaussian attributes. They can be parents of one another.
-    states : dict of list
-        The states of the class and of each discrete attribute.
-
-    Examples
-    --------
-    >>> class BestTwo(pb.BayesClassifier):
-    ...     def choose_graphs(self, data):
-    ...         def gain(name):
-    ...             return data.local_score(name, [data.target]) - data.local_score(name)
-    ...
-    ...         return [pb.naive_star(data.target, sorted(data.discrete, key=gain)[-2:])]
-    >>> iris = pb.examples.iris()
-    >>> list(BestTwo().fit(iris.iloc[:, :4], iris["species"]).graph_.succ["species"])
-    ['petal length (cm)', 'petal width (cm)']
-    """
-
-    def __init__(
-        self,
-        counter: Counter,
-        any_parent: bool = False,
-        earlier: Mixture | None = None,
-        unbinned: Counter | None = None,
-    ) -> None:
-        self.target, *self.attributes = counter.names
-        # The package's own learners go by column number, with the class as column 0.
-        self.counter = counter
-        self.earlier = earlier  # The model before this chunk, under `partial_fit`.
-        self.tables_counter = unbinned or counter
-        self.keeps_pairs = False  # A hook sets this, to count any pair on a later chunk.
-        self._any_parent = any_parent
-        self._scorers: dict[tuple[CriterionLike, float], Scorer] = {}
-
-    @cached_property
-    def discrete(self) -> list[Hashable]:
-        """The attributes that have states or bins."""
-        return [self.counter.columns[node].name for node in self.counter.discrete_attributes]
-
-    @cached_property
-    def continuous(self) -> list[Hashable]:
-        """The linear-Gaussian attributes."""
-        return [self.counter.columns[node].name for node in self.counter.linear_attributes]
-
-    @cached_property
-    def states(self) -> dict[Hashable, list[Hashable]]:
-        """The states of the class and of each discrete attribute."""
-        columns = self.counter.columns
-        return {column.name: list(column.states) for column in columns if column.states}
-
-    @cached_property
-    def barred_parents(self) -> list[int]:
-        """The numbers of the attributes that have too many rare labels to be chosen as parents."""
-        return [] if self._any_parent else thin_columns(self.counter)
-
-    def counts(self, *names: Hashable | list[Hashable]) -> Floats:
-        """Count the rows that have all of some discrete columns, by their states.
-
-        Parameters
-        ----------
-        *names : hashable, or one list of them
-
-        Returns
-        -------
-        numpy.ndarray
-            An axis for each name, in the order of `states`.
-
-        Examples
-        --------
-        >>> class Curious(pb.BayesClassifier):
-        ...     def choose_graphs(self, data):
-        ...         print(data.counts(data.target, "触感").tolist())
-        ...         return [pb.naive_star(data.target, data.attributes)]
-        >>> melons = pb.examples.watermelon()
-        >>> _ = Curious().fit(melons.drop(columns="好瓜"), melons["好瓜"])
-        [[6.0, 3.0], [6.0, 2.0]]
-        """
-        chosen: Sequence[Any] = (
-            names[0] if len(names) == 1 and isinstance(names[0], list) else names
-        )
-        (counts,) = self.counter.count([self._numbers(chosen, self.states)])
-        return counts[tuple(slice(len(self.states[name])) for name in chosen)].copy()
-
-    def local_score(
-        self,
-        node: Hashable,
-        parents: Iterable[Hashable] = (),
-        criterion: CriterionLike = "bic",
-        ess: float = 1.0,
-    ) -> float:
-        """Score one node under some parents. A missing cell counts as a state.
-
-        Rows that lack a continuous attribute are left out, so that all scores can be compared.
-
-        Parameters
-        ----------
-        node : hashable
-        parents : list
-        criterion, ess
-            As in `score`.
-
-        Returns
-        -------
-        float
-
-        Examples
-        --------
-        >>> class Curious(pb.BayesClassifier):
-        ...     def choose_graphs(self, data):
-        ...         print(round(data.local_score(data.target, criterion="loglik"), 3))
-        ...         return [pb.naive_star(data.target, data.attributes)]
-        >>> _ = Curious().fit([["a"], ["b"]], [0, 1])
-        -1.386
-        """
-        family = self._numbers([*parents, node], [*self.states, *self.continuous])
-        columns = self.counter.columns
-        CONDITIONALS[columns[family[-1]].kind](columns, family).check_parents()
-        if (criterion, ess) not in self._scorers:
-            counter = self.counter
-            if counter.lacks_numbers:
-                counter = Counter(counter.data.complete(counter.linear_attributes), counter.n_jobs)
-            self._scorers[criterion, ess] = Scoring(criterion, ess).scorer(counter)
-        return self._scorers[criterion, ess].scores([family])[0]
-
-    def _numbers(self, names: Sequence[Hashable], known: Collection[Hashable]) -> Scope:
-        check_known("discrete column", names, known)
-        if not names or len(set(names)) < len(names):
-            raise PgmBayesError(f"Expected one or more distinct columns, not [{listed(names)}].")
-        return tuple(self.counter.data.position[name] for name in names)
 
 
 class NumberedGraphs(UserList[nx.DiGraph]):

@@ -70,6 +70,8 @@ def _n_log_n(bits: int) -> Array:
 class CountScorer(Scorer):
     """One of `CRITERIA`. Unless counts are `fractional`, the terms of small ones are looked up."""
 
+    scans_exactly = True
+
     def __init__(
         self,
         counter: Counter,

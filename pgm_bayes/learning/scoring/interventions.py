@@ -21,6 +21,7 @@ class InterventionScorer(Scorer):
         super().__init__(whole.counter, whole.unit)
         self.whole = whole
         self.tolerance = whole.tolerance
+        self.scans_exactly = whole.scans_exactly
         counters = map(self.counter.observing, range(len(self.slots)))
         self.by_node = [
             whole if observed is self.counter else scorer_of(observed) if observed.total else None

@@ -32,6 +32,8 @@ class LinearScorer(Scorer):
     With no discrete column, the rows are read once, however long the search.
     """
 
+    scans_exactly = True
+
     def __init__(self, counts: CountScorer) -> None:
         super().__init__(counts.counter, counts.unit)
         self.counts = counts

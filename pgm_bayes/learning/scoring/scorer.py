@@ -30,6 +30,9 @@ class Scorer(ABC):
     A column's missing slot counts as one more state. Each counted row is worth `unit`.
     """
 
+    # Whether `neighbour_scores` is exact throughout, and cheaper than scoring its families one by one.
+    scans_exactly = False
+
     def __init__(self, counter: Counter, unit: float = 1.0) -> None:
         self.counter = counter
         self.unit = unit

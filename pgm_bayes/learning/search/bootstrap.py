@@ -19,6 +19,7 @@ from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
+from pgm_bayes.learning.search.user_search import SearchFunction
 from pgm_bayes.runtime.arrays import Array, generator
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
@@ -31,7 +32,7 @@ def bootstrap_edges(
     data: Any,
     n_resamples: int = 200,
     *,
-    method: str = "hill_climb",
+    method: str | SearchFunction = "hill_climb",
     criterion: CriterionLike | None = None,
     ess: float | None = None,
     required: Iterable[Arc] | None = None,

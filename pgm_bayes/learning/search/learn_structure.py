@@ -15,6 +15,7 @@ from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.hidden import check_hidden, search_with_hidden
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
+from pgm_bayes.learning.search.user_search import SearchFunction
 from pgm_bayes.structures.constraints import Constraints, NamedConstraints
 from pgm_bayes.structures.dags import Arc, GraphLike, as_arcs, as_graph
 from pgm_bayes.structures.record import Bins, LearningRecord
@@ -22,7 +23,7 @@ from pgm_bayes.structures.record import Bins, LearningRecord
 
 def learn_structure(
     data: Any,
-    method: str = "auto",
+    method: str | SearchFunction = "auto",
     *,
     criterion: CriterionLike | None = None,
     ess: float | None = None,
@@ -55,7 +56,8 @@ def learn_structure(
     ----------
     data : pandas or Dask DataFrame
         Every column becomes a node. An identifier gets no arc.
-    method : {"auto", "hill_climb", "tabu", "order", "exact", "pc", "mmhc"}
+    method : {"auto", "hill_climb", "tabu", "order", "exact", "pc", "mmhc"} or function
+        A function takes a `TrainingData`, and gives a DAG.
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
         "exact" takes at most 24 columns. "pc" follows tests of independence, and "mmhc" searches
         among the pairs that they leave joined; both mark an arc of open direction ``oriented=False``.

@@ -23,10 +23,12 @@ from pgm_bayes.learning.search.order import is_wide, order_search
 from pgm_bayes.learning.search.screened import screened_climb, screened_search
 from pgm_bayes.learning.search.state import ScoredDag
 from pgm_bayes.learning.search.structural_em import SearchResult, run_search
+from pgm_bayes.learning.search.user_search import SearchFunction, run_function
 from pgm_bayes.runtime.arrays import generator
 from pgm_bayes.runtime.threads import one_blas_thread
 from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents
+from pgm_bayes.structures.record import criterion_name
 
 
 def _tabu(log: SearchLog, effort: float, rng: np.random.Generator, steps_per_node: int = 6) -> None:
@@ -68,14 +70,19 @@ METHODS: dict[str, Callable[[SearchLog, float, np.random.Generator], None]] = {
 class Strategy:
     """A search method with its effort."""
 
-    method: str = "auto"
+    method: str | SearchFunction = "auto"
     n_restarts: int = 0
     effort: float = 1.0
     time_limit: float | None = None
     testing: Testing = field(default_factory=Testing)
 
     def __post_init__(self) -> None:
-        check_choice("The search method", self.method, [*METHODS, "pc"])
+        if not callable(self.method):
+            check_choice("The search method", self.method, [*METHODS, "pc"])
+        elif self.n_restarts or self.effort != 1 or self.time_limit is not None:
+            raise PgmBayesError(
+                "n_restarts, effort and time_limit have no effect on a search function."
+            )
         if self.testing != Testing() and self.method not in ("pc", "mmhc"):
             raise PgmBayesError(
                 "significance, max_given and test are for the methods 'pc' and 'mmhc'."
@@ -106,6 +113,8 @@ class Strategy:
 
         def search(rules: Constraints, scorer: Scorer, start: Parents) -> SearchResult:
             method = self.method
+            if callable(method):
+                return run_function(method, counter, scoring, rules, scorer)
             if method == "auto" and needs_rows and not scorer.counter.data.in_memory:
                 # Search a sample first, then hill-climb on all rows from its graph.
                 sample = Counter(scorer.counter.data.sample(), counter.n_jobs)
@@ -140,6 +149,7 @@ class Strategy:
     def _search_additive(
         self, scorer: AdditiveScorer, rules: Constraints, rng: np.random.Generator, deadline: float
     ) -> SearchLog:
+        assert isinstance(self.method, str)
         improve = partial(self._improve, self.method, rng)
         is_exact = self.method == "exact" or (self.method == "auto" and scorer.exact_is_cheap())
         if not is_exact and self.method != "hill_climb":
@@ -159,8 +169,8 @@ class Strategy:
         """`find`, as a graph with its score, strengths and history."""
         result = self.find(counter, scoring, constraints, random_state)
         graph = result.graph(counter.names, scoring, target)
-        graph.graph["method"] = self.method
-        if self.method != "pc":
+        graph.graph["method"] = criterion_name(self.method)
+        if isinstance(self.method, str) and self.method != "pc":
             record_history(graph, result.steps)
         if self.method != "auto" and scoring.favours_sparse_tables:
             _warn_if_sparse(counter, result.parents, scoring)

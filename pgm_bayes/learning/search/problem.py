@@ -8,6 +8,7 @@ import networkx as nx
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.reading import Reading
 from pgm_bayes.learning.scoring.criteria import is_crowded
 from pgm_bayes.learning.scoring.options import Scoring
@@ -33,7 +34,7 @@ class SearchProblem(NamedTuple):
         n_jobs: int | None,
         start: nx.DiGraph | None = None,
         hidden: Collection[Hashable] = (),
-        method: str | None = None,
+        method: object = None,
     ) -> Self:
         """Encode a table whose columns are to become nodes.
 
@@ -50,7 +51,10 @@ class SearchProblem(NamedTuple):
         record = reading.record_of_search(rows)
         scoring = Scoring.of(record)
         counter = scoring.counter(rows, n_jobs)
-        may_choose = record.criterion is None and method not in ("hill_climb", "pc", None)
+        if callable(method) and start is not None and start.number_of_edges():
+            raise PgmBayesError("start has no effect on a search function, which chooses its own.")
+        is_thorough = isinstance(method, str) and method not in ("hill_climb", "pc")
+        may_choose = record.criterion is None and is_thorough
         if may_choose and (counter.is_linear or is_crowded(counter)):
             scoring = replace(scoring, criterion="ebic")
         record = replace(
