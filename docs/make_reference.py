@@ -13,6 +13,7 @@ TOPICS = {
     "model": "Networks",
     "learning": "Learning",
     "structures": "Graphs",
+    "causal": "Effects",
     "io": "Files",
     "save_load": "Files",
     "interop": "Files",

@@ -1,4 +1,7 @@
 from . import examples as examples
+from .causal.adjustment import adjustment_sets as adjustment_sets
+from .causal.effect import causal_effect as causal_effect
+from .causal.result import CausalEffect as CausalEffect
 from .classifiers.aode import AODE as AODE
 from .classifiers.auto import AutoClassifier as AutoClassifier
 from .classifiers.contract.classifier import BayesClassifier as BayesClassifier
@@ -51,6 +54,7 @@ from .model.likelihood import Likelihood as Likelihood
 from .model.network import Network as Network
 from .model.noisy_or import NoisyOr as NoisyOr
 from .model.pools import Pool as Pool
+from .plotting.causal import draw_estimate as draw_estimate
 from .plotting.charts import draw_information as draw_information
 from .plotting.charts import draw_strengths as draw_strengths
 from .plotting.charts import draw_trace as draw_trace

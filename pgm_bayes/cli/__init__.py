@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import pgm_bayes
-from pgm_bayes.cli import classifiers, compile, experiments, networks, structure, what_if
+from pgm_bayes.cli import causal, classifiers, compile, experiments, networks, structure, what_if
 from pgm_bayes.cli.printing import remark
 from pgm_bayes.errors import PgmBayesError, warning_kind
 
@@ -23,6 +23,7 @@ for command in (
     *structure.COMMANDS,
     *networks.COMMANDS,
     *what_if.COMMANDS,
+    *causal.COMMANDS,
     *compile.COMMANDS,
 ):
     app.command()(command)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 _OPTIONS = (
     "categorical|ignore|missing_values|missing|encoding|separator|header|decimal|sheet|numeric|"
     "smoothing|method|max_parents|on_unknown|date_order|bins|criterion|training|class_prior|"
-    "intervened|hidden|groups|positive|costs|prior|ess|start|level|do"
+    "intervened|hidden|groups|positive|costs|prior|ess|start|level|do|values|max_sets|sample_weight|"
+    "tiers|required"
 )
 
 

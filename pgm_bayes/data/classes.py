@@ -10,6 +10,7 @@ import pandas as pd
 from pgm_bayes.data.cells.labels import factorize, label_index, plain_series
 from pgm_bayes.data.tables.frames import unmasked
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
+from pgm_bayes.runtime.arrays import Array
 
 LabelPairs: TypeAlias = set[tuple[Hashable, Hashable]]
 
@@ -57,6 +58,13 @@ def check_classes(labels: pd.Series | pd.Index) -> None:
             f"Unknown label type: continuous. y holds numbers such as {fractions[0]}, "
             "and a classifier needs classes. Bin it, or make it a categorical."
         )
+
+
+def default_positive(classes: Sequence[Hashable], truth: Array) -> int | None:
+    """Of two classes, 1 or True if they are such; and otherwise the rarer."""
+    if len(classes) != 2:
+        return None
+    return 1 if list(classes) == [0, 1] or (truth == 1).mean() <= 0.5 else 0
 
 
 def is_relabelling(column: pd.Series, labels: pd.Series) -> bool:

@@ -1,6 +1,6 @@
 """`intervened=`: which values an experiment set, and did not observe (Cooper and Yoo, 1999)."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import as_frame, as_weights, has_names, needs_memory
 from pgm_bayes.data.tables.table import MemoryTable, Table
-from pgm_bayes.errors import PgmBayesError, check_known, shown
+from pgm_bayes.errors import PgmBayesError, check_known, listed, shown
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -24,8 +24,8 @@ def with_interventions(rows: Rows, intervened: Any, table: Table, sample_weight:
     weights = as_weights(sample_weight, len(frame))
     in_use = slice(None) if weights is None else weights > 0
     set_rows = {}
-    for name, flags in _by_name(intervened, frame).items():
-        is_set = _booleans(name, flags, frame)[in_use]
+    for name, flags in flags_by_name(intervened, frame).items():
+        is_set = flags[in_use]
         if name in rows.position and is_set.any():
             if (is_set & ~rows.known(rows.position[name])).any():
                 raise PgmBayesError(
@@ -33,6 +33,21 @@ def with_interventions(rows: Rows, intervened: Any, table: Table, sample_weight:
                 )
             set_rows[name] = is_set
     return replace(rows, intervened=set_rows)
+
+
+def flags_by_name(intervened: Any, frame: pd.DataFrame) -> dict[Hashable, Array]:
+    """For each column that the option names, the rows in which it was set."""
+    given = _by_name(intervened, frame)
+    return {name: _booleans(name, flags, frame) for name, flags in given.items()}
+
+
+def check_flags_given(recorded: Sequence[Hashable] | None, intervened: Any) -> None:
+    """Refuse to take rows as observed, unasked, for a graph that was learned from experiments."""
+    if recorded and intervened is None:
+        raise PgmBayesError(
+            f"The graph was learned from experiments that set {listed(recorded)}. "
+            "Pass intervened= to say in which of these rows, or intervened={} if in none."
+        )
 
 
 def not_set(rows: Encoded, node: int) -> Array:

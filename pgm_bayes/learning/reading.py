@@ -11,14 +11,14 @@ from pgm_bayes.data.alignment import aligned, group_numbers
 from pgm_bayes.data.bins import checked_bins
 from pgm_bayes.data.cells.detection import spelled_column
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.interventions import set_together, with_interventions
+from pgm_bayes.data.interventions import check_flags_given, set_together, with_interventions
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import chosen_columns, needs_memory
 from pgm_bayes.data.tables.table import MemoryTable, as_table
-from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed
+from pgm_bayes.errors import PgmBayesError, check_choice, check_known
 from pgm_bayes.learning.nodes import linked_nodes
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Arc
@@ -88,11 +88,7 @@ class Reading:
         if self.numeric == "additive" and _means_bins(record, asked, has_hidden):
             self.numeric = "bins"
         self.missing = choices.missing_for(record.missing)
-        if record.intervened and intervened is None:
-            raise PgmBayesError(
-                f"The graph was learned from experiments that set {listed(record.intervened)}. "
-                "Pass intervened= to say in which of these rows, or intervened={} if in none."
-            )
+        check_flags_given(record.intervened, intervened)
 
     def in_memory(self, what: str) -> MemoryTable:
         """The table, for work that needs all its rows at once."""

@@ -1,15 +1,19 @@
-"""How networks and fitted classifiers show as the last line of a notebook cell.
+"""How networks, fitted classifiers and effects show as the last line of a notebook cell.
 
 Text takes the notebook's own colours, and pictures bring a white card, so both themes work.
 """
 
 import html
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from pgm_bayes.causal.result import CausalEffect
+from pgm_bayes.causal.wording import alternatives_in_words
 from pgm_bayes.model.network import Network
+from pgm_bayes.plotting.causal import draw_estimate, effect_scene
 from pgm_bayes.plotting.draw import draw_for_screen
 from pgm_bayes.plotting.explanations import draw_effects
 from pgm_bayes.plotting.figures import data_address
@@ -34,6 +38,33 @@ def classifier_html(model: Any) -> str:
     schema = f"<details><summary>How each column was read</summary>{model.schema_._repr_html_()}</details>"
     body = _members(model) if hasattr(model, "members_") else _picture(model, networks)
     return _card(repr(model), facts, body + schema)
+
+
+def effect_html(effect: CausalEffect) -> str:
+    """An effect, what it rests on, and its pictures."""
+    summary = effect.summary()
+    cell = 'style="text-align:left;vertical-align:top"'
+
+    def table(rows: Iterable[Iterable[str]]) -> str:
+        lines = (
+            f"<tr><th {cell}>{html.escape(heading)}</th>"
+            + "".join(f"<td {cell}>{html.escape(text)}</td>" for text in texts)
+            + "</tr>"
+            for heading, *texts in rows
+        )
+        return f'<table style="margin-left:0;table-layout:auto">{"".join(lines)}</table>'
+
+    body = table(summary.items())
+    if len(effect.alternatives):
+        alternatives = alternatives_in_words(effect).itertuples(index=False)
+        body += table((f"If {directions}", *texts) for directions, *texts in alternatives)
+    pictures = [_image(draw_estimate(effect), "The estimate")]
+    if effect.adjusted_for or effect.mediators:
+        pictures.append(_image(draw_estimate(effect, of="overlap"), "The overlap"))
+    if len(effect_scene(effect).arcs) <= MOST_ARCS:
+        pictures.append(_image(draw_for_screen(effect, _CELL), "The graph"))
+    body += f'<div style="display:flex;flex-wrap:wrap;gap:8px">{"".join(pictures)}</div>'
+    return f'<div class="{NO_MATH}"><p><b>{html.escape(str(summary.name))}</b></p>{body}</div>'
 
 
 def _members(model: Any) -> str:

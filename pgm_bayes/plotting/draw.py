@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pgm_bayes.causal.result import CausalEffect
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.search.consensus import check_edges
@@ -16,6 +17,7 @@ from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import mixtures, views
+from pgm_bayes.plotting.causal import effect_scene
 from pgm_bayes.plotting.explanations import draw_explanation, draw_importance
 from pgm_bayes.plotting.figures import Picture, finish, format_of, house_style
 from pgm_bayes.plotting.fonts import families_for, printable
@@ -51,7 +53,8 @@ def draw(
     ----------
     source
         A networkx DiGraph (a CPDAG too), a `Network`, a fitted classifier, the table from
-        `bootstrap_edges` or from `Network.sensitivity`, an `Explanation` or `Explanations`.
+        `bootstrap_edges` or from `Network.sensitivity`, an `Explanation` or `Explanations`;
+        or a `CausalEffect`, whose graph is drawn with the part of each node marked.
     path : str or path, optional
         A file ending in .png, .svg or .pdf.
     ax : matplotlib.axes.Axes, optional
@@ -190,6 +193,12 @@ def _scenes(
     arc_labels: bool | str,
 ) -> list[Scene]:
     detailed = given is not None or against is not None or blanket is not None
+    if isinstance(source, CausalEffect):
+        if detailed or arc_labels:
+            raise PgmBayesError(
+                "An effect is drawn with its own marks. For others, draw its .graph."
+            )
+        return [effect_scene(source)]
     if isinstance(source, pd.DataFrame):
         check_edges(source)
         if detailed:

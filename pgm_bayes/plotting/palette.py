@@ -37,6 +37,10 @@ NODES = {
     "evidence": NodeStyle(INK, INK, "#ffffff", 2.0, RED),
     "intervention": NodeStyle("#8c3d6c", "#8c3d6c", "#ffffff", 2.0, "#8c3d6c"),
     "blanket": NodeStyle("#b5def5", BLUE, INK, 1.6),
+    "treatment": NodeStyle("#8c3d6c", "#8c3d6c", "#ffffff", 2.0),
+    "outcome": NodeStyle(BLUE, "#004c77", "#ffffff", 1.4),
+    "adjusted": NodeStyle("#f5c45c", "#8a5f00", INK, 1.8),
+    "mediator": NodeStyle("#b5def5", BLUE, INK, 1.6),
     "faded": NodeStyle("#ffffff", PALE, "#8a939c"),
 }
 SIGNS = {"positive": BLUE, "negative": RED, "mixed": INK}
@@ -52,6 +56,7 @@ ARCS = {
     "reversed": ArcStyle(GREEN, (0, (1.0, 1.1)), 2),
     "pinned": ArcStyle(GREEN, layer=2),
     "cut": ArcStyle("#9aa3ad", (0, (1.0, 2.0)), 0),
+    "causal": ArcStyle(INK, layer=2),
     "undirected": ArcStyle(BLUE),
     "weak": ArcStyle("#9aa3ad", (0, (3.0, 2.0)), 0),
 }

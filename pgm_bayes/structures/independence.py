@@ -34,7 +34,7 @@ def d_separated(graph: Any, first: Any, second: Any, given: Any = ()) -> bool:
     (True, False)
     """
     dag = as_dag(graph)
-    a, b, known = (_nodes(dag, nodes) for nodes in (first, second, given))
+    a, b, known = (node_set(dag, nodes) for nodes in (first, second, given))
     if shared := a & b | a & known | b & known:
         raise PgmBayesError(f"The three sets overlap in {listed(n for n in dag if n in shared)}.")
     return bool(nx.is_d_separator(dag, a, b, known))
@@ -64,7 +64,7 @@ def markov_blanket(graph: Any, node: Hashable) -> set[Hashable]:
     ['either', 'smoke', 'tub']
     """
     dag = as_dag(graph)
-    _nodes(dag, [node])
+    node_set(dag, [node])
     spouses = (parent for child in dag.succ[node] for parent in dag.pred[child])
     return {*dag.pred[node], *dag.succ[node], *spouses} - {node}
 
@@ -95,7 +95,8 @@ def moral_graph(graph: Any) -> nx.Graph:
     return moral
 
 
-def _nodes(dag: nx.DiGraph, nodes: Any) -> set[Hashable]:
+def node_set(dag: nx.DiGraph, nodes: Any) -> set[Hashable]:
+    """The nodes that an argument names: one, or a collection."""
     single = nodes in dag or isinstance(nodes, str) or not isinstance(nodes, Iterable)
     nodes = [nodes] if single else list(nodes)
     for node in nodes:

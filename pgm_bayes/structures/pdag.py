@@ -17,6 +17,14 @@ class Pdag(Generic[Node]):
         for a, b in links:
             self.links[a][b] = self.links[b][a] = None
 
+    def copy(self) -> "Pdag[Node]":
+        """A graph that can be directed further, leaving this one as it is."""
+        other: Pdag[Node] = Pdag((), ())
+        other.links = {node: dict(nodes) for node, nodes in self.links.items()}
+        other.parents = {node: dict(nodes) for node, nodes in self.parents.items()}
+        other.children = {node: dict(nodes) for node, nodes in self.children.items()}
+        return other
+
     def adjacent(self, a: Node, b: Node) -> bool:
         """Whether an arc or a link joins two nodes."""
         return b in self.links[a] or b in self.parents[a] or b in self.children[a]
