@@ -22,12 +22,15 @@ from .errors import TooLargeError as TooLargeError
 from .experiments.charts import draw_confusion as draw_confusion
 from .experiments.charts import draw_critical_difference as draw_critical_difference
 from .experiments.charts import draw_learning_curve as draw_learning_curve
+from .experiments.charts import draw_recovery as draw_recovery
 from .experiments.comparison import Comparison as Comparison
 from .experiments.curves import learning_curve as learning_curve
 from .experiments.probability_charts import draw_calibration as draw_calibration
 from .experiments.probability_charts import draw_cost as draw_cost
 from .experiments.probability_charts import draw_precision_recall as draw_precision_recall
 from .experiments.probability_charts import draw_roc as draw_roc
+from .experiments.recovery import StructureBenchmark as StructureBenchmark
+from .experiments.recovery import benchmark_structures as benchmark_structures
 from .experiments.runner import compare as compare
 from .experiments.structures import StructureComparison as StructureComparison
 from .experiments.structures import compare_structures as compare_structures

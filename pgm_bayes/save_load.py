@@ -152,7 +152,9 @@ def _read_json(content: bytes, readers: Mapping[str, Callable[[Any], Any]] | Non
 
         return comparison_from_json(document)
 
-    comparisons = dict.fromkeys(("Comparison", "StructureComparison"), read_comparison)
+    comparisons = dict.fromkeys(
+        ("Comparison", "StructureComparison", "StructureBenchmark"), read_comparison
+    )
     return read_json(content, {**comparisons, **(readers or {})})
 
 

@@ -1,5 +1,7 @@
-"""The command that compares classifiers."""
+"""The commands that compare classifiers and structure learners."""
 
+import warnings
+from collections.abc import Collection, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,6 +9,7 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli import search_options as s
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table, remark
 from pgm_bayes.experiments.names import BASELINES
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_MODELS = "naive,spode,tan,aode,network"
+DEFAULT_LEARNERS = "auto,hill_climb,pc"
 _RESULT_FILES = (
     "settings.json",
     "folds.csv",
@@ -24,6 +28,16 @@ _RESULT_FILES = (
     "critical_difference.png",
     "report.html",
 )
+Control = Annotated[
+    str | None, Option(metavar="MODEL", help="Test this model against each other one.")
+]
+Copies = Annotated[
+    str, o.how("Which exact copies of a row share a fold: auto, together or ignore.")
+]
+ResultFile = Annotated[
+    Path | None, o.output("A report (.html), the result (.json), or its table (.tex, .md, .csv).")
+]
+_TABLE_FORMS = {"tex": "latex", "md": "markdown", "csv": "csv"}
 
 
 @o.shared(fitting=o.fitting, reading=o.reading)
@@ -52,11 +66,13 @@ def compare(
     folds: Annotated[int, Option(help="Stratified folds.")] = 5,
     repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
     groups: o.Groups = None,
+    copies: Copies = "auto",
+    control: Control = None,
     metrics: Annotated[
         list[str] | None,
         Option(
             metavar="A,B",
-            help="Such as recall,f1,average_precision. The first decides who is best.",
+            help="Such as recall,f1, or scikit-learn's scorers. The first decides who is best.",
         ),
     ] = None,
     positive: Annotated[
@@ -79,8 +95,6 @@ def compare(
       pgm-bayes compare titanic.csv --target Survived -o results
       pgm-bayes compare data/*.arff --models tan,aode --repeats 3
     """
-    from pgm_bayes.experiments.verdict import verdict
-
     known = [*o.MODELS, *BASELINES]
     # In "--models naive tan", the shell makes the second name look like a table.
     strays = [
@@ -97,9 +111,10 @@ def compare(
         pictures = [f"{name}.{suffix}" for name in names for suffix in ("graphml", "png")]
         for written in (*_RESULT_FILES, *pictures):
             check_not_input(output / written, *files)
-    datasets = {}
+    datasets, reading_warnings = {}, []
     for file, label in zip(files, _labels(files)):
-        data = o.read(file, reading)
+        data, warned = _read(file, label, reading)
+        reading_warnings += warned
         datasets[label] = o.split(data, str(data.columns[-1]) if target is None else target)
     X, y = next(iter(datasets.values()))
     group = groups and o.named("column", groups, X.columns)
@@ -123,6 +138,8 @@ def compare(
         folds,
         repeats=repeats,
         groups=group,
+        copies=copies,
+        control=control and o.model_name(control, names),
         metrics=metrics
         and [name.strip().replace("-", "_") for name in ",".join(metrics).split(",")],
         positive=positive and o.named("class", positive, classes, ", named in --positive"),
@@ -132,6 +149,9 @@ def compare(
         n_jobs=n_jobs,
         output=output,
     )
+    _add_warnings(result, reading_warnings)
+    if output is not None and reading_warnings:
+        pb.save(result, output / "report.html")
     summary = result.summary()
     title = f"\n{folds}-fold cross-validation" + (f", {repeats} repeats" if repeats > 1 else "")
     print_table(summary.droplevel("dataset") if len(datasets) == 1 else summary, title)
@@ -140,17 +160,213 @@ def compare(
     if len(datasets) > 1:
         means = summary.groupby("model", sort=False).agg(lambda scores: scores.mean(skipna=False))
         print_table(means, "\nMeans over the data sets")
-        if len(chosen) > 1 and len(result.table().dropna()) > 1:
-            title = f"\nAccuracy, pair by pair (Friedman's p = {result.friedman()['p']:.2g})"
-            print_table(result.wilcoxon(), title)
-            if output is not None:
-                pb.draw_critical_difference(result, output / "critical_difference.png")
-    print(f"\n{harmless(' '.join(verdict(result)))}")
+        if _print_tests_across(result) and output is not None:
+            pb.draw_critical_difference(result, output / "critical_difference.png")
+    _print_verdict(result)
     if output is not None:
         print(f"The report is {harmless(str(output / 'report.html'))}")
 
 
-def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, ...], float]:
+@o.shared(columns=s.column_options, reading=o.reading)
+def compare_structures(
+    file: o.TableFile,
+    models: Annotated[
+        list[str],
+        Argument(metavar="MODEL...", help="Graph files; chow_liu; or a --method of learn."),
+    ],
+    columns: dict[str, Any],
+    reading: dict[str, Any],
+    output: ResultFile = None,
+    folds: Annotated[int, Option(help="Folds.")] = 5,
+    repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
+    groups: o.Groups = None,
+    copies: Copies = "auto",
+    control: Control = None,
+    intervened: s.Intervened = None,
+    random_state: o.Seed = 0,
+    n_jobs: o.Jobs = None,
+) -> None:
+    """Cross-validate graphs and structure learners on the log-likelihood of held-out rows.
+
+    \b
+    Example:
+      pgm-bayes compare-structures data.csv expert.graphml chow_liu auto pc -o report.html
+    """
+    _check_result_file(output, file, *models)
+    data, reading_warnings = _read(file, "data", reading)
+    data, set_rows = s.interventions(data, intervened)
+    named = {
+        text: o.load(text) if "." in text or o.is_example(text) else text.replace("-", "_")
+        for text in models
+    }
+    result = pb.compare_structures(
+        named,  # type: ignore[arg-type]
+        data,
+        folds,
+        repeats=repeats,
+        groups=groups and o.named("column", groups, data.columns),
+        copies=copies,
+        control=control,
+        intervened=set_rows,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        **s.column_arguments(columns, data.columns),
+    )
+    _add_warnings(result, reading_warnings)
+    print_table(result.summary().droplevel("dataset"), "Mean log-likelihood of a held-out row")
+    if len(named) > 1:
+        print_table(result.t_test(), "\nPair by pair, by the corrected t-test")
+    print_table(result.distances(), "\nMean distance (shd); on the diagonal, between folds", 1)
+    _print_verdict(result)
+    _write_result(result, output)
+
+
+def benchmark_structures(
+    networks: Annotated[
+        list[str], Argument(metavar="NETWORK...", help="Network files, or example:asia.")
+    ],
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--models",
+            "--model",
+            "-m",
+            metavar="A,B",
+            help=f"chow_liu, or a --method of learn. The default is {DEFAULT_LEARNERS}.",
+        ),
+    ] = None,
+    sizes: Annotated[str, Option(metavar="N,M", help="Rows in a sample.")] = "500,5000",
+    repeats: Annotated[int, Option(help="Samples of each network and size.")] = 5,
+    output: ResultFile = None,
+    control: Control = None,
+    equivalence: Annotated[bool, Option(help="Compare equivalence classes, and not DAGs.")] = True,
+    criterion: Annotated[str | None, Option(help="As in learn. The score follows it.")] = None,
+    numeric: Annotated[str | None, o.how("As in learn.")] = None,
+    max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
+    random_state: o.Seed = 0,
+    n_jobs: o.Jobs = None,
+) -> None:
+    """Measure how well structure learners recover known networks from samples.
+
+    \b
+    Example:
+      pgm-bayes benchmark-structures alarm.bif child.bif -m auto,pc --sizes 500,5000 -o report.html
+    """
+    _check_result_file(output, *networks)
+    texts = ",".join(models or [DEFAULT_LEARNERS]).split(",")
+    if not all(size.strip().isdecimal() for size in sizes.split(",")):
+        raise pb.PgmBayesError(f"--sizes takes whole numbers, as 500,5000, not {sizes!r}.")
+    options = {
+        "criterion": criterion,
+        "numeric": numeric,
+        "max_parents": max_parents,
+        "n_jobs": n_jobs,
+    }
+    result = pb.benchmark_structures(
+        [text.strip().replace("-", "_") for text in texts],
+        dict(zip(_labels(networks), map(o.load_network, networks))),
+        list(map(int, sizes.split(","))),
+        repeats,
+        equivalence=equivalence,
+        control=control and control.replace("-", "_"),
+        random_state=random_state,
+        **{name: value for name, value in options.items() if value is not None},
+    )
+    print_table(result.summary(), f"Means over {repeats} sample(s)", 2)
+    if result["error"].all():
+        raise pb.PgmBayesError("Every model failed.")
+    _print_tests_across(result)
+    _print_verdict(result)
+    _write_result(result, output)
+
+
+def random_network(
+    output: Annotated[Path, o.output("The network's file. Continuous nodes need .json.")],
+    n_nodes: Annotated[int, Option(help="Nodes.")] = 20,
+    n_arcs: Annotated[int | None, Option(help="Arcs. The default is 1.5 for each node.")] = None,
+    kind: Annotated[str, Option(help="discrete, linear or mixed.")] = "discrete",
+    n_states: Annotated[
+        int | None, Option(help="Of a discrete node. The default is 2 or 3.")
+    ] = None,
+    max_parents: Annotated[int | None, Option(help="For any one node.")] = None,
+    random_state: o.Seed = 0,
+) -> None:
+    """Write a network with a random graph and random tables.
+
+    \b
+    Example:
+      pgm-bayes random-network --n-nodes 30 --kind mixed -o net.json
+    """
+    network = pb.examples.random_network(
+        n_nodes,
+        n_arcs,
+        kind=kind,
+        n_states=(2, 3) if n_states is None else n_states,
+        max_parents=max_parents,
+        random_state=random_state,
+    )
+    pb.save(network, output)
+
+
+def _read(file: str, label: str, reading: dict[str, Any]) -> tuple["pd.DataFrame", list[str]]:
+    """A table, and the warnings of its reading as a report may show them."""
+    from pgm_bayes.experiments.warning_log import RareCells, WarningLog, recorded_warnings
+
+    with recorded_warnings() as caught:
+        data = o.read(file, reading)
+    log = WarningLog(label, RareCells(data, hides_all_quotes=True))
+    log.add(caught)
+    return data, log.issue()
+
+
+def _add_warnings(result: "pb.Comparison", earlier: list[str]) -> None:
+    """Put earlier warnings in the result, and point out the copies that shaped its folds."""
+    result.warnings = [*earlier, *result.warnings]
+    for dataset, facts in result.data_facts.items():
+        if facts["n_copies"]:
+            copies = f"{facts['n_copies']:,} row(s) of {dataset!r} are exact copies of others"
+            remark("note", f"{copies}, and stay in their folds. --copies ignore turns that off.")
+
+
+def _print_tests_across(result: "pb.Comparison") -> bool:
+    """Print Wilcoxon's tests, and tell whether there were enough results for any."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The verdict says the same.
+            tests, p = result.wilcoxon(), result.friedman()["p"]
+    except pb.PgmBayesError:
+        return False
+    metric = result.metrics[0].replace("_", " ").capitalize()
+    print_table(tests, f"\n{metric}, pair by pair (Friedman's p = {p:.2g})")
+    return True
+
+
+def _print_verdict(result: "pb.Comparison") -> None:
+    from pgm_bayes.experiments.verdict import verdict
+
+    print(f"\n{harmless(' '.join(verdict(result)))}")
+
+
+def _check_result_file(output: Path | None, *inputs: str) -> None:
+    if output is not None and output.suffix.lower()[1:] not in ("html", "json", *_TABLE_FORMS):
+        raise pb.PgmBayesError(
+            f"--output must end in .html, .json, .tex, .md or .csv, unlike {output.name!r}."
+        )
+    check_not_input(output, *inputs)
+
+
+def _write_result(result: "pb.Comparison", output: Path | None) -> None:
+    from pgm_bayes.runtime.atomic_write import write_whole
+
+    if output is None:
+        return
+    form = _TABLE_FORMS.get(output.suffix.lower()[1:])
+    if form is None:
+        pb.save(result, output)
+    else:
+        write_whole(output, result.format_table(form=form).encode())
+
+
+def _cost(text: str, classes: Collection[Hashable]) -> tuple[tuple[Hashable, ...], float]:
     pair, _, loss = text.rpartition("=")
     names = pair.split("->" if "->" in pair else ",")
     if len(names) != 2:
@@ -203,4 +419,4 @@ def _describe(
                 remark("warning", error)
 
 
-COMMANDS = (compare,)
+COMMANDS = (compare, compare_structures, benchmark_structures, random_network)

@@ -1,4 +1,4 @@
-"""The commands that learn, test and compare structures."""
+"""The commands that learn and test structures."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -150,51 +150,6 @@ def independence(
     print_table(found.set_index(["first", "second"]), title, 1)
 
 
-@o.shared(columns=s.column_options, reading=o.reading)
-def compare_structures(
-    file: o.TableFile,
-    models: Annotated[
-        list[str],
-        Argument(metavar="MODEL...", help="Graph files; chow_liu; or a --method of learn."),
-    ],
-    columns: dict[str, Any],
-    reading: dict[str, Any],
-    folds: Annotated[int, Option(help="Folds.")] = 5,
-    repeats: Annotated[int, Option(help="Times to repeat the folds.")] = 1,
-    groups: o.Groups = None,
-    intervened: s.Intervened = None,
-    random_state: o.Seed = 0,
-    n_jobs: o.Jobs = None,
-) -> None:
-    """Cross-validate graphs and structure learners on the log-likelihood of held-out rows.
-
-    \b
-    Example:
-      pgm-bayes compare-structures data.csv expert.graphml chow_liu auto pc
-    """
-    data, set_rows = s.interventions(o.read(file, reading), intervened)
-    named: dict[Any, Any] = {
-        text: o.load(text) if "." in text or o.is_example(text) else text.replace("-", "_")
-        for text in models
-    }
-    named = {text: pb.chow_liu if model == "chow_liu" else model for text, model in named.items()}
-    result = pb.compare_structures(
-        named,
-        data,
-        folds,
-        repeats=repeats,
-        groups=groups and o.named("column", groups, data.columns),
-        intervened=set_rows,
-        random_state=random_state,
-        n_jobs=n_jobs,
-        **s.column_arguments(columns, data.columns),
-    )
-    print_table(result.summary().droplevel("dataset"), "Mean log-likelihood of a held-out row")
-    if len(named) > 1:
-        print_table(result.t_test(), "\nPair by pair, by the corrected t-test")
-    print_table(result.distances(), "\nMean distance (shd); on the diagonal, between folds", 1)
-
-
 def _check_output(output: Path | None, file: str, searching: dict[str, Any]) -> None:
     from pgm_bayes.io.sources import suffix_of
     from pgm_bayes.save_load import check_writable_format
@@ -242,4 +197,4 @@ def _write(result: Any, output: Path | None) -> None:
         (pb.draw if suffix_of(output) in _PICTURES else pb.save)(result, output)
 
 
-COMMANDS = (learn, bootstrap, independence, compare_structures)
+COMMANDS = (learn, bootstrap, independence)

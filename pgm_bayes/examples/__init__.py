@@ -1,14 +1,13 @@
-"""Built-in examples: the watermelon table, scikit-learn's real data sets, and the Asia network."""
+"""Built-in examples: the watermelon table, scikit-learn's real data sets, Asia, and random networks."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from pgm_bayes.model.network import Network
+from pgm_bayes.examples.random_networks import random_network
+from pgm_bayes.model.network import Network
 
-__all__ = ["asia", "breast_cancer", "digits", "iris", "watermelon", "wine"]
+__all__ = ["asia", "breast_cancer", "digits", "iris", "random_network", "watermelon", "wine"]
 
 _WATERMELONS = """\
 色泽 根蒂 敲声 纹理 脐部 触感 密度 含糖率 好瓜
@@ -113,7 +112,7 @@ def digits() -> pd.DataFrame:
     return _shipped("digits", "digit")
 
 
-def asia() -> "Network":
+def asia() -> Network:
     """Give Lauritzen and Spiegelhalter's (1988) chest clinic, a network of eight nodes.
 
     Returns
@@ -125,8 +124,6 @@ def asia() -> "Network":
     >>> round(float(pb.examples.asia().query("dysp")["yes"]), 4)
     0.436
     """
-    from pgm_bayes.model.network import Network
-
     cpts = {
         "asia": [0.01, 0.99],
         "tub": [[0.05, 0.95], [0.01, 0.99]],

@@ -1,11 +1,10 @@
 """scikit-learn's classifiers, set up to take the same raw table as ours."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -27,26 +26,26 @@ class RawTable(TransformerMixin, BaseEstimator):
     Identifiers are left out. A number with few values stays a number.
     """
 
-    def fit(self, X: Any, y: Any = None) -> "RawTable":
+    def fit(self, X: ArrayLike, y: object = None) -> "RawTable":
         """Decide how each column is read."""
         table = as_table(as_frame(X))
         self.columns_ = table.read(SchemaOptions(gaussian=set(table.columns)))[0].used
         return self
 
-    def transform(self, X: Any) -> pd.DataFrame:
+    def transform(self, X: ArrayLike) -> pd.DataFrame:
         """The table, with its columns named by number."""
         rows = encode(self.columns_, as_frame(X), "ignore")
-        found: dict[str, Any] = {}
-        for at, (column, array) in enumerate(zip(rows.columns, rows.arrays)):
+        columns: dict[str, ArrayLike] = {}
+        for number, (column, array) in enumerate(zip(rows.columns, rows.arrays)):
             if column.discrete and all(isinstance(state, int | float) for state in column.states):
                 array = np.array([*column.states, np.nan], float)[array]
             elif column.discrete:
                 array = pd.Categorical.from_codes(array, range(column.n_states))
-            found[f"x{at}"] = array
-        return pd.DataFrame(found)
+            columns[f"x{number}"] = array
+        return pd.DataFrame(columns)
 
 
-def _one_hot(numbers: Any) -> Any:
+def _one_hot(numbers: Pipeline | str) -> ColumnTransformer:
     labels = OneHotEncoder(
         handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LABELS
     )
@@ -62,7 +61,10 @@ def majority(random_state: int = 0) -> DummyClassifier:
 
 
 def logistic(random_state: int = 0) -> Pipeline:
-    """Logistic regression on one-hot labels and standardised numbers. A hole gets the median and a flag."""
+    """Logistic regression on one-hot labels and standardised numbers.
+
+    A missing number gets the median and a flag.
+    """
     filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     numbers = make_pipeline(filled, StandardScaler())
     return make_pipeline(RawTable(), _one_hot(numbers), LogisticRegression(max_iter=1000))

@@ -1,22 +1,28 @@
 """One model on one fold: the run, and what it leaves."""
 
 import time
-import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+import sklearn
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.errors import warning_kind
+from pgm_bayes.data.schema import Schema
+from pgm_bayes.experiments.measures import Function
+from pgm_bayes.experiments.warning_log import Caught, recorded_warnings
 from pgm_bayes.io.saved.values import value_to_json
 from pgm_bayes.plotting.mixtures import member_frequencies
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Array, Floats, Integers
 
+Attributes: TypeAlias = pd.DataFrame | Array | sparse.sparray
 _MOST_NODES = 80
 
 
@@ -24,73 +30,133 @@ _MOST_NODES = 80
 class Dataset:
     """Rows that have a class, and that class by number."""
 
-    X: Any
+    X: Attributes
     y: pd.Series
     classes: list[Hashable]
-    truth: Array
-    group: Array | None = None
+    truth: Integers
+    group: Integers | None = None
+    group_column: Hashable | None = None
+    n_left_out: int = 0
 
 
 @dataclass
 class Outcome:
     """A model's predictions for a fold's rows, by class number; or why it failed."""
 
-    predicted: Array
-    probabilities: Array
+    predicted: Integers
+    probabilities: Floats
     fit_seconds: float = np.nan
     predict_seconds: float = np.nan
     error: str = ""
-    warnings: list[tuple[str, str]] = field(default_factory=list)  # Each one's kind and text.
+    warnings: list[Caught] = field(default_factory=list)
     description: dict[str, Any] = field(default_factory=dict)  # See `described`.
+    decisions: Floats | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+
+
+class Extras(NamedTuple):
+    """What is wanted of a fitted model beside its predictions."""
+
+    description: bool = False
+    decisions: bool = False
+    scorers: Mapping[str, Function] = {}
 
 
 def run_fold(
-    model: Any, data: Dataset, train: Array, test: Array, describe: bool = False
+    model: BaseEstimator, data: Dataset, train: Integers, test: Integers, extras: Extras
 ) -> Outcome:
     """Fit a fresh copy of the model and predict. A failure is recorded, not raised."""
-    outcome = Outcome(np.full(len(test), -1), np.full((len(test), len(data.classes)), np.nan))
-    code = {label: at for at, label in enumerate(data.classes)}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with recorded_warnings() as caught:
         try:
-            model = clone(model)
-            seen, held_out = _rows(data.X, train), _rows(data.X, test)
-            started = time.perf_counter()
-            model.fit(seen, data.y.iloc[train])
-            fitted = time.perf_counter()
-            has_proba = hasattr(model, "predict_proba")
-            answers = model.predict_proba(held_out) if has_proba else model.predict(held_out)
-            seconds = fitted - started, time.perf_counter() - fitted
-            labels = model.predict(held_out) if has_proba else answers
-            predicted = np.array([code[label] for label in np.ravel(labels).tolist()])
-            if has_proba:
-                probabilities = np.zeros_like(outcome.probabilities)
-                probabilities[:, [code[label] for label in model.classes_.tolist()]] = answers
-                outcome.probabilities = probabilities
-            outcome = Outcome(predicted, outcome.probabilities, *seconds)
-            if describe and isinstance(model, BayesClassifier):
-                outcome.description = described(model)
+            outcome = _fit_and_predict(clone(model), data, train, test, extras)
         except Exception as error:  # Someone else's model may raise anything.
-            outcome.error = f"{type(error).__name__}: {' '.join(str(error).split())}"
-    categories = {str(warning.message): warning.category for warning in caught}
-    outcome.warnings = [
-        (warning_kind(category, text), text) for text, category in categories.items()
-    ]
+            nothing = np.full(len(test), -1), np.full((len(test), len(data.classes)), np.nan)
+            outcome = Outcome(*nothing, error=error_text(error))
+    outcome.warnings = caught
     return outcome
 
 
-def _rows(X: Any, rows: Array) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+def error_text(error: Exception) -> str:
+    """An error's class and message, on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def described(model: BayesClassifier) -> dict[str, Any]:
+def _fit_and_predict(
+    model: BaseEstimator, data: Dataset, train: Integers, test: Integers, extras: Extras
+) -> Outcome:
+    code_of = {label: code for code, label in enumerate(data.classes)}
+    seen, held_out = _rows(data.X, train), _rows(data.X, test)
+    started = time.perf_counter()
+    _fit(model, seen, data.y.iloc[train], None if data.group is None else data.group[train])
+    fitted = time.perf_counter()
+    if hasattr(model, "predict_proba"):
+        given = model.predict_proba(held_out)
+        finished = time.perf_counter()
+        probabilities = np.zeros((len(test), len(data.classes)))
+        probabilities[:, [code_of[label] for label in model.classes_.tolist()]] = given
+        labels = model.predict(held_out)
+    else:
+        labels = model.predict(held_out)
+        finished = time.perf_counter()
+        probabilities = np.full((len(test), len(data.classes)), np.nan)
+    predicted = np.array([code_of[label] for label in np.ravel(labels).tolist()])
+    outcome = Outcome(predicted, probabilities, fitted - started, finished - fitted)
+    has_decisions = extras.decisions and hasattr(model, "decision_function")
+    if has_decisions and model.classes_.tolist() == data.classes:
+        outcome.decisions = np.asarray(model.decision_function(held_out), float)
+    for name, scorer in extras.scorers.items():
+        outcome.scores[name] = float(scorer(model, held_out, data.y.iloc[test]))
+    if extras.description and isinstance(model, BayesClassifier):
+        outcome.description = described(model, seen)
+    return outcome
+
+
+def _fit(model: BaseEstimator, X: Attributes, y: pd.Series, groups: Integers | None) -> None:
+    """Fit, and give the groups to whatever in the model splits its rows again."""
+    if groups is None:
+        model.fit(X, y)
+        return
+    with sklearn.config_context(enable_metadata_routing=True):
+        try:
+            is_routed = bool(get_routing_for_object(model).consumes("fit", ["groups"]))
+        except NotImplementedError:  # Some of scikit-learn's own models route nothing.
+            is_routed = False
+        if is_routed:
+            model.fit(X, y, groups=groups)
+            return
+    is_search = hasattr(model, "param_grid") or hasattr(model, "param_distributions")
+    if is_search or has_fit_parameter(model, "groups"):
+        model.fit(X, y, groups=groups)
+    else:
+        model.fit(X, y)
+
+
+def _rows(X: Attributes, rows: Integers) -> Attributes:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def described(model: BayesClassifier, X: Attributes) -> dict[str, Any]:
     """How a fitted model read its columns, and its graph if that is small, as JSON values."""
-    columns = model.schema_.summary().reset_index().astype(str).to_numpy().tolist()
+    columns = described_columns(model.schema_, X)
     if len(model.schema_.used) > _MOST_NODES:
         return {"columns": columns}
-    graph = model.graph_ if len(model.networks_) == 1 else member_frequencies(model)
-    graph = nx.relabel_nodes(graph, str)
-    graph.graph = {
-        key: graph.graph[key] for key in ("criterion", "strength", "numeric") if key in graph.graph
+    is_mixture = len(model.networks_) > 1
+    graph = nx.relabel_nodes(member_frequencies(model) if is_mixture else model.graph_, str)
+    drawn_keys = ("criterion", "strength", "numeric")
+    graph.graph = {key: graph.graph[key] for key in drawn_keys if key in graph.graph}
+    return {
+        "columns": columns,
+        "graph": value_to_json(graph),
+        "has_super_parents": is_mixture and model.networks_[0].super_parent is not None,
     }
-    return {"columns": columns, "graph": value_to_json(graph)}
+
+
+def described_columns(schema: Schema, X: Attributes) -> list[list[str]]:
+    """The rows of a schema's summary, as text that quotes no cell of a single row."""
+    cells = X if isinstance(X, pd.DataFrame) else pd.DataFrame()
+    rows = []
+    for name, kind, states, reason in schema.summary().itertuples():
+        if kind == "categorical" and name in cells and (cells[name].value_counts() == 1).any():
+            states = f"{schema[name].n_states:,} labels"
+        rows.append(list(map(str, (name, kind, states, reason))))
+    return rows

@@ -1,10 +1,13 @@
 """The models and the data sets of an experiment, checked."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator
 
 import pgm_bayes
 from pgm_bayes.data.alignment import aligned, group_numbers
@@ -13,11 +16,18 @@ from pgm_bayes.data.classes import as_labels
 from pgm_bayes.data.tables.frames import as_frame, has_names
 from pgm_bayes.errors import PgmBayesError, check_known, shown, warn
 from pgm_bayes.experiments import baseline
-from pgm_bayes.experiments.folds import Dataset
+from pgm_bayes.experiments.folds import Attributes, Dataset
+from pgm_bayes.experiments.measures import Costs
 from pgm_bayes.experiments.names import BASELINES, MODELS, one_line
 
+Model: TypeAlias = BaseEstimator | str
+Models: TypeAlias = Model | Sequence[Model] | Mapping[Hashable, Model]
+Pair: TypeAlias = tuple[Attributes, ArrayLike]
+# A column's name or a value for each row; or one of those for each data set.
+Groups: TypeAlias = Hashable | ArrayLike | Mapping[Hashable, Hashable | ArrayLike] | None
 
-def named_models(models: Any, seed: int = 0) -> dict[Hashable, Any]:
+
+def named_models(models: Models, seed: int = 0) -> dict[Hashable, BaseEstimator]:
     """Models by name. Those in a list are named by their repr."""
     if not isinstance(models, Mapping):
         models = list(models) if isinstance(models, list | tuple) else [models]
@@ -40,7 +50,7 @@ def named_models(models: Any, seed: int = 0) -> dict[Hashable, Any]:
     return dict(models)
 
 
-def as_dataset(name: Hashable, pair: Any, groups: Any = None) -> Dataset:
+def as_dataset(name: Hashable, pair: Pair, groups: Groups = None) -> Dataset:
     """Check an (X, y) pair, and set aside the rows that have no class."""
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise PgmBayesError(f"The data set {shown(name)} must be a pair (X, y).")
@@ -52,29 +62,29 @@ def as_dataset(name: Hashable, pair: Any, groups: Any = None) -> Dataset:
         groups = groups[name]
     group, group_column = group_numbers(aligned(groups, pair[0], "groups"), X)
     X = X.drop(columns=group_column) if group_column else X
-    if y.hasnans:
-        warn(f"{y.isna().sum():,} row(s) of {shown(name)} have no class and are left out.")
-        known = y.notna().to_numpy()
-        X, y = X[known], y[known]
-        group = None if group is None else group[known]
+    X = X.tocsr() if sparse.issparse(X) else X  # Not every sparse format can select rows.
+    n_left_out = int(y.isna().sum())
+    if n_left_out:
+        warn(f"{n_left_out:,} row(s) of {shown(name)} have no class and are left out.")
+        has_class = y.notna().to_numpy()
+        X, y = X[has_class], y[has_class]
+        group = None if group is None else group[has_class]
     codes, labels = factorize(y)
     classes = sorted_labels(labels[code] for code in np.unique(codes))
-    place = {label: at for at, label in enumerate(classes)}
-    return Dataset(
-        X, y, classes, np.array([place.get(label, -1) for label in labels], int)[codes], group
-    )
+    code_of = {label: code for code, label in enumerate(classes)}
+    truth = np.array([code_of.get(label, -1) for label in labels], int)[codes]
+    return Dataset(X, y, classes, truth, group, next(iter(group_column), None), n_left_out)
 
 
-def own_costs(models: Mapping[Hashable, Any]) -> Any:
+def shared_costs(models: Mapping[Hashable, BaseEstimator]) -> Costs | None:
     """The costs of the models that have any, if they agree; or else None."""
-    found = [
-        costs for model in models.values() if (costs := getattr(model, "costs", None)) is not None
-    ]
-    return found[0] if len(set(map(repr, found))) == 1 else None
+    declared = [getattr(model, "costs", None) for model in models.values()]
+    distinct = {repr(costs): costs for costs in declared if costs is not None}
+    return distinct.popitem()[1] if len(distinct) == 1 else None
 
 
-def _by_name(name: str, seed: int) -> Any:
+def _by_name(name: str, seed: int) -> BaseEstimator:
     check_known("model", [name], [*MODELS, *BASELINES])
-    return (
-        getattr(baseline, name)(seed) if name in BASELINES else getattr(pgm_bayes, MODELS[name])()
-    )
+    if name in BASELINES:
+        return getattr(baseline, name)(seed)
+    return getattr(pgm_bayes, MODELS[name])()

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,9 +13,10 @@ from sklearn import metrics
 
 from pgm_bayes.classifiers.contract.decisions import cost_matrix
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, listed
-from pgm_bayes.experiments.charts import Curve, finish_curves
+from pgm_bayes.experiments.charts import Curve, finish_curves, held_out_rows
 from pgm_bayes.experiments.comparison import Comparison
 from pgm_bayes.experiments.measures import Costs, calibration_bins, default_positive
+from pgm_bayes.experiments.small_folds import comparable_probabilities
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import Picture, chart, house_style, short
 from pgm_bayes.runtime.arrays import Flags, Floats, Integers
@@ -25,40 +26,55 @@ from pgm_bayes.runtime.atomic_write import PathLike
 _CurveOfRows: TypeAlias = Callable[[Flags, Floats], Curve]
 
 
+class _Rows(NamedTuple):
+    """One model's held-out rows, over all repeats."""
+
+    truth: Integers
+    probabilities: Floats  # (row, class)
+    repeat: Integers
+    fold: Integers
+
+
 class _Forecasts(NamedTuple):
-    """One data set's held-out rows, over all repeats."""
+    """The held-out rows of one data set, for each model that gives probabilities."""
 
     dataset: Hashable
     classes: list[Hashable]
     positive: int | None
-    truth: Integers
-    by_model: dict[Hashable, Floats]  # (row, class), for the models that give probabilities
-    n_repeats: int
+    by_model: dict[Hashable, _Rows]
+    pools_folds: bool  # As the result's AUC does.
 
     @classmethod
     def of(
         cls, result: Comparison, dataset: Hashable | None, positive: Hashable | None
     ) -> "_Forecasts":
         dataset = result.pick("dataset", dataset)
-        tables = {
-            model: table
-            for (name, model), table in getattr(result, "probabilities", {}).items()
-            if name == dataset and not table.isna().any(axis=None)
-        }
-        if not tables:
+        runs = [run for run in result._runs(dataset) if run in result.predictions]
+        by_model = {}
+        for run in runs:
+            predictions, probabilities = held_out_rows(result, run)
+            classes = probabilities.columns.tolist()
+            if not probabilities.isna().any(axis=None):
+                by_model[run[1]] = _Rows(
+                    probabilities.columns.get_indexer(predictions["true"]),
+                    probabilities.to_numpy(),
+                    predictions.index.get_level_values("repeat").to_numpy(),
+                    predictions["fold"].to_numpy(),
+                )
+        if not by_model:
             raise PgmBayesError("No model here gave probabilities.")
-        model, table = next(iter(tables.items()))
-        classes = table.columns.tolist()
-        truth = table.columns.get_indexer(result.predictions[dataset, model]["true"])
         positive = result.positives.get(dataset) if positive is None else positive
         if positive is None:
-            number = default_positive(classes, truth)
+            code = default_positive(classes, next(iter(by_model.values())).truth)
         else:
             check_known("class", [positive], classes, ", named in positive=")
-            number = classes.index(positive)
-        by_model = {model: table.to_numpy() for model, table in tables.items()}
-        n_repeats = table.index.get_level_values("repeat").nunique()
-        return cls(dataset, classes, number, truth, by_model, n_repeats)
+            code = classes.index(positive)
+        return cls(dataset, classes, code, by_model, "auc" in result.pooled.get(runs[0], ()))
+
+    @property
+    def any_rows(self) -> _Rows:
+        """For what the models share: the true classes and the folds."""
+        return next(iter(self.by_model.values()))
 
     @property
     def positive_name(self) -> str:
@@ -75,7 +91,7 @@ def draw_roc(
     positive: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw each model's ROC curve, from all its held-out rows.
+    """Draw each model's ROC curve: the mean of its folds' curves, whose area is their mean AUC.
 
     Parameters
     ----------
@@ -112,7 +128,7 @@ def draw_precision_recall(
     positive: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw each model's precision against its recall.
+    """Draw each model's precision against its recall, as the mean of its folds' curves.
 
     Parameters
     ----------
@@ -133,7 +149,7 @@ def draw_precision_recall(
     with chart(ax, 4.8, 4.6) as ax:
         ax.set(xlabel=f"recall of {forecasts.positive_name}", ylabel="precision")
         ax.set_ylim(-0.02, 1.02)
-        ax.axhline(np.mean(forecasts.truth == forecasts.positive), color=palette.PALE)
+        ax.axhline(np.mean(forecasts.any_rows.truth == forecasts.positive), color=palette.PALE)
         return _draw_by_threshold(ax, forecasts, _precision_by_recall, path, area_name="AP")
 
 
@@ -190,15 +206,52 @@ def _draw_by_threshold(
     path: PathLike | None,
     area_name: str = "",
 ) -> Figure:
-    """Plot a curve for each model. With `area_name`, the key gives the area below each."""
-    is_positive = forecasts.truth == forecasts.positive
-    curves = []
-    for model, probabilities in forecasts.by_model.items():
-        x, y = curve_of(is_positive, probabilities[:, forecasts.positive])
-        area = f" ({area_name} {np.trapezoid(y, x):.3f})" if area_name else ""
-        curves.append((short(model, 30) + area, (x, y)))
+    """Plot each model's mean curve over the folds.
+
+    With `area_name`, the curve depends only on the order of the probabilities, and the key gives its area.
+    """
+    curves = {}
+    for model, rows in forecasts.by_model.items():
+        by_fold = []
+        for truth, probabilities in _measured_parts(
+            rows, bool(area_name) and forecasts.pools_folds
+        ):
+            is_positive = truth == forecasts.positive
+            is_defined = {"AUC": np.ptp(is_positive * 1) > 0, "AP": is_positive.any(), "": True}
+            if is_defined[area_name]:
+                by_fold.append(curve_of(is_positive, probabilities[:, forecasts.positive]))
+        if not by_fold:
+            raise PgmBayesError(
+                f"No fold has rows both of {forecasts.positive_name} and of another class."
+            )
+        if area_name:
+            x, y = _mean_curve(by_fold)
+            curves[f"{short(model, 30)} ({area_name} {np.trapezoid(y, x):.3f})"] = x, y
+        else:
+            curves[short(model, 48)] = by_fold[0][0], np.mean([y for _, y in by_fold], axis=0)
     ax.set_title(short(forecasts.dataset))
-    return finish_curves(ax, dict(curves), path, marked=False)
+    return finish_curves(ax, curves, path, marked=False)
+
+
+def _measured_parts(rows: _Rows, pools_folds: bool) -> Iterator[tuple[Integers, Floats]]:
+    """The true classes and probabilities of each fold, or of each repeat if its folds are pooled."""
+    for repeat in np.unique(rows.repeat):
+        truth, probabilities, _, fold = (values[rows.repeat == repeat] for values in rows)
+        if pools_folds:
+            yield truth, comparable_probabilities(probabilities, truth, fold)
+        else:
+            for number in np.unique(fold):
+                yield truth[fold == number], probabilities[fold == number]
+
+
+def _mean_curve(curves: list[Curve]) -> Curve:
+    """The mean height of curves over x from 0 to 1. A curve that jumps has the same x twice."""
+    x = np.unique(np.concatenate([curve_x for curve_x, _ in curves]))
+    heights = np.zeros((len(x), 2))  # Just before each x, and just after it.
+    for curve_x, curve_y in curves:
+        heights[:, 0] += np.interp(-x, -curve_x[::-1], curve_y[::-1])
+        heights[:, 1] += np.interp(x, curve_x, curve_y)
+    return x.repeat(2), heights.ravel() / len(curves)
 
 
 def _roc(is_positive: Flags, chances: Floats) -> Curve:
@@ -275,7 +328,7 @@ def draw_calibration(
             shares.plot([0, 1], [0, 1], color=palette.PALE)
             shares.set(ylabel=f"share that were {subject}", title=title)
             for table, colour in zip(tables.values(), itertools.cycle(palette.SERIES)):
-                mean_count = table["count"] / forecasts.n_repeats
+                mean_count = table["count"] / len(np.unique(forecasts.any_rows.repeat))
                 counts.plot(table["forecast"], mean_count, ".-", color=colour, linewidth=0.7)
             counts.set(yscale="log", ylabel="rows", xlabel=f"predicted probability of {subject}")
             counts.minorticks_off()
@@ -290,20 +343,19 @@ def _calibration_panels(
     forecasts: _Forecasts,
 ) -> Mapping[str, Mapping[Hashable, tuple[Floats, Flags]]]:
     """By panel's title and curve's name: the forecasts, and whether each came true."""
+
+    def curve(rows: _Rows, code: int) -> tuple[Floats, Flags]:
+        return rows.probabilities[:, code], rows.truth == code
+
     if forecasts.positive is not None:
-        is_positive = forecasts.truth == forecasts.positive
         curves = {
-            model: (probabilities[:, forecasts.positive], is_positive)
-            for model, probabilities in forecasts.by_model.items()
+            model: curve(rows, forecasts.positive) for model, rows in forecasts.by_model.items()
         }
         return {short(forecasts.dataset): curves}
-    commonest_first = np.argsort(-np.bincount(forecasts.truth), kind="stable")
+    commonest_first = np.argsort(-np.bincount(forecasts.any_rows.truth), kind="stable")
     drawn = np.sort(commonest_first[: len(palette.SERIES)])
     suffix = f": the {len(drawn)} commonest classes" if len(drawn) < len(forecasts.classes) else ""
     return {
-        short(model, 24) + suffix: {
-            forecasts.classes[code]: (probabilities[:, code], forecasts.truth == code)
-            for code in drawn
-        }
-        for model, probabilities in forecasts.by_model.items()
+        short(model, 24) + suffix: {forecasts.classes[code]: curve(rows, code) for code in drawn}
+        for model, rows in forecasts.by_model.items()
     }

@@ -4,40 +4,60 @@ import json
 import sys
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from joblib import Parallel, delayed
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier
-from pgm_bayes.errors import PgmBayesError, listed
-from pgm_bayes.experiments.assembly import Task, assemble
-from pgm_bayes.experiments.comparison import Comparison
-from pgm_bayes.experiments.folds import Outcome, run_fold
-from pgm_bayes.experiments.inputs import as_dataset, named_models, own_costs
-from pgm_bayes.experiments.measures import Measures, chosen_metrics
+from pgm_bayes.errors import PgmBayesError, check_known, listed
+from pgm_bayes.experiments.assembly import Setup, assemble
+from pgm_bayes.experiments.comparison import Comparison, Run
+from pgm_bayes.experiments.folds import Dataset, Extras, Outcome, run_fold
+from pgm_bayes.experiments.inputs import (
+    Groups,
+    Models,
+    Pair,
+    as_dataset,
+    named_models,
+    shared_costs,
+)
+from pgm_bayes.experiments.measures import Costs, Measure, Measures, Metrics, chosen_measures
 from pgm_bayes.experiments.names import one_line
 from pgm_bayes.experiments.report import report_html
-from pgm_bayes.experiments.splitting import Splitting
+from pgm_bayes.experiments.splitting import Folds, Seed, Split, Splitting
 from pgm_bayes.experiments.store import Store, data_digest, model_digest
 from pgm_bayes.experiments.text_tables import SUFFIXES
+from pgm_bayes.experiments.warning_log import RareCells, WarningLog, recorded_warnings
 from pgm_bayes.io.tables.write_csv import write_csv
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import thread_count
 
 
+class _Task(NamedTuple):
+    """One model on one split, and where its outcome is kept."""
+
+    run: Run
+    data: Dataset
+    split: Split
+    extras: Extras
+    path: Path | None
+
+
 def compare(
-    models: Any,
-    datasets: Any,
-    folds: Any = 5,
+    models: Models,
+    datasets: Pair | Mapping[Hashable, Pair],
+    folds: Folds = 5,
     *,
     repeats: int = 1,
-    groups: Any = None,
-    metrics: Any = None,
+    groups: Groups = None,
+    copies: str = "auto",
+    metrics: Metrics | None = None,
     positive: Hashable | None = None,
-    costs: Any = None,
-    random_state: Any = 0,
+    costs: Costs | None = None,
+    control: Hashable | None = None,
+    random_state: Seed = 0,
     n_jobs: int | None = 1,
     output: PathLike | None = None,
     reuse: bool = True,
@@ -57,22 +77,29 @@ def compare(
     repeats : int
     groups : array-like or column name, or a dict of them by data set
         Rows of one group never fall on both sides. A column that is named here is no attribute.
+        A search within a model gets the groups too.
+    copies : {"auto", "together", "ignore"}
+        Which exact copies of a row stay in one fold: those too many for chance, all, or none.
     metrics : list or dict, optional
         Beside "accuracy", "log_loss", "brier" and "auc": "recall", "precision", "f1",
-        "balanced_accuracy", "average_precision", "mcc", "calibration_error", "cost", or a function
-        as in ``sklearn.metrics``. The first is the default of the result's methods.
+        "balanced_accuracy", "average_precision", "mcc", "calibration_error", "cost"; a scikit-learn
+        scorer, or its name; or a function as in ``sklearn.metrics``.
+        The first is the default of the result's methods.
     positive : hashable, optional
         The class that recall and the like are of. Of two classes, the default is 1 or True, or else
         the rarer. Of more, each class is taken in turn, and the mean is given.
     costs : array-like, DataFrame or dict, optional
         As in `BayesClassifier`. Every model that gives probabilities then decides by them.
+    control : hashable, optional
+        The model that the result's tests, tables and report set against each other one.
     random_state : int
-        Repeat r uses ``StratifiedKFold(folds, shuffle=True, random_state=random_state + r)``.
+        Repeat r uses ``StratifiedKFold(folds, shuffle=True, random_state=random_state + r)``,
+        unless there are groups or copies.
     n_jobs : int, optional
         Processes that run folds side by side. With 1, each model may use its own threads.
     output : path, optional
         A folder for the results and ``report.html``. Each fold is kept as it finishes, so a run that
-        was stopped resumes; a fold is reused only for the same rows, settings, code and versions.
+        was stopped resumes; a fold is reused only for the same rows, settings and installed code.
     reuse : bool
         False runs every fold afresh.
 
@@ -93,41 +120,48 @@ def compare(
     >>> bool((result.summary()["accuracy"] > 0.9).all())
     True
     """
-    splitting = Splitting.of(folds, repeats, random_state)
-    models = named_models(models, splitting.seeds[0])
+    splitting = Splitting.of(folds, repeats, random_state, copies)
+    estimators = named_models(models, splitting.seeds[0])
+    if control is not None:
+        check_known("model", [control], estimators, ", named in control=")
     if not datasets:
         raise PgmBayesError("There is no data set to compare on.")
     pairs = datasets if isinstance(datasets, Mapping) else {"data": datasets}
-    data = {name: as_dataset(name, pair, groups) for name, pair in pairs.items()}
-    chosen = chosen_metrics(metrics if metrics is not None or costs is None else "cost")
-    losses = own_costs(models) if costs is None and "cost" in chosen else costs
-    measures = {
-        name: Measures.of(chosen, each.classes, each.truth, positive, losses)
-        for name, each in data.items()
-    }
+    chosen = chosen_measures("cost" if metrics is None and costs is not None else metrics)
+    losses = shared_costs(estimators) if costs is None and "cost" in chosen else costs
+    setups = {}
+    for name, pair in pairs.items():
+        with recorded_warnings() as caught:
+            data = as_dataset(name, pair, groups)
+            measures = Measures.of(chosen, data.classes, data.truth, positive, losses)
+            splits, n_copies = splitting.splits(data.X, data.truth, data.group)
+        log = WarningLog(name, RareCells(data.X))
+        log.add(caught)
+        setups[name] = Setup(data, splits, measures, log, n_copies)
+        chosen = dict(measures.by_name)  # Each now knows which way it improves.
+
     store = Store(output, reuse)
-    digests = _model_digests(models) if output is not None else {}
-    tasks = []
-    for name, dataset in data.items():
-        digest = "" if output is None else data_digest(dataset)
-        splits = splitting.splits(dataset.X, dataset.truth, dataset.group)
-        for model in models:
-            for split in splits:
-                path = store.path(digest, digests.get(model), split)
-                tasks.append(Task(name, model, split, dataset, path))
-    outcomes = {at: kept for at, task in enumerate(tasks) if (kept := store.get(task.path))}
-    if n_reused := len(outcomes):
+    tasks = _tasks(setups, estimators, chosen, store)
+    done = {number: kept for number, task in enumerate(tasks) if (kept := store.get(task.path))}
+    n_reused = len(done)
+    if n_reused:
         print(f"Reused {n_reused:,} of {len(tasks):,} folds from {output}.", file=sys.stderr)
-    waiting = {at: task for at, task in enumerate(tasks) if at not in outcomes}
-    outcomes.update(progress(_outcomes(waiting, models, store, n_jobs), "Folds", len(waiting)))
-    result = assemble(
-        [(task, outcomes[at]) for at, task in enumerate(tasks)], measures, costs is not None
-    )
+    waiting = {number: task for number, task in enumerate(tasks) if number not in done}
+    done.update(progress(_outcomes(waiting, estimators, store, n_jobs), "Folds", len(waiting)))
+    outcomes: dict[Run, list[Outcome]] = {}
+    for number, task in enumerate(tasks):
+        outcomes.setdefault(task.run, []).append(done[number])
+
+    result = assemble(setups, outcomes, by_costs=costs is not None)
     result.settings = splitting.settings([task.split for task in tasks]) | {
         "grouped": groups is not None,
         "metrics": list(chosen),
+        "lower_is_better": [
+            name for name, measure in chosen.items() if not measure.higher_is_better
+        ],
+        "control": control,
         "decided_by_costs": costs is not None,
-        "models": {str(name): one_line(model) for name, model in models.items()},
+        "models": {str(name): one_line(model) for name, model in estimators.items()},
         "versions": store.versions,
         "reused_folds": n_reused,
     }
@@ -136,8 +170,19 @@ def compare(
     return result
 
 
-def _model_digests(models: Mapping[Hashable, Any]) -> dict[Hashable, str | None]:
-    digests = {name: model_digest(model) for name, model in models.items()}
+def _tasks(
+    setups: Mapping[Hashable, Setup],
+    models: Mapping[Hashable, BaseEstimator],
+    measures: Mapping[str, Measure],
+    store: Store,
+) -> list[_Task]:
+    scorers = {name: measure.of_model for name, measure in measures.items() if measure.of_model}
+    extras = Extras(
+        decisions=any(measure.is_scorer for measure in measures.values()), scorers=scorers
+    )
+    digests = {}
+    if store.folder is not None:
+        digests = {name: model_digest(model, extras) for name, model in models.items()}
     never_kept = [name for name, digest in digests.items() if digest is None]
     if never_kept:
         print(
@@ -145,11 +190,22 @@ def _model_digests(models: Mapping[Hashable, Any]) -> dict[Hashable, str | None]
             "only installed code can be seen to be unchanged.",
             file=sys.stderr,
         )
-    return digests
+    tasks = []
+    for dataset, setup in setups.items():
+        of_data = data_digest(setup.data) if digests else ""
+        for model in models:
+            for split in setup.splits:
+                wanted = extras._replace(description=split is setup.splits[0])
+                path = store.path(of_data, digests.get(model), split)
+                tasks.append(_Task((dataset, model), setup.data, split, wanted, path))
+    return tasks
 
 
 def _write_results(result: Comparison, folder: Path) -> None:
-    write_whole(folder / "settings.json", json.dumps(result.settings, indent=1).encode())
+    """Write a result's settings, tables and report."""
+    write_whole(
+        folder / "settings.json", json.dumps(result.settings, indent=1, default=str).encode()
+    )
     write_csv([result], folder / "folds.csv")
     write_csv([result.summary().reset_index()], folder / "summary.csv")
     for form in ("markdown", "latex"):
@@ -159,23 +215,25 @@ def _write_results(result: Comparison, folder: Path) -> None:
 
 
 def _outcomes(
-    tasks: dict[int, Task], models: dict[Hashable, Any], store: Store, n_jobs: int | None
+    tasks: Mapping[int, _Task],
+    models: Mapping[Hashable, BaseEstimator],
+    store: Store,
+    n_jobs: int | None,
 ) -> Iterator[tuple[int, Outcome]]:
     workers = min(thread_count(n_jobs), max(1, len(tasks)))
     if workers > 1:  # The cores are taken already.
         models = {name: _single_threaded(model) for name, model in models.items()}
-    jobs = (delayed(_run)(at, task, models[task.model]) for at, task in tasks.items())
-    for at, outcome in Parallel(workers, return_as="generator_unordered", batch_size=1)(jobs):
-        store.put(tasks[at].path, outcome)
-        yield at, outcome
+    jobs = (delayed(_run)(number, task, models[task.run[1]]) for number, task in tasks.items())
+    for number, outcome in Parallel(workers, return_as="generator_unordered", batch_size=1)(jobs):
+        store.put(tasks[number].path, outcome)
+        yield number, outcome
 
 
-def _single_threaded(model: Any) -> Any:
+def _single_threaded(model: BaseEstimator) -> BaseEstimator:
     if isinstance(model, BayesClassifier):
         return clone(model).set_params(n_jobs=model.n_jobs or 1)
     return model
 
 
-def _run(at: int, task: Task, model: Any) -> tuple[int, Outcome]:
-    repeat, fold, train, test = task.split
-    return at, run_fold(model, task.data, train, test, describe=not (repeat or fold))
+def _run(number: int, task: _Task, model: BaseEstimator) -> tuple[int, Outcome]:
+    return number, run_fold(model, task.data, task.split.train, task.split.test, task.extras)

@@ -21,7 +21,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 import pgm_bayes
-from pgm_bayes.experiments.folds import Dataset, Outcome
+from pgm_bayes.experiments.folds import Dataset, Extras, Outcome
 from pgm_bayes.experiments.splitting import Split
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
@@ -52,22 +52,22 @@ def data_digest(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def model_digest(model: BaseEstimator) -> str | None:
+def model_digest(model: BaseEstimator, extras: Extras) -> str | None:
     """A hash of a model's settings and of its packages; or None if it holds code of the user's own.
 
     A pickle names a class or function and does not hold its code, so a hash of it stays the same when
     a notebook cell is edited. Only installed code can be told from its files.
     """
-    model = clone(model)
+    job = clone(model), extras.decisions, dict(extras.scorers)
     finder = _PackageFinder()
     try:
-        finder.dump(model)
+        finder.dump(job)
     except Exception:  # Pickling someone else's object can raise anything.
         return None
     packages = [_package_digest(name) for name in sorted(finder.packages)]
     if None in packages:
         return None
-    return str(joblib.hash([model, packages]))
+    return str(joblib.hash([job, packages]))
 
 
 class _PackageFinder(pickle.Pickler):
@@ -136,6 +136,8 @@ class Store:
                 outcome.fit_seconds, outcome.predict_seconds = saved["seconds"].tolist()
                 outcome.warnings = saved["warnings"].tolist()
                 outcome.description = json.loads(saved["description"].item())
+                outcome.scores = json.loads(saved["scores"].item())
+                outcome.decisions = saved["decisions"] if saved["decisions"].size else None
                 return outcome
         return None
 
@@ -149,6 +151,8 @@ class Store:
                 probabilities=outcome.probabilities,
                 seconds=[outcome.fit_seconds, outcome.predict_seconds],
                 description=json.dumps(outcome.description),
+                scores=json.dumps(outcome.scores),
+                decisions=[] if outcome.decisions is None else outcome.decisions,
                 warnings=np.array(outcome.warnings, str),
             )
             write_whole(path, buffer.getvalue())

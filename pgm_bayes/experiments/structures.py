@@ -1,11 +1,9 @@
 """`compare_structures`: which graph, or which way of learning one, predicts new rows best."""
 
-import inspect
 import itertools
 import time
-from collections.abc import Callable, Hashable, Mapping
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import Hashable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -13,13 +11,18 @@ import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells.labels import label_index
+from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError, check_known, shown
-from pgm_bayes.experiments.comparison import Comparison
-from pgm_bayes.experiments.splitting import Splitting
+from pgm_bayes.experiments.comparison import Comparison, DataFacts, Run
+from pgm_bayes.experiments.folds import described_columns
+from pgm_bayes.experiments.inputs import Groups
+from pgm_bayes.experiments.learners import Learner, check_learner, is_learner, learned_graph
+from pgm_bayes.experiments.splitting import Folds, Seed, Split, Splitting
+from pgm_bayes.experiments.store import versions
+from pgm_bayes.experiments.warning_log import RareCells, WarningLog, recorded_warnings
 from pgm_bayes.learning.nodes import hidden_columns, linked_nodes, recorded_hidden
 from pgm_bayes.learning.reading import PAIRS, Reading
-from pgm_bayes.learning.search.learn_structure import learn_structure
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings, expectation
 from pgm_bayes.learning.tables.structure import Structure
@@ -35,7 +38,7 @@ class StructureComparison(Comparison):
     """A `Comparison` of graphs, whose one measure is the mean log-likelihood of a held-out row.
 
     Its other columns are dataset, model, repeat, fold, n_train, n_test, n_arcs, n_parameters and
-    fit_seconds.
+    fit_seconds. `summary` gives the means of the sizes too.
 
     Attributes
     ----------
@@ -50,25 +53,13 @@ class StructureComparison(Comparison):
     (True, 8.0)
     """
 
-    _metadata: ClassVar[list[str]] = ["graphs", "settings"]
-    graphs: dict[tuple[Hashable, Hashable], list[nx.DiGraph]]
+    _TIME_COLUMNS = ("fit_seconds",)
+    _DESCRIPTIVE_COLUMNS = ("n_arcs", "n_parameters")
 
-    def summary(self) -> pd.DataFrame:
-        """Give each model's means over the folds, indexed by (dataset, model).
-
-        Examples
-        --------
-        >>> data = pb.examples.asia().sample(500, random_state=0)
-        >>> pb.compare_structures({"tree": pb.chow_liu}, data).summary()["n_arcs"].tolist()
-        [7.0]
-        """
-        rows = []
-        for key in self.graphs:
-            folds = self._folds_of(*key)
-            mean = np.average(folds["log_likelihood"], weights=folds["n_test"])
-            rows.append([mean, *folds[_SIZES].mean(), folds["fit_seconds"].sum()])
-        index = pd.MultiIndex.from_tuples(list(self.graphs), names=["dataset", "model"])
-        return pd.DataFrame(rows, index, ["log_likelihood", *_SIZES, "fit_seconds"])
+    _metadata: ClassVar[list[str]] = [
+        *("graphs", "settings", "pooled", "descriptions", "warnings", "data_facts")
+    ]
+    graphs: Mapping[Run, list[nx.DiGraph]]
 
     def distances(
         self, dataset: Hashable | None = None, *, equivalence: bool = True
@@ -84,27 +75,49 @@ class StructureComparison(Comparison):
         [[0.0]]
         """
         dataset = self.pick("dataset", dataset)
-        graphs = {model: own for (name, model), own in self.graphs.items() if name == dataset}
+        by_model = {run[1]: self._graphs_of(run) for run in self._runs(dataset)}
 
-        def mean(first: list[nx.DiGraph], second: list[nx.DiGraph]) -> float:
-            pairs = itertools.combinations(first, 2) if first is second else zip(first, second)
-            return float(np.mean([distance(a, b, equivalence) for a, b in pairs] or [0]))
+        def mean(first: dict[Hashable, nx.DiGraph], second: dict[Hashable, nx.DiGraph]) -> float:
+            if first is second:
+                pairs = list(itertools.combinations(first.values(), 2))
+            else:
+                pairs = [(first[fold], second[fold]) for fold in first if fold in second]
+            if not pairs:
+                return 0.0 if first is second else np.nan
+            return float(np.mean([distance(*pair, equivalence) for pair in pairs]))
 
-        values = [[mean(first, second) for second in graphs.values()] for first in graphs.values()]
-        return pd.DataFrame(values, label_index(graphs, "model"), label_index(graphs, "other"))
+        rows = [
+            [mean(first, second) for second in by_model.values()] for first in by_model.values()
+        ]
+        return pd.DataFrame(rows, label_index(by_model, "model"), label_index(by_model, "other"))
+
+    def _graphs_of(self, run: Run) -> dict[Hashable, nx.DiGraph]:
+        """The graphs of the folds that this selection holds, by (repeat, fold)."""
+        graphs = {graph.graph["fold"]: graph for graph in self.graphs[run]}
+        return {fold: graphs[fold] for fold in self._runs(run[0])[run].index}
+
+    def _migrate_pooled_result(self) -> None:
+        super()._migrate_pooled_result()
+        for run, trials in self._runs().items():
+            for fold, graph in zip(trials.index, self.graphs[run]):
+                graph.graph["fold"] = fold
+
+    def _pooled_again(self, run: Run, trials: pd.DataFrame) -> dict[str, float]:
+        return {"log_likelihood": np.average(trials["log_likelihood"], weights=trials["n_test"])}
 
 
-_SIZES = ["n_arcs", "n_parameters"]
 _CHOICES = PAIRS._replace(missing=("em", "available", "state"))
 
 
 def compare_structures(
-    models: Mapping[Hashable, Any],
-    data: Any,
-    folds: Any = 5,
+    models: Mapping[Hashable, Learner | nx.DiGraph | Network],
+    data: pd.DataFrame | Mapping[Hashable, pd.DataFrame],
+    folds: Folds = 5,
     *,
     repeats: int = 1,
-    groups: Any = None,
+    groups: Groups = None,
+    copies: str = "auto",
+    control: Hashable | None = None,
     alpha: float = 1.0,
     missing: str | None = None,
     numeric: str | None = None,
@@ -113,7 +126,7 @@ def compare_structures(
     continuous: Any = None,
     ignore: Any = None,
     intervened: Any = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> StructureComparison:
     """Cross-validate graphs and structure learners on the log-likelihood of held-out rows.
@@ -129,7 +142,7 @@ def compare_structures(
         DataFrame to a graph. A function gets the training rows with their bins as categories, and
         ``numeric="linear"`` if numbers are kept and it accepts that.
     data : pandas.DataFrame, or a dict of them
-    folds, repeats, groups, random_state
+    folds, repeats, groups, copies, control, random_state
         As in `compare`. Folds are not stratified.
     alpha : float
         As in `fit_network`.
@@ -163,75 +176,130 @@ def compare_structures(
         raise PgmBayesError(
             "models must map names to graphs or learners, as in {'tree': pb.chow_liu}."
         )
-    splitting = Splitting.of(folds, repeats, random_state)
-    sources = {name: _learner_or_graph(model, n_jobs) for name, model in models.items()}
+    if control is not None:
+        check_known("model", [control], models, ", named in control=")
+    splitting = Splitting.of(folds, repeats, random_state, copies)
+    sources = {
+        name: model if is_learner(model) else as_dag(model) for name, model in models.items()
+    }
+    for name, source in sources.items():
+        if is_learner(source):
+            check_learner(name, source)
     given_graphs = [source for source in sources.values() if isinstance(source, nx.DiGraph)]
     keep = {node for graph in given_graphs for node in linked_nodes(graph)}
     asked = LearningRecord(numeric, bins, categorical, missing=missing, continuous=continuous)
     recorded = _shared_record(given_graphs, asked)
     is_many = isinstance(data, Mapping) and all(
-        isinstance(each, pd.DataFrame) for each in data.values()
+        isinstance(table, pd.DataFrame) for table in data.values()
     )
     tables = data if is_many else {"data": data}
     if is_many and intervened is not None:
         if not isinstance(intervened, Mapping):
             raise PgmBayesError("With several data sets, intervened must be a dict by their names.")
         check_known("data set", intervened, tables, ", named in intervened=")
-    tasks = []
+
+    setups = {}
     for dataset, table in tables.items():
-        reading = Reading(
-            table,
-            _CHOICES,
-            asked,
-            recorded,
-            groups=groups[dataset] if isinstance(groups, Mapping) else groups,
-            intervened=intervened.get(dataset) if is_many and intervened else intervened,
-        )
-        missing = reading.missing
-        frame = reading.in_memory("compare_structures").frame
-        rows = reading.all_columns(
-            ignore, keep, missing_as_state=missing == "state"
-        ).require_memory("compare_structures")
-        splits = splitting.splits(frame, None, reading.groups)
-        tasks += [
-            (dataset, name, rows, frame.columns, split) for name in sources for split in splits
-        ]
-    estimator = Estimator(Prior(alpha), EmSettings() if missing == "em" else None)
+        if isinstance(groups, Mapping):
+            check_known("data set", [dataset], groups, " in groups=")
+        its_groups = groups[dataset] if isinstance(groups, Mapping) else groups
+        set_cells = intervened.get(dataset) if is_many and intervened else intervened
+        with recorded_warnings() as caught:
+            reading = Reading(
+                table, _CHOICES, asked, recorded, groups=its_groups, intervened=set_cells
+            )
+            setups[dataset] = _Setup.of(dataset, reading, its_groups, ignore, keep, splitting)
+        setups[dataset].log.add(caught)
+
     records = []
-    graphs: dict[tuple[Hashable, Hashable], list[nx.DiGraph]] = {}
-    for dataset, name, rows, columns, (repeat, fold, train, test) in progress(
-        tasks, "Folds", len(tasks)
-    ):
-        started, seen = time.perf_counter(), rows.take(train)
-        try:
-            graph = _graph_for(sources[name], seen, columns)
-            hidden = recorded_hidden(graph, columns)
-            seen = seen.select(
-                [*seen.columns, *hidden_columns(hidden, graph, columns, reading.missing)]
-            )
-            (network,) = estimator.fit(
-                Counter(seen, n_jobs), [Structure(parents_in(graph, seen.names))]
-            )
-        except PgmBayesError as error:
-            raise type(error)(f"With the model {shown(name)}: {error}") from None
-        seconds = time.perf_counter() - started
-        total = _log_likelihood(network, rows.take(test), n_jobs)
-        graphs.setdefault((dataset, name), []).append(graph)
-        records.append(
-            {"dataset": dataset, "model": name, "repeat": repeat, "fold": fold}
-            | {"n_train": len(train), "n_test": len(test), "log_likelihood": total / len(test)}
-            | {
-                "n_arcs": graph.number_of_edges(),
-                "n_parameters": network.n_parameters,
-                "fit_seconds": seconds,
-            }
-        )
+    graphs: dict[Run, list[nx.DiGraph]] = {}
+    tasks = [
+        (dataset, model, split)
+        for dataset, setup in setups.items()
+        for model in sources
+        for split in setup.splits
+    ]
+    for dataset, model, split in progress(tasks, "Folds", len(tasks)):
+        with recorded_warnings() as caught:
+            try:
+                graph, figures = _run_fold(sources[model], setups[dataset], split, alpha, n_jobs)
+            except PgmBayesError as error:
+                raise type(error)(f"With the model {shown(model)}: {error}") from None
+        setups[dataset].log.add(caught, model)
+        graph.graph["fold"] = split.repeat, split.fold
+        graphs.setdefault((dataset, model), []).append(graph)
+        keys = {"dataset": dataset, "model": model, "repeat": split.repeat, "fold": split.fold}
+        records.append({**keys, "n_train": len(split.train), "n_test": len(split.test), **figures})
+
     result = StructureComparison(records)
     result.graphs = graphs
-    result.settings = splitting.settings([task[-1] for task in tasks]) | {
-        "metrics": ["log_likelihood"]
+    result.descriptions = {run: {"columns": setups[run[0]].described_columns} for run in graphs}
+    result.data_facts = {dataset: setup.facts for dataset, setup in setups.items()}
+    result.warnings = [message for setup in setups.values() for message in setup.log.issue()]
+    result.settings = splitting.settings([split for *_, split in tasks]) | {
+        "metrics": ["log_likelihood"],
+        "control": control,
+        "alpha": alpha,
+        "versions": versions(),
     }
     return result
+
+
+class _Setup(NamedTuple):
+    """A data set, read once for all the models."""
+
+    rows: Encoded
+    all_columns: pd.Index  # With those that are no node.
+    missing: str
+    splits: list[Split]
+    facts: DataFacts
+    described_columns: list[list[str]]
+    log: WarningLog
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Hashable,
+        reading: Reading,
+        groups: Groups,
+        ignore: Any,
+        keep: set[Hashable],
+        splitting: Splitting,
+    ) -> "_Setup":
+        frame = reading.in_memory("compare_structures").frame
+        rows = reading.all_columns(ignore, keep, missing_as_state=reading.missing == "state")
+        rows = rows.require_memory("compare_structures")
+        is_node = [name in rows.position for name in frame.columns]
+        splits, n_copies = splitting.splits(frame.loc[:, is_node], None, reading.groups)
+        facts = DataFacts(n_rows=len(frame), n_copies=n_copies)
+        if reading.groups is not None:
+            facts["n_groups"] = len(np.unique(reading.groups))
+            facts["group_column"] = groups if np.ndim(groups) == 0 else None  # type: ignore[arg-type,typeddict-item]
+        columns = described_columns(Schema(rows.columns), frame)
+        log = WarningLog(dataset, RareCells(frame))
+        return cls(rows, frame.columns, reading.missing, splits, facts, columns, log)
+
+
+def _run_fold(
+    source: Learner | nx.DiGraph, setup: _Setup, split: Split, alpha: float, n_jobs: int | None
+) -> tuple[nx.DiGraph, dict[str, float]]:
+    """Learn the graph and fit its tables on a fold's training rows, and measure them on the rest."""
+    started, seen = time.perf_counter(), setup.rows.take(split.train)
+    graph = source if isinstance(source, nx.DiGraph) else _learned(source, seen, n_jobs)
+    graph = _over_all_nodes(graph, seen, setup.all_columns)
+    hidden = recorded_hidden(graph, setup.all_columns)
+    latent = hidden_columns(hidden, graph, setup.all_columns, setup.missing)
+    seen = seen.select([*seen.columns, *latent])
+    estimator = Estimator(Prior(alpha), EmSettings() if setup.missing == "em" else None)
+    (network,) = estimator.fit(Counter(seen, n_jobs), [Structure(parents_in(graph, seen.names))])
+    seconds = time.perf_counter() - started
+    log_likelihood = _log_likelihood(network, setup.rows.take(split.test), n_jobs)
+    return graph, {
+        "log_likelihood": log_likelihood / len(split.test),
+        "n_arcs": graph.number_of_edges(),
+        "n_parameters": network.n_parameters,
+        "fit_seconds": seconds,
+    }
 
 
 def _shared_record(graphs: list[nx.DiGraph], asked: LearningRecord) -> LearningRecord:
@@ -261,50 +329,27 @@ def _log_likelihood(network: Network, rows: Encoded, n_jobs: int | None) -> floa
     return float(sum(batch.log_likelihoods.sum() for batch in batches))
 
 
-def _learner_or_graph(model: Any, n_jobs: int | None) -> Any:
-    if isinstance(model, str):
-        return partial(learn_structure, method=model, n_jobs=n_jobs)
-    return (
-        model
-        if callable(model)
-        and not hasattr(model, "edges")
-        and not isinstance(model, nx.reportviews.OutEdgeView)
-        else as_dag(model)
-    )
+def _learned(learner: Learner, rows: Encoded, n_jobs: int | None) -> nx.DiGraph:
+    """A learner's graph, from rows that have their bins as categories."""
+    options: dict[str, Any] = {"n_jobs": n_jobs} if isinstance(learner, str) else {}
+    if not all(column.discrete for column in rows.columns):
+        options["numeric"] = "linear"
+    if rows.intervened:
+        options["intervened"] = dict(rows.intervened)
+    series = [
+        pd.Categorical.from_codes(array, column.index) if column.discrete else array
+        for column, array in zip(rows.columns, rows.arrays)
+    ]
+    frame = pd.DataFrame(dict(enumerate(series))).set_axis(label_index(rows.names), axis=1)
+    return as_dag(learned_graph(learner, frame, options))
 
 
-def _accepts(learner: Callable[..., Any], keyword: str) -> bool:
-    parameters = inspect.signature(learner).parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return takes_any or keyword in parameters
-
-
-def _graph_for(source: Any, rows: Encoded, columns: pd.Index) -> nx.DiGraph:
-    """A graph over all the nodes."""
-    if not isinstance(source, nx.DiGraph):
-        options: dict[str, Any] = {}
-        if _accepts(source, "numeric") and not all(column.discrete for column in rows.columns):
-            options["numeric"] = "linear"
-        if rows.intervened:
-            if not _accepts(source, "intervened"):
-                raise PgmBayesError("The function takes no intervened=.")
-            options["intervened"] = dict(rows.intervened)
-        series = [
-            pd.Categorical.from_codes(array, column.index) if column.discrete else array
-            for column, array in zip(rows.columns, rows.arrays)
-        ]
-        frame = pd.DataFrame(dict(enumerate(series))).set_axis(label_index(rows.names), axis=1)
-        source = as_dag(source(frame, **options))
+def _over_all_nodes(source: nx.DiGraph, rows: Encoded, columns: pd.Index) -> nx.DiGraph:
+    """A copy of a graph with every node of the rows, and without lone columns that they leave out."""
     graph = source.copy()
-    graph.remove_nodes_from(
-        [
-            node
-            for node in source
-            if node in columns and node not in rows.position and not source.degree(node)
-        ]
-    )
-    check_known(
-        "column", graph, [*rows.names, *recorded_hidden(graph, columns)], " for the graph's node"
-    )
+    left_out = [node for node in source if node in columns and node not in rows.position]
+    graph.remove_nodes_from(node for node in left_out if not source.degree(node))
+    nodes = [*rows.names, *recorded_hidden(graph, columns)]
+    check_known("column", graph, nodes, " for the graph's node")
     graph.add_nodes_from(rows.names)
     return graph

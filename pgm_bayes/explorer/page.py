@@ -16,7 +16,6 @@ from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.runtime.html import render_template
-from pgm_bayes.structures.stars import naive_star
 
 MOST_VARIABLES = 2000
 _SPACE = Space(900.0, 620.0)
@@ -99,6 +98,4 @@ def _summary(model: Any) -> Scene:
     """A mixture has no one posterior for an attribute, so its picture has no bars."""
     if model.networks_[0].super_parent is None:
         return mixtures.summary(mixtures.member_frequencies(model))
-    scene = views.structure(naive_star(model.target_, model.networks_[0].nodes[1:]))
-    scene.key.append(("", "", "each member adds arcs from one attribute to all the others"))
-    return scene
+    return mixtures.super_parent_summary(model.target_, model.networks_[0].nodes[1:])

@@ -26,7 +26,7 @@ from pgm_bayes.plotting.layout import Space, check_size, lay_out, lay_out_at, la
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.plotting.tornado import draw_tornado
 from pgm_bayes.runtime.atomic_write import PathLike
-from pgm_bayes.structures.dags import arc_frequencies, as_graph
+from pgm_bayes.structures.dags import CLASS, arc_frequencies, as_graph, node_with_role
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_PANELS, _NODES_IN_PANELS = 12, 240
@@ -117,10 +117,18 @@ def draw(
         return _painted(scenes, path, ax, title, pos)
 
 
-def draw_mixture_summary(frequencies: nx.DiGraph) -> Figure:
-    """The picture that `draw` gives an ensemble, from its arcs' frequencies."""
+def draw_mixture_summary(frequencies: nx.DiGraph, has_super_parents: bool) -> Figure:
+    """The picture that the saved page gives an ensemble or an AODE, from its arcs' frequencies."""
+    if has_super_parents:
+        target = node_with_role(frequencies, CLASS)
+        scene = mixtures.super_parent_summary(
+            target, (node for node in frequencies if node != target)
+        )
+        views.frame_attributes(scene)
+    else:
+        scene = mixtures.summary(frequencies)
     with house_style():
-        return _painted([mixtures.summary(frequencies)], None, None, "", None)
+        return _painted([scene], None, None, "", None)
 
 
 def draw_for_screen(source: Any, space: Space) -> Figure:

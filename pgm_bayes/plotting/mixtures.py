@@ -1,11 +1,14 @@
 """A mixture of many graphs, as the few links that its members share most."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import networkx as nx
 
+from pgm_bayes.plotting import views
 from pgm_bayes.plotting.scene import Arc, Node, Scene
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, arc_frequencies, node_with_role
+from pgm_bayes.structures.stars import naive_star
 
 _MOST_LINKS = 12
 
@@ -19,6 +22,13 @@ def member_frequencies(model: Any) -> nx.DiGraph:
     return arc_frequencies(
         [each for each in graphs if each.graph.get("member") == "k-dependence"] or graphs
     )
+
+
+def super_parent_summary(target: Hashable, attributes: Iterable[Hashable]) -> Scene:
+    """An AODE's members join every pair of attributes alike, so only the arcs that all share are drawn."""
+    scene = views.structure(naive_star(target, list(attributes)))
+    scene.key.append(("", "", "each member adds arcs from one attribute to all the others"))
+    return scene
 
 
 def summary(frequencies: nx.DiGraph) -> Scene:

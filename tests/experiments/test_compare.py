@@ -14,7 +14,6 @@ from sklearn.svm import LinearSVC
 
 import pgm_bayes as pb
 from pgm_bayes.experiments import runner, significance
-from pgm_bayes.experiments.text_tables import format_scores
 from tests.support import mixed_table, split
 
 MODELS = {"naive": pb.NaiveBayes(), "tan": pb.TAN()}
@@ -29,14 +28,17 @@ def test_measures_match_scikit_learn_on_the_same_folds():
             model, X, y, cv=StratifiedKFold(5, shuffle=True, random_state=3), method="predict_proba"
         )
         assert result.probabilities["iris", name].loc[0].loc[X.index].to_numpy() == approx(p)
-        expected = [
-            np.mean(np.unique(y)[p.argmax(1)] == y),
-            metrics.log_loss(y, p),
-            ((p - pd.get_dummies(y)) ** 2).sum(axis=1).mean(),
+        by_fold = [
+            [
+                np.mean(np.unique(y)[p[test].argmax(1)] == y.iloc[test]),
+                metrics.log_loss(y.iloc[test], p[test]),
+                ((p[test] - pd.get_dummies(y.iloc[test])) ** 2).sum(axis=1).mean(),
+                metrics.roc_auc_score(y.iloc[test], p[test], multi_class="ovr"),
+            ]
+            for _, test in StratifiedKFold(5, shuffle=True, random_state=3).split(X, y)
         ]
-        assert result.summary().loc["iris", name].iloc[:4].tolist() == approx(
-            [*expected, metrics.roc_auc_score(y, p, multi_class="ovr")]
-        )
+        summary = result.summary().loc["iris", name]
+        assert summary.iloc[:4].tolist() == approx(np.mean(by_fold, axis=0))
     assert result.settings["seeds"] == [3] and "numpy" in result.settings["versions"]
 
 
@@ -144,12 +146,8 @@ def test_lower_losses_rank_better_and_charts_show_the_results():
 
 
 def test_names_stay_text_in_tables():
-    scores = pd.DataFrame(
-        [[0.5, 0.25]], pd.Index(["=a_b|c"], name="dataset"), ["50%", "\\input{x}"]
-    )
-    assert format_scores(scores, "csv", True, 2).splitlines()[1] == "'=a_b|c,0.5,0.25"
-    assert (
-        format_scores(scores, "markdown", False, 2).splitlines()[2]
-        == r"| =a\_b\|c | 0.50 | **0.25** |"
-    )
-    assert r"50\% & \textbackslash{}input\{x\}" in format_scores(scores, "latex", True, 2)
+    keys = {"dataset": "=a_b|c", "repeat": 0, "fold": 0, "n_train": 1, "n_test": 1}
+    result = pb.Comparison({**keys, "model": ["50%", "\\input{x}"], "brier": [0.5, 0.25]})
+    assert result.format_table(form="csv").splitlines()[1] == "'=a_b|c,0.5,0.25"
+    assert result.format_table(digits=2).splitlines()[2] == r"| =a\_b\|c | 0.50 | **0.25** |"
+    assert r"50\% & \textbackslash{}input\{x\}" in result.format_table(form="latex")

@@ -20,6 +20,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
+from pgm_bayes.experiments.folds import Extras
 from pgm_bayes.experiments.inputs import named_models
 from pgm_bayes.experiments.names import BASELINES, MODELS
 from pgm_bayes.experiments.significance import signed_rank_p
@@ -50,16 +51,18 @@ def defined(code):
 
 def test_only_models_of_installed_code_are_kept():
     named = named_models([*MODELS, *BASELINES])
-    digests = [model_digest(model) for model in named.values()]
+    digests = [model_digest(model, Extras()) for model in named.values()]
     assert None not in digests and len(set(digests)) == len(digests)
-    assert digests == [model_digest(model) for model in named_models(list(named)).values()]
+    assert digests == [
+        model_digest(model, Extras()) for model in named_models(list(named)).values()
+    ]
     with_own_code = [
         *defined(CELL),
         pb.NetworkClassifier(criterion=lambda counts: 0.0),
         pb.NetworkClassifier(criterion=functools.partial(split)),
         make_pipeline(FunctionTransformer(with_holes), pb.TAN()),
     ]
-    assert [model_digest(model) for model in with_own_code] == [None] * 5
+    assert [model_digest(model, Extras()) for model in with_own_code] == [None] * 5
 
 
 def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys):
@@ -159,36 +162,35 @@ def test_measures_are_scikit_learns():
         metrics=[*names, metrics.jaccard_score, metrics.roc_auc_score],
         costs=COSTS,
     )
-    ill, chance = (
-        (y == "ill").to_numpy(),
-        result.probabilities["data", "logistic"]["ill"].to_numpy(),
-    )
-    said = chance > 0.2
-    true, mean = calibration_curve(ill, chance, n_bins=10)
-    counts = np.histogram(chance, 10, (0, 1))[0]
-    expected = [
-        *(
-            score(ill, said)
-            for score in (
-                metrics.recall_score,
-                metrics.precision_score,
-                metrics.f1_score,
-                metrics.balanced_accuracy_score,
-            )
-        ),
-        metrics.average_precision_score(ill, chance),
-        metrics.matthews_corrcoef(ill, said),
-        np.mean(4 * (ill & ~said) + (~ill & said)),
-        np.average(abs(true - mean), weights=counts[counts > 0]),
-        metrics.jaccard_score(ill, said),
-        metrics.roc_auc_score(ill, chance),
-    ]
+    fold = result.predictions["data", "logistic"]["fold"].to_numpy()
+    chances = result.probabilities["data", "logistic"]["ill"].to_numpy()
+
+    def measured(ill, chance):
+        said = chance > 0.2
+        true, mean = calibration_curve(ill, chance, n_bins=10)
+        counts = np.histogram(chance, 10, (0, 1))[0]
+        return [
+            metrics.recall_score(ill, said),
+            metrics.precision_score(ill, said),
+            metrics.f1_score(ill, said),
+            metrics.balanced_accuracy_score(ill, said),
+            metrics.average_precision_score(ill, chance),
+            metrics.matthews_corrcoef(ill, said),
+            np.mean(4 * (ill & ~said) + (~ill & said)),
+            np.average(abs(true - mean), weights=counts[counts > 0]),
+            metrics.jaccard_score(ill, said),
+            metrics.roc_auc_score(ill, chance),
+        ]
+
+    is_ill = (y == "ill").to_numpy()
+    expected = np.mean([measured(is_ill[fold == n], chances[fold == n]) for n in range(5)], axis=0)
     assert result.summary().iloc[0, :10].tolist() == approx(expected)
     assert not result.higher_is_better("cost") and result.positives == {"data": "ill"}
     assert pb.draw_cost(result).axes[0].lines[1].get_ydata()[40] == approx(expected[6])
-    assert pb.draw_roc(result).axes[0].lines[1].get_xdata() == approx(
-        metrics.roc_curve(ill, chance)[0]
-    )
+    one_fold = pb.draw_roc(result[result.fold == 0]).axes[0].lines[1].get_xydata()
+    corners = np.column_stack(metrics.roc_curve(is_ill[fold == 0], chances[fold == 0])[:2])
+    assert set(map(tuple, one_fold)) <= set(map(tuple, corners))
+    assert np.trapezoid(*one_fold.T[::-1]) == approx(result["auc"].iloc[0])
     recall, precision = pb.draw_precision_recall(result).axes[0].lines[1].get_data()
     assert np.trapezoid(precision, recall) == approx(expected[4])
 

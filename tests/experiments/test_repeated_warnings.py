@@ -21,4 +21,6 @@ def test_a_warning_is_told_by_its_class_and_not_by_its_first_words():
         result = pb.compare({"talkative": Talkative()}, split(mixed_table()), 3, n_jobs=1)
     unseen, *notes = result.warnings
     assert "has a new value" in unseen
-    assert notes == ["Note: the first matter.", "Note: the second matter."]
+    assert notes == [
+        f"Note: the {nth} matter. (On 'data', with 'talkative'.)" for nth in ("first", "second")
+    ]
