@@ -111,7 +111,8 @@ def compare(
         pictures = [f"{name}.{suffix}" for name in names for suffix in ("graphml", "png")]
         for written in (*_RESULT_FILES, *pictures):
             check_not_input(output / written, *files)
-    datasets, reading_warnings = {}, []
+    datasets: dict[Hashable, Any] = {}
+    reading_warnings = []
     for file, label in zip(files, _labels(files)):
         data, warned = _read(file, label, reading)
         reading_warnings += warned

@@ -110,7 +110,7 @@ def _chances(columns: list[Integers], counts: Integers) -> Floats:
 def _log_chances(column: Integers, parent: Integers, counts: Integers) -> Floats:
     """log P(value | parent's value), from the other distinct rows and one row's worth of P(value)."""
 
-    def others_alike(codes: Integers) -> Floats:
+    def others_alike(codes: Integers) -> Integers:
         return np.bincount(codes, counts)[codes] - counts  # type: ignore[no-any-return]
 
     marginal = (others_alike(column) + 1) / (counts.sum() - counts + 1)

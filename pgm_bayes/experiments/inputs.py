@@ -1,7 +1,7 @@
 """The models and the data sets of an experiment, checked."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,7 @@ def as_dataset(name: Hashable, pair: Pair, groups: Groups = None) -> Dataset:
     """Check an (X, y) pair, and set aside the rows that have no class."""
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise PgmBayesError(f"The data set {shown(name)} must be a pair (X, y).")
-    X = as_frame(pair[0]) if has_names(pair[0]) or not hasattr(pair[0], "shape") else pair[0]
+    X: Any = as_frame(pair[0]) if has_names(pair[0]) or not hasattr(pair[0], "shape") else pair[0]
     y = as_labels(aligned(pair[1], pair[0], "y"), X.shape[0], "compare")
     y = y.set_axis(X.index if isinstance(X, pd.DataFrame) else range(len(y)))
     if isinstance(groups, Mapping):

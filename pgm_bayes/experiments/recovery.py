@@ -78,6 +78,9 @@ class StructureBenchmark(Comparison):
         rows = [[scores.get(model, np.nan) for model in models] for scores in samples.values()]
         return pd.DataFrame(rows, label_index(samples), label_index(models, "model"))
 
+    def _sizes_of(self, network: Hashable) -> set[int]:
+        return {size for name, size in zip(self["network"], self["n_rows"]) if name == network}
+
     def _graphs_of(self, run: Run) -> dict[Hashable, nx.DiGraph]:
         """The graphs of the repeats that this selection holds."""
         graphs = {repeat: self.graphs[run][repeat] for repeat in self._runs(run[0])[run].index}

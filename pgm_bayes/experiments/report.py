@@ -322,7 +322,7 @@ def _compared_graphs(result: StructureComparison, dataset: Hashable) -> Iterator
 
 
 def _curves(result: StructureBenchmark, network: Hashable) -> Iterator[Block]:
-    if len({n_rows for name, n_rows in result._datasets() if name == network}) > 1:  # type: ignore[misc]
+    if len(result._sizes_of(network)) > 1:
         yield Pictures(
             [
                 _picture(charts.draw_recovery(result, network=network, metric=metric), caption)
@@ -339,7 +339,7 @@ def _recovered_graphs(result: StructureBenchmark, network: Hashable) -> Iterator
     truth = result.truths[network]
     if len(truth) > _MOST_NODES:
         return
-    n_rows = max(size for name, size in result._datasets() if name == network)  # type: ignore[misc]
+    n_rows = max(result._sizes_of(network))
     pictures = [_picture(draw(truth), f"The true graph: {truth.number_of_edges()} arcs")]
     for run in result._runs((network, n_rows)):
         graph: nx.DiGraph | None = next(iter(result._graphs_of(run).values()), None)

@@ -140,7 +140,7 @@ def _latex_name(name: object) -> str:
     commands = get_builtin_uni2latex_dict()
     parts = []
     for character in filter(str.isprintable, characters):
-        letter, *accents = unicodedata.normalize("NFD", character)
+        letter, *accents = list(unicodedata.normalize("NFD", character))
         is_accented = letter.isascii() and len(accents) == 1 and accents[0] in _PLAIN_ACCENTS
         code = ord(character)
         if character.isascii():

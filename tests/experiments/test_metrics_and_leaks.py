@@ -103,7 +103,10 @@ def noise(n_rows, n_columns, n_states):
 )
 def test_copies_stay_in_one_fold(rows):
     table, labels = noise(200, 12, 3)
-    pair = table.iloc[rows].reset_index(drop=True).add_prefix("x").assign(id=range(len(rows))), labels[rows]
+    pair = (
+        table.iloc[rows].reset_index(drop=True).add_prefix("x").assign(id=range(len(rows))),
+        labels[rows],
+    )
     result = pb.compare([DecisionTreeClassifier(random_state=0)], pair)
     (predictions,) = result.predictions.values()
     assert (predictions["fold"].groupby(rows).nunique() == 1).all()
