@@ -13,6 +13,7 @@ from pgm_bayes.experiments import significance, text_tables
 from pgm_bayes.experiments.measures import METRICS, NAMED, Measures
 from pgm_bayes.experiments.significance import LEVEL
 from pgm_bayes.experiments.text_tables import BETTER, WORSE, Cell, TextTable, rival_cells
+from pgm_bayes.runtime.arrays import Floats
 
 Run: TypeAlias = tuple[Hashable, Hashable]  # A data set and a model.
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
@@ -66,6 +67,7 @@ class Comparison(pd.DataFrame):
     _SIZE_COLUMNS: ClassVar[tuple[str, ...]] = ("n_train", "n_test")
     _TIME_COLUMNS: ClassVar[tuple[str, ...]] = ("fit_seconds", "predict_seconds")
     _DESCRIPTIVE_COLUMNS: ClassVar[tuple[str, ...]] = ()
+    _LARGE_MEASURES: ClassVar[tuple[str, ...]] = ()  # One decimal serves them.
     _RANKED_OVER: ClassVar[str] = "data sets"
     _T_TEST: ClassVar[str] = "corrected t-test"
 
@@ -559,6 +561,20 @@ class Comparison(pd.DataFrame):
             marks[model] = "" if p >= LEVEL else BETTER if is_better else WORSE
         return marks
 
+    def _cells(
+        self,
+        metric: str,
+        scores: Floats,
+        spreads: Floats,
+        marks: Sequence[str],
+        digits: int | None,
+        least_digits: int,
+    ) -> list[Cell]:
+        if digits is None:
+            least_digits = 1 if metric in self._LARGE_MEASURES else least_digits
+            digits = text_tables.digits_to_tell_apart(scores, least_digits)
+        return rival_cells(scores, spreads, marks, self.higher_is_better(metric), digits)
+
     def _score_table(
         self,
         metric: str | None,
@@ -574,11 +590,10 @@ class Comparison(pd.DataFrame):
         lines = list(zip(self._datasets(), scores, spreads, marks))
         if len(lines) > 1:
             lines.append((None, scores.mean(axis=0), np.full(len(models), np.nan), {}))
-        higher_is_better = self.higher_is_better(metric)
         rows = []
         for dataset, rivals, spread, mark_of in lines:
             marked = [mark_of.get(model, "") for model in models]
-            cells = rival_cells(rivals, spread, marked, higher_is_better, digits, 4)
+            cells = self._cells(metric, rivals, spread, marked, digits, 4)
             rows.append([*self._parts_of(dataset), *cells])
         if any(marks):
             tallies = []
@@ -608,9 +623,7 @@ class Comparison(pd.DataFrame):
             mark_of = self._marks(name, dataset, control)
             marked = [mark_of.get(model, "") for model in scores.index]
             rivals, spread = scores[name].to_numpy(), margins[name].to_numpy()
-            columns.append(
-                rival_cells(rivals, spread, marked, self.higher_is_better(name), digits, 3)
-            )
+            columns.append(self._cells(name, rivals, spread, marked, digits, 3))
         return TextTable(["model", *metrics], list(zip(scores.index, *columns)))
 
     # What pandas and pickle ask of a subclass

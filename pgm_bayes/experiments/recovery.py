@@ -58,6 +58,7 @@ class StructureBenchmark(Comparison):
     _SIZE_COLUMNS = ()
     _TIME_COLUMNS = ("seconds",)
     _DESCRIPTIVE_COLUMNS = ("n_arcs",)
+    _LARGE_MEASURES = ("shd", "score", "score_gain")
     _RANKED_OVER = "samples"
     _T_TEST = "paired t-test"
 

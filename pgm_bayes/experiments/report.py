@@ -241,11 +241,11 @@ def _class_shares(counts: dict[Hashable, int]) -> str:
     n_rows = sum(counts.values())
     commonest = sorted(counts, key=lambda label: -counts[label])[:_MOST_CLASSES]
     named = [label for label in commonest if counts[label] > 1]
-    shares = [f"{label} {counts[label] / n_rows:.1%}" for label in named]
+    shares = [f"{label}: {counts[label] / n_rows:.1%}" for label in named]
     if len(named) < len(counts):
         rest = 1 - sum(counts[label] for label in named) / n_rows
-        shares.append(f"{len(counts) - len(named)} more {rest:.1%}")
-    return ", ".join(shares)
+        shares.append(f"{len(counts) - len(named)} more: {rest:.1%}")
+    return "; ".join(shares)
 
 
 def _warnings(result: Comparison) -> Iterator[Block]:

@@ -49,12 +49,9 @@ def rival_cells(
     spreads: Floats,
     marks: Sequence[str],
     higher_is_better: bool,
-    digits: int | None,
-    least_digits: int,
+    digits: int,
 ) -> list[Cell]:
     """The cells of scores that compete: those of all models on one measure and data set."""
-    if digits is None:
-        digits = digits_to_tell_apart(scores, least_digits)
     check_number("digits", digits, 0, whole=True)
     known = scores[~np.isnan(scores)]
     best = (max if higher_is_better else min)(known, default=np.nan)

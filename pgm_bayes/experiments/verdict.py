@@ -4,7 +4,7 @@ It rests on the same scores and tests as the result's methods and charts, so the
 """
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import pandas as pd
 
@@ -116,7 +116,7 @@ def _judgements(
         ]
     better = [model for model in (best, *others) if beats(model, control)]
     worse = [model for model in (best, *others) if beats(control, model)]
-    return [*sentences, _against_control(control, better, worse, test)]
+    return [*sentences, _against_control(control, [best, *others], better, worse, test)]
 
 
 def _by_ranks(result: Comparison, ranks: pd.Series) -> list[str]:
@@ -132,7 +132,7 @@ def _by_ranks(result: Comparison, ranks: pd.Series) -> list[str]:
     if control is not None:
         gaps = ranks - dict(ranks.items())[control]
         better, worse = gaps.index[gaps <= -difference], gaps.index[gaps >= difference]
-        return [overall, _against_control(control, better, worse, test)]
+        return [overall, _against_control(control, ranks.index, better, worse, test)]
     behind = ranks.index[ranks - ranks.iloc[0] >= difference]
     return [
         overall,
@@ -141,15 +141,18 @@ def _by_ranks(result: Comparison, ranks: pd.Series) -> list[str]:
 
 
 def _against_control(
-    control: Hashable, better: Iterable[Hashable], worse: Iterable[Hashable], test: str
+    control: Hashable,
+    models: Sequence[Hashable],
+    better: Sequence[Hashable],
+    worse: Sequence[Hashable],
+    test: str,
 ) -> str:
+    tied = [model for model in models if model not in (control, *better, *worse)]
+    relations = {"better than": worse, "worse than": better, "not told apart from": tied}
     findings = [
-        f"{relation} than {names}"
-        for relation, names in (("better", _names(worse)), ("worse", _names(better)))
-        if names
+        f"{relation} {_names(names)}" for relation, names in relations.items() if len(names)
     ]
-    finding = " and ".join(findings) or "not told apart from any other model"
-    return f"By the {test}, the control, {control}, is {finding}."
+    return f"By the {test}, the control, {control}, is {'; and '.join(findings)}."
 
 
 def _left_out(result: Comparison, ranked: pd.DataFrame) -> list[str]:

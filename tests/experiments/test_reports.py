@@ -43,7 +43,7 @@ def test_a_report_holds_every_warning_and_the_rows_but_no_single_rows_cell():
     text = html.unescape(re.sub(r"base64,[^\"]+", "", page))
     for fact in ("20 row(s)", "identifiers", "never seen", "failed", "<td>100</td>", "column ward"):
         assert fact in text
-    assert f"a {(y == 'a').sum() / 100:.1%}" in text
+    assert f"a: {(y == 'a').sum() / 100:.1%}" in text
     assert not re.search("Snoring|Neill|977|patient", text)
     headings = re.findall("<h2>(.*)</h2>", page)
     assert (headings[0], headings[-1]) == ("Measures", "How each column was read")
