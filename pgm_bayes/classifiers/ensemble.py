@@ -12,7 +12,6 @@ from pgm_bayes.classifiers.contract.classifier import (
     counted_tables,
     missing_of,
     numeric_of,
-    state_of,
 )
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
@@ -22,7 +21,7 @@ from pgm_bayes.errors import PgmBayesError, check_number
 from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Pool
-from pgm_bayes.runtime.arrays import Floats, generator
+from pgm_bayes.runtime.arrays import generator
 
 _SMALL_CELLS = 50_000
 _FEWEST_MEMBERS, _MOST_MEMBERS = 28, 48
@@ -32,11 +31,6 @@ class PooledClassifier(BayesClassifier):
     """A mixture whose members' graphs, bins and weights are chosen together, on held-out rows."""
 
     graph_abilities = frozenset()
-
-    @property
-    def weights_(self) -> Floats:
-        """How much each of `networks_` counts. The weights sum to one."""
-        return state_of(self).mixture.weights
 
     def plan_graphs(self) -> GraphPlan:
         for hook in changed_hooks(type(self), PooledClassifier):

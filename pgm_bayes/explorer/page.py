@@ -56,6 +56,8 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
     is_single = len(networks) == 1
     scene = _with_bars(networks[0]) if is_single else _summary(source)
     own = dict(networks[0].schema) if is_single else {}
+    if not isinstance(source, Network):
+        views.mark_exponents(scene, state_of(source).mixture.exponents)
     place(scene, own, _SPACE)
     number = {column.name: at for at, column in enumerate(columns)}
     return {

@@ -12,6 +12,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.errors import TooLargeError
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
 from pgm_bayes.model.abilities import SAVING, check_abilities
+from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import CONTRAST_FLOOR
 from pgm_bayes.plotting.fonts import printable
@@ -120,10 +121,23 @@ def classifier_data(model: FittedState) -> dict[str, Any]:
         "nMembers": len(mixture.networks),  # A fallback comes after them.
         "classes": [_class_code(model, label) for label in model.classes.tolist()],
         "classFactors": None if mixture.class_factors is None else mixture.class_factors.tolist(),
+        "exponents": None if mixture.exponents is None else _exponents(mixture),
         "superParents": [network.super_parent for network in mixture.networks],
         "pool": mixture.pool.stored(),
         "contrastFloor": CONTRAST_FLOOR,
     }
+
+
+def _exponents(mixture: Mixture) -> list[list[tuple[int, float]]]:
+    """For each network, its nodes with their exponents, parents first."""
+    by_name = mixture.exponents or {}
+    return [
+        [
+            (node, by_name.get(network.columns[node].name, 1.0))
+            for node in topological_order(network.parents)
+        ]
+        for network in (*mixture.networks, *mixture.pool.spare_networks)
+    ]
 
 
 def _class_code(model: FittedState, label: Hashable) -> int | None:

@@ -57,7 +57,8 @@ class Panel:
         if model is None or self.exploration.scorer or state.has_edited_tables:
             return
         is_mixture = len(model.mixture.networks) > 1
-        if model.mixture.is_one_network and model.mixture.class_factors is None:
+        is_adjusted = model.mixture.class_factors is not None or model.mixture.exponents is not None
+        if model.mixture.is_one_network and not is_adjusted:
             return
         yield heading(f"{model.target}, by the whole model")
         try:

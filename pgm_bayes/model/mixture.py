@@ -1,6 +1,6 @@
 """Several networks over one class, answering as one."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ class Mixture:
     networks: Sequence[Network]
     pool: Pool
     class_factors: Floats | None = None  # Multiply the classes' joints, for another prior.
+    exponents: dict[Hashable, float] | None = None  # Of the attributes' tables, by name.
 
     # The rest is what `partial_fit` needs beside the networks' own counts.
     # The counts of the class and each attribute beside every column, to choose arcs again.
@@ -44,7 +45,7 @@ class Mixture:
 
     @property
     def is_one_network(self) -> bool:
-        """Whether the first network's answer is the model's, but for any `class_factors`."""
+        """Whether the first network's answer is the model's, but for `class_factors` and `exponents`."""
         return isinstance(self.pool, OneNetwork)
 
     @property
@@ -68,7 +69,7 @@ class Mixture:
 
     def log_joint(self, data: Encoded, n_jobs: int | None = None) -> LogValues:
         """ln P(class, row), as (class, row)."""
-        joint = self.pool.combine(Joints(self.networks, data, n_jobs))
+        joint = self.pool.combine(Joints(self.networks, data, n_jobs, self.exponents))
         if not isinstance(joint, LogValues):
             joint = LogValues(self._checked(joint, data.n_rows), 0.0)
         if self.class_factors is None:

@@ -2,8 +2,8 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.abilities import CONTINUING, SAVING, STREAMING, Choice
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.weighted_attributes import weighted_log_joint
 from pgm_bayes.runtime.arrays import Flags, Floats, log, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
@@ -29,6 +30,7 @@ class Joints:
     networks: Sequence[Network]
     rows: Encoded
     n_jobs: int | None = None
+    exponents: Mapping[Hashable, float] | None = None
 
     def __iter__(self) -> Iterator[LogValues]:
         threads = self.n_jobs if self.rows.n_rows <= _FEW_ROWS else 1
@@ -37,6 +39,8 @@ class Joints:
 
     def of(self, network: Network) -> LogValues:
         """One network's joint."""
+        if self.exponents is not None:
+            return weighted_log_joint(network, self.exponents, self.rows, self.n_jobs)
         return network.core.log_joint(self.rows, 0, self.n_jobs)
 
     def array(self) -> Floats:
@@ -114,31 +118,33 @@ class MeanOfJoints(Pool):
     """The mean of the joints of the members that take part in a row.
 
     `gates` say, for each state of a member's super-parent, whether the member takes part in a row
-    that has it. `fallback` answers the rows in which none does.
+    that has it. `fallback` answers the rows in which none does. With `weights`, the mean is weighted.
     """
 
     abilities = frozenset({STREAMING, CONTINUING, SAVING})
 
     gates: Sequence[Flags] | None = None
     fallback: Network | None = None
+    weights: Sequence[float] | None = None
 
     def combine(self, joints: Joints) -> LogValues:
         """The result keeps the first member's offset."""
         rows = joints.rows
         total = np.full((joints.networks[0].columns[0].n_states, rows.n_rows), -np.inf)
-        n_members = np.zeros(rows.n_rows)
+        total_weight = np.zeros(rows.n_rows)
         offset: Floats | float = 0.0
         for member, joint in enumerate(joints):
             if member == 0:
                 offset = joint.offset
             takes_part = self._takes_part(member, joints.networks[member], rows)
-            logs = joint.relative + (joint.offset - offset)
+            weight = 1.0 if self.weights is None else self.weights[member]
+            logs = joint.relative + (joint.offset - offset + log(np.array(weight)))
             np.logaddexp(total, logs, out=total, where=takes_part)
-            n_members += takes_part
-        total -= np.log(np.maximum(n_members, 1))
-        skipped = np.flatnonzero(n_members == 0)
+            total_weight += weight * takes_part
+        total -= np.log(np.where(total_weight > 0, total_weight, 1))
+        skipped = np.flatnonzero(total_weight == 0)
         if self.fallback is not None and len(skipped):
-            joint = self.fallback.core.log_joint(rows.take(skipped), 0, joints.n_jobs)
+            joint = replace(joints, rows=rows.take(skipped)).of(self.fallback)
             shift = joint.offset - np.broadcast_to(offset, rows.n_rows)[skipped]
             total[:, skipped] = joint.relative + shift
         return LogValues(total, offset)
@@ -153,13 +159,16 @@ class MeanOfJoints(Pool):
         gate = np.append(self.gates[member], False)  # A missing value's code, -1, reads the last.
         return gate[super_parent.arrays[0]]
 
+    def shares(self, n_networks: int) -> Floats:
+        return super().shares(n_networks) if self.weights is None else np.array(self.weights)
+
     @property
     def spare_networks(self) -> list[Network]:
         return [] if self.fallback is None else [self.fallback]
 
     def stored(self) -> dict[str, Any]:
         gates = None if self.gates is None else [gate.tolist() for gate in self.gates]
-        return {"kind": "mean", "gates": gates}
+        return {"kind": "mean", "gates": gates, "weights": self.weights}
 
 
 def plain_pool(n_networks: int) -> Pool:

@@ -61,6 +61,7 @@ class Node:
     x: float = 0.0
     y: float = 0.0
     density: Density | None = None
+    note: str = ""  # A line below the name.
 
     @property
     def left(self) -> float:
@@ -149,6 +150,7 @@ class Scene:
         self.families = families
         for node in self.nodes.values():
             node.lines = wrapped(printable(node.name), families, NAME_SIZE, _WRAP_WIDTH)
+            node.lines = [*node.lines, node.note] if node.note else node.lines
             inner = max(text_width(line, families, NAME_SIZE) for line in node.lines)
             if node.bars:
                 for bar in node.bars:

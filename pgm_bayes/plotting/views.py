@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import networkx as nx
@@ -91,6 +91,15 @@ def structure(graph: nx.DiGraph) -> Scene:
         scene.key.append(("", "", f"width: strength{_strength_in_words(graph)}"))
     scene.key += sign_key(arcs)
     return scene
+
+
+def mark_exponents(scene: Scene, exponents: Mapping[Hashable, float] | None) -> None:
+    """Write a weighted classifier's exponents below its attributes' names."""
+    if exponents is not None:
+        for name, node in scene.nodes.items():
+            if name in exponents:
+                node.note = f"× {exponents[name]:.2g}"
+        scene.key.append(("", "", "× the weight of the attribute's evidence"))
 
 
 def _strength_in_words(graph: nx.DiGraph) -> str:

@@ -89,7 +89,16 @@ def test_a_linear_networks_posteriors(opened):
     assert_same_marginals(opened(network), network)
 
 
+class Weighted(pb.AODE):
+    def choose_weights(self, data):
+        return {name: place / 2 for place, name in enumerate(data.attributes)}
+
+    def choose_member_weights(self, data, networks):
+        return range(len(networks))
+
+
 MODELS = [
+    Weighted(numeric="linear"),
     pb.NaiveBayes(),
     pb.NaiveBayes(training="discriminative"),
     pb.SPODE(),

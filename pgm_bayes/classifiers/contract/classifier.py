@@ -54,6 +54,7 @@ from pgm_bayes.classifiers.contract.training_data import (
     read_rows,
     structures_of,
 )
+from pgm_bayes.classifiers.contract.weights import checked_exponents, with_member_weights
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.alignment import aligned
@@ -85,7 +86,7 @@ from pgm_bayes.model.abilities import (
 from pgm_bayes.model.conditionals.base import LogValues, Prior
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import Pool, plain_pool
+from pgm_bayes.model.pools import MeanOfJoints, Pool, plain_pool
 from pgm_bayes.model.posteriors import with_prior_where_impossible
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.record import LearningRecord
@@ -96,6 +97,8 @@ HOOKS = (
     "revise_graphs",
     "choose_tables",
     "choose_pool",
+    "choose_weights",
+    "choose_member_weights",
     "fit_members",
 )
 
@@ -161,6 +164,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     graph_, network_
         The DAG and its `Network`. A mixture has only the next two.
     graphs_, networks_ : list
+    weights_, attribute_weights_
+        How much each network counts, and the exponent of each attribute's table.
     graph_abilities : set of str
         What the class declares of its `choose_graphs`: "streaming" if it takes rows that are not in
         memory, and "continuing" if its graphs can go on under `partial_fit`. The default is both.
@@ -289,6 +294,53 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         [1]
         """
         return plain_pool(len(networks))
+
+    def choose_weights(self, data: TrainingData) -> Mapping[Hashable, float] | None:
+        """Choose an exponent for each attribute's table. By default there are none.
+
+        Parameters
+        ----------
+        data : TrainingData
+
+        Returns
+        -------
+        dict or Series, by attribute
+            Numbers of at least 0. An attribute that is left out gets 1.
+
+        Examples
+        --------
+        >>> class Cautious(pb.NaiveBayes):
+        ...     def choose_weights(self, data):
+        ...         return {name: 0.5 for name in data.attributes}
+        >>> Cautious().fit([["a"], ["b"]], [0, 1]).predict_proba([["a"]]).round(3).tolist()
+        [[0.586, 0.414]]
+        """
+        return None
+
+    def choose_member_weights(
+        self, data: TrainingData, networks: Sequence[Network]
+    ) -> Iterable[float] | None:
+        """Choose how much each network counts in the mean of a mixture's joints. By default, alike.
+
+        Parameters
+        ----------
+        data : TrainingData
+        networks : list of Network
+
+        Returns
+        -------
+        list of float
+            One number of at least 0 for each network. Only their ratios matter.
+
+        Examples
+        --------
+        >>> class Model(pb.AODE):
+        ...     def choose_member_weights(self, data, networks):
+        ...         return [3, 1]
+        >>> Model().fit([["a", "c"], ["b", "d"]], [0, 1]).weights_.tolist()
+        [0.75, 0.25]
+        """
+        return None
 
     def fit_members(self, data: TrainingData) -> tuple[Sequence[Network], Pool]:
         """Make the three choices in turn. A classifier that must make them together writes this."""
@@ -633,6 +685,19 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return list(state_of(self).mixture.networks)
 
     @property
+    def weights_(self) -> Array:
+        """How much each of `networks_` counts. The weights sum to one."""
+        return state_of(self).mixture.weights
+
+    @property
+    def attribute_weights_(self) -> pd.Series:
+        """The exponent of each attribute's table."""
+        state = state_of(self)
+        exponents = state.mixture.exponents or {}
+        names = label_index((column.name for column in state.schema.used[1:]), "attribute")
+        return pd.Series([exponents.get(name, 1.0) for name in names], names, float, "weight")
+
+    @property
     def graphs_(self) -> list[nx.DiGraph]:
         """The graph of each network."""
         return [network.graph for network in self.networks_]
@@ -871,13 +936,28 @@ def _first_state(
     return FittedState(schema, mixture, classes, list(table.columns), table.named)
 
 
+def _weighted_mixture(
+    model: BayesClassifier, data: TrainingData, networks: Sequence[Network], pool: Pool
+) -> Mixture:
+    """Under `partial_fit`, the first chunk fixes the weights, as it does a user's graphs."""
+    earlier = data.earlier
+    if earlier is None:
+        exponents = checked_exponents(model.choose_weights(data), data.attributes)
+        member_weights = model.choose_member_weights(data, networks)
+    else:
+        exponents = earlier.exponents
+        member_weights = earlier.pool.weights if isinstance(earlier.pool, MeanOfJoints) else None
+    pool = with_member_weights(pool, member_weights, len(networks))
+    return Mixture(networks, pool, exponents=exponents)
+
+
 def _fit_mixture(model: BayesClassifier, data: TrainingData) -> Mixture:
     """Make the three choices, keep what `partial_fit` will need, and apply `class_prior`."""
     networks, pool = model.fit_members(data)
     if not isinstance(pool, Pool):
         raise PgmBayesError(f"choose_pool must return a Pool, not {shown(pool)}.")
     counter = data.tables_counter
-    mixture = Mixture(networks, pool)
+    mixture = _weighted_mixture(model, data, networks, pool)
     if all(CONTINUING in choice.abilities for choice in [*_choices(model), pool.choice]):
         if data.keeps_pairs and _revises(model):
             mixture = replace(mixture, **pair_statistics(counter))

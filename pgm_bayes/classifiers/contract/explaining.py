@@ -342,6 +342,8 @@ def effects_of(state: FittedState) -> list[Effect]:
         logs = logs - finite.sum(axis=1, keepdims=True) / is_finite.sum(axis=1, keepdims=True).clip(
             1
         )
+        exponent = (state.mixture.exponents or {}).get(column.name, 1.0)
+        logs = exponent * logs if exponent else np.zeros_like(logs)
         size = np.average(np.abs(np.where(is_finite, logs, 0)).mean(axis=1), weights=shares)
         effects.append(
             Effect(column, numbers, list(column.states[len(numbers) :]), logs, float(size))

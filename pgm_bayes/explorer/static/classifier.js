@@ -19,9 +19,27 @@ export function nodeValues(network, findings, isRow) {
   });
 }
 
-function logJoint(network, values) {
+/** Each value's log probability given those before it, times its exponent; as in weighted_attributes.py. */
+function weightedLogProbability(network, values, exponents) {
+  const known = values.map(() => undefined);
+  let total = 0;
+  let before = 0;
+  for (const [node, exponent] of exponents) {
+    if (values[node] === undefined) continue;
+    known[node] = values[node];
+    const after = logProbability(network, known);
+    if (exponent > 0) total += exponent * difference(after, before);
+    before = after;
+  }
+  return total;
+}
+
+function logJoint({ networks, classifier }, member, values) {
+  const network = networks[member];
+  const exponents = classifier.exponents?.[member];
+  const logOf = exponents ? weightedLogProbability : logProbability;
   const classes = [...Array(network.nodes[0].size).keys()];
-  return classes.map((state) => logProbability(network, values.with(0, state)));
+  return classes.map((state) => logOf(network, values[member].with(0, state), exponents));
 }
 
 function isPossible(logs) {
@@ -29,18 +47,22 @@ function isPossible(logs) {
 }
 
 /** The mean of the joints of the members that take part, up to a constant. */
-function averaged({ networks, classifier }, values) {
+function averaged(model, values) {
+  const { networks, classifier } = model;
   const { nMembers, superParents } = classifier;
-  const { gates } = classifier.pool;
+  const { gates, weights } = classifier.pool;
   const takesPart = (member) => {
     const node = superParents[member];
+    if (weights?.[member] === 0) return false;
     if (!gates || node === null) return true;
     const value = values[member][node];
     return value !== undefined && (!networks[member].nodes[node].size || gates[member][value]);
   };
   const active = [...Array(nMembers).keys()].filter(takesPart);
   if (!active.length && networks.length > nMembers) active.push(nMembers);
-  const joints = active.map((member) => logJoint(networks[member], values[member]));
+  const joints = active.map((member) =>
+    logJoint(model, member, values).map((log) => log + Math.log(weights?.[member] ?? 1)),
+  );
   const classes = [...Array(networks[0].nodes[0].size).keys()];
   return classes.map((state) => logSumExp(joints.map((logs) => logs[state])));
 }
@@ -83,7 +105,7 @@ function stacked({ groups, prior, sharpness, variances }, joints, starValues, fl
 function classLogs(model, findings) {
   const { pool, contrastFloor, classFactors, classes } = model.classifier;
   const values = model.networks.map((network) => nodeValues(network, findings, true));
-  const joints = () => model.networks.map((network, at) => logJoint(network, values[at]));
+  const joints = () => model.networks.map((_, member) => logJoint(model, member, values));
   const combine = {
     one: () => joints()[0],
     mean: () => averaged(model, values),

@@ -44,6 +44,8 @@ def plain_network(model: Any, destination: str) -> Network:
         losses.append("the costs are left out")
     if mixture is not None and mixture.class_factors is not None:
         losses.append("the class prior is left out, since the class has parents")
+    if mixture is not None and mixture.exponents is not None:
+        losses.append("the attributes' weights are left out")
     if losses:
         warn(f"In {destination}, {'; '.join(losses)}.")
     return network

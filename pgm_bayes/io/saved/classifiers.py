@@ -46,6 +46,8 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
     }
     if mixture.class_factors is not None:
         document["class_factors"] = mixture.class_factors.tolist()
+    if mixture.exponents is not None:
+        document["exponents"] = value_to_json(mixture.exponents)
     if mixture.given:
         document["weight_total"] = list(mixture.given)
     # Without a user's estimator, the loaded model could not go on from the counts.

@@ -84,6 +84,11 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
         factors = mixture.class_factors = np.array(document["class_factors"], float)
         is_valid = factors.shape == (n_classes,) and 0 <= factors.min() <= factors.max() < np.inf
         require(is_valid and factors.any(), "the factors of the class prior are wrong")
+    if "exponents" in document:
+        exponents = mixture.exponents = dict(value_from_json(document["exponents"]))
+        attributes = {column.name for column in columns} - {networks[0].columns[0].name}
+        is_valid = all(0 <= exponent < np.inf for exponent in exponents.values())
+        require(is_valid and exponents.keys() <= attributes, "the attributes' weights are wrong")
     if "weight_total" in document:
         given = mixture.given = WeightTotal(*map(float, document["weight_total"]))
         require(all(0 < n < np.inf for n in given) and given.unit > 0, "the total weight is wrong")

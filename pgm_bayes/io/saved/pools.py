@@ -1,6 +1,7 @@
 """Reading a mixture's pool from what `Pool.stored` gave."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ def pool_from_json(
         pool = OneNetwork()
     elif kind == "mean":
         pool = _mean(fields["gates"], networks, fallback)
+        if (weights := fields.get("weights")) is not None:
+            require(all(0 <= weight <= 1 for weight in weights) and any(weights), _PROBLEM)
+            pool = replace(pool, weights=weights)
     elif kind == "pooling":
         pool = _pooling(fields)
     else:
