@@ -109,6 +109,8 @@ def draw(
     given = {} if given is None and level is not None else given
     with house_style():
         scenes = _scenes(source, given, against, blanket, members, arc_labels)
+        for scene in scenes if hasattr(source, "mixture_") else ():
+            views.mark_exponents(scene, source.mixture_.exponents)
         if level is not None:
             network, *others = networks_in(source)
             if others:
