@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from pgm_bayes.classifiers.contract.decisions import class_array, cost_matrix
+from pgm_bayes.data.classes import default_positive
 from pgm_bayes.errors import PgmBayesError, check_known, not_found, shown, warn
 from pgm_bayes.runtime.arrays import Array, Flags, Floats, Integers
 
@@ -296,13 +297,6 @@ def _by_scorer(scorer: Function, answers: Answers) -> float:
         if answers.has_probabilities and answers.decisions is not None:
             raise
         return np.nan  # The model lacks the method that this scorer asks for.
-
-
-def default_positive(classes: Sequence[Hashable], truth: Integers) -> int | None:
-    """Of two classes, 1 or True if they are such; and otherwise the rarer."""
-    if len(classes) != 2:
-        return None
-    return 1 if list(classes) == [0, 1] or (truth == 1).mean() <= 0.5 else 0
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 
 from pgm_bayes.classifiers.contract.decisions import cost_matrix
+from pgm_bayes.data.classes import default_positive
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, listed
 from pgm_bayes.experiments.charts import Curve, finish_curves, held_out_rows
 from pgm_bayes.experiments.comparison import Comparison
-from pgm_bayes.experiments.measures import Costs, calibration_bins, default_positive
+from pgm_bayes.experiments.measures import Costs, calibration_bins
 from pgm_bayes.experiments.small_folds import comparable_probabilities
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import Picture, chart, house_style, short
