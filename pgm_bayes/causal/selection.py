@@ -23,7 +23,7 @@ _LEAST_NEW_SHARE = 1e-5
 _LOW_BAR = 4.0
 _PLAIN_BENDS = 3
 # Neighbouring cuts give nearly the same test, so all of a column's count as about this many.
-_DISTINCT_CUTS = 30
+_DISTINCT_CUTS = 200
 
 
 def grown(design: Design, response: Response, treatment: Hashable = None) -> Regression:
@@ -43,7 +43,7 @@ def grown(design: Design, response: Response, treatment: Hashable = None) -> Reg
         room = most_terms - len(design.terms)
         if not room:
             break
-        candidates = _shortlist(regression, treatment) | _breaks(regression, orders)
+        candidates = _shortlist(regression, treatment) | _breaks(regression, orders, treatment)
         added = _passing(regression, candidates)[:room]
         if not added:
             break
@@ -121,7 +121,9 @@ def _is_line(factor: Factor) -> bool:
     return factor.column == 0 and factor.cut is None
 
 
-def _breaks(regression: Regression, orders: Mapping[Hashable, Array]) -> dict[Term, float]:
+def _breaks(
+    regression: Regression, orders: Mapping[Hashable, Array], treatment: Hashable
+) -> dict[Term, float]:
     """For each number, a step and a ramp at the cuts where its residuals lean most.
 
     No smooth curve follows a threshold, such as an age at which both treatment and risk jump.
@@ -148,7 +150,12 @@ def _breaks(regression: Regression, orders: Mapping[Hashable, Array]) -> dict[Te
                 (leanings.max(), Factor(name, 0, float(cuts[leanings.argmax()]), is_step))
             )
     ranked.sort(key=lambda candidate: -candidate[0])
-    return {(factor,): _bar_among(_DISTINCT_CUTS) for _, factor in ranked[:_SHORTLIST]}
+    # A false break in a covariate costs little. One in the dose goes straight into the effect.
+    bar = _bar_among(_DISTINCT_CUTS)
+    return {
+        (factor,): 2 * bar if factor.variable == treatment else bar
+        for _, factor in ranked[:_SHORTLIST]
+    }
 
 
 def _is_allowed(product: Term, design: Design, treatment: Hashable) -> bool:

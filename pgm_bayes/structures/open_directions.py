@@ -10,8 +10,8 @@ from pgm_bayes.structures.pdag import Pdag
 from pgm_bayes.structures.record import LearningRecord
 
 HOW_TO_SETTLE = (
-    "Settle a direction with tiers= or required= in the search, or take the arcs as drawn by "
-    "passing list(graph.edges) for the graph."
+    "Settle a direction with tiers= or required= in the search; or, to take the arcs as drawn, "
+    "use list(graph.edges) in place of the graph."
 )
 
 
@@ -22,14 +22,18 @@ def open_arcs(dag: nx.DiGraph) -> list[Arc]:
     is reversible among the equivalent graphs that obey the search's constraints.
     """
     marks = nx.get_edge_attributes(dag, "oriented")
-    record = LearningRecord.of(dag)
-    is_learned = record.numeric is not None or record.criterion is not None
-    if is_learned and len(marks) < dag.number_of_edges():
+    if _is_learned(dag) and len(marks) < dag.number_of_edges():
         settled = [arc for arc, is_oriented in marks.items() if is_oriented]
-        required = [arc for arc in record.required or () if dag.has_edge(*arc)]
+        required = [arc for arc in LearningRecord.of(dag).required or () if dag.has_edge(*arc)]
         equivalent = cpdag(dag, required=[*required, *settled])
         marks = {arc: equivalent.edges[arc]["directed"] for arc in dag.edges} | marks
     return [arc for arc in dag.edges if not marks.get(arc, True)]
+
+
+def _is_learned(dag: nx.DiGraph) -> bool:
+    """A search names its method or its criterion, and a consensus gives its arcs' directions."""
+    was_searched = "method" in dag.graph or "criterion" in dag.graph
+    return was_searched or bool(nx.get_edge_attributes(dag, "direction"))
 
 
 def marked_dag(graph: nx.DiGraph) -> nx.DiGraph:

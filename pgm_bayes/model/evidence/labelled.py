@@ -1,13 +1,15 @@
 """One question's evidence: from labels to what the engines take."""
 
+import math
 from collections.abc import Collection, Hashable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, not_found, shown
+from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesError, listed, not_found, shown
 from pgm_bayes.inference.elimination import Soft
 from pgm_bayes.model.conditionals.base import Block, Cells
 from pgm_bayes.model.core import Core
@@ -84,6 +86,7 @@ def read_evidence(network: Core, given: Given, targets: Scope = ()) -> Evidence:
             elif isinstance(value, pd.Interval):
                 allowed[node] = states_within(column, value)
             elif isinstance(value, set | frozenset | list | tuple | range | np.ndarray):
+                _check_not_likelihood(column, value)
                 allowed[node] = [_known_code(column, member) for member in value]
             else:
                 _known_code(column, value)
@@ -115,6 +118,23 @@ def intervened(network: Core, values: Given) -> tuple[Parents, list[Floats]]:
             raise PgmBayesError(f"do sets {shown(name)} to one value, not to {shown(value)}.")
         parents[node] = ()
     return parents, tables
+
+
+def _check_not_likelihood(column: Column, values: Collection[Any]) -> None:
+    """Refuse a list of numbers that may be meant as one for each state, and not as a set of values."""
+    if isinstance(values, set | frozenset | range) or len(values) < 2:
+        return
+    if not all(isinstance(value, Real) and float(value) >= 0 for value in values):
+        return
+    if column.kind != "bins" and all(column.code(value) is not None for value in values):
+        return
+    numbers = [float(value) for value in values]
+    if len(numbers) == column.n_states or math.isclose(sum(numbers), 1, abs_tol=0.015):
+        raise PgmBayesError(
+            f"The list {shown(numbers)} for {shown(column.name)} could be a likelihood or a set of "
+            f"values. Write Likelihood([...]) with a number for each of {listed(column.states)}; "
+            "or a set, {...}, for a value that is one of these."
+        )
 
 
 def impossible(given: Given) -> ImpossibleEvidenceError:
