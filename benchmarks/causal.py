@@ -84,5 +84,5 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["speed"]:
         report(f"One effect on {N_ROWS:,} rows", speeds())
     else:
-        n_trials = int(sys.argv[2]) if sys.argv[2:] else 1000
+        n_trials = int(sys.argv[2]) if sys.argv[2:] else 500
         report(f"95% intervals, in {n_trials:,} trials", [coverage(n, n_trials) for n in STUDIES])

@@ -43,7 +43,7 @@ def classifier_html(model: Any) -> str:
 def effect_html(effect: CausalEffect) -> str:
     """An effect, what it rests on, and its pictures."""
     summary = effect.summary()
-    cell = 'style="text-align:left;vertical-align:top"'
+    cell = 'style="text-align:left;vertical-align:top;padding:3px 12px 3px 0"'
 
     def table(rows: Iterable[Iterable[str]]) -> str:
         lines = (
