@@ -44,7 +44,7 @@ FITS = Choices(("bins", "gaussian", "linear"), ("available", "em", "state"))
 SEARCHES = Choices(("additive", "bins", "linear"), ("em", "state", "drop"))
 # For work that rests on the mutual information of pairs, which is the same in both directions.
 PAIRS = SEARCHES._replace(numeric=("bins", "linear"))
-TESTS = Choices(("linear", "bins"), ("drop", "state"))
+TESTS = Choices(("additive", "linear", "bins"), ("drop", "state"))
 # The criteria that are a penalised likelihood, which a number has too. The others need counts.
 LIKELIHOOD_CRITERIA = ("bic", "ebic", "aic", "loglik")
 

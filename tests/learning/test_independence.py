@@ -33,7 +33,8 @@ def test_g_is_the_sum_of_scipys_over_the_strata():
 
 
 def test_bnlearns_figures():
-    found = pb.independence_test(pd.read_csv(outside("gaussian/marks.csv")), "MECH", "ANL", ["ALG"])
+    marks = pd.read_csv(outside("gaussian/marks.csv"))
+    found = pb.independence_test(marks, "MECH", "ANL", ["ALG"], numeric="linear")
     assert (found.statistic, found.p_value) == approx((0.3231718, 0.7465651), abs=1e-7)
 
 
@@ -45,35 +46,43 @@ def test_the_mixed_test_is_a_ratio_of_regressions():
         return sum(smf.ols("weight ~ height", part).fit().llf for _, part in data.groupby(by))
 
     for pair in (("weight", "colour"), ("colour", "weight")):
-        found = pb.independence_test(data, *pair, given=["flag", "height"])
+        found = pb.independence_test(data, *pair, given=["flag", "height"], numeric="linear")
         assert (found.statistic, found.df) == approx(
             (2 * (fit(["flag", "colour"]) - fit("flag")), 12), abs=1e-9
         )
 
 
-def test_the_test_of_two_labels_given_a_number_holds_its_level():
+def test_the_linear_test_of_two_labels_given_a_number_holds_its_level():
     rng = np.random.default_rng(0)
     p_values = []
     for _ in range(60):
         a, b = rng.integers(2, size=(2, 300))
         data = pd.DataFrame({"a": a, "b": b, "z": rng.normal(size=300) + a})
-        p_values.append(pb.independence_test(data, "a", "b", "z").p_value)
+        p_values.append(pb.independence_test(data, "a", "b", "z", numeric="linear").p_value)
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
-    assert pb.independence_test(data.assign(z=data["z"] + 2 * b), "a", "b", "z").p_value < 0.05
+    data["z"] += 2 * b
+    assert pb.independence_test(data, "a", "b", "z", numeric="linear").p_value < 0.05
 
 
+@pytest.mark.parametrize("numeric", ["additive", "linear"])
 @pytest.mark.parametrize(
-    "names", [("colour", "flag", "y"), ("weight", "flag", "y"), ("weight", "height", [])]
+    "names",
+    [
+        ("colour", "flag", "y"),
+        ("weight", "flag", "y"),
+        ("weight", "height", []),
+        ("colour", "flag", "weight"),
+    ],
 )
-def test_weights_are_repeats_and_holes_are_dropped(names):
+def test_weights_are_repeats_and_holes_are_dropped(names, numeric):
     data = mixed_table(900)
     data = with_holes(data.assign(height=data["weight"] ** 2), 0.1)
     repeats = np.random.default_rng(0).integers(0, 3, len(data))
     used = [name for name in names if name]
     expected = pb.independence_test(
-        data.loc[data.index.repeat(repeats)].dropna(subset=used), *names
+        data.loc[data.index.repeat(repeats)].dropna(subset=used), *names, numeric=numeric
     )
-    found = pb.independence_test(data, *names, sample_weight=repeats)
+    found = pb.independence_test(data, *names, sample_weight=repeats, numeric=numeric)
     assert (found.statistic, found.df, found.n_rows) == approx(
         (expected.statistic, expected.df, expected.n_rows)
     )
@@ -82,7 +91,7 @@ def test_weights_are_repeats_and_holes_are_dropped(names):
 def test_a_sparse_table_gets_fewer_degrees_and_a_warning():
     data = pd.DataFrame(np.random.default_rng(0).integers(5, size=(60, 4)))
     with pytest.warns(pb.PgmBayesWarning, match="60 rows for 625 cells"):
-        assert pb.independence_test(data, 0, 1, [2, 3]).df < 60
+        assert pb.independence_test(data, 0, 1, [2, 3], adjust=True).df < 60
         assert pb.independence_test(data, 0, 1, [2, 3], adjust=False).df == 400
 
 

@@ -1,5 +1,8 @@
 """PC and max-min hill climbing."""
 
+import itertools
+import warnings
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -111,3 +114,80 @@ def test_options_that_do_not_apply_are_refused():
     ]:
         with pytest.raises(pb.PgmBayesError, match=message):
             pb.learn_structure(data, method, **options)
+
+
+def pairs_of(graph):
+    return set(map(frozenset, graph.edges))
+
+
+@pytest.mark.parametrize("method", ["pc", "mmhc"])
+def test_bends_and_labels_are_linked_and_oriented(method):
+    rng = np.random.default_rng(1)
+    age, dose, noise = rng.normal(size=(3, 2000))
+    ill = age + dose + rng.logistic(size=2000) > 0
+    data = pd.DataFrame({"age": age, "dose": np.exp(dose), "ill": ill, "cost": age**2 + noise})
+    graph = pb.learn_structure(data, method)
+    assert as_pdag(graph) == {("age", "ill"), ("dose", "ill"), ("age", "cost"), ("cost", "age")}
+    assert pb.contradicted_independences(graph, data, 0.01).empty
+    assert len(pb.contradicted_independences([("age", "ill"), ("ill", "cost")], data)) == 1
+
+    data = data.assign(dose=dose).drop(columns="cost")
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        linear = pb.learn_structure(data, method, numeric="linear")
+    assert linear.out_degree("ill") == 2
+    assert not any(oriented for *_, oriented in linear.edges(data="oriented"))
+    assert method == "mmhc" or "turned round" in str(warned[0].message)
+
+
+COPIES = {
+    "other units": lambda x: (x, 1.8 * x + 32),
+    "a rounded copy": lambda x: (x, (18 * x + 32).round(1)),
+    "a label and its code": lambda x: (
+        np.digitize(x, [-1, 1]),
+        np.digitize(x, [-1, 1]).astype(str),
+    ),
+    "a scale and its names": lambda x: (
+        x.clip(-2, 2).round(),
+        [f"<{v}>" for v in x.clip(-2, 2).round() + 0],
+    ),
+    "two copies": lambda x: (x, 1.8 * x + 32, x + 273.15),
+}
+
+
+@pytest.mark.parametrize("method", ["pc", "mmhc"])
+@pytest.mark.parametrize("copies", COPIES)
+def test_copies_of_a_column_do_not_hide_its_links(method, copies):
+    season, weather, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    columns = dict(zip("cfk", COPIES[copies](0.7 * (season + weather))))
+    data = pd.DataFrame({"season": season, **columns, "sales": columns["c"] + noise})
+    graph = pb.learn_structure(data, method, significance=0.01).to_undirected()
+    assert nx.is_tree(graph) and set(graph["sales"]) | set(graph["season"]) <= set(columns)
+    if method == "pc":
+        reversed_order = pb.learn_structure(data.iloc[:, ::-1], method, significance=0.01)
+        assert pairs_of(reversed_order) == pairs_of(graph)
+
+
+def test_a_node_that_its_parents_determine_keeps_its_children():
+    graph = pb.learn_structure(pb.examples.asia().sample(20_000, 0), "pc")
+    assert {("either", "xray"), ("either", "dysp")} <= set(graph.edges)
+
+
+@pytest.mark.parametrize("method", ["pc", "mmhc"])
+def test_the_bootstrap_keeps_no_pair_of_independent_columns(method):
+    data = pd.DataFrame(np.random.default_rng(0).integers(4, size=(600, 6)))
+    edges = pb.bootstrap_edges(data, 30, method=method)
+    assert not pb.consensus(edges).edges and edges["strength"].sum() / 30 < 0.1
+
+
+def test_a_time_limit_ends_the_tests_and_leaves_a_sparse_graph(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr("time.monotonic", lambda: next(ticks))
+    asked = []
+    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(50, 40)))
+    with pytest.warns(pb.PgmBayesWarning, match="time limit"):
+        graph = pb.learn_structure(
+            data, "pc", time_limit=1000, required=[(38, 39)], test=lambda *a: asked.append(a) or 0.0
+        )
+    assert 780 < len(asked) < 1000 and graph.has_edge(38, 39)
+    assert nx.is_directed_acyclic_graph(graph) and max(dict(graph.degree).values()) == 6

@@ -67,7 +67,7 @@ def test_fits_and_tests_read_the_table_as_the_search_did():
     assert network.schema["ill"].missing_state
     assert pb.fit_network(graph, network.sample(200, 0)).schema["age"].n_states == 3
     typed = nx.DiGraph(nx.to_dict_of_lists(graph))
-    expected = pb.contradicted_independences(typed, DATA, 1, numeric="bins", **options)
+    expected = pb.contradicted_independences(typed, DATA, 1, **options)
     assert len(expected) and pb.contradicted_independences(graph, DATA, 1).equals(expected)
     ours = pb.compare_structures({"g": graph}, DATA, 2)["log_likelihood"]
     assert (

@@ -1,7 +1,9 @@
 """`independence_test`, and the test of all that a graph claims."""
 
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -9,8 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.tables.encoded import Rows
 from pgm_bayes.data.tables.frames import chosen_columns
 from pgm_bayes.errors import PgmBayesError, check_known, check_number, listed, warn
+from pgm_bayes.learning.independence.residuals import AdditiveTests
+from pgm_bayes.learning.independence.sparse_tables import corrected_g
 from pgm_bayes.learning.independence.statistics import (
     ROWS_PER_CELL,
     normal_scores,
@@ -21,6 +26,7 @@ from pgm_bayes.learning.independence.tester import Tester
 from pgm_bayes.learning.reading import TESTS, Reading
 from pgm_bayes.runtime.arrays import holm
 from pgm_bayes.runtime.progress import progress
+from pgm_bayes.runtime.threads import one_blas_thread
 from pgm_bayes.structures.dags import GraphLike, Parents, as_dag, parents_in, topological_order
 from pgm_bayes.structures.record import Bins, LearningRecord
 
@@ -31,17 +37,18 @@ class IndependenceTest:
 
     Attributes
     ----------
-    test : {"G", "Fisher's z", "likelihood ratio"}
+    test : {"G", "corrected G", "additive χ²", "Fisher's z", "likelihood ratio"}
     statistic, p_value : float
+        Every statistic but Fisher's z is compared with χ².
     df : float
-        The degrees of freedom. For Fisher's z, rows - given columns - 3.
+        The degrees of freedom, which need not be whole. For Fisher's z, rows - given columns - 3.
     n_rows : float
         The rows that have all the columns, or their weight.
 
     Examples
     --------
     >>> pb.independence_test(pb.examples.iris(), "sepal width (cm)", "sepal length (cm)").test
-    "Fisher's z"
+    'additive χ²'
     """
 
     test: str
@@ -59,7 +66,7 @@ def independence_test(
     *,
     adjust: bool | None = None,
     missing: str = "drop",
-    numeric: str = "linear",
+    numeric: str | None = None,
     bins: Bins | None = None,
     categorical: Any = None,
     continuous: Any = None,
@@ -67,7 +74,9 @@ def independence_test(
 ) -> IndependenceTest:
     """Test whether two columns are independent, given some others.
 
-    Labels get the G test, numbers Fisher's z, and a mix of both a likelihood ratio.
+    Unordered labels get the G test, corrected where their table is sparse. With a number or an
+    ordered label among the columns, both are regressed on the given ones, and their residuals
+    are compared. That test sees curves as well as trends, and no monotone change of units alters it.
 
     Parameters
     ----------
@@ -75,11 +84,13 @@ def independence_test(
     first, second : hashable
     given : hashable or list, optional
     adjust : bool, optional
-        Count no degrees of freedom for states that never occur in a stratum. The default does so,
-        with a warning, where there are under five rows for each cell.
+        Asks for the plain G test of labels, ordered or not. True counts no degrees of freedom for
+        states that never occur in a stratum, and False counts them all.
     missing : {"drop", "state"}
         Use the rows that have all these columns, or take a missing label for one more state.
-    numeric : {"linear", "bins"}
+    numeric : {"additive", "linear", "bins"}, default "additive"
+        "linear" gives numbers Fisher's z, and a mix with labels a likelihood ratio; both assume
+        straight lines and normal noise. "bins" gives every column the G test.
     bins, categorical, continuous, sample_weight
         As in `learn_structure`.
 
@@ -112,29 +123,67 @@ def independence_test(
     if first == second or {first, second} & chosen:
         raise PgmBayesError("The two columns, and those given, must all differ.")
     names = [first, second, *(name for name in table.columns if name in chosen)]
-    counter = Counter(reading.nodes_of(nx.path_graph(names, nx.DiGraph)))
-    result = statistic(counter, 0, 1, tuple(range(2, len(names))), missing == "state")
+    rows = reading.nodes_of(nx.path_graph(names, nx.DiGraph))
+    missing_as_state = reading.missing == "state"
+    wants_counts = adjust is not None and all(column.discrete for column in rows.columns)
+    if reading.record_of_search(rows).numeric == "additive" and not wants_counts:
+        return _additive_test(rows, missing_as_state)
+    return _classical_test(Counter(rows), missing_as_state, adjust)
+
+
+@one_blas_thread()
+def _additive_test(rows: Rows, missing_as_state: bool) -> IndependenceTest:
+    """The first two columns, given the rest. Rows in partitions are sampled."""
+    needed = [
+        number
+        for number, column in enumerate(rows.columns)
+        if not (missing_as_state and column.discrete)
+    ]
+    complete = rows.complete(needed)
+    chi_square = df = math.nan
+    if complete.n_rows:
+        complete = complete.require_memory("A test") if complete.in_memory else complete.sample()
+        given = tuple(range(2, len(rows.columns)))
+        chi_square, df = AdditiveTests(complete, missing_as_state).test(0, 1, given)
+    if math.isnan(df):
+        raise _too_few_rows(complete.total, rows.names)
+    p_value = float(p_values(chi_square, df))
+    return IndependenceTest("additive χ²", float(chi_square), float(df), p_value, complete.total)
+
+
+def _classical_test(
+    counter: Counter, missing_as_state: bool, adjust: bool | None
+) -> IndependenceTest:
+    """The first two columns, given the rest, from counts and cross-products."""
+    given = tuple(range(2, len(counter.columns)))
+    result = statistic(counter, 0, 1, given, missing_as_state)
     n_rows = float(result.n_rows)
-    freedom = n_rows - len(chosen) - 3
+    freedom = n_rows - len(given) - 3
     if not n_rows or (result.z is not None and freedom <= 0):
-        raise PgmBayesError(
-            f"Only {n_rows:g} row(s) have all of {listed(names)}, too few for a test."
-        )
+        raise _too_few_rows(n_rows, counter.names)
     if result.z is not None:
-        return IndependenceTest(
-            "Fisher's z", result.z, freedom, float(p_values(result.chi_square, 1)), n_rows
-        )
-    is_sparse = n_rows < ROWS_PER_CELL * result.n_cells
-    df = float(result.df if adjust or (adjust is None and is_sparse) else result.full_df)
-    if is_sparse:
-        warn(
-            f"The p-value is rough: there are {n_rows:,.0f} rows for {result.n_cells:,} cells or "
-            "parameters. Give fewer columns, or merge rare states."
-        )
+        p_value = float(p_values(result.chi_square, 1))
+        return IndependenceTest("Fisher's z", result.z, freedom, p_value, n_rows)
     test = "likelihood ratio" if counter.is_linear else "G"
-    return IndependenceTest(
-        test, float(result.chi_square), df, float(p_values(result.chi_square, df)), n_rows
-    )
+    chi_square, df = result.chi_square, result.df
+    if result.counts is not None and adjust is None:
+        if (corrected := corrected_g(chi_square, result.counts)) is not None:
+            test, (chi_square, df) = "corrected G", corrected
+    else:
+        is_sparse = n_rows < ROWS_PER_CELL * result.n_cells
+        if not (is_sparse if adjust is None else adjust):
+            df = result.full_df
+        if is_sparse:
+            warn(
+                f"The p-value is rough: there are {n_rows:,.0f} rows for {result.n_cells:,} cells or "
+                "parameters. Give fewer columns, or merge rare states."
+            )
+    p_value = float(p_values(chi_square, df))
+    return IndependenceTest(test, float(chi_square), float(df), p_value, n_rows)
+
+
+def _too_few_rows(n_rows: float, names: Iterable[Hashable]) -> PgmBayesError:
+    return PgmBayesError(f"Only {n_rows:g} row(s) have all of {listed(names)}, too few for a test.")
 
 
 def contradicted_independences(
@@ -153,7 +202,7 @@ def contradicted_independences(
     """Test the independences that a graph implies, and list those that the data contradict.
 
     There is one test for each pair with no arc: the later node, given its parents, should be
-    independent of the earlier one. Degrees of freedom are adjusted.
+    independent of the earlier one. The tests are those of `independence_test`.
 
     Parameters
     ----------
@@ -192,8 +241,16 @@ def contradicted_independences(
         intervened=intervened,
     )
     rows = reading.nodes_of(dag).require_memory("Testing a graph")
-    implied = _implied_tests(Counter(rows), parents_in(dag, rows.names), reading.missing == "state")
-    tests = pd.DataFrame(implied, columns=_COLUMNS, dtype=object)
+    new_tester = partial(
+        Tester,
+        missing_as_state=reading.missing == "state",
+        additive=reading.record_of_search(rows).numeric == "additive",
+    )
+    with one_blas_thread():
+        implied = _implied_tests(
+            Counter(rows), parents_in(dag, rows.names), new_tester, significance
+        )
+        tests = pd.DataFrame(implied, columns=_COLUMNS, dtype=object)
     tests = tests.astype({"chi_square": float, "df": float})
     if n_skipped := tests["df"].isna().sum():
         warn(
@@ -213,7 +270,7 @@ _COLUMNS = ["first", "second", "given", "chi_square", "df"]
 
 
 def _implied_tests(
-    counter: Counter, parents: Parents, missing_as_state: bool
+    counter: Counter, parents: Parents, new_tester: Callable[[Counter], Tester], significance: float
 ) -> Iterable[tuple[Any, ...]]:
     """A row of `_COLUMNS` for each pair with no arc. A node that was always set claims nothing."""
     names, order = counter.names, topological_order(parents)
@@ -224,13 +281,10 @@ def _implied_tests(
         if not earlier or not observed.total:
             continue
         if observed not in testers:
-            testers[observed] = Tester(observed, missing_as_state)
-            testers[observed].rows_per_cell_of_many = 1  # A weak test can mislead no search here.
-        results = testers[observed].run(
-            node, np.array([parents[node]], np.int64), np.array(earlier)
-        )
+            testers[observed] = new_tester(observed)
+        results = testers[observed].run_calibrated(node, parents[node], earlier, significance)
         given = tuple(names[parent] for parent in parents[node])
-        for other, (chi_square, df) in zip(earlier, results[:, 0].T.tolist()):
+        for other, (chi_square, df) in zip(earlier, results.T.tolist()):
             yield names[other], names[node], given, chi_square, df
 
 

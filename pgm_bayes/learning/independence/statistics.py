@@ -27,6 +27,7 @@ class Statistic(NamedTuple):
     n_rows: float  # Those that have all the columns.
     n_cells: float
     z: float | None = None
+    counts: Array | None = None  # Of a G test: the table, with the two tested columns last.
 
 
 def p_values(chi_square: Array | float, df: Array | float) -> Array:
@@ -59,11 +60,8 @@ def statistic(
     (products,) = counter.cross_products([Regression(scope, continuous)])
     if not scope:
         n_rows = float(products.weight)
-        z = float(
-            fisher_z(partial_correlations(products.scatter[None], len(given)), n_rows, len(given))[
-                0, 0
-            ]
-        )
+        correlations = partial_correlations(products.scatter[None], len(given))
+        z = float(fisher_z(correlations, n_rows, len(given))[0, 0])
         return Statistic(z * z, 1, 1, n_rows, len(continuous), z)
     products = CrossProducts(
         products.weight[cells], products.mean[cells], products.scatter[cells], products.scale
@@ -108,7 +106,8 @@ def _g_test(counts: Array) -> Statistic:
     for stratum in strata[strata.any(axis=(1, 2))]:
         add_stratum(_EXACT, stratum, stratum.sum(axis=1), np.int64(0), margins, result)
     full_df = len(strata) * (n_first - 1) * (n_second - 1)
-    return Statistic(max(result[0], 0.0), result[1], full_df, counts.sum(), counts.size)
+    g, df = result
+    return Statistic(max(g, 0.0), df, full_df, counts.sum(), counts.size, counts=counts)
 
 
 def _ratio(full: CrossProducts, reduced: CrossProducts) -> Statistic:

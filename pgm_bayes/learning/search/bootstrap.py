@@ -62,6 +62,8 @@ def bootstrap_edges(
     data : pandas.DataFrame
         Its bins are chosen once, on all the rows.
     n_resamples : int
+        Each has as many rows as the table, drawn with replacement. For "pc" and "mmhc", whose tests
+        need distinct rows, each is a random half of the table.
     method, criterion, ess, required, forbidden, tiers, max_parents, start, missing
     n_restarts, effort, numeric, bins, categorical, continuous, ignore, intervened, significance
     max_given, random_state, n_jobs
@@ -121,11 +123,13 @@ def bootstrap_edges(
     if group is not None and rows.n_rows < len(group):  # Incomplete rows were dropped.
         group = group[_complete_rows(table, rows)]
 
+    draw = _subsample if method in ("pc", "mmhc") else _resample
+
     def search(rng: np.random.Generator) -> nx.DiGraph:
         # Ties break by column order. Shuffling it keeps that order from passing for evidence.
         order = rng.permutation(n).tolist()
         shuffled = rows.select([rows.columns[node] for node in order])
-        drawn = shuffled.take(_resample(rows.n_rows, group, rng))
+        drawn = shuffled.take(draw(rows.n_rows, group, rng))
         result = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
         graph = graph_of(order, result.parents)
         if result.open_arcs is not None:
@@ -172,6 +176,17 @@ def _resample(n_rows: int, group: Array | None, rng: np.random.Generator) -> Arr
     labels, group = np.unique(group, return_inverse=True)
     times = np.bincount(rng.integers(len(labels), size=len(labels)), minlength=len(labels))
     return np.arange(n_rows).repeat(times[group])
+
+
+def _subsample(n_rows: int, group: Array | None, rng: np.random.Generator) -> Array:
+    """Row numbers of half the rows or groups, drawn without replacement.
+
+    A test would take a repeated row for new evidence. Halves vary as much as resamples do.
+    """
+    unit = np.arange(n_rows) if group is None else np.unique(group, return_inverse=True)[1]
+    n_units = int(unit.max()) + 1
+    is_drawn = rng.permutation(n_units) < n_units / 2
+    return np.flatnonzero(is_drawn[unit])
 
 
 def _complete_rows(table: MemoryTable, rows: Encoded) -> Array:
