@@ -30,6 +30,8 @@ def _value(text: str, column: Any) -> Any:
     """A state or a number; a set, as x,y; a likelihood, as x:0.8,y:0.2; or an interval, as 40..60."""
     import pandas as pd
 
+    if column.kind == "words":
+        return text
     state = column.label_for(text)
     if column.discrete and column.code(state) is not None:
         return state

@@ -11,6 +11,7 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
+import scipy
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression, cross_products
 from pgm_bayes.counting.packing import packed_rows, plain_rows
@@ -162,6 +163,19 @@ class Counter:
             cells = np.unique(cells * (self.slots[column] + 1) + codes, return_inverse=True)[1]
             counts = [counts[-1], np.bincount(cells, rows.weights).astype(float)]
         return counts[1], counts[0]
+
+    def count_words(self, parent: int, name: Hashable) -> Floats:
+        """A bag of words' counts, as (state of the parent, word). Every row must have the parent."""
+        rows = self.rows_in_memory("Counting words")
+        documents = rows.documents[name]
+        n_stored = np.diff(documents.indptr)
+        states = rows.arrays[parent].astype(documents.indices.dtype).repeat(n_stored)
+        counts = documents.data.astype(float, copy=False)
+        if rows.weights is not None:
+            counts = counts * rows.weights.repeat(n_stored)
+        shape = self.columns[parent].n_states, documents.shape[1]
+        # The dense form adds up the entries that share a cell.
+        return scipy.sparse.coo_array((counts, (states, documents.indices)), shape).toarray()  # type: ignore[no-any-return]
 
     def distinct_rows(self) -> tuple[Codes, Floats]:
         """Each different row once, as (column, row) slots, and how much each counts."""

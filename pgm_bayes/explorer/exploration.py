@@ -18,6 +18,7 @@ from pgm_bayes.explorer.state import State, answered, replayed, with_history
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.word_network import require_no_words
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.structures.dags import CLASS, SUPER_PARENT, Arc, as_dag, mark_roles, node_with_role
 from pgm_bayes.structures.record import LearningRecord
@@ -31,6 +32,8 @@ class Exploration:
     def __init__(
         self, source: Any, data: Any, asked: LearningRecord, intervened: Any, space: Space
     ) -> None:
+        if isinstance(source, Network | BayesClassifier):
+            require_no_words(networks_in(source)[0], "The explorer")
         self.model = (
             copy.deepcopy(state_of(source)) if isinstance(source, BayesClassifier) else None
         )

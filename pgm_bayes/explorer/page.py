@@ -10,7 +10,9 @@ from pgm_bayes.explorer import geometry
 from pgm_bayes.explorer.page_model import classifier_data, networks_data, variable
 from pgm_bayes.explorer.scene import place
 from pgm_bayes.explorer.scripts import bundle
+from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.word_network import require_no_words
 from pgm_bayes.plotting import mixtures, views
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.layout import Space
@@ -28,6 +30,7 @@ def page_html(source: Any) -> str:
             "An .html file holds a network, a fitted classifier or a comparison. "
             "A graph has no probabilities: use fit_network first."
         )
+    require_no_words(networks_in(source)[0], "A saved page")
     script = bundle("page.js")
     return render_template(
         "explorer/static/page.html.jinja",

@@ -9,6 +9,7 @@ from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.io.formats.exportable import networks_of, plain_network
 from pgm_bayes.model.checks import check_structure
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.word_network import require_no_words
 from pgm_bayes.runtime.extras import optional
 
 
@@ -35,6 +36,7 @@ def to_pgmpy(network: Any) -> Any:
     True
     """
     first, *others = networks_of(network)
+    require_no_words(first, "pgmpy")
     if first.core.continuous and not others:
         return _to_gaussian(first)
     network = plain_network(network, "pgmpy")

@@ -9,10 +9,11 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.sparse import SparseArrays
-from pgm_bayes.errors import not_found
-from pgm_bayes.inference.elimination import DRAW, EXPECTED_COUNTS, SUM, Answer, Engine
+from pgm_bayes.errors import PgmBayesError, not_found, shown
+from pgm_bayes.inference.elimination import DRAW, EXPECTED_COUNTS, SUM, Answer, Engine, Soft
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.model.conditionals.base import Block, Cells, Conditional, LogValues, Normal, Prior
+from pgm_bayes.model.conditionals.multinomial import Multinomial, word_evidence
 from pgm_bayes.model.evidence.conditioning import Blocks, Conditioned, n_settings
 from pgm_bayes.model.evidence.sparse_leaves import leaf_evidence, leaves_of
 from pgm_bayes.model.fit_record import FitRecord
@@ -58,11 +59,17 @@ class Core:
     """A network by node number, for the package's own use: `Network.core`. It never changes."""
 
     def __init__(
-        self, columns: Sequence[Column], parents: Parents, tables: Sequence[Floats]
+        self,
+        columns: Sequence[Column],
+        parents: Parents,
+        tables: Sequence[Floats],
+        words: Sequence[Multinomial] = (),
     ) -> None:
         self.columns = columns
         self.parents = parents
         self.tables = tables
+        # Leaves under node 0, the class. They have no number, and are only ever evidence on it.
+        self.words = {node.column.name: node for node in words}
 
     @property
     def is_linear(self) -> bool:
@@ -92,6 +99,11 @@ class Core:
         try:
             return self.numbers[node]
         except (KeyError, TypeError):
+            if isinstance(node, Hashable) and node in self.words:
+                raise PgmBayesError(
+                    f"{shown(node)} is a bag of words. It can be given as evidence, and cpt has "
+                    "its table, but it has no states to ask about or to set."
+                ) from None
             raise not_found("node", node, self.numbers) from None
 
     @cached_property
@@ -144,6 +156,7 @@ class Core:
         """Run the engine on rows, a batch at a time. `wanted` continuous nodes are in its blocks."""
         data = data.select(self.columns)
         engine = self.engine
+        of_words = word_evidence(self.words.values(), data.documents)
         batches = []
         for group, blocks in self.blocks.row_groups(data, targets, wanted):
             n_rows = data.n_rows if group is None else len(group)
@@ -155,9 +168,9 @@ class Core:
             rows, blocks = batch
             codes = data.codes(rows)
             codes[list(targets)] = MISSING
-            evidence = Conditioned.of(
-                Cells(codes, data.values(rows) if blocks else np.empty((0, 0))), blocks
-            )
+            cells = Cells(codes, data.values(rows) if blocks else np.empty((0, 0)))
+            soft: Soft = {} if of_words is None else {(0,): of_words[rows]}
+            evidence = Conditioned.of(cells, blocks, soft)
             weights = None if data.weights is None else data.weights[rows]
             first = rows.start if isinstance(rows, slice) else rows[0]
             rng = np.random.default_rng([seed, first]) if mode == DRAW else None
@@ -169,7 +182,8 @@ class Core:
 
     def log_joint(self, data: Encoded, target: int, n_jobs: int | None = None) -> LogValues:
         """ln P(state of the target, row), as (state, row)."""
-        if isinstance(data.arrays, SparseArrays) and (leaves := leaves_of(self.parents, target)):
+        is_sparse = isinstance(data.arrays, SparseArrays) and not self.words
+        if is_sparse and (leaves := leaves_of(self.parents, target)):
             return self._sparse_log_joint(data, target, leaves, n_jobs)
         relative = np.empty((self.columns[target].n_states, data.n_rows))
         offset = np.zeros(data.n_rows)

@@ -17,6 +17,7 @@ from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.questions.credible import all_credible_bounds
 from pgm_bayes.plotting.densities import densities, density_key, figures, rounded
+from pgm_bayes.plotting.figures import short
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Arc, Bar, KeyEntry, Node, Scene
 from pgm_bayes.plotting.signs import SIGNS, sign_key
@@ -169,7 +170,7 @@ def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
     marginals = posteriors_to_show(network, given)
     plots = densities(network, given)
     evidence = {} if given is None else dict(given.items())
-    for column in network.columns:
+    for column in network.schema.values():
         if column.name not in scene.nodes:
             continue
         node = scene.nodes[column.name]
@@ -180,7 +181,7 @@ def add_posteriors(scene: Scene, network: Network, given: Given) -> None:
             node.density = plots.get(column.name)
         elif observed:
             node.style = "evidence"
-            node.bars = [Bar(printable(finding_text(evidence[column.name])), "")]
+            node.bars = [Bar(short(finding_text(evidence[column.name]), 40), "")]
     if any(node.style == "evidence" for node in scene.nodes.values()):
         scene.key.append(EVIDENCE_KEY)
     scene.key += density_key(scene)

@@ -12,6 +12,7 @@ import numpy as np
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.sparse import SparseArrays, SparseColumn
 from pgm_bayes.data.weights import WeightTotal
+from pgm_bayes.data.words import Documents
 from pgm_bayes.runtime.arrays import MISSING, Array
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.partitions import Merge
@@ -102,6 +103,8 @@ class Encoded(Rows):
     weights: Array | None = None
     given: WeightTotal | None = None
     intervened: Mapping[Hashable, Array] = field(default_factory=dict)
+    # By name, the bags of words. They are not among `columns`.
+    documents: Mapping[Hashable, Documents] = field(default_factory=dict)
 
     @cached_property
     def _binned(self) -> dict[Column, Array]:
@@ -164,14 +167,17 @@ class Encoded(Rows):
         """Some rows, by slice or by numbers in any order."""
         weights = None if self.weights is None else self.weights[rows]
         intervened = {name: is_set[rows] for name, is_set in self.intervened.items()}
+        documents = {name: matrix[rows] for name, matrix in self.documents.items()}
+        arrays = self._arrays_in(rows)
+        n_rows = self._length(rows)
+        return Encoded(self.columns, arrays, n_rows, weights, None, intervened, documents)
+
+    def _arrays_in(self, rows: slice | Array) -> Sequence[Array]:
         if isinstance(self.arrays, SparseArrays):
             numbers = np.arange(self.n_rows)[rows]
             if len(np.unique(numbers)) == len(numbers):
-                return Encoded(
-                    self.columns, self.arrays.take(numbers), len(numbers), weights, None, intervened
-                )
-        arrays = tuple(array[rows] for array in self.arrays)
-        return Encoded(self.columns, arrays, self._length(rows), weights, None, intervened)
+                return self.arrays.take(numbers)
+        return tuple(array[rows] for array in self.arrays)
 
     def _length(self, rows: slice | Array) -> int:
         return len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)

@@ -6,6 +6,7 @@ from pgm_bayes.errors import PgmBayesError, listed, warn
 from pgm_bayes.model.abilities import SAVING, check_abilities
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network, require_joint
+from pgm_bayes.model.word_network import require_no_words
 
 
 def networks_of(model: Any) -> list[Network]:
@@ -24,6 +25,7 @@ def plain_network(model: Any, destination: str) -> Network:
         raise PgmBayesError(
             f"{destination} takes one network, not a mixture. Pass one of its networks_."
         )
+    require_no_words(network, destination)
     mixture = getattr(model, "mixture_", None)
     if mixture is not None:
         check_abilities([mixture.pool.choice], {SAVING: destination})

@@ -23,6 +23,8 @@ from pgm_bayes.io.saved.networks import (
     column_to_json,
     network_from_json,
     network_to_json,
+    words_from_json,
+    words_to_json,
 )
 from pgm_bayes.io.saved.values import (
     expect,
@@ -31,6 +33,7 @@ from pgm_bayes.io.saved.values import (
     value_to_json,
 )
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.word_network import with_words
 
 FORMAT = "pgm_bayes"
 VERSION = 3
@@ -44,6 +47,7 @@ def write_json(model: Any) -> str:
         body = {"kind": "graph", "graph": value_to_json(model)}
     elif isinstance(model, Network):
         body = {"kind": "Network", "networks": [network_to_json(model, numbers)]}
+        body |= words_to_json(model.core.words.values(), numbers)
     else:
         from pgm_bayes.io.saved.classifiers import classifier_to_json
 
@@ -114,9 +118,14 @@ def plain_content(document: dict[str, Any]) -> Any:
     )
     check_total_size(
         [*networks, *filter(None, [document.get("fallback")])],
-        [*(document.get("tallies") or ()), *document.get("cross_products", ())],
+        [
+            *(document.get("tallies") or ()),
+            *document.get("cross_products", ()),
+            *(node["counts"] for node in document.get("words", ())),
+        ],
     )
     columns = [column_from_json(column) for column in document["columns"]]
     if kind == "Network":
-        return network_from_json(networks[0], columns)
+        network = network_from_json(networks[0], columns)
+        return with_words(network, words_from_json(document, columns, network))
     return saved_classifier(document, columns)

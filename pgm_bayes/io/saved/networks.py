@@ -1,6 +1,7 @@
 """Columns and networks as JSON values."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from pgm_bayes.data.cells.dates import CLOCK_ORDERS, ORDERS
 from pgm_bayes.data.cells.numerals import NUMBER
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.notation import Notation
+from pgm_bayes.data.words import WordsColumn
 from pgm_bayes.errors import TooLargeError, shown
 from pgm_bayes.io.labels import label_from_json, label_to_json
 from pgm_bayes.io.saved.values import (
@@ -23,8 +25,15 @@ from pgm_bayes.io.saved.values import (
     value_from_json,
     value_to_json,
 )
+from pgm_bayes.io.saved.words import (
+    node_from_json,
+    node_to_json,
+    vocabulary_to_json,
+    words_column_from_json,
+)
 from pgm_bayes.model.checks import check_structure, declared_column
 from pgm_bayes.model.conditionals import CONDITIONALS
+from pgm_bayes.model.conditionals.multinomial import Multinomial
 from pgm_bayes.model.core import Recipe, conditionals_of
 from pgm_bayes.model.fit_record import em_trace, training_from_notes
 from pgm_bayes.model.network import Network
@@ -54,6 +63,8 @@ def column_to_json(column: Column) -> dict[str, Any]:
         "states": [label_to_json(s) for s in column.states],
     }
     fields = labels | {name: getattr(column, name) for name in _PLAIN_FIELDS}
+    if isinstance(column, WordsColumn):
+        fields |= vocabulary_to_json(column)
     if column.ordered:
         fields["ordered"] = True
     if any(column.notation):
@@ -63,6 +74,8 @@ def column_to_json(column: Column) -> dict[str, Any]:
 
 def column_from_json(value: Any) -> Column:
     """The inverse of `column_to_json`."""
+    if value["kind"] == "words":
+        return words_column_from_json(value)
     column = Column(
         label_from_json(value["name"]),
         value["kind"],
@@ -133,6 +146,27 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
         "em": em,
         "training": network.training,
     }
+
+
+def words_to_json(words: Iterable[Multinomial], numbers: ColumnNumbers) -> dict[str, Any]:
+    """A model's bags of words, if it has any. They belong to all its networks alike."""
+    nodes = [node_to_json(node, numbers.number(node.column)) for node in words]
+    return {"words": nodes} if nodes else {}
+
+
+def words_from_json(
+    document: dict[str, Any], all_columns: list[Column], network: Network
+) -> tuple[Multinomial, ...]:
+    """The inverse of `words_to_json`, for the model's first network."""
+    n_classes = network.columns[0].n_states
+    words = tuple(
+        node_from_json(node, numbered_item(all_columns, node["column"], "column"), n_classes)
+        for node in document.get("words", ())
+    )
+    names = [*network.nodes, *(node.column.name for node in words)]
+    has_class = network.target == 0 or not words
+    require(has_class and len(set(names)) == len(names), "the bags of words do not fit the network")
+    return words
 
 
 def check_total_size(networks: list[Any], arrays: list[Any]) -> None:

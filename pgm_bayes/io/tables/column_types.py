@@ -54,9 +54,8 @@ class ColumnTyper:
         # The columns that stay text, whatever they hold.
         self.labels = set(self.verbatim)
         for name, column in self.known.items():
-            if column.kind == "categorical" and any(
-                isinstance(state, str) for state in column.states
-            ):
+            has_text_states = any(isinstance(state, str) for state in column.states)
+            if column.kind == "words" or (column.kind == "categorical" and has_text_states):
                 self.labels.add(name)
         self._as_written = frozenset(self.labels)  # Later chunks add to `labels`.
         # By column: the decimal mark that its numbers prove, and the one that was used.

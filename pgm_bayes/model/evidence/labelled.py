@@ -66,7 +66,12 @@ def read_evidence(network: Core, given: Given, targets: Scope = ()) -> Evidence:
     masks: Soft = {}
     if given is not None and not hasattr(given, "items"):
         raise PgmBayesError(f"given must map nodes to values, not be {shown(given)}.")
+    of_words = []
     for name, value in () if given is None else given.items():
+        if (words := network.words.get(name)) is not None:
+            if not is_absent(value):
+                of_words.append(words.log_likelihood(words.column.document(value)))
+            continue
         node = network.number_of(name)
         column = network.columns[node]
         if isinstance(value, Likelihood):
@@ -97,6 +102,8 @@ def read_evidence(network: Core, given: Given, targets: Scope = ()) -> Evidence:
     for node, members in allowed.items():
         masks[node,] = np.full((1, network.columns[node].n_states), -np.inf)
         masks[node,][0, members] = 0.0
+    for logs in of_words:
+        masks[0,] = masks.get((0,), 0.0) + logs
     return Evidence(codes, masks, numbers, intervals)
 
 
