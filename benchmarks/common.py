@@ -50,6 +50,17 @@ def timed(work, repeats=5, warm=True):
     return statistics.median(seconds), result
 
 
+def timed_learner(learn, repeats=5, warm=True):
+    """A learner for `pb.benchmark_structures` whose seconds are those of `timed`."""
+
+    def learner(data):
+        seconds, graph = timed(lambda: learn(data), repeats, warm)
+        graph.graph["seconds"] = seconds
+        return graph
+
+    return learner
+
+
 def timed_in_turn(works, rounds=7):
     """`timed` for several works, taken in turn so that a slow spell of the machine hits all alike."""
     seconds, results = [], [work() for work in works]

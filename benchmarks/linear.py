@@ -6,11 +6,20 @@ import json
 import sys
 import tempfile
 import time
+from functools import partial
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import data_path, peak_megabytes, report, rows_from_process, run_python, timed
+from common import (
+    data_path,
+    peak_megabytes,
+    report,
+    rows_from_process,
+    run_python,
+    timed,
+    timed_learner,
+)
 
 import pgm_bayes as pb
 
@@ -18,19 +27,33 @@ NETWORKS = ["ecoli70", "magic-niab"]
 LINEAR = {"numeric": "linear"}
 
 
+def network(name):
+    model = json.loads(data_path(f"gaussian/{name}.json").read_text())
+    cpts, parents = {}, {}
+    for node, cpd in model["cpds"].items():
+        slopes = {parent: slope for parent, (slope,) in cpd["coefficients"].items()}
+        intercept = slopes.pop("(Intercept)")
+        cpts[node] = {"intercept": intercept, **slopes, "std": cpd["variance"][0] ** 0.5}
+        parents[node] = list(slopes)
+    return pb.Network.from_cpts(cpts, parents=parents)
+
+
 def sample(name, n_rows, seed):
     """Rows in shuffled columns, and the true graph."""
-    model = json.loads(data_path(f"gaussian/{name}.json").read_text())
-    truth = nx.DiGraph(map(tuple, model["arcs"]))
-    truth.add_nodes_from(model["nodes"])
-    rng = np.random.default_rng(seed)
-    columns = {}
-    for node in nx.topological_sort(truth):
-        own = model["cpds"][node]
-        terms = {"(Intercept)": 1.0} | columns
-        mean = sum(slope * terms[parent] for parent, (slope,) in own["coefficients"].items())
-        columns[node] = rng.normal(mean, own["variance"][0] ** 0.5, n_rows)
-    return pd.DataFrame(columns)[rng.permutation(list(columns))], truth
+    net = network(name)
+    data = net.sample(n_rows, random_state=seed)
+    return data[np.random.default_rng(seed).permutation(data.columns)], net.graph
+
+
+def by_sample(learners, n_rows, repeats):
+    """Each learner's figures, with a row for each network and seed. The score is BIC."""
+    networks = {name: network(name) for name in NETWORKS}
+    result = pb.benchmark_structures(
+        learners, networks, [n_rows], repeats, criterion="bic", **LINEAR
+    )
+    assert not result["error"].any()
+    figures = ["shd", "seconds", "score_gain"]
+    return result.pivot(index=["network", "repeat"], columns="model", values=figures)
 
 
 def named(arcs, data):
@@ -70,40 +93,34 @@ def first_call():
 
 def beside_xges():
     xges(sample(NETWORKS[0], 200, 0)[0].iloc[:, :20])  # Compiles its kernels.
-    rows = []
-    for name in NETWORKS:
-        for seed in range(3):
-            data, truth = sample(name, 2000, seed)
-            seconds, graph = timed(
-                lambda d=data: pb.learn_structure(d, criterion="ebic", **LINEAR), 3
-            )
-            peer_seconds, peer = timed(lambda d=data: xges(d), 1, warm=False)
-            gain = pb.learn_structure(data, **LINEAR).graph["score"] - pb.score(
-                truth, data, **LINEAR
-            )
-            rows.append(
-                {"Network": name, "Seed": seed}
-                | {"Distance": pb.shd(graph, truth), "Distance, XGES": pb.shd(peer, truth)}
-                | {"Ours, s": seconds, "XGES, s": peer_seconds, "With BIC, above truth": gain}
-            )
+    learners = {
+        "ebic": timed_learner(partial(pb.learn_structure, criterion="ebic", **LINEAR), 3),
+        "xges": xges,
+        "bic": "auto",
+    }
+    rows = [
+        {"Network": name, "Seed": seed}
+        | {"Distance": row["shd", "ebic"], "Distance, XGES": row["shd", "xges"]}
+        | {"Ours, s": row["seconds", "ebic"], "XGES, s": row["seconds", "xges"]}
+        | {"With BIC, above truth": row["score_gain", "bic"]}
+        for (name, seed), row in by_sample(learners, 2000, 3).iterrows()
+    ]
     sums = pd.DataFrame(rows).sum()
-    title = f"distance {sums['Distance']} against {sums['Distance, XGES']}"
+    title = f"distance {sums['Distance']:.0f} against {sums['Distance, XGES']:.0f}"
     report(
         f"ebic on 2,000 rows: {title}, {sums['XGES, s'] / sums['Ours, s']:.0f} times as fast", rows
     )
 
 
 def beside_pybnesian():
+    learners = {"ours": timed_learner(partial(pb.hill_climb, **LINEAR), 9), "peer": pybnesian}
     rows = []
-    for name in NETWORKS:
-        data, truth = sample(name, 20_000, 0)
-        seconds, graph = timed(lambda d=data: pb.hill_climb(d, **LINEAR), 9)
-        peer_seconds, peer = timed(lambda d=data: pybnesian(d), 1, warm=False)
-        best = pb.score(truth, data, **LINEAR)
+    for (name, _), row in by_sample(learners, 20_000, 1).iterrows():
+        ours, peer = row["seconds", "ours"], row["seconds", "peer"]
         rows.append(
-            {"Network": name, "Ours, ms": seconds * 1e3, "PyBNesian, ms": peer_seconds * 1e3}
-            | {"Ratio": peer_seconds / seconds, "BIC above truth": graph.graph["score"] - best}
-            | {"The same, PyBNesian": pb.score(peer, data, **LINEAR) - best}
+            {"Network": name, "Ours, ms": ours * 1e3, "PyBNesian, ms": peer * 1e3}
+            | {"Ratio": peer / ours, "BIC above truth": row["score_gain", "ours"]}
+            | {"The same, PyBNesian": row["score_gain", "peer"]}
         )
     report("Hill climbing on 20,000 rows", rows)
 

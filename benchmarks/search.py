@@ -10,7 +10,16 @@ from functools import partial
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import network, peak_megabytes, report, rows_from_process, run_r, timed, timed_in_turn
+from common import (
+    network,
+    peak_megabytes,
+    report,
+    rows_from_process,
+    run_r,
+    timed,
+    timed_in_turn,
+    timed_learner,
+)
 
 import pgm_bayes as pb
 
@@ -33,28 +42,31 @@ write.csv(data.frame(arcs(g), seconds=took, bic=score(g, d, type="bic")), row.na
 """
 
 
+def varied(data):
+    """Peers need two states in each column."""
+    return data.loc[:, data.nunique() > 1]
+
+
 def sample(name, n_rows, seed):
-    """Shuffled columns. Peers need two states in each, and count only those that occur."""
+    """Rows as `benchmark_structures` draws them, and the true graph."""
     net = network(name)
     data = net.sample(n_rows, random_state=seed)
-    data = data[np.random.default_rng(seed).permutation(data.columns)]
-    data = data.loc[:, data.nunique() > 1].apply(
-        lambda column: column.cat.remove_unused_categories()
-    )
+    data = varied(data[np.random.default_rng(seed).permutation(data.columns)])
+    data = data.apply(lambda column: column.cat.remove_unused_categories())
     return data, net.graph.subgraph(data.columns).copy()
 
 
-def as_graph(arcs, data):
-    graph = nx.DiGraph([tuple(arc) for arc in arcs])
+def as_graph(arcs, data, seconds):
+    graph = nx.DiGraph([tuple(arc) for arc in arcs], seconds=seconds)
     graph.add_nodes_from(data.columns)
     return graph
 
 
 def bnlearn(data, method="hc"):
     found = run_r(BNLEARN.format(method=method), data)
-    graph = as_graph(zip(found["from"], found["to"]), data)
+    graph = as_graph(zip(found["from"], found["to"]), data, found["seconds"][0])
     assert abs(pb.score(graph, data) / found["bic"][0] - 1) < 1e-10
-    return found["seconds"][0], graph
+    return graph
 
 
 def pybnesian_search(data):
@@ -99,67 +111,69 @@ def in_process(make, data, patience):
     seconds, arcs = ours.recv() if ours.poll(patience) else (np.inf, None)
     process.kill()
     process.join()
-    return seconds, arcs and as_graph(arcs, data)
+    if arcs is None:
+        raise TimeoutError("gave up")
+    return as_graph(arcs, data, seconds)
 
 
-def run_case(name, n_rows, seed):
-    """Each search's seconds, BIC above the true graph's, and distance to its class."""
-    data, truth = sample(name, n_rows, seed)
-    runs = {
-        "hill_climb": timed(lambda: pb.hill_climb(data), 15),
-        "PyBNesian": in_process(pybnesian_search, data, 600),
+def learners(name, n_rows):
+    patience = 600
+
+    def pybnesian(data):
+        nonlocal patience
+        graph = in_process(pybnesian_search, data, 600)
+        patience = max(10, 1.2 * graph.graph["seconds"])
+        return graph
+
+    chosen = {
+        "hill_climb": timed_learner(pb.hill_climb, 15),
+        "PyBNesian": pybnesian,
+        "pyAgrum": lambda data: in_process(pyagrum_search, data, patience),
+        "bnlearn": bnlearn,
+        "learn_structure": timed_learner(pb.learn_structure, 1, warm=False),
+        "bnlearn tabu": partial(bnlearn, method="tabu"),
     }
-    runs["pyAgrum"] = in_process(pyagrum_search, data, max(10, 1.2 * runs["PyBNesian"][0]))
-    not_run = np.nan, None
-    runs["bnlearn"] = not_run if name in LARGE else bnlearn(data)
-    if n_rows == 20_000:
-        runs["learn_structure"] = timed(lambda: pb.learn_structure(data), 1, warm=False)
-        runs["bnlearn tabu"] = not_run if name in LARGE else bnlearn(data, "tabu")
-    best = pb.score(truth, data)
-    rows = {
-        key: (s, pb.score(g, data) - best, pb.shd(g, truth)) if g else (s, np.nan, np.nan)
-        for key, (s, g) in runs.items()
+    left_out = ["bnlearn", "bnlearn tabu"] if name in LARGE else []
+    left_out += [] if n_rows == 20_000 else ["learn_structure", "bnlearn tabu"]
+    return {
+        model: lambda data, learn=learn: learn(varied(data))
+        for model, learn in chosen.items()
+        if model not in left_out
     }
-    print(
-        name,
-        n_rows,
-        seed,
-        {key: np.round(row, 3).tolist() for key, row in rows.items()},
-        file=sys.stderr,
-        flush=True,
-    )
-    return pd.DataFrame(rows, ["seconds", "bic", "shd"])
 
 
 def beside_peers():
     pb.learn_structure(sample("alarm", 1000, 0)[0])
+    peers = ["PyBNesian", "pyAgrum", "bnlearn"]
+    models = ["hill_climb", *peers, "learn_structure", "bnlearn tabu"]
     speed, quality, distance = [], [], []
     for name, n_rows in CASES:
-        runs = [run_case(name, n_rows, seed) for seed in range(1 if name in LARGE else 3)]
-        seconds, bic, shd = (
-            pd.DataFrame([run.loc[part] for run in runs]) for part in ("seconds", "bic", "shd")
+        result = pb.benchmark_structures(
+            learners(name, n_rows), {name: network(name)}, [n_rows], 1 if name in LARGE else 3
         )
-        peers = ["PyBNesian", "pyAgrum", "bnlearn"]
+        print(result.summary().to_string(), file=sys.stderr, flush=True)
+        assert set(result["error"]) <= {"", "TimeoutError: gave up"}
+        seconds, bic, shd, errors = (
+            result.pivot(index="repeat", columns="model", values=part).reindex(columns=models)
+            for part in ("seconds", "score_gain", "shd", "error")
+        )
         ratio = statistics.geometric_mean(seconds[peers].min(axis=1) / seconds["hill_climb"])
         times = {
-            f"{key}, ms": "gave up" if s == np.inf else s * 1e3
-            for key, s in seconds[["hill_climb", *peers]].mean().items()
+            f"{model}, ms": "gave up"
+            if errors[model].dropna().any()
+            else seconds[model].mean() * 1e3
+            for model in ("hill_climb", *peers)
         }
         speed.append({"Network": name, "Rows": f"{n_rows:,}", **times, "Ratio to fastest": ratio})
-        if "learn_structure" in seconds:
-            quality.append(
-                {
-                    "Network": name,
-                    "Ours, s": seconds["learn_structure"].mean(),
-                    "Tabu, s": seconds["bnlearn tabu"].mean(),
-                }
-                | {
-                    f"BIC above truth: {key}": " / ".join(
-                        f"{v:+,.0f}" for v in bic[column].dropna()
-                    )
-                    for key, column in (("ours", "learn_structure"), ("tabu", "bnlearn tabu"))
-                }
-            )
+        if n_rows == 20_000:
+            row = {"Network": name}
+            searches = {"ours": "learn_structure", "tabu": "bnlearn tabu"}
+            for label, model in searches.items():
+                row[f"{label.capitalize()}, s"] = seconds[model].mean()
+            for label, model in searches.items():
+                gains = (f"{gain:+,.0f}" for gain in bic[model].dropna())
+                row[f"BIC above truth: {label}"] = " / ".join(gains)
+            quality.append(row)
             distance.append({"Network": name, **shd.mean()})
     mean = statistics.geometric_mean(row["Ratio to fastest"] for row in speed)
     report(f"Hill climbing (geometric mean of the ratios: {mean:.0f})", speed)
@@ -207,6 +221,39 @@ def large():
     )
 
 
+def greedy_in_order(data):
+    """K2's search, as a user would write it."""
+    graph = nx.DiGraph()
+    for place, node in enumerate(data.names):
+        parents, candidates = [], data.names[:place]
+        while candidates:
+            best = max(candidates, key=lambda new: data.local_score(node, [*parents, new]))
+            if data.local_score(node, [*parents, best]) <= data.local_score(node, parents):
+                break
+            parents.append(best)
+            candidates.remove(best)
+        graph.add_edges_from((parent, node) for parent in parents)
+    return graph
+
+
+def own_search():
+    """With a tier for each column, hill climbing weighs the same families as K2."""
+    rows = []
+    for name, n_rows in (("alarm", 20_000), ("alarm", 200_000), ("andes", 20_000)):
+        net = network(name)
+        data = varied(net.sample(n_rows, random_state=0)[list(nx.topological_sort(net.graph))])
+        tiers = [[column] for column in data.columns]
+        works = [
+            partial(pb.learn_structure, data, greedy_in_order),
+            partial(pb.hill_climb, data, tiers=tiers),
+        ]
+        (users, graph), (ours, climbed) = timed_in_turn(works)
+        assert abs(graph.graph["score"] / climbed.graph["score"] - 1) < 0.01
+        times = {"A function, ms": users * 1e3, "hill_climb, ms": ours * 1e3}
+        rows.append({"Network": name, "Rows": f"{n_rows:,}", **times, "Ratio": users / ours})
+    report("K2 as a user's function, beside hill climbing in the same order", rows)
+
+
 if __name__ == "__main__":
-    large()
-    beside_peers()
+    for part in sys.argv[1:] or ("large", "own_search", "beside_peers"):
+        globals()[part]()

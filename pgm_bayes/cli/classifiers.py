@@ -124,6 +124,35 @@ def predict(
         write_csv(tables, output)
 
 
+@o.shared(reading=o.reading)
+def transform(
+    model: o.ModelFile,
+    file: o.TableFile,
+    reading: dict[str, Any],
+    output: Annotated[Path | None, o.output("The default is standard output.")] = None,
+    on_unknown: Annotated[str, o.how("For unseen values: warn, error or ignore.")] = "warn",
+) -> None:
+    """Write a table as a model reads it: its states and bins, as CSV in the rows' order.
+
+    \b
+    Example:
+      pgm-bayes transform tan.json passengers.csv -o states.csv
+    """
+    from pgm_bayes.io.tables.write_csv import csv_text, write_csv
+
+    check_not_input(output, model, file)
+    schema = o.schema_of(o.load(model))
+    if schema is None:
+        raise pb.PgmBayesError(
+            "This file holds no classifier or network, and so no states or bins."
+        )
+    states = schema.transform(o.read(file, reading, schema=schema), on_unknown=on_unknown)
+    if output is None:
+        sys.stdout.write(csv_text(states))
+    else:
+        write_csv([states], output)
+
+
 def _by_classifier(
     saved: "SavedClassifier", target: str | None, on_unknown: str | None, n_jobs: int | None
 ) -> tuple["pb.Schema", Answers]:
@@ -253,4 +282,4 @@ def _explain_case(
     return why  # type: ignore[no-any-return]
 
 
-COMMANDS = (fit, predict, explain, check)
+COMMANDS = (fit, predict, transform, explain, check)

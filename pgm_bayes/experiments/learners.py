@@ -14,6 +14,10 @@ from pgm_bayes.learning.search.methods import METHODS
 
 Learner: TypeAlias = str | Callable[..., nx.DiGraph]
 TREE = "chow_liu"
+_ASKED_BY_A_SEARCH = (
+    *("names", "rows", "local_score", "counts", "states", "sample_weight"),
+    *("target", "attributes", "discrete", "continuous"),
+)
 
 
 def is_learner(model: object) -> bool:
@@ -48,15 +52,24 @@ def named_learners(models: Any, options: Mapping[str, Any]) -> dict[Hashable, Le
 
 
 def learned_graph(learner: Learner, rows: pd.DataFrame, options: Mapping[str, Any]) -> nx.DiGraph:
-    """Run a learner. A function gets those options of `learn_structure` that it accepts."""
+    """Run a learner. A function of a DataFrame gets those of the options that it accepts."""
     if learner == TREE:
         learner = chow_liu
+    if learner is chow_liu and options.get("numeric") == "additive":  # A tree has no such score.
+        options = {**options, "numeric": "bins"}
     if isinstance(learner, str):
         return learn_structure(rows, learner, **options)
     accepted = {name: value for name, value in options.items() if _accepts(learner, name)}
+    try:
+        graph = learner(rows, **accepted)
+    except AttributeError as error:
+        # Nothing else tells a search function from a function of a DataFrame, and both are learners.
+        if error.obj is not rows or error.name not in _ASKED_BY_A_SEARCH:
+            raise
+        return learn_structure(rows, learner, **options)
     if "intervened" in options and "intervened" not in accepted:
         raise PgmBayesError("The function takes no intervened=.")
-    return learner(rows, **accepted)
+    return graph
 
 
 def _accepts(function: Callable[..., nx.DiGraph], keyword: str) -> bool:

@@ -121,8 +121,8 @@ def benchmark_structures(
     control, random_state
         As in `compare`.
     **options
-        Options of `learn_structure`, such as ``criterion`` and ``numeric``, for the named methods.
-        The score follows them too.
+        Options of `learn_structure`, such as ``criterion`` and ``numeric``, for named methods and
+        search functions. The score follows them too.
 
     Returns
     -------
@@ -162,8 +162,7 @@ def benchmark_structures(
     samples = list(itertools.product(known, enumerate(map(int, sizes)), range(repeats)))
     for name, (place, n_rows), repeat in progress(samples, "Samples", len(samples)):
         seed = random_state + place * repeats + repeat
-        data = known[name].sample(n_rows, random_state=seed)
-        data = data.iloc[:, np.random.default_rng(seed).permutation(data.shape[1])]
+        data = _sample(known[name], n_rows, seed)
         true_score = _score(truths[name], data, scoring)
         for model, learner in learners.items():
             if isinstance(learner, str) and (place, repeat) == (0, 0):
@@ -227,6 +226,14 @@ def _named_networks(networks: Any) -> dict[Hashable, Network]:
             )
         named[name] = network
     return named
+
+
+def _sample(network: Network, n_rows: int, seed: int) -> pd.DataFrame:
+    """Rows that tell no more than a real table: not the causal order, nor the states that they lack."""
+    rows = network.sample(n_rows, random_state=seed)
+    for name in rows.select_dtypes("category"):
+        rows[name] = rows[name].cat.remove_unused_categories()
+    return rows.iloc[:, np.random.default_rng(seed).permutation(rows.shape[1])]
 
 
 def _attempt(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells.labels import label_index
-from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.schema import Schema, labelled_frame
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.experiments.comparison import Comparison, DataFacts, Run
@@ -138,9 +138,9 @@ def compare_structures(
     Parameters
     ----------
     models : dict
-        Each is a graph, a `Network`, a method of `learn_structure` by name, or a function from a
-        DataFrame to a graph. A function gets the training rows with their bins as categories, and
-        ``numeric="linear"`` if numbers are kept and it accepts that.
+        Each is a graph, a `Network`, a method of `learn_structure` by name or as a search function, or
+        a function from a DataFrame to a graph. That gets the training rows with their bins as
+        categories, and ``numeric=`` if numbers are kept and it accepts that.
     data : pandas.DataFrame, or a dict of them
     folds, repeats, groups, copies, control, random_state
         As in `compare`. Folds are not stratified.
@@ -148,7 +148,9 @@ def compare_structures(
         As in `fit_network`.
     missing : {"em", "available", "state"}, default "em"
         How tables are fitted. A held-out row's missing cells are summed out, unless they are a state.
-    numeric, bins, categorical, continuous, ignore, n_jobs
+    numeric : {"bins", "linear", "additive"}, default "bins"
+        With "additive", learners get the numbers themselves, and their graphs are fitted on the bins.
+    bins, categorical, continuous, ignore, n_jobs
         As in `learn_structure`.
     intervened : DataFrame, dict or array of bool, optional
         As in `fit_network`; with several data sets, a dict of them. A value that was set is not
@@ -187,7 +189,14 @@ def compare_structures(
             check_learner(name, source)
     given_graphs = [source for source in sources.values() if isinstance(source, nx.DiGraph)]
     keep = {node for graph in given_graphs for node in linked_nodes(graph)}
-    asked = LearningRecord(numeric, bins, categorical, missing=missing, continuous=continuous)
+    is_additive = numeric == "additive"
+    asked = LearningRecord(
+        "bins" if is_additive else numeric,
+        bins,
+        categorical,
+        missing=missing,
+        continuous=continuous,
+    )
     recorded = _shared_record(given_graphs, asked)
     is_many = isinstance(data, Mapping) and all(
         isinstance(table, pd.DataFrame) for table in data.values()
@@ -208,7 +217,9 @@ def compare_structures(
             reading = Reading(
                 table, _CHOICES, asked, recorded, groups=its_groups, intervened=set_cells
             )
-            setups[dataset] = _Setup.of(dataset, reading, its_groups, ignore, keep, splitting)
+            setups[dataset] = _Setup.of(
+                dataset, reading, its_groups, ignore, keep, splitting, is_additive
+            )
         setups[dataset].log.add(caught)
 
     records = []
@@ -249,6 +260,8 @@ class _Setup(NamedTuple):
     """A data set, read once for all the models."""
 
     rows: Encoded
+    learners_rows: Encoded
+    learners_numeric: str
     all_columns: pd.Index  # With those that are no node.
     missing: str
     splits: list[Split]
@@ -265,6 +278,7 @@ class _Setup(NamedTuple):
         ignore: Any,
         keep: set[Hashable],
         splitting: Splitting,
+        is_additive: bool,
     ) -> "_Setup":
         frame = reading.in_memory("compare_structures").frame
         rows = reading.all_columns(ignore, keep, missing_as_state=reading.missing == "state")
@@ -277,7 +291,26 @@ class _Setup(NamedTuple):
             facts["group_column"] = groups if np.ndim(groups) == 0 else None  # type: ignore[arg-type,typeddict-item]
         columns = described_columns(Schema(rows.columns), frame)
         log = WarningLog(dataset, RareCells(frame))
-        return cls(rows, frame.columns, reading.missing, splits, facts, columns, log)
+        learners_rows, numeric = rows, reading.numeric
+        if is_additive:
+            numeric = "additive"
+            left_out = [name for name in frame.columns if name not in rows.position]
+            learners_rows = (
+                reading.under(numeric)
+                .all_columns(left_out, rows.names)
+                .require_memory("compare_structures")
+            )
+        return cls(
+            rows,
+            learners_rows,
+            numeric,
+            frame.columns,
+            reading.missing,
+            splits,
+            facts,
+            columns,
+            log,
+        )
 
 
 def _run_fold(
@@ -285,7 +318,7 @@ def _run_fold(
 ) -> tuple[nx.DiGraph, dict[str, float]]:
     """Learn the graph and fit its tables on a fold's training rows, and measure them on the rest."""
     started, seen = time.perf_counter(), setup.rows.take(split.train)
-    graph = source if isinstance(source, nx.DiGraph) else _learned(source, seen, n_jobs)
+    graph = source if isinstance(source, nx.DiGraph) else _learned(source, setup, split, n_jobs)
     graph = _over_all_nodes(graph, seen, setup.all_columns)
     hidden = recorded_hidden(graph, setup.all_columns)
     latent = hidden_columns(hidden, graph, setup.all_columns, setup.missing)
@@ -329,18 +362,19 @@ def _log_likelihood(network: Network, rows: Encoded, n_jobs: int | None) -> floa
     return float(sum(batch.log_likelihoods.sum() for batch in batches))
 
 
-def _learned(learner: Learner, rows: Encoded, n_jobs: int | None) -> nx.DiGraph:
-    """A learner's graph, from rows that have their bins as categories."""
+def _learned(learner: Learner, setup: _Setup, split: Split, n_jobs: int | None) -> nx.DiGraph:
+    """A learner's graph, from a fold's training rows as they were read."""
+    rows = setup.learners_rows.take(split.train)
     options: dict[str, Any] = {"n_jobs": n_jobs} if isinstance(learner, str) else {}
     if not all(column.discrete for column in rows.columns):
-        options["numeric"] = "linear"
+        options["numeric"] = setup.learners_numeric
     if rows.intervened:
         options["intervened"] = dict(rows.intervened)
-    series = [
-        pd.Categorical.from_codes(array, column.index) if column.discrete else array
-        for column, array in zip(rows.columns, rows.arrays)
-    ]
-    frame = pd.DataFrame(dict(enumerate(series))).set_axis(label_index(rows.names), axis=1)
+    frame = labelled_frame(rows)
+    for column in rows.columns:
+        if column.discrete:  # A search takes ordered labels for numbers, unless all are to be bins.
+            is_ordered = column.ordered and setup.learners_numeric == "additive"
+            frame[column.name] = pd.Categorical(frame[column.name], ordered=is_ordered)
     return as_dag(learned_graph(learner, frame, options))
 
 

@@ -1,5 +1,7 @@
 """`benchmark_structures` and `random_network`."""
 
+import itertools
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -67,6 +69,31 @@ def test_a_benchmark_is_saved_written_and_reported(run, tmp_path):
     pb.save(loaded[loaded.model != "climb"], tmp_path / "b.html")
     page = (tmp_path / "b.html").read_text()
     assert 'verdict">oracle' in page and "Curves by sample size" in page and "failed on 3" in page
+
+
+def test_a_search_function_and_a_function_of_a_table_are_both_learners():
+    def best_arc(data):
+        def gain(arc):
+            return data.local_score(arc[1], arc[:1]) - data.local_score(arc[1])
+
+        return [max(itertools.combinations(data.names, 2), key=gain)]
+
+    def mistyped(rows):
+        return rows.colums
+
+    models = {
+        "search": best_arc,
+        "table": lambda rows, **how: pb.learn_structure(rows, best_arc, **how),
+    }
+    with pytest.warns(pb.PgmBayesWarning, match="colums"):
+        result = pb.benchmark_structures({**models, "mistyped": mistyped}, ASIA, [500], 1)
+    assert result["precision"].isna().tolist() == [False, False, True]
+    assert result["score"][0] == result["score"][1] and result["n_arcs"][0] == 1
+    flowers = pb.examples.iris()
+    for numeric in ("bins", "linear", "additive"):
+        compared = pb.compare_structures(models | {"tree": "chow_liu"}, flowers, 2, numeric=numeric)
+        assert compared.distances().loc["search", "table"] == 0
+        assert compared.graphs["data", "search"][0].graph.get("numeric", "bins") == numeric
 
 
 def test_from_the_shell(tmp_path, monkeypatch, capsys):
