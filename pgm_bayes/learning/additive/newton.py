@@ -10,7 +10,7 @@ from pgm_bayes.runtime.arrays import Array
 _MOST_STEPS = 100
 _MOST_HALVINGS = 40
 # In nats. Once a step promises less, what it leaves is about the square of this.
-_LAST_GAIN = 1e-4
+_LAST_GAIN, _LAST_GAIN_PER_ROW = 1e-4, 1e-7
 
 
 class Expansion(NamedTuple):
@@ -20,13 +20,17 @@ class Expansion(NamedTuple):
     gradient_and_step: Callable[[], tuple[Array, Array]]
 
 
-def maximise(expand: Callable[[Array], Expansion], start: Array) -> tuple[Array, float]:
-    """The best point and its value. A step that overshoots is halved until it gains."""
+def maximise(expand: Callable[[Array], Expansion], start: Array, n_rows: float = 0.0) -> tuple[Array, float]:
+    """The best point and its value. A step that overshoots is halved until it gains.
+
+    A log-likelihood of many rows, `n_rows`, is wanted to fewer decimals.
+    """
+    last_gain = max(_LAST_GAIN, _LAST_GAIN_PER_ROW * n_rows)
     point, current = start, expand(start)
     for _ in range(_MOST_STEPS):
         gradient, step = current.gradient_and_step()
         promised = float(np.vdot(gradient, step)) / 2
-        if promised < _LAST_GAIN:
+        if promised < last_gain:
             return point + step, current.value + promised
         for _ in range(_MOST_HALVINGS):
             trial = expand(point + step)

@@ -95,7 +95,7 @@ def fit_ordinal(
     first = np.append(np.zeros(len(terms)), 1.0)
     if start is not None:
         first = np.append(start.coefficients, start.sharpness)
-    best, value = maximise(expand, first)
+    best, value = maximise(expand, first, len(lower))
     return OrdinalFit(best[:-1], float(best[-1]), value)
 
 

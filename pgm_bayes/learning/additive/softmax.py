@@ -1,5 +1,6 @@
 """Ridge softmax regression: the regression of a label."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,10 @@ _INTERCEPT_RIDGE = 1e-8
 _MOST_DIRECT = 160
 _BLOCK_CELLS = 2**17
 # Once a step gains less than this for each row, the information has all but stopped changing.
-_SETTLED_GAIN, _REUSES = 2e-3, 2
+_SETTLED_GAIN = 2e-3
+_SAMPLED_ROWS = 4000
+# Convergence is quick if each step promises at most this share of what the last one did.
+_QUICK = 0.2
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def fit_softmax(
         start = np.zeros((len(counts), 1 + len(design)))
         start[:, 0] = np.log(counts.sum(axis=1) + _INTERCEPT_RIDGE)
     objective = _Objective(design, counts, ridge)
-    contrasts, value = maximise(objective.expand, start[1:] - start[0])
+    contrasts, value = maximise(objective.expand, start[1:] - start[0], len(objective.weights))
     return SoftmaxFit(_centred(contrasts), value)
 
 
@@ -81,7 +85,9 @@ class _Objective:
         self.observed = counts[1:] @ self.terms.T
         self.ridge = np.append(_INTERCEPT_RIDGE, np.broadcast_to(ridge, len(design)))
         self.centring = np.eye(len(counts) - 1) - 1 / len(counts)
-        self._information_left: list[Array] = []
+        self._stride = max(1, len(self.weights) // _SAMPLED_ROWS)
+        self._kept_information: Array | None = None
+        self._promised = self.weights.sum() * math.log(len(counts)) / _QUICK  # More than is possible.
 
     def expand(self, contrasts: Array) -> Expansion:
         logits = contrasts @ self.terms
@@ -106,26 +112,41 @@ class _Objective:
         return self.centring @ contrasts * self.ridge  # type: ignore[no-any-return]
 
     def _direct_step(self, probabilities: Array, expected: Array, gradient: Array) -> Array:
-        """Solve with the information. Near the optimum, one serves for the next steps too."""
-        if self._information_left:
-            return np.linalg.solve(self._information_left.pop(), gradient.ravel())
-        information = self._information(probabilities, expected)
+        """Solve with the information, which is by far the costliest part of a step.
+
+        So it is taken from a sample of many rows, and kept once the steps are small. Where such a
+        step fails to converge quickly, as near a separation, the next is exact.
+        """
+        information = self._kept_information
+        if information is None:
+            information = self._information(probabilities, expected)
         step = np.linalg.solve(information, gradient.ravel())
-        if gradient.ravel() @ step / 2 < _SETTLED_GAIN * self.weights.sum():
-            self._information_left = [information] * _REUSES
+        promised = gradient.ravel() @ step / 2
+        is_exact = self._stride == 1 and self._kept_information is None
+        if promised > _QUICK * self._promised and not is_exact:
+            if self._kept_information is None:
+                self._stride = 1
+            self._kept_information = None
+            return self._direct_step(probabilities, expected, gradient)
+        self._promised = promised
+        is_settled = promised < _SETTLED_GAIN * self.weights.sum()
+        self._kept_information = information if is_settled else None
         return step
 
     def _information(self, probabilities: Array, expected: Array) -> Array:
         """Σ weight · (diag p − p pᵀ) ⊗ x xᵀ, and the ridge's part."""
         n_contrasts, n_terms = len(probabilities), len(self.terms)
-        first, second = np.triu_indices(n_contrasts)
+        first, second = np.nonzero(np.tri(n_contrasts))
         blocks = np.zeros((len(first) * n_terms, n_terms))
         is_diagonal = (first == second)[:, None]
+        sample = slice(None, None, self._stride)
+        probabilities, expected, terms = (np.ascontiguousarray(array[:, sample]) for array in (probabilities, expected, self.terms))
         # Blocks of rows keep the products in the processor's cache.
-        for rows in row_blocks(len(self.weights), max(256, _BLOCK_CELLS // len(blocks))):
-            terms = self.terms[:, rows]
+        for rows in row_blocks(terms.shape[1], max(256, _BLOCK_CELLS // len(blocks))):
             covariances = expected[first, rows] * (is_diagonal - probabilities[second, rows])
-            blocks += (covariances[:, None] * terms).reshape(len(blocks), -1) @ terms.T
+            weighted = covariances[:, None] * terms[:, rows]
+            blocks += weighted.reshape(len(blocks), -1) @ terms[:, rows].T
+        blocks *= self._stride
         information = np.empty((n_contrasts, n_contrasts, n_terms, n_terms))
         information[first, second] = information[second, first] = blocks.reshape(
             -1, n_terms, n_terms

@@ -16,32 +16,31 @@ from pgm_bayes.learning.search.order import order_search
 from pgm_bayes.learning.search.state import ScoredDag
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.constraints import Constraints
-from pgm_bayes.structures.dags import Parents
+from pgm_bayes.structures.dags import Parents, topological_order
 
-# At an effort of 1, what follows the first climb may score so many families, and more for each node.
-_FAMILIES, _FAMILIES_PER_NODE = 500, 4
+# At an effort of 1, what follows the first climb may take this much work, or half of that climb's.
+_WORK = 2e8
 # The share of its usual effort that order search gets under the line screen.
 _LINE_EFFORT = 0.4
 
 
 class _BudgetedLog(SearchLog):
-    """A search that also stops once so many families are scored. Unlike time, that is repeatable."""
+    """A search that also stops after so much work. Unlike time, that is repeatable."""
 
     def __init__(self, scorer: AdditiveScorer, dag: ScoredDag, deadline: float) -> None:
         super().__init__(dag, deadline)
         self.scorer = scorer
-        self.most_families = math.inf
+        self.most_work = math.inf
 
     def out_of_time(self) -> bool:
-        return super().out_of_time() or self.scorer.n_scored >= self.most_families
+        return super().out_of_time() or self.scorer.work >= self.most_work
 
 
 def screened_climb(scorer: AdditiveScorer, rules: Constraints, deadline: float) -> SearchLog:
     """Hill climbing from the first graph: among screened links, and then among all."""
     rough = _climbed(scorer.screen(), rules, rules.start, deadline).best
     log = _climbed(scorer.within(_links(rules.start) | _links(rough)), rules, rules.start, deadline)
-    log.dag = ScoredDag(scorer.within(rules.allowed | rules.required), rules, log.best)
-    climb(log)
+    _climb_among_all(log, scorer, rules)
     return log
 
 
@@ -67,17 +66,29 @@ def screened_search(
     log = _BudgetedLog(scorer, ScoredDag(scorer.within(links), rules, seed), deadline)
     log.begin_with(_steps_between(scorer, rules.start, log.best))
     climb(log)
-    most_families = scorer.n_scored + effort * (_FAMILIES + _FAMILIES_PER_NODE * len(seed))
+    most_work = scorer.work + effort * max(_WORK, scorer.work / 2)
     while True:
-        log.most_families = most_families
+        log.most_work = most_work
         improve(log)
-        log.most_families = math.inf
-        log.dag = ScoredDag(scorer.within(rules.allowed | rules.required), rules, log.best)
-        climb(log)
+        log.most_work = math.inf
+        _climb_among_all(log, scorer, rules)
         if not (_links(log.best) & ~links).any() or log.out_of_time():
             return log
         links |= _links(log.best)
         log.dag = ScoredDag(scorer.within(links), rules, log.best)
+
+
+def _climb_among_all(log: SearchLog, scorer: AdditiveScorer, rules: Constraints) -> None:
+    """Climb until no move gains. An arc from a descendant would make a cycle, so it is not fitted."""
+    settled = None
+    while log.best != settled and not log.out_of_time():
+        settled = log.best
+        is_descendant = np.eye(len(settled), dtype=bool)  # As (node, other).
+        for child in reversed(topological_order(settled)):
+            is_descendant[list(settled[child])] |= is_descendant[child]
+        arcs = (rules.allowed & ~is_descendant) | _links(settled)
+        log.dag = ScoredDag(scorer.within(arcs), rules, settled)
+        climb(log)
 
 
 def _climbed(scorer: Scorer, rules: Constraints, start: Parents, deadline: float) -> SearchLog:

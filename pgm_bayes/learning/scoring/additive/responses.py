@@ -31,6 +31,8 @@ class Response(ABC):
         How many coefficients each term takes.
     null_likelihood : float
         The log-likelihood with no term.
+    work : int
+        The cells that its fits have gone over: rows times coefficients.
     slack : float
         The true gain of more terms is taken to be at most so many times what a score test promises.
     """
@@ -41,6 +43,7 @@ class Response(ABC):
         self.design = design
         self.n_equations = n_equations
         self.null_likelihood = null_likelihood
+        self.work = 0
 
     @abstractmethod
     def gain(self, terms: Scope) -> float:
@@ -55,6 +58,7 @@ class Response(ABC):
         design = self.design
         key = self, terms
         if design.last_residuals[0] != key:
+            self.work += len(design.weights) * len(terms)
             shares = design.weights / design.total
             design.last_residuals = (
                 key,
@@ -232,6 +236,7 @@ class SoftmaxResponse(IteratedResponse[SoftmaxFit]):
             start = np.zeros((self.n_outcomes, 1 + len(terms)))
             start[:, nested[1]] = nested[0].coefficients
         cells = self._cells(terms)
+        self.work += len(cells.weights) * (1 + len(terms)) * (1 + self.n_equations)
         counts = self._indicators(cells.rows) * cells.weights
         fit = fit_softmax(self.design.values(terms, cells.rows), counts, start=start)
         return fit, fit.objective
@@ -264,6 +269,7 @@ class OrdinalResponse(IteratedResponse[OrdinalFit]):
             start = OrdinalFit(np.zeros(1 + len(terms)), nested[0].sharpness, -math.inf)
             start.coefficients[nested[1]] = nested[0].coefficients
         cells = self._cells(terms)
+        self.work += len(cells.weights) * (1 + len(terms)) * (1 + self.n_equations)
         slices = self.lower[cells.rows], self.upper[cells.rows]
         fit = fit_ordinal(
             self.design.values(terms, cells.rows), *slices, cells.weights, start=start

@@ -19,6 +19,8 @@ from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.threads import one_blas_thread
 
 _MOST_PARENTS = 100
+# What a family costs apart from its rows, in the units of `work`.
+_FAMILY_WORK = 150_000
 
 
 class _Family(NamedTuple):
@@ -141,9 +143,10 @@ class AdditiveScorer(Scorer):
         return scorer
 
     @property
-    def n_scored(self) -> int:
-        """How many families have been scored, which measures the work done."""
-        return sum(len(node.families) for node in self._nodes if node)
+    def work(self) -> int:
+        """A repeatable measure of the time spent on fits, in rows times coefficients."""
+        nodes = filter(None, self._nodes)
+        return sum(node.regression.response.work + _FAMILY_WORK * len(node.families) for node in nodes)
 
     @property
     def is_conditional_gaussian(self) -> bool:
