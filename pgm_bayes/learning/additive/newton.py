@@ -20,7 +20,9 @@ class Expansion(NamedTuple):
     gradient_and_step: Callable[[], tuple[Array, Array]]
 
 
-def maximise(expand: Callable[[Array], Expansion], start: Array, n_rows: float = 0.0) -> tuple[Array, float]:
+def maximise(
+    expand: Callable[[Array], Expansion], start: Array, n_rows: float = 0.0
+) -> tuple[Array, float]:
     """The best point and its value. A step that overshoots is halved until it gains.
 
     A log-likelihood of many rows, `n_rows`, is wanted to fewer decimals.

@@ -87,7 +87,9 @@ class _Objective:
         self.centring = np.eye(len(counts) - 1) - 1 / len(counts)
         self._stride = max(1, len(self.weights) // _SAMPLED_ROWS)
         self._kept_information: Array | None = None
-        self._promised = self.weights.sum() * math.log(len(counts)) / _QUICK  # More than is possible.
+        self._promised = (
+            self.weights.sum() * math.log(len(counts)) / _QUICK
+        )  # More than is possible.
 
     def expand(self, contrasts: Array) -> Expansion:
         logits = contrasts @ self.terms
@@ -140,7 +142,10 @@ class _Objective:
         blocks = np.zeros((len(first) * n_terms, n_terms))
         is_diagonal = (first == second)[:, None]
         sample = slice(None, None, self._stride)
-        probabilities, expected, terms = (np.ascontiguousarray(array[:, sample]) for array in (probabilities, expected, self.terms))
+        probabilities, expected, terms = (
+            np.ascontiguousarray(array[:, sample])
+            for array in (probabilities, expected, self.terms)
+        )
         # Blocks of rows keep the products in the processor's cache.
         for rows in row_blocks(terms.shape[1], max(256, _BLOCK_CELLS // len(blocks))):
             covariances = expected[first, rows] * (is_diagonal - probabilities[second, rows])

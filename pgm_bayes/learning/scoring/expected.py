@@ -20,7 +20,7 @@ from pgm_bayes.learning.tables.em import EmSettings, expectation, with_nodes_set
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.conditionals.categorical import FamilyScore
-from pgm_bayes.model.conditionals.linear import log_likelihood
+from pgm_bayes.model.conditionals.linear import log_likelihood_under
 from pgm_bayes.model.network import Network
 from pgm_bayes.structures.dags import Parents
 
@@ -64,7 +64,9 @@ def expected_score(counter: Counter, parents: Parents, scoring: Scoring) -> Expe
         else:
             families.append(scorer.family_score(node.family, expected))
             unobserved.append(
-                -xlogy(expected, table).sum() if node.column.discrete else -log_likelihood(expected)
+                -xlogy(expected, table).sum()
+                if node.column.discrete
+                else -log_likelihood_under(table, expected)
             )
     return Expected(network, families, math.fsum(unobserved))
 

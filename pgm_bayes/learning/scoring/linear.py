@@ -3,14 +3,21 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
-from pgm_bayes.counting.regression_likelihood import new_workspace, standardised, subset_likelihoods
+from pgm_bayes.counting.regression_likelihood import (
+    new_workspace,
+    standardised,
+    subset_likelihoods,
+    tempered_likelihoods,
+)
 from pgm_bayes.kernels.linear_likelihood import (
     Regressions,
+    neighbour_likelihoods,
     penalised_neighbours,
 )
 from pgm_bayes.learning.scoring.criteria import CountScorer
@@ -29,14 +36,16 @@ _MOST_PARENTS = 100
 class LinearScorer(Scorer):
     """Continuous nodes are scored from cross-products, and discrete ones by `counts`.
 
-    With no discrete column, the rows are read once, however long the search.
+    With no discrete column, the rows are read once, however long the search. If `is_tempered`, the
+    likelihoods are those of `tempered_likelihoods`, so that ties and outliers attract no label.
     """
 
     scans_exactly = True
 
-    def __init__(self, counts: CountScorer) -> None:
+    def __init__(self, counts: CountScorer, is_tempered: bool = False) -> None:
         super().__init__(counts.counter, counts.unit)
         self.counts = counts
+        self.is_tempered = is_tempered
         self.penalty = counts.criterion.penalty
         self.arc_penalty = counts.criterion.arc_penalty
         self.is_linear = np.array([column.kind == "linear" for column in self.counter.columns])
@@ -55,6 +64,28 @@ class LinearScorer(Scorer):
         varies[self.continuous] = self._scope(()).settings.scatter[0].diagonal() > 0
         possible = np.outer(varies, varies) & ~np.eye(len(varies), dtype=bool)
         return possible & ~np.outer(~self.is_linear, self.is_linear)
+
+    @cached_property
+    def _inflations(self) -> list[float]:
+        """For each continuous column, the factor by which its tails inflate a test of variances.
+
+        That is (kurtosis - 1) / 2 (Box, 1953). BIC's penalty bears up to twice the normal's, so the
+        factor is taken from there, and columns near the normal keep the textbook's score.
+        """
+        rows = self.counter.data.sample()
+        inflations = []
+        for node in self.continuous.tolist():
+            known = rows.known(node)
+            values, weights = rows.arrays[node][known], rows.row_weights()[known]
+            kurtosis = 1.0
+            if len(values) and values.min() < values.max():
+                values = values / np.abs(values).max()
+                squares = (values - np.average(values, weights=weights)) ** 2
+                kurtosis = np.average(
+                    (squares / np.average(squares, weights=weights)) ** 2, weights=weights
+                )
+            inflations.append(max(1.0, (kurtosis - 1) / 4))
+        return inflations
 
     @property
     def most_parents(self) -> int:
@@ -84,14 +115,14 @@ class LinearScorer(Scorer):
     def local_score(self, family: Scope, statistics: Any) -> float:
         if not self.is_linear[family[-1]]:
             return self.counts.local_score(family, statistics)
-        return self._penalised(statistics)
+        return self._penalised(family[-1], statistics)
 
     def scores(self, families: Sequence[Scope]) -> list[float]:
         new = [family for family in dict.fromkeys(families) if family not in self._known]
         linear = [family for family in new if self.is_linear[family[-1]]]
         counted = [family for family in new if not self.is_linear[family[-1]]]
         self._known.update(zip(counted, self.counts.scores(counted)))
-        self._known.update(zip(linear, map(self._penalised, self.statistics(linear))))
+        self._known.update(zip(linear, map(self.local_score, linear, self.statistics(linear))))
         return [self._known[family] for family in families]
 
     def statistics(self, families: Sequence[Scope]) -> list[Any]:
@@ -105,7 +136,7 @@ class LinearScorer(Scorer):
         if not self.is_linear[family[-1]]:
             return super().family_score(family, statistics)
         return LinearGaussian(self.counter.columns, family).family_score(
-            statistics, self._penalised
+            statistics, partial(self._penalised, family[-1])
         )
 
     def neighbour_scores(self, families: Sequence[Scope]) -> Array:
@@ -169,7 +200,9 @@ class LinearScorer(Scorer):
             for scope in itertools.combinations(allowed, size):
                 if self.fits((*scope, node)) and not stop():
                     regressions = self._scope(scope)
-                    scores = subset_likelihoods(regressions.settings, self._place[node])
+                    place = self._place[node]
+                    inflation = self._inflations[place] if self.is_tempered and scope else None
+                    scores = subset_likelihoods(regressions.settings, place, inflation)
                     n_regressors = np.bitwise_count(np.arange(len(scores))).astype(float)
                     scores -= regressions.penalty + regressions.penalty_per_regressor * n_regressors
                     cells = tuple(
@@ -191,11 +224,27 @@ class LinearScorer(Scorer):
                 space=new_workspace(regressions.settings, len(places))
             )
         penalised_neighbours(regressions, places, out)
+        settings, space, penalty, per_regressor = regressions
+        if self.is_tempered and len(settings.weight) > 1:
+            child = places[-1]
+            out[:] = tempered_likelihoods(
+                settings, space.residuals, space.n_regressors, child, self._inflations[child]
+            )
+            out -= penalty + per_regressor * space.n_regressors
 
-    def _penalised(self, statistics: CrossProducts) -> float:
+    def _penalised(self, child: int, statistics: CrossProducts) -> float:
         weight = statistics.weight
         penalty = self._penalty(weight.size, len(statistics.scale) - 1, weight.ndim)
-        return log_likelihood(statistics, self.unit) - penalty
+        if not self.is_tempered or np.count_nonzero(weight) < 2:
+            return log_likelihood(statistics, self.unit) - penalty
+        settings, n_columns = standardised(statistics, self.unit), len(statistics.scale)
+        space = new_workspace(settings, n_columns)
+        neighbour_likelihoods(settings, np.arange(n_columns), space, np.empty(n_columns))
+        inflation = self._inflations[self._place[child]]
+        likelihoods = tempered_likelihoods(
+            settings, space.residuals, space.n_regressors, -1, inflation
+        )
+        return float(likelihoods[-1]) - penalty
 
     def _penalty(self, n_settings: int, n_regressors: int, n_discrete: int) -> float:
         """Each setting has an intercept, a variance and the slopes."""

@@ -30,6 +30,7 @@ class Scoring:
     ess: float = 1.0
     missing: str = "em"
     additive: bool = False
+    is_tempered: bool = False  # As in `LinearScorer`. A classifier keeps the plain likelihood.
 
     def __post_init__(self) -> None:
         if not callable(self.criterion):
@@ -52,7 +53,13 @@ class Scoring:
                 "Pass it, or another, as criterion=."
             )
         missing = record.missing if record.missing in ("state", "drop") else "em"
-        return cls(criterion, 1.0 if record.ess is None else record.ess, missing, additive)
+        return cls(
+            criterion,
+            1.0 if record.ess is None else record.ess,
+            missing,
+            additive,
+            is_tempered=criterion != "loglik",
+        )
 
     @property
     def name(self) -> str:
@@ -112,7 +119,7 @@ class Scoring:
         if callable(self.criterion):
             return FunctionScorer(counter, self.criterion, unit)
         scorer = CountScorer(counter, self.criterion, self.ess, unit, fractional)
-        return LinearScorer(scorer) if counter.is_linear else scorer
+        return LinearScorer(scorer, self.is_tempered) if counter.is_linear else scorer
 
     def needs_em(self, counter: Counter) -> bool:
         """Whether scores come from expected statistics. A missing number cannot be a state."""

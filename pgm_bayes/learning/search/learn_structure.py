@@ -1,6 +1,6 @@
 """Learning a DAG from a table."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import networkx as nx
@@ -174,6 +174,9 @@ def learn_structure(
     problem = SearchProblem.read(reading, ignore, n_jobs, start, hidden, method)
     rules = problem.rules
 
+    if not problem.scoring.additive:
+        _warn_if_tiers_bar_pairs(problem.counter, rules)
+
     def search(counter: Counter, constraints: Constraints) -> nx.DiGraph:
         return strategy.graph(counter, problem.scoring, constraints, random_state)
 
@@ -184,6 +187,24 @@ def learn_structure(
     graph = problem.finished(graph, hidden)
     _warn_if_tiers_are_bypassed(graph, rules)
     return graph
+
+
+def _warn_if_tiers_bar_pairs(counter: Counter, rules: NamedConstraints) -> None:
+    """Tiers put a number before a label, and a linear network has no arc from one to the other."""
+    kinds = {column.name: column.kind for column in counter.columns}
+    numbers: list[Hashable] = []
+    barred = []
+    for tier in rules.tiers_among(counter.names):
+        labels = [name for name in tier if kinds.get(name, "linear") != "linear"]
+        barred += [f"{shown(number)} -> {shown(label)}" for label in labels for number in numbers]
+        numbers += [name for name in tier if kinds.get(name) == "linear"]
+    if barred:
+        more = f", and {len(barred) - 3} more" if len(barred) > 3 else ""
+        warn(
+            "Under numeric='linear' no label has a number as a parent, so with these tiers some "
+            f"pairs cannot be joined at all: {', '.join(barred[:3])}{more}. The default, "
+            "numeric='additive', allows them."
+        )
 
 
 def _warn_if_tiers_are_bypassed(graph: nx.DiGraph, rules: NamedConstraints) -> None:

@@ -150,6 +150,7 @@ class Strategy:
         self, scorer: AdditiveScorer, rules: Constraints, rng: np.random.Generator, deadline: float
     ) -> SearchLog:
         assert isinstance(self.method, str)
+        scorer.deadline = deadline
         improve = partial(self._improve, self.method, rng)
         is_exact = self.method == "exact" or (self.method == "auto" and scorer.exact_is_cheap())
         if not is_exact and self.method != "hill_climb":

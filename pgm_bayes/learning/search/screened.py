@@ -20,8 +20,10 @@ from pgm_bayes.structures.dags import Parents, topological_order
 
 # At an effort of 1, what follows the first climb may take this much work, or half of that climb's.
 _WORK = 2e8
-# The share of its usual effort that order search gets under the line screen.
-_LINE_EFFORT = 0.4
+# The share of its usual effort that order search gets under each screen.
+_LINE_EFFORT, _CURVE_EFFORT = 0.4, 0.1
+# With more rows, that work fits few families, so order search first runs on the screen of curves.
+_MANY_ROWS = 10_000
 
 
 class _BudgetedLog(SearchLog):
@@ -57,10 +59,13 @@ def screened_search(
     if not by_lines.out_of_time():
         order_search(by_lines, _LINE_EFFORT * effort, rng)
     screen = scorer.screen()
-    seeds = [rules.start]
-    seeds += [
-        _climbed(screen, rules, start, deadline).best for start in (by_lines.best, rules.start)
-    ]
+    by_curves = _climbed(screen, rules, by_lines.best, deadline)
+    seeds = [rules.start, by_curves.best]
+    if scorer.counter.data.n_rows > _MANY_ROWS and not by_curves.out_of_time():
+        by_curves.dag = ScoredDag(screen.within(_links(by_curves.best)), rules, by_curves.best)
+        order_search(by_curves, _CURVE_EFFORT * effort, rng)
+        _climb_among_all(by_curves, screen, rules)
+        seeds.append(by_curves.best)
     seed = max(seeds, key=lambda parents: math.fsum(scorer.scores(families_of(parents))))
     links = np.logical_or.reduce([_links(parents) for parents in seeds])
     log = _BudgetedLog(scorer, ScoredDag(scorer.within(links), rules, seed), deadline)

@@ -230,6 +230,19 @@ def log_likelihood(statistics: CrossProducts, unit: float = 1.0) -> float:
     return float(likelihoods[-1])
 
 
+def log_likelihood_under(table: Floats, statistics: CrossProducts) -> float:
+    """The log-likelihood of the last column under a node's table, which need not be the best one."""
+    intercept, deviation = table[..., 0], table[..., -1]
+    # A row's error, in deviations, is this combination of its cells, less the intercept's part.
+    contrast = np.concatenate([-table[..., 1:-1], np.ones_like(table[..., :1])], axis=-1)
+    contrast /= deviation[..., None]
+    mean_error = (contrast * statistics.mean).sum(axis=-1) - intercept / deviation
+    scaled = contrast * statistics.scale
+    squares = np.einsum("...i,...ij,...j->...", scaled, statistics.scatter, scaled)
+    per_row = mean_error**2 + math.log(2 * math.pi) + 2 * np.log(deviation)
+    return -float((squares + statistics.weight * per_row).sum()) / 2
+
+
 def _least_squares(scatter: Floats) -> _Solution:
     spread = np.sqrt(np.diagonal(scatter, axis1=-2, axis2=-1))
     spread = np.where(spread > 0, spread, 1.0)

@@ -2,6 +2,8 @@
 
 import copy
 import functools
+import math
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
@@ -36,13 +38,16 @@ class NodeScorer:
         self.node = node
         self.design = design
         self.counts = counts
-        self.is_label = np.array([column.discrete for column in design.rows.columns])
+        # The screen leaves tables out, since each takes a pass over the rows.
+        self.is_tabled = np.array(
+            [column.discrete and not as_gaussian for column in design.rows.columns]
+        )
         criterion = counts.criterion
         response = response_of(design, node, criterion.penalty, as_gaussian=as_gaussian)
         self.regression = PenalisedRegression(
             response, criterion.penalty, criterion.arc_penalty, may_interact=not as_gaussian
         )
-        if self.is_label[node]:
+        if self.is_tabled[node]:
             (self.alone,) = counts.scores([(node,)])
         else:  # A number pays for its mean and its variance.
             self.alone = response.null_likelihood - 2 * criterion.penalty
@@ -55,7 +60,7 @@ class NodeScorer:
             form, gain = self.regression.grown(Form(lines), parents)
             score = regression_score = self.alone + gain
             if parents and self._has_table(parents):
-                score = max(score, *self.counts.scores([(*parents, self.node)]))
+                score = max(score, self._table_score(parents))
             self.families[parents] = _Family(score, regression_score, form)
         return self.families[parents]
 
@@ -85,9 +90,15 @@ class NodeScorer:
         scores[self.node] = family.score
         return scores
 
+    def _table_score(self, parents: Scope) -> float:
+        """Counted on the family's columns alone, which spares a pass over all the others."""
+        rows, family = self.counts.counter.data, (*parents, self.node)
+        counter = Counter(rows.select([rows.columns[member] for member in family]), 1)
+        return self.counts.local_score(family, *counter.count([tuple(range(len(family)))]))
+
     def _has_table(self, parents: Scope) -> bool:
         family = (*parents, self.node)
-        return bool(self.is_label[list(family)].all()) and self.counts.fits(family)
+        return bool(self.is_tabled[list(family)].all()) and self.counts.fits(family)
 
 
 class AdditiveScorer(Scorer):
@@ -110,6 +121,9 @@ class AdditiveScorer(Scorer):
         self.design = design or Design(counter.rows_in_memory())
         self.as_gaussian = as_gaussian
         self.fits_all = False
+        self.deadline = (
+            math.inf
+        )  # After it, no more parents are offered, so that a search soon ends.
         # A regression has no table, so no family has too many cells.
         self.slots = np.ones_like(self.slots)
         # Logarithms of variances lose more to rounding than those of counts.
@@ -130,7 +144,9 @@ class AdditiveScorer(Scorer):
 
     def screen(self) -> "AdditiveScorer":
         """A cheap scorer that finds nearly the same links."""
-        return AdditiveScorer(self.counter, self.counts_of, self.design, as_gaussian=True)
+        screen = AdditiveScorer(self.counter, self.counts_of, self.design, as_gaussian=True)
+        screen.deadline = self.deadline
+        return screen
 
     def line_screen(self) -> "LineScorer":
         """A scorer so cheap that order search can try all arcs. It sees straight effects alone."""
@@ -146,7 +162,9 @@ class AdditiveScorer(Scorer):
     def work(self) -> int:
         """A repeatable measure of the time spent on fits, in rows times coefficients."""
         nodes = filter(None, self._nodes)
-        return sum(node.regression.response.work + _FAMILY_WORK * len(node.families) for node in nodes)
+        return sum(
+            node.regression.response.work + _FAMILY_WORK * len(node.families) for node in nodes
+        )
 
     @property
     def is_conditional_gaussian(self) -> bool:
@@ -184,7 +202,7 @@ class AdditiveScorer(Scorer):
         scores = np.zeros((len(families), len(self.slots)))
         for row, (*parents, child) in zip(scores, families):
             if node := self._nodes[child]:
-                candidates = self.possible_arcs[child]
+                candidates = self.possible_arcs[child] & (time.monotonic() <= self.deadline)
                 row[:] = node.neighbour_scores(tuple(sorted(parents)), candidates, self.fits_all)
         return scores
 
