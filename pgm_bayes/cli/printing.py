@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Options that messages name in their Python form.
 _OPTIONS = (
+    "continuous|"
     "categorical|ignore|missing_values|missing|encoding|separator|header|decimal|sheet|numeric|"
     "smoothing|method|max_parents|on_unknown|date_order|bins|criterion|training|class_prior|"
     "intervened|hidden|groups|positive|costs|prior|ess|start|level|do|values|max_sets|sample_weight|"

@@ -46,7 +46,8 @@ def score(
         Only its nodes are scored. A warning names the columns that it lacks, unless a search made it.
     data : pandas or Dask DataFrame
     criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
-        The default for a typed graph is "bic". A function is as in `learn_structure`.
+        The default for a typed graph is "bic", or "ebic" under the additive score. A function is as
+        in `learn_structure`.
     ess : float, default 1
         BDeu's equivalent sample size.
     by_node : bool

@@ -69,7 +69,7 @@ class LinearScorer(Scorer):
     def _inflations(self) -> list[float]:
         """For each continuous column, the factor by which its tails inflate a test of variances.
 
-        That is (kurtosis - 1) / 2 (Box, 1953). BIC's penalty bears up to twice the normal's, so the
+        That is (kurtosis - 1) / 2. BIC's penalty bears up to twice the normal's, so the
         factor is taken from there, and columns near the normal keep the textbook's score.
         """
         rows = self.counter.data.sample()

@@ -61,8 +61,10 @@ def learn_structure(
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
         "exact" takes at most 24 columns. "pc" follows tests of independence, and "mmhc" searches
         among the pairs that they leave joined; both mark an arc of open direction ``oriented=False``.
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, default "bic"
-        "ebic" is BIC less ½·ln(columns) for each arc, which gives fewer false arcs.
+    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
+        "ebic" is BIC less ln(columns) for each arc, which gives fewer false arcs. It is the default
+        where numbers are not binned, or labels are many for the rows; elsewhere "bic" is.
+        "hill_climb" defaults to "bic", but for the additive score.
         A function takes one family's counts, with an axis for each parent and then the node's, and
         gives its score. If it accepts ``node`` and ``parents``, it gets their names too.
     ess : float, default 1
@@ -76,16 +78,19 @@ def learn_structure(
         If it was learned, its criterion, constraints, hidden nodes and reading of the table hold
         here too, unless they are given.
     missing : {"em", "state", "drop"}, default "em"
-        Structural EM, "missing" as a state, or only the complete rows.
+        Structural EM, "missing" as a state, or only the complete rows. Under the additive score,
+        "em" completes the rows once, by chained regressions.
     n_restarts : int
         Further hill climbs, each from a random change to the best graph so far.
     effort : float
         Multiplies the number of steps that tabu and order search take. Other methods refuse it.
     time_limit : float, optional
         Seconds after which the best graph so far is returned. Such a result may not be repeatable.
-    numeric : {"bins", "linear"}, optional
-        Cut numbers into bins, or keep them as linear-Gaussian nodes, which no discrete node has as
-        a parent. The default is "bins", with a warning where most columns are numbers.
+    numeric : {"additive", "bins", "linear"}, optional
+        "additive" scores each node as a regression on lines, curves and levels of its parents; on
+        Dask, from a sample of 100,000 rows. It is the default for a table with numbers or ordered
+        labels, unless `hidden`, one `bins` for all columns, or a criterion of counts asks for "bins".
+        "linear" keeps numbers as linear-Gaussian nodes, which no discrete node has as a parent.
     bins : int, list or dict, optional
         A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
         columns are binned whatever `numeric` says. The default is five bins.

@@ -1,7 +1,7 @@
 """Searching under the additive score, whose fits are costly: among the links that screens find.
 
-As in the sparse candidate method (Friedman, Nachman and Pe'er, 1999), a search keeps to candidate
-links. A last climb may take any arc, and the search goes on while that brings new links.
+As in the sparse candidate method, a search keeps to candidate links.
+A last climb may take any arc, and the search goes on while that brings new links.
 """
 
 import math

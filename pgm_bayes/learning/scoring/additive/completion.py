@@ -1,4 +1,4 @@
-"""Missing cells under the additive score: drawn once, by chained regressions (van Buuren, 2007).
+"""Missing cells under the additive score: drawn once, by chained regressions.
 
 The draws depend on the table alone: not on a graph, a seed, or the order of rows or columns. So all
 graphs are scored on the same rows, and a score is a sum over families.

@@ -1,0 +1,137 @@
+"""Structure search on tables that mix numbers and labels, beside bins, linear nodes and bnlearn."""
+
+import sys
+import time
+
+import networkx as nx
+from common import data_path, network, report, run_r, timed
+from linear import NETWORKS, sample, xges
+from mixed_tables import mixed_table
+
+import pgm_bayes as pb
+
+BINS = {"numeric": "bins", "criterion": "bic"}
+SEEDS = range(3)
+# Bends, the share of labels, interactions, and rows.
+KINDS = [
+    (False, 0.0, False, 2000),
+    (True, 0.0, False, 2000),
+    (False, 0.5, False, 2000),
+    (True, 0.5, False, 500),
+    (True, 0.5, False, 2000),
+    (True, 0.5, False, 20_000),
+    (True, 0.5, True, 2000),
+    (True, 0.5, True, 20_000),
+]
+NHEFS_TIERS = [
+    ["sex", "age", "race"],
+    ["education", "income"],
+    ["smokeintensity", "smokeyrs", "exercise", "active", "wt71", "cholesterol"],
+    ["qsmk"],
+    ["wt82_71", "sbp"],
+    ["death"],
+]
+TABU = """
+d[numbers] <- lapply(d[numbers], function(column) as.numeric(as.character(column)));
+took <- system.time(graph <- tabu(d))[["elapsed"]];
+write.csv(cbind(as.data.frame(arcs(graph)), seconds=took), row.names=FALSE)
+"""
+
+
+def bnlearn_tabu(data):
+    """The seconds and the graph of bnlearn's tabu search, under its default score for the table."""
+    numbers = ", ".join(f'"{name}"' for name in data.select_dtypes("number"))
+    arcs = run_r(f"numbers <- c({numbers});{TABU}", data)
+    graph = nx.empty_graph(data.columns, nx.DiGraph)
+    graph.add_edges_from(zip(arcs["from"], arcs["to"]))
+    return float(arcs["seconds"][0]), graph
+
+
+def simulated():
+    learners = {
+        "Default": pb.learn_structure,
+        "Bins": lambda data: pb.learn_structure(data, **BINS),
+        "Linear": lambda data: pb.learn_structure(data, numeric="linear"),
+        "bnlearn": lambda data: bnlearn_tabu(data)[1],
+    }
+    rows = []
+    for bends, labels, interactions, n_rows in KINDS:
+        options = {"labels": labels, "bends": bends, "interactions": interactions}
+        tables = [mixed_table(n_rows, seed, **options) for seed in SEEDS]
+        row = {
+            "Bends": "yes" if bends else "no",
+            "Labels": "half" if labels else "none",
+            "Interactions": "yes" if interactions else "no",
+            "Rows": f"{n_rows:,}",
+        }
+        for name, learn in learners.items():
+            row[name] = sum(pb.shd(learn(data), truth) for data, truth in tables)
+        rows.append(row)
+    sums = dict.fromkeys(rows[0], "") | {name: sum(row[name] for row in rows) for name in learners}
+    report("Distance from the true class, summed over three tables of 30 arcs", [*rows, sums])
+
+
+def gaussian():
+    rows = []
+    for name in NETWORKS:
+        tables = [sample(name, 2000, seed) for seed in SEEDS]
+        learners = {
+            "Linear": lambda data: pb.learn_structure(data, numeric="linear"),
+            "Default": pb.learn_structure,
+            "XGES": xges,
+        }
+        distances = {
+            label: sum(pb.shd(learn(data), truth) for data, truth in tables)
+            for label, learn in learners.items()
+        }
+        rows.append({"Network": name} | distances)
+    report("Distance on Gaussian networks, summed over three samples of 2,000 rows", rows)
+
+
+def nhefs():
+    names = [name for tier in NHEFS_TIERS for name in tier]
+    graph = pb.learn_structure(
+        pb.read_table(data_path("causal/nhefs.csv"))[names], tiers=NHEFS_TIERS
+    )
+    arcs = graph.out_edges("age", data="strength")
+    report(
+        "The children of age in nhefs",
+        [{"Child": child, "Strength": gain} for _, child, gain in arcs],
+    )
+
+
+def speed():
+    pb.learn_structure(mixed_table(300, 0)[0])  # Compiles the kernels.
+    rows = []
+    for n_nodes, n_rows, seeds in ((30, 5000, SEEDS), (100, 50_000, [0])):
+        for seed in seeds:
+            data, truth = mixed_table(n_rows, seed, n_nodes=n_nodes)
+            started = time.perf_counter()
+            graph = pb.learn_structure(data)
+            seconds = time.perf_counter() - started
+            peer_seconds, peer = bnlearn_tabu(data)
+            rows.append(
+                {"Columns": n_nodes, "Rows": f"{n_rows:,}", "Seed": seed}
+                | {"Ours, s": seconds, "bnlearn, s": peer_seconds}
+                | {"Distance": pb.shd(graph, truth), "Distance, bnlearn": pb.shd(peer, truth)}
+            )
+    report("The default search beside bnlearn's tabu search", rows)
+
+
+def labels_alone():
+    rows = []
+    for name in ("child", "insurance", "alarm", "hepar2", "win95pts"):
+        data = network(name).sample(5000, random_state=0)
+        seconds, graph = timed(lambda data=data: pb.learn_structure(data), 3)
+        plain_seconds, plain = timed(lambda data=data: pb.learn_structure(data, **BINS), 3)
+        rows.append(
+            {"Network": name, "Criterion": graph.graph["criterion"]}
+            | {"Same arcs": set(graph.edges) == set(plain.edges)}
+            | {"Default, s": seconds, "Counts under BIC, s": plain_seconds}
+        )
+    report("Tables of labels alone, 5,000 rows", rows)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("simulated", "gaussian", "nhefs", "speed", "labels_alone"):
+        globals()[part]()
