@@ -58,9 +58,11 @@ class GraphScorer:
         intervened: Any,
     ) -> None:
         recorded = LearningRecord.of(graph).to_search_from(graph)
-        if like is not None and recorded.numeric is None:  # A network is scored on its own bins.
-            recorded = replace(recorded, numeric="bins")
-        reading = Reading(data, SEARCHES, asked, recorded, intervened=intervened)
+        # A network is scored on its own columns, unless its graph was learned additively.
+        choices = (
+            SEARCHES if like is None else SEARCHES._replace(numeric=("bins", "linear", "additive"))
+        )
+        reading = Reading(data, choices, asked, recorded, intervened=intervened)
         table = reading.in_memory("The explorer")
         changes_numeric = (reading.numeric == "linear") != (recorded.numeric == "linear")
         rereads = (asked.bins, asked.categorical, asked.continuous)

@@ -252,5 +252,30 @@ def test_coins_stay_alone_in_credit_data_with_its_holes():
     arcs = [("Home", "Assets"), ("Job", "Assets"), ("Marital", "Assets"), ("Assets", "Income")]
     assert gain(data, ("heads", "tails"), arcs, numeric="linear") == pytest.approx(-4, abs=1)
     assert gain(data, ("heads", "Assets"), arcs, numeric="linear") < 0
-    graph = pb.hill_climb(data, numeric="linear")
+    graph = pb.hill_climb(data, numeric="linear", missing="drop")
     assert not graph.degree("heads") + graph.degree("tails")
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_with_holes_no_step_of_the_history_beats_the_graph(seed):
+    data = pb.examples.asia().sample(150, random_state=seed)[
+        ["smoke", "lung", "bronc", "xray", "dysp"]
+    ]
+    data = data.mask(np.random.default_rng(seed).random(data.shape) < 0.4)
+    graph = pb.hill_climb(data, "aic")
+    history = pb.search_history(graph)
+    assert history["score"].max() == history["score"].iloc[-1] == graph.graph["score"]
+    met = over(data)
+    for move, parent, child in history[["move", "parent", "child"]].to_numpy():
+        assert pb.score(met, data, "aic") <= graph.graph["score"] + 1e-6
+        if move != "add":
+            met.remove_edge(parent, child)
+        if move != "remove":
+            met.add_edge(*((child, parent) if move == "reverse" else (parent, child)))
+    assert set(met.edges) == set(graph.edges)
+
+
+def test_a_named_method_is_compared_under_its_default_score():
+    data = clinic(300)[["age", "dose", "ill"]]
+    result = pb.compare_structures({"auto": "auto", "given": pb.learn_structure(data)}, data, 2)
+    assert {graph.graph["numeric"] for graph in result.graphs["data", "auto"]} == {"additive"}

@@ -55,7 +55,7 @@ def test_scores_are_penalised_likelihoods(seed):
         likelihood += norm(0, residuals.std(ddof=0)).logpdf(residuals).sum()
         n_parameters += len(coefficients) + 1
     bic = likelihood - math.log(len(data)) / 2 * n_parameters
-    ebic = bic - math.log(data.shape[1]) / 2 * graph.in_degree("x3")
+    ebic = bic - math.log(data.shape[1]) * graph.in_degree("x3")
     for criterion, expected in {"loglik": likelihood, "bic": bic, "ebic": ebic}.items():
         found = pb.score(graph, data, criterion, numeric="linear", by_node=True)
         assert found["x3"] == pytest.approx(expected)
@@ -63,7 +63,7 @@ def test_scores_are_penalised_likelihoods(seed):
 
 def test_ebic_on_labels(asia):
     data = asia.sample(2000, random_state=0)
-    expected = pb.score(asia.graph, data) - 8 * math.log(8) / 2
+    expected = pb.score(asia.graph, data) - 8 * math.log(8)
     assert pb.score(asia.graph, data, "ebic") == pytest.approx(expected)
     for method in ("hill_climb", "order", "exact"):
         graph = pb.learn_structure(data, method, criterion="ebic")
@@ -224,12 +224,10 @@ def test_a_search_with_holes_finds_the_graph_of_the_whole_table():
     assert pb.shd(*graphs) <= 1
 
 
-def test_the_default_warns_once_on_a_table_of_numbers():
+def test_the_default_for_numbers_is_additive_and_warns_of_nothing():
     _, data = mixed_table(0, n_discrete=1)
-    with pytest.warns(UserWarning, match="numeric='linear'") as caught:
-        default = pb.learn_structure(data)
-    assert len(caught) == 1
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert nx.utils.graphs_equal(pb.learn_structure(data, numeric="bins"), default)
+        default = pb.learn_structure(data)
+        assert nx.utils.graphs_equal(pb.learn_structure(data, numeric="additive"), default)
         pb.learn_structure(data, bins=3)

@@ -11,8 +11,6 @@ from pytest import approx
 import pgm_bayes as pb
 from pgm_bayes.structures.record import LearningRecord
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*were cut into bins")
-
 
 def patients(n=600):
     rng = np.random.default_rng(0)

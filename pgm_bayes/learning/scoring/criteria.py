@@ -49,16 +49,18 @@ CRITERIA = {
 
 
 def is_crowded(counter: Counter) -> bool:
-    """Whether labels are so many for the rows that, on noise, BIC would link the average column.
+    """Whether columns are so many for the rows that BIC would take arcs by chance.
 
     An arc with d parameters passes BIC by chance when its χ² on d degrees exceeds d · ln(rows).
+    Among linear nodes, one such arc also turns others round, so to expect one is too many. Among
+    labels BIC misses weak arcs already, so it is kept until the average column would get one.
     """
-    n_states = np.array([column.n_states for column in counter.columns])
-    n_free, n_columns = np.unique(n_states[n_states > 1] - 1, return_counts=True)
+    per_column = [column.n_states - 1 if column.discrete else 1 for column in counter.columns]
+    n_free, n_columns = np.unique([n for n in per_column if n], return_counts=True)
     degrees = np.outer(n_free, n_free)
-    n_pairs = np.outer(n_columns, n_columns) - np.diag(n_columns)
-    false_neighbours = (n_pairs * chdtrc(degrees, degrees * 2 * _half_log(counter.total))).sum()
-    return bool(false_neighbours > n_columns.sum())
+    n_pairs = (np.outer(n_columns, n_columns) - np.diag(n_columns)) / 2
+    chance_arcs = (n_pairs * chdtrc(degrees, degrees * 2 * _half_log(counter.total))).sum()
+    return bool(chance_arcs > (1 if counter.is_linear else n_columns.sum() / 2))
 
 
 @functools.cache

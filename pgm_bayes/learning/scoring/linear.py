@@ -16,6 +16,7 @@ from pgm_bayes.counting.regression_likelihood import (
     tempered_likelihoods,
 )
 from pgm_bayes.kernels.linear_likelihood import (
+    VARIANCE_FLOOR,
     Regressions,
     neighbour_likelihoods,
     penalised_neighbours,
@@ -31,6 +32,8 @@ from pgm_bayes.structures.constraints import Constraints
 # The cross-products of all continuous columns, by one set of discrete parents, stay below this size.
 _SCOPE_CELLS = 2**25
 _MOST_PARENTS = 100
+# A setting with fewer rows cannot show heavy tails.
+_ROWS_FOR_KURTOSIS = 200
 
 
 class LinearScorer(Scorer):
@@ -69,22 +72,27 @@ class LinearScorer(Scorer):
     def _inflations(self) -> list[float]:
         """For each continuous column, the factor by which its tails inflate a test of variances.
 
-        That is (kurtosis - 1) / 2. BIC's penalty bears up to twice the normal's, so the
-        factor is taken from there, and columns near the normal keep the textbook's score.
+        That is (kurtosis - 1) / 2. BIC's penalty bears up to twice the normal's, so the factor is
+        taken from there, and columns near the normal keep the textbook's score. Tails that one
+        label explains are a mixture of its settings, and do not count.
         """
         rows = self.counter.data.sample()
+        groupings = [np.zeros(rows.n_rows, int)]
+        groupings += [
+            rows.arrays[node].astype(int) + 1
+            for node in self.discrete
+            if self.counter.slots[node] * _ROWS_FOR_KURTOSIS <= rows.n_rows
+        ]
         inflations = []
         for node in self.continuous.tolist():
             known = rows.known(node)
             values, weights = rows.arrays[node][known], rows.row_weights()[known]
-            kurtosis = 1.0
-            if len(values) and values.min() < values.max():
-                values = values / np.abs(values).max()
-                squares = (values - np.average(values, weights=weights)) ** 2
-                kurtosis = np.average(
-                    (squares / np.average(squares, weights=weights)) ** 2, weights=weights
-                )
-            inflations.append(max(1.0, (kurtosis - 1) / 4))
+            inflation = math.inf
+            for groups in groupings:
+                inflation = min(inflation, (_kurtosis(values, weights, groups[known]) - 1) / 4)
+                if inflation <= 1:
+                    break
+            inflations.append(max(1.0, inflation))
         return inflations
 
     @property
@@ -264,3 +272,17 @@ class LinearScorer(Scorer):
             none, one = (self._penalty(statistics.weight.size, n, len(scope)) for n in (0, 1))
             self._scopes[scope] = Regressions(settings, space, none, one - none)
         return self._scopes[scope]
+
+
+def _kurtosis(values: Array, weights: Array, groups: Array) -> float:
+    """The mean kurtosis within groups. One whose values are all tied has no finite kurtosis."""
+    if not len(values) or values.min() == values.max():
+        return 1.0
+    groups = np.unique(groups, return_inverse=True)[1]
+    totals = np.bincount(groups, weights)
+    values = values / np.abs(values).max()  # Fourth powers would overflow.
+    squares = (values - (np.bincount(groups, weights * values) / totals)[groups]) ** 2
+    variances = np.bincount(groups, weights * squares) / totals
+    if variances.min() <= VARIANCE_FLOOR * variances.max():
+        return math.inf
+    return float(np.average((squares / variances[groups]) ** 2, weights=weights))

@@ -63,8 +63,8 @@ def learn_structure(
         among the pairs that they leave joined; both mark an arc of open direction ``oriented=False``.
     criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
         "ebic" is BIC less ln(columns) for each arc, which gives fewer false arcs. It is the default
-        where numbers are not binned, or labels are many for the rows; elsewhere "bic" is.
-        "hill_climb" defaults to "bic", but for the additive score.
+        of the additive score. Other scores default to it where columns are many for the rows, but
+        not under "hill_climb"; and else to "bic".
         A function takes one family's counts, with an axis for each parent and then the node's, and
         gives its score. If it accepts ``node`` and ``parents``, it gets their names too.
     ess : float, default 1

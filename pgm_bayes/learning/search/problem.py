@@ -55,7 +55,7 @@ class SearchProblem(NamedTuple):
             raise PgmBayesError("start has no effect on a search function, which chooses its own.")
         is_thorough = isinstance(method, str) and method not in ("hill_climb", "pc")
         may_choose = record.criterion is None and is_thorough
-        if may_choose and (counter.is_linear or is_crowded(counter)):
+        if may_choose and is_crowded(counter):
             scoring = replace(scoring, criterion="ebic")
         record = replace(
             record,
