@@ -77,7 +77,7 @@ def model_assignment(
     treated = _of_dose(sample, design) if sample.treatment.is_dose else _of_labels(sample, design)
     first, second = (_share(flags, sample) for flags in treated.is_unmatched)
     worst = max(first, second)
-    matched = _share(~treated.is_unmatched.any(axis=0), sample)
+    matched = _share(~(treated.is_unmatched[0] | treated.is_unmatched[1]), sample)
     if matched < _LEAST_MATCHED or (for_weighting and worst > _NONE_FOR_WEIGHTING):
         names = [name for name in variables if name is not _LabelCells]
         value = sample.treatment.values[0 if first == worst else 1]

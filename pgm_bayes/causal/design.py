@@ -59,10 +59,22 @@ def label_variable(name: Hashable, codes: Array) -> Variable:
 def number_variable(values: Array) -> Variable:
     """A line in raw units, and the additive curve's terms. Missing cells get a level of their own."""
     is_missing = np.isnan(values)
-    line = np.where(is_missing, 0.0, values - np.nanmean(values))
-    main = _uncorrelated(np.array([line, is_missing]))
-    columns = _uncorrelated(np.concatenate([main, Curve.fit(values).of(values)]))
+    fenced, raw = (
+        np.where(is_missing, 0.0, line - np.nanmean(line)) for line in (_fenced(values), values)
+    )
+    main = _uncorrelated(np.array([fenced, is_missing]))
+    columns = _uncorrelated(np.concatenate([main, Curve.fit(values).of(values), raw[None]]))
     return Variable(columns, len(main), is_number=True)
+
+
+def _fenced(values: Array) -> Array:
+    """The values, kept within one span of their bulk. A stray 99999 would else swamp the predictions."""
+    known = np.sort(values[~np.isnan(values)])
+    n_outside = -(-len(known) // 100)
+    if len(known) <= 4 * n_outside or known[n_outside] == known[-1 - n_outside]:
+        return values
+    low, high = known[n_outside], known[-1 - n_outside]
+    return np.asarray(np.clip(values, 2 * low - high, 2 * high - low))
 
 
 def _uncorrelated(columns: Array) -> Array:

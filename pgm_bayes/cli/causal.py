@@ -126,7 +126,7 @@ def _graph(text: str) -> Any:
 
     if "->" not in text:
         return as_graph(o.load(text))
-    arcs = []
+    arcs: list[tuple[str, str]] = []
     for chain in text.replace(";", ",").split(","):
         nodes = [node.strip() for node in chain.split("->")]
         if len(nodes) < 2 or not all(nodes):

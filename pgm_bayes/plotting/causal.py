@@ -126,6 +126,7 @@ def _difference(effect: CausalEffect, path: PathLike | None, ax: Axes | None) ->
         ax.set(ylim=(len(labels) - 0.4, -0.6), xlabel=caption)
         ax.set_title(title, fontsize=11)
         ax.tick_params(axis="y", length=0)
+        ax.locator_params(axis="x", nbins=5)
         ax.spines[["left", "right", "top"]].set_visible(False)
         return finish(ax, path, families_for([*labels, title, caption]))
 

@@ -183,6 +183,14 @@ def test_units_labels_and_order_do_not_matter_and_nothing_is_changed():
     assert figures(pickle.loads(pickle.dumps(effect))) == figures(effect)
 
 
+def test_a_stray_value_of_a_confounder_does_not_swamp_the_effect():
+    data = rows_of("mediator")
+    clean = pb.causal_effect(CONFOUNDED, data, "a", "y")
+    data.loc[3, "z"] = 99999
+    stray = pb.causal_effect(CONFOUNDED, data, "a", "y")
+    assert figures(stray) == pytest.approx(figures(clean), abs=0.06)
+
+
 def test_a_count_has_a_mean_unless_one_of_its_values_is_asked_for():
     data = pd.DataFrame({"a": [0, 0, 0, 0, 1, 1, 1, 1], "y": [0, 1, 1, 2, 2, 2, 2, 6]})
     assert pb.causal_effect([("a", "y")], data, "a", "y").means.tolist() == pytest.approx([1, 3])
