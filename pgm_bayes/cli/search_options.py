@@ -21,7 +21,7 @@ Intervened = Annotated[
 
 def searching(
     criterion: Annotated[
-        str | None, Option(help="bic (the default), ebic, aic, loglik, bdeu or k2.")
+        str | None, Option(help="bic, ebic, aic, loglik, bdeu or k2. The default suits the table.")
     ] = None,
     ess: Annotated[
         float | None, Option(help="BDeu's equivalent sample size. The default is 1.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.learning.search.chow_liu import chow_liu
-from pgm_bayes.learning.search.learn_structure import learn_structure
+from pgm_bayes.learning.search.learn_structure import hill_climb, learn_structure
 from pgm_bayes.learning.search.methods import METHODS
 
 Learner: TypeAlias = str | Callable[..., nx.DiGraph]
@@ -24,6 +24,13 @@ def is_learner(model: object) -> bool:
     """Whether a model learns a graph, and is not one. networkx's views of arcs can be called too."""
     is_graph = hasattr(model, "edges") or isinstance(model, nx.reportviews.OutEdgeView)
     return isinstance(model, str) or (callable(model) and not is_graph)
+
+
+def is_own_search(learner: Learner) -> bool:
+    """Whether a learner is one of our searches, which score numbers additively by default."""
+    if isinstance(learner, str):
+        return learner != TREE
+    return getattr(learner, "func", learner) in (learn_structure, hill_climb)
 
 
 def check_learner(name: Hashable, model: object) -> None:

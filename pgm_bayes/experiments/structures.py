@@ -17,7 +17,13 @@ from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.experiments.comparison import Comparison, DataFacts, Run
 from pgm_bayes.experiments.folds import described_columns
 from pgm_bayes.experiments.inputs import Groups
-from pgm_bayes.experiments.learners import Learner, check_learner, is_learner, learned_graph
+from pgm_bayes.experiments.learners import (
+    Learner,
+    check_learner,
+    is_learner,
+    is_own_search,
+    learned_graph,
+)
 from pgm_bayes.experiments.splitting import Folds, Seed, Split, Splitting
 from pgm_bayes.experiments.store import versions
 from pgm_bayes.experiments.warning_log import RareCells, WarningLog, recorded_warnings
@@ -140,7 +146,8 @@ def compare_structures(
     models : dict
         Each is a graph, a `Network`, a method of `learn_structure` by name or as a search function, or
         a function from a DataFrame to a graph. That gets the training rows with their bins as
-        categories, and ``numeric=`` if numbers are kept and it accepts that.
+        categories, and ``numeric=`` if numbers are kept and it accepts that. A named method,
+        `learn_structure` and `hill_climb` get the numbers themselves, for their default score.
     data : pandas.DataFrame, or a dict of them
     folds, repeats, groups, copies, control, random_state
         As in `compare`. Folds are not stratified.
@@ -189,9 +196,8 @@ def compare_structures(
             check_learner(name, source)
     given_graphs = [source for source in sources.values() if isinstance(source, nx.DiGraph)]
     keep = {node for graph in given_graphs for node in linked_nodes(graph)}
-    is_additive = numeric == "additive"
     asked = LearningRecord(
-        "bins" if is_additive else numeric,
+        "bins" if numeric == "additive" else numeric,
         bins,
         categorical,
         missing=missing,
@@ -218,7 +224,7 @@ def compare_structures(
                 table, _CHOICES, asked, recorded, groups=its_groups, intervened=set_cells
             )
             setups[dataset] = _Setup.of(
-                dataset, reading, its_groups, ignore, keep, splitting, is_additive
+                dataset, reading, its_groups, ignore, keep, splitting, numeric
             )
         setups[dataset].log.add(caught)
 
@@ -260,8 +266,8 @@ class _Setup(NamedTuple):
     """A data set, read once for all the models."""
 
     rows: Encoded
-    learners_rows: Encoded
-    learners_numeric: str
+    unbinned: Encoded | None  # The same rows, for learners that score their numbers additively.
+    numeric: str | None  # What every learner is told; None leaves our searches to their default.
     all_columns: pd.Index  # With those that are no node.
     missing: str
     splits: list[Split]
@@ -278,7 +284,7 @@ class _Setup(NamedTuple):
         ignore: Any,
         keep: set[Hashable],
         splitting: Splitting,
-        is_additive: bool,
+        asked_numeric: str | None,
     ) -> "_Setup":
         frame = reading.in_memory("compare_structures").frame
         rows = reading.all_columns(ignore, keep, missing_as_state=reading.missing == "state")
@@ -291,18 +297,19 @@ class _Setup(NamedTuple):
             facts["group_column"] = groups if np.ndim(groups) == 0 else None  # type: ignore[arg-type,typeddict-item]
         columns = described_columns(Schema(rows.columns), frame)
         log = WarningLog(dataset, RareCells(frame))
-        learners_rows, numeric = rows, reading.numeric
-        if is_additive:
-            numeric = "additive"
+        numeric = "linear" if reading.numeric == "linear" else asked_numeric
+        bins_all = reading.record.bins is not None and not isinstance(reading.record.bins, Mapping)
+        unbinned = None
+        if numeric == "additive" or (numeric is None and not bins_all):
             left_out = [name for name in frame.columns if name not in rows.position]
-            learners_rows = (
-                reading.under(numeric)
-                .all_columns(left_out, rows.names)
+            unbinned = (
+                reading.under("additive")
+                .all_columns(left_out, rows.names, missing_as_state=reading.missing == "state")
                 .require_memory("compare_structures")
             )
         return cls(
             rows,
-            learners_rows,
+            unbinned,
             numeric,
             frame.columns,
             reading.missing,
@@ -339,8 +346,10 @@ def _shared_record(graphs: list[nx.DiGraph], asked: LearningRecord) -> LearningR
     """The one way to read the table that the graphs' records agree on."""
     records = list(map(LearningRecord.of, graphs))
     shared: dict[str, Any] = {}
-    for option in ("numeric", "bins", "categorical", "missing"):
+    for option in ("numeric", "bins", "categorical", "continuous", "missing"):
         said = [getattr(record, option) for record in records]
+        if option == "numeric" and "linear" not in said:  # All other graphs are fitted on bins.
+            continue
         said = [value for value in said if value is not None]
         if not said or getattr(asked, option) is not None:
             continue
@@ -364,16 +373,17 @@ def _log_likelihood(network: Network, rows: Encoded, n_jobs: int | None) -> floa
 
 def _learned(learner: Learner, setup: _Setup, split: Split, n_jobs: int | None) -> nx.DiGraph:
     """A learner's graph, from a fold's training rows as they were read."""
-    rows = setup.learners_rows.take(split.train)
+    unbinned = setup.unbinned if setup.numeric or is_own_search(learner) else None
+    rows = (setup.rows if unbinned is None else unbinned).take(split.train)
     options: dict[str, Any] = {"n_jobs": n_jobs} if isinstance(learner, str) else {}
-    if not all(column.discrete for column in rows.columns):
-        options["numeric"] = setup.learners_numeric
+    if setup.numeric and not all(column.discrete for column in rows.columns):
+        options["numeric"] = setup.numeric
     if rows.intervened:
         options["intervened"] = dict(rows.intervened)
     frame = labelled_frame(rows)
     for column in rows.columns:
         if column.discrete:  # A search takes ordered labels for numbers, unless all are to be bins.
-            is_ordered = column.ordered and setup.learners_numeric == "additive"
+            is_ordered = column.ordered and unbinned is not None
             frame[column.name] = pd.Categorical(frame[column.name], ordered=is_ordered)
     return as_dag(learned_graph(learner, frame, options))
 
