@@ -1,6 +1,6 @@
 """AODE: the mean of all SPODEs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from pgm_bayes.classifiers.contract.training_data import (
     NumberedGraphs,
     TrainingData,
 )
+from pgm_bayes.counting.earlier_rows import ContinuedCounter
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.tables.estimator import check_model_size
 from pgm_bayes.learning.tables.structure import Structure
@@ -55,7 +56,7 @@ class AODE(BayesClassifier):
     def choose_graphs(self, data: TrainingData) -> Graphs:
         """A SPODE for each attribute that may be a parent."""
         check_number("min_support", self.min_support)
-        return _spodes(data, data.counter.possible_parents)
+        return _spodes(data, data.counter.possible_parents, data.barred_parents)
 
     def revise_graphs(self, data: TrainingData) -> Graphs:
         """A SPODE for each attribute that may now be a parent, and whose counts were kept."""
@@ -63,7 +64,11 @@ class AODE(BayesClassifier):
         if data.earlier.tallies:
             return self.choose_graphs(data)
         counted = {network.super_parent for network in data.earlier.networks}
-        return _spodes(data, [node for node in data.counter.possible_parents if node in counted])
+        candidates = [node for node in data.counter.possible_parents if node in counted]
+        has_all_pairs = (
+            isinstance(data.counter, ContinuedCounter) and data.counter.past.has_all_pairs
+        )
+        return _spodes(data, candidates, data.barred_parents if has_all_pairs else ())
 
     def choose_pool(self, data: TrainingData, networks: Sequence[Network]) -> Pool:
         """The mean of the members whose super-parent's value has support, or else naive Bayes."""
@@ -84,12 +89,11 @@ class AODE(BayesClassifier):
         return MeanOfJoints(gates, fallback)
 
 
-def _spodes(data: TrainingData, candidates: list[int]) -> Graphs:
+def _spodes(data: TrainingData, candidates: list[int], barred: Collection[int]) -> Graphs:
     """The SPODEs of those candidates that are not barred; or the star, if all are."""
     counter = data.counter
     n_nodes = len(counter.columns)
     attributes = counter.possible_parents
-    barred = set(data.barred_parents)
     heads = [node for node in candidates if node not in barred]
     # More rows may earn a barred column its member, which needs the counts of these rows too.
     data.keeps_pairs = len(heads) < len(attributes)

@@ -89,5 +89,5 @@ class AutoClassifier(PooledClassifier):
         if self.time_limit is not None:
             check_number("time_limit", self.time_limit)
         seconds = math.inf if self.time_limit is None else self.time_limit
-        options = member_options(self, data, _MOST_PARENTS)
+        options = member_options(self, _MOST_PARENTS)
         return fit_stack(data.counter, options, generator(self.random_state), seconds)

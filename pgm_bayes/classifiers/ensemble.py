@@ -42,14 +42,13 @@ class PooledClassifier(BayesClassifier):
         return GraphPlan(is_mixture=True, members_cut_bins=True)
 
 
-def member_options(model: PooledClassifier, data: TrainingData, k: int) -> MemberOptions:
+def member_options(model: PooledClassifier, k: int) -> MemberOptions:
     """What the k-dependence members of a classifier share."""
     return MemberOptions(
         k,
         binned=numeric_of(model) == "bins",
         missing_as_state=missing_of(model) == "state",
         estimator=counted_tables(model),
-        barred_parents=data.barred_parents,
     )
 
 
@@ -99,5 +98,5 @@ class NetworkEnsemble(PooledClassifier):
             n_members = default_size(counter.total * len(counter.columns))
         check_number("n_members", n_members, 1, whole=True)
         check_number("k", self.k, whole=True)
-        options = member_options(self, data, self.k)
+        options = member_options(self, self.k)
         return grow_ensemble(counter, n_members, options, generator(self.random_state))

@@ -6,7 +6,6 @@ from pgm_bayes.classifiers.contract.classifier import (
     BayesClassifier,
     counted_tables,
 )
-from pgm_bayes.classifiers.contract.partial_fit import kept_structures
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
     Graphs,
@@ -28,7 +27,8 @@ class KDB(BayesClassifier):
     Attributes are ordered by their mutual information with the class. Each takes as parents the k
     earlier ones with which it shares most given the class, passing over any that would take its
     table past 2²² cells. A linear attribute takes earlier linear ones, or discrete ones that pay
-    BIC's penalty.
+    BIC's penalty. Unless `any_parent`, an arc that would cost much on held-out rows pays that, or
+    is left out.
 
     Parameters
     ----------
@@ -79,14 +79,8 @@ class KDB(BayesClassifier):
     def choose_graphs(self, data: TrainingData) -> Graphs:
         """Sahami's graph over the discrete attributes, and then over the linear ones."""
         check_number("k", self.k, whole=True)
-        counter, barred = data.counter, data.barred_parents
+        counter = data.counter
         prior = counted_tables(self).prior
-        parents = kdb_parents(counter, self.k, self.select, prior, barred)
-        parents = with_linear_parents(counter, parents, self.k, self.select, prior, barred)
+        parents = kdb_parents(counter, self.k, self.select, prior, self.any_parent)
+        parents = with_linear_parents(counter, parents, self.k, self.select, prior)
         return NumberedGraphs.of(data, [Structure(parents, target=0)])
-
-    def revise_graphs(self, data: TrainingData) -> Graphs:
-        """The same graph, less the arcs from columns that have turned out to have many rare labels."""
-        assert data.earlier is not None
-        structures = kept_structures(data.earlier, data.counter, data.barred_parents)
-        return NumberedGraphs.of(data, structures)

@@ -6,6 +6,7 @@ from pgm_bayes.classifiers.contract.classifier import (
     BayesClassifier,
 )
 from pgm_bayes.classifiers.contract.training_data import (
+    GraphPlan,
     Graphs,
     NumberedGraphs,
     TrainingData,
@@ -20,7 +21,9 @@ class NaiveBayes(BayesClassifier):
 
     Parameters
     ----------
-    numeric : {"gaussian", "bins", "linear"}, default "gaussian"
+    numeric : {"auto", "gaussian", "bins", "linear"}, default "auto"
+        "auto" keeps a Gaussian for a column that it fits, and else cuts bins; see `schema_`.
+        "gaussian" is the textbook's model, whatever the column.
     **options
         Those of `BayesClassifier`, by keyword.
 
@@ -32,7 +35,10 @@ class NaiveBayes(BayesClassifier):
     ['是']
     """
 
-    numeric: str = "gaussian"
+    numeric: str = "auto"
+
+    def plan_graphs(self) -> GraphPlan:
+        return GraphPlan(is_star=type(self).choose_graphs is NaiveBayes.choose_graphs)
 
     def choose_graphs(self, data: TrainingData) -> Graphs:
         """The star."""

@@ -9,8 +9,8 @@ import numpy as np
 from pgm_bayes.classifiers.contract.classifier import (
     BayesClassifier,
     graph_scoring,
+    missing_of,
 )
-from pgm_bayes.classifiers.contract.partial_fit import kept_structures
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
     Graphs,
@@ -19,6 +19,7 @@ from pgm_bayes.classifiers.contract.training_data import (
     classifier_structure,
 )
 from pgm_bayes.errors import PgmBayesError, listed
+from pgm_bayes.learning.scoring.arc_worth import misleading_arcs
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.methods import Strategy
@@ -100,14 +101,6 @@ class NetworkClassifier(BayesClassifier):
         graph = self._search(data) if self.graph is None else rescored(self._given(), counter)
         return NumberedGraphs.of(data, [classifier_structure(graph, counter.names)])
 
-    def revise_graphs(self, data: TrainingData) -> Graphs:
-        """The same graph, less any learned arcs from columns that turn out to have many rare labels."""
-        assert data.earlier is not None
-        barred = data.barred_parents if self.graph is None else []
-        required = self._constraints().required
-        structures = kept_structures(data.earlier, data.counter, barred, required)
-        return NumberedGraphs.of(data, structures)
-
     def _given(self) -> nx.DiGraph:
         graph = as_dag(self.graph)
         if set_nodes := LearningRecord.of(graph).intervened:
@@ -126,6 +119,9 @@ class NetworkClassifier(BayesClassifier):
         check_pairs(counter)
         constraints = self._constraints().numbered(counter.names)
         constraints.allowed[:, barred] = constraints.required[:, barred]
+        if not self.any_parent and missing_of(self) == "available":
+            misleads = misleading_arcs(counter)
+            constraints.allowed[misleads] = constraints.required[misleads]
         leaves = [node for node, column in enumerate(counter.columns) if column.kind == "gaussian"]
         if constraints.required[:, leaves].any():
             raise PgmBayesError(
@@ -138,6 +134,8 @@ class NetworkClassifier(BayesClassifier):
                 f"search={self.search!r} does not start from the star. "
                 "Pass the result of learn_structure as graph=."
             )
+        if data.is_first_chunk:  # The rows to come may repay an arc that these few would drop.
+            leaves = list(range(1, len(counter.columns)))
         return strategy.graph(
             counter, scoring, constraints.with_star(0, leaves), self.random_state, 0
         )

@@ -1,11 +1,14 @@
 """SPODE: a star with one super-parent."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+
+import numpy as np
 
 from pgm_bayes.classifiers.contract.classifier import (
     BayesClassifier,
     counted_tables,
+    missing_of,
 )
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
@@ -15,6 +18,7 @@ from pgm_bayes.classifiers.contract.training_data import (
 )
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import not_found
+from pgm_bayes.learning.scoring.arc_worth import misleading_arcs
 from pgm_bayes.learning.selection.linear_attributes import best_linear_super_parent
 from pgm_bayes.learning.selection.super_parent import best_super_parent
 from pgm_bayes.learning.tables.structure import Structure
@@ -30,6 +34,7 @@ class SPODE(BayesClassifier):
     parent : hashable, optional
         The super-parent. The default is the attribute with the fewest leave-one-out errors; with
         linear attributes, the fewest in five folds. A linear one is a parent of linear ones only.
+        A chosen one that has holes gets no arc that would mislead on held-out rows.
     **options
         Those of `BayesClassifier`, by keyword.
 
@@ -68,17 +73,27 @@ class SPODE(BayesClassifier):
             return _under(_number_of(self.parent, counter), data)
         barred = data.barred_parents
         if not counter.is_linear:
-            return _under(best_super_parent(counter, self.alpha, barred), data)
+            super_parent = best_super_parent(counter, self.alpha, barred)
+            return _under(super_parent, data, self._misled_by(super_parent, counter))
         candidates = [node for node in counter.possible_parents if node not in barred]
         prior = counted_tables(self).prior
         return _under(best_linear_super_parent(counter, prior, candidates), data)
 
     def revise_graphs(self, data: TrainingData) -> Graphs:
-        """The same super-parent, unless it has turned out to have many rare labels."""
+        """The same super-parent, over the attributes that can still be its children."""
         assert data.earlier is not None
-        super_parent = data.earlier.networks[0].super_parent
-        is_barred = self.parent is None and super_parent in data.barred_parents
-        return _under(None if is_barred else super_parent, data)
+        network = data.earlier.networks[0]
+        super_parent = network.super_parent
+        apart = [node for node, family in enumerate(network.parents) if super_parent not in family]
+        return _under(super_parent, data, apart)
+
+    def _misled_by(self, super_parent: int | None, counter: Counter) -> list[int]:
+        """The attributes whose tables would be wrong for the rows that lack the super-parent."""
+        if super_parent is None or self.any_parent or missing_of(self) != "available":
+            return []
+        if not counter.has_holes[super_parent]:
+            return []
+        return np.flatnonzero(misleading_arcs(counter)[:, super_parent]).tolist()
 
 
 def _number_of(parent: Hashable, counter: Counter) -> int:
@@ -89,8 +104,9 @@ def _number_of(parent: Hashable, counter: Counter) -> int:
     return by_name[parent]
 
 
-def _under(super_parent: int | None, data: TrainingData) -> Graphs:
+def _under(super_parent: int | None, data: TrainingData, apart: Collection[int] = ()) -> Graphs:
     counter = data.counter
-    below = () if super_parent is None else counter.possible_children(super_parent)
+    children = () if super_parent is None else counter.possible_children(super_parent)
+    below = sorted(set(children).difference(apart))
     parents = star_parents(len(counter.columns), super_parent or 0, below)
     return NumberedGraphs.of(data, [Structure(parents, 0, super_parent)])

@@ -14,9 +14,9 @@ from pgm_bayes.classifiers.contract.training_data import (
     NumberedGraphs,
     TrainingData,
 )
-from pgm_bayes.errors import warn
+from pgm_bayes.errors import check_choice, warn
 from pgm_bayes.learning.scoring.options import CriterionLike
-from pgm_bayes.learning.search.chow_liu import tree_criterion, tree_graph
+from pgm_bayes.learning.search.chow_liu import TREE_CRITERIA, tree_graph
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.structures.dags import parents_in
 
@@ -29,8 +29,10 @@ class TAN(BayesClassifier):
     ----------
     root : hashable, optional
         The attribute at the top of the tree. The default is the first.
-    criterion : {"loglik", "aic", "bic", "ebic"} or function
-        With a penalty, weak arcs are left out, which gives a forest. See `chow_liu`.
+    criterion : {"auto", "loglik", "aic", "bic", "ebic"} or function
+        "loglik" weighs an arc by mutual information, as the paper does. So does "auto", unless
+        the arc would cost much on held-out rows: it then pays that, or is left out. With a
+        penalty, weak arcs are left out too, which gives a forest. See `chow_liu`.
     **options
         Those of `BayesClassifier`, by keyword.
 
@@ -46,7 +48,7 @@ class TAN(BayesClassifier):
     """
 
     root: Hashable | None = None
-    criterion: CriterionLike = "loglik"
+    criterion: CriterionLike = "auto"
 
     def plan_graphs(self) -> GraphPlan:
         has_pairs = hasattr(self, "mixture_") and self.mixture_.tallies
@@ -55,8 +57,13 @@ class TAN(BayesClassifier):
     def choose_graphs(self, data: TrainingData) -> Graphs:
         """The star, and the best tree given the class."""
         data.keeps_pairs = True  # So that more rows can change the tree.
-        scoring = graph_scoring(self, tree_criterion(self.criterion))
-        graph = tree_graph(data.counter, scoring, 0, self.root, 0, _barred(data, self.root))
+        if not callable(self.criterion):
+            check_choice("criterion", self.criterion, ("auto", *TREE_CRITERIA))
+        is_auto = self.criterion == "auto"
+        scoring = graph_scoring(self, "loglik" if is_auto else self.criterion)
+        barred = [] if is_auto else _barred(data, self.root)
+        by_worth = is_auto and not self.any_parent
+        graph = tree_graph(data.counter, scoring, 0, self.root, 0, barred, by_worth)
         tree = Structure(parents_in(graph, list(graph)), target=0, notes=graph)
         return NumberedGraphs.of(data, [tree])
 
@@ -71,8 +78,7 @@ class TAN(BayesClassifier):
                 "numbers, so its tree stays as it is."
             )
         data.keeps_pairs = True
-        structures = kept_structures(data.earlier, data.counter, _barred(data, self.root))
-        return NumberedGraphs.of(data, structures)
+        return NumberedGraphs.of(data, kept_structures(data.earlier, data.counter))
 
 
 def _barred(data: TrainingData, root: Hashable | None) -> list[int]:

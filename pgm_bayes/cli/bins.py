@@ -30,8 +30,10 @@ def parsed_bins(texts: list[str] | None, columns: Iterable[Hashable]) -> Any:
     return rules
 
 
-def _rule(text: str) -> int | list[float | str]:
+def _rule(text: str) -> int | str | list[float | str]:
     """A whole number alone is a count. Anything else is cuts, so one cut at 2 is 2.0."""
+    if text.strip().lower() in ("auto", "mdl"):
+        return text.strip().lower()
     if re.fullmatch(r"\s*[0-9]{1,18}\s*", text):
         return int(text)
     cuts = [_cut(part.strip()) for part in text.split(",") if part.strip()]

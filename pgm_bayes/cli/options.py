@@ -62,7 +62,7 @@ Bins = Annotated[
     list[str] | None,
     Option(
         metavar="[COLUMN=]RULE",
-        help="A number of bins, as 4, or the cuts, as 0.5,2. With COLUMN=, it may be repeated.",
+        help="A number of bins, as 4, the cuts, as 0.5,2, or mdl. With COLUMN=, it may be repeated.",
     ),
 ]
 Groups = Annotated[
@@ -128,7 +128,7 @@ def reading(
 
 def fitting(
     alpha: Annotated[float | None, Option(help="Added to every count. The default is 1.")] = None,
-    numeric: Annotated[str | None, how("Read numbers as bins, gaussian or linear.")] = None,
+    numeric: Annotated[str | None, how("Read numbers as bins, auto, gaussian or linear.")] = None,
     bins: Bins = None,
     missing: Annotated[str | None, how("In training: available, em or state.")] = None,
     smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
@@ -141,7 +141,7 @@ def fitting(
     continuous: Continuous = None,
     ignore: Ignore = None,
     any_parent: Annotated[
-        bool | None, Option("--any-parent", help="Let a column of many rare labels be a parent.")
+        bool | None, Option("--any-parent", help="Take the textbook's arcs and tables.")
     ] = None,
 ) -> None:
     """The options of every classifier."""

@@ -1,7 +1,7 @@
 """Counting on from where a fit stopped: the new rows' statistics, plus those that were kept."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,70 @@ class KeptStatistics:
         }
         tallies = [tally * factor for tally in self.tallies]
         return KeptStatistics(self.columns, statistics, tallies, unweighted=False)
+
+    @cached_property
+    def is_star(self) -> bool:
+        """Whether each attribute was counted with the class, and with nothing else."""
+        return not self.tallies and all(
+            family == (0, family[-1]) for family in self.statistics if family != (0,)
+        )
+
+    @property
+    def parents_of_numbers(self) -> set[int]:
+        """The columns by whose states some continuous column's statistics were kept."""
+        if any(column.kind == "linear" for column in self.columns):
+            return set(range(len(self.columns)))
+        return {parent for family in self._family_with.values() for parent in family[:-1]}
+
+    def with_leaves(self, leaves: Mapping[int, tuple[Column, Any]]) -> "KeptStatistics":
+        """A star's statistics, with another column and other statistics for some nodes."""
+        if not leaves:
+            return self
+        columns, statistics = list(self.columns), dict(self.statistics)
+        for node, (column, kept) in leaves.items():
+            columns[node], statistics[0, node] = column, kept
+        return KeptStatistics(columns, statistics, (), self.unweighted)
+
+    def in_new_bins(self, moves: Mapping[int, tuple[Column, Floats]]) -> "KeptStatistics":
+        """The statistics after some columns were cut again.
+
+        For each comes the new column, and the shares by which an old bin's rows go to the new bins,
+        as (class, old, new). Counts by class are thus exact. Beside another attribute, the rows of
+        one class in one old bin are taken to be alike.
+        """
+        if not moves:
+            return self
+        columns = list(self.columns)
+        shares = {}
+        for node, (column, by_bin) in moves.items():
+            columns[node] = column
+            shares[node] = _with_slot_for_missing(by_bin, self.slots[node])
+        class_counts = self.count((0,))
+        statistics = {}
+        for family, kept in self.statistics.items():
+            for node in shares.keys() & set(family):
+                kept = _spread(kept, family, node, shares[node], class_counts)
+            statistics[family] = kept
+        tallies = self._spread_tallies(shares) if self.tallies else ()
+        return KeptStatistics(columns, statistics, tallies, unweighted=False)
+
+    def _spread_tallies(self, shares: Mapping[int, Floats]) -> list[Floats]:
+        def spread_last_axis(counts: Floats, first_node: int) -> list[Floats]:
+            parts = np.split(counts, np.cumsum(self.slots[first_node:-1]), axis=-1)
+            return [
+                part @ shares[node] if node in shares else part
+                for node, part in enumerate(parts, first_node)
+            ]
+
+        stacked = np.concatenate(self.tallies, axis=1, dtype=float)
+        by_column = spread_last_axis(stacked, 0)
+        first_slot = np.cumsum([0, *(part.shape[-1] for part in by_column)])
+        by_attribute = spread_last_axis(np.concatenate(by_column, axis=-1).swapaxes(1, 2), 1)
+        tallies = [part.swapaxes(1, 2).copy() for part in by_attribute]
+        for node in shares:  # A row is in the same bin on both axes of its own column.
+            with_itself = tallies[node - 1][..., first_slot[node] : first_slot[node + 1]]
+            with_itself[:] = with_itself.sum(axis=-1, keepdims=True) * np.eye(with_itself.shape[-1])
+        return tallies
 
     @cached_property
     def has_all_pairs(self) -> bool:
@@ -129,6 +193,31 @@ class KeptStatistics:
         return numbers[states], counts[cells, states], cells
 
 
+def _with_slot_for_missing(shares: Floats, n_slots: int) -> Floats:
+    """Rows that lacked the column stay in a last slot of their own."""
+    if n_slots == shares.shape[1]:
+        return shares
+    padded = np.pad(shares, [(0, 0), (0, 1), (0, 1)])
+    padded[:, -1, -1] = 1.0
+    return padded
+
+
+def _spread(
+    counts: Floats, family: Scope, node: int, shares: Floats, class_counts: Floats
+) -> Floats:
+    """A family's counts, with one member's spread over its new bins."""
+    if 0 not in family:
+        shares = np.average(shares, axis=0, weights=class_counts)
+        return np.ascontiguousarray(
+            np.moveaxis(
+                np.moveaxis(counts, family.index(node), -1) @ shares, -1, family.index(node)
+            )
+        )
+    axes = family.index(0), family.index(node)
+    spread = np.einsum("c...i,cij->c...j", np.moveaxis(counts, axes, (0, -1)), shares)
+    return np.ascontiguousarray(np.moveaxis(spread, (0, -1), axes))
+
+
 def kept_slots(columns: Sequence[Column], statistics: Sequence[Any]) -> list[int]:
     """The slots that each column had in the counter from which its family's statistics came."""
     return [kept.shape[-1] if column.discrete else 1 for column, kept in zip(columns, statistics)]
@@ -193,7 +282,9 @@ def _new_codes(old: Column, n_slots: int, new: Column) -> Integers:
     if not new.discrete:
         return np.zeros(n_slots, int)
     absent = new.n_states - 1 if new.missing_state else -1
-    codes = [new.code(state) for state in old.states[: old.n_states - old.missing_state]]
+    codes = [
+        new.code(state, nearest=False) for state in old.states[: old.n_states - old.missing_state]
+    ]
     codes += [None] * (n_slots - len(codes))
     return np.array([absent if code is None else code for code in codes])
 

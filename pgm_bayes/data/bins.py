@@ -3,65 +3,86 @@
 import heapq
 import itertools
 import math
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy
 
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.fine_counts import FineCounts
+from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.tables.frames import chosen_columns
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, listed, shown
 from pgm_bayes.kernels.bins import mdl_split
 from pgm_bayes.runtime.arrays import Array
 
-BinRule: TypeAlias = int | tuple[Any, ...]
+BinRule: TypeAlias = int | str | tuple[Any, ...]
 MOST_BINS = 10_000
 QUANTILE_BINS = 5
-# MDL charges a cut for each class. With this many classes, and fewer rows per class than these, it
-# may stop too early, or make no cut in a column that does tell the classes apart.
-_MANY_CLASSES = 10
-_ROWS_FOR_ALL_CUTS = 10
-_ROWS_FOR_ONE_CUT = 30
-_SIGNIFICANCE = 1e-3
+# The rules that cut by the class: the default, and Fayyad and Irani's as they published it.
+CLASS_RULES = ("auto", "mdl")
+# A longer column is cut from its fine counts, which spares sorting it.
+_MOST_SORTED = 100_000
+NOT_NORMAL = "not normal within the classes"
+BETTER_IN_BINS = "Gaussians would predict the class worse"
+_NO_CUT = "no cut tells the classes apart"
+_ON_TRIAL = "cut once, to serve beside other columns"
+_HOW_IT_WAS_CUT = re.compile(f"; ({NOT_NORMAL}|{BETTER_IN_BINS}|cut |no cut).*")
 
 
-def binned(column: Column, values: Array, weights: Array | None, classes: Array | None) -> Column:
-    """Bin a numeric column: by Fayyad and Irani's MDL rule with a class, else at quantiles."""
+def binned(
+    column: Column,
+    values: Array,
+    weights: Array | None,
+    classes: Array | None,
+    rule: str = "auto",
+    or_on_trial: bool = False,
+) -> Column:
+    """Bin a numeric column: by one of `CLASS_RULES` with a class, else at quantiles.
+
+    `or_on_trial` cuts a column in which the default rule finds no cut, for other columns to use.
+    """
+    if classes is not None and rule == "auto" and len(values) > _MOST_SORTED:
+        n_classes = int(classes.max()) + 1
+        values, weights, classes = FineCounts.of(values, weights, classes, n_classes).as_rows()
     order, weights = sorted_rows(values, weights, classes)
     values = values[order]
     if classes is None:
         splits = quantile_splits(values, weights, QUANTILE_BINS)
         how = "cut by quantiles" if splits else "no cut"
     else:
-        splits = _mdl_splits(values, weights, classes[order].astype(np.int64))
-        how = "cut by MDL" if splits else "no cut tells the classes apart"
-        enough = _ROWS_FOR_ALL_CUTS if splits else _ROWS_FOR_ONE_CUT
-        by_quantiles = _small_class_splits(values, weights, classes[order], enough)
-        if len(by_quantiles) > len(splits):
-            splits = by_quantiles
-            how = "cut by quantiles, as the classes are too small for MDL"
+        labels = classes[order].astype(np.int64)
+        splits = _mdl_splits(values, weights, labels)
+        if rule == "auto" and len(splits) + 1 < QUANTILE_BINS and labels.max(initial=0) > 1:
+            splits = _mdl_splits(values, weights, labels, most=QUANTILE_BINS, capped=True)
+        how = "cut by MDL" if splits else _NO_CUT
+        if not splits and rule == "auto" and or_on_trial:
+            # The best cut, if it is better than chance would offer; or else the median.
+            best = _mdl_splits(values, weights, labels, strictness=0.5, most=2)
+            splits = best or quantile_splits(values, weights, 2)
+            how = _ON_TRIAL if splits else how
     return with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
 
 
-def _small_class_splits(values: Array, weights: Array, classes: Array, enough: int) -> list[int]:
-    """Quantile cuts of sorted values, if the classes are many and small and their ranks differ.
+def has_trial_cut(column: Column) -> bool:
+    """Whether a column has only the cut of `or_on_trial`."""
+    return column.kind == "bins" and column.reason.endswith(_ON_TRIAL)
 
-    Classes are small with under `enough` rows on average. The test is the analysis of variance on ranks.
-    """
-    sizes = np.bincount(classes, weights)
-    n_classes = np.count_nonzero(sizes)
-    total = sizes.sum()
-    if n_classes < _MANY_CLASSES or not n_classes < total < enough * n_classes:
-        return []
-    ties = np.unique(values, return_inverse=True)[1]
-    tied = np.bincount(ties, weights)
-    ranks = (np.cumsum(tied) - tied / 2)[ties] - total / 2
-    between = (np.bincount(classes, weights * ranks)[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
-    share = min(between / (weights @ ranks**2), 1.0) if len(tied) > 1 else 0.0
-    p_value = scipy.special.betainc((total - n_classes) / 2, (n_classes - 1) / 2, 1 - share)
-    return quantile_splits(values, weights, QUANTILE_BINS) if p_value < _SIGNIFICANCE else []
+
+def without_trial_cut(column: Column) -> Column:
+    """Such a column in one bin."""
+    plain = unbinned(column)
+    return with_cuts(replace(plain, reason=f"{plain.reason}; {_NO_CUT}"), (), column.typical[:1])
+
+
+def unbinned(column: Column) -> Column:
+    """A numeric column as it was before any cut."""
+    reason = _HOW_IT_WAS_CUT.sub("", column.reason)
+    return Column(
+        column.name, "gaussian", unit=column.unit, reason=reason, notation=column.notation
+    )
 
 
 def random_bins(
@@ -148,9 +169,19 @@ def _labels(column: Column, cuts: tuple[float, ...]) -> tuple[str, ...]:
 
 
 def _mdl_splits(
-    values: Array, weights: Array, classes: Array, strictness: float = 1.0, most: float = math.inf
+    values: Array,
+    weights: Array,
+    classes: Array,
+    strictness: float = 1.0,
+    most: float = math.inf,
+    capped: bool = False,
 ) -> list[int]:
-    """Cuts in order of their gain, while it exceeds `strictness` times their MDL cost."""
+    """Cuts in order of their gain, while it exceeds `strictness` times their MDL cost.
+
+    With c classes that cost grows as c·ln c, though a cut adds only c - 1 parameters. If `capped`,
+    a cut among N rows is also made if it gains decisively more than a nat for each of those, and
+    ln N for its place.
+    """
     counts = np.empty((4, classes.max(initial=0) + 1))
     splits: list[int] = []
     offers: list[tuple[float, int, int, int]] = []
@@ -159,6 +190,10 @@ def _mdl_splits(
         for start, stop in ranges:
             part = slice(start, stop)
             split, gain, cost = mdl_split(values[part], weights[part], classes[part], counts)
+            if split and capped and gain <= cost:
+                sizes = np.bincount(classes[part], weights[part])
+                n_parameters = np.count_nonzero(sizes) - 1
+                cost = min(cost, math.log(max(sizes.sum(), 1)) + n_parameters + DECISIVE)
             if split and gain > strictness * cost:
                 heapq.heappush(offers, (-round(gain, 9), start, start + split, stop))
         if not offers:
@@ -182,16 +217,20 @@ def checked_bins(
 
 
 def _checked_rule(rule: Any, what: str) -> BinRule:
+    if isinstance(rule, str) and rule in CLASS_RULES:
+        return rule
     is_list = isinstance(rule, Iterable) and not isinstance(rule, str | bytes | Mapping | set)
     if not is_list:
-        check_number(f"{what}, if it is no list of cuts,", rule, 1, whole=True)
+        check_number(f"{what}, if it is no list of cuts, 'auto' or 'mdl',", rule, 1, whole=True)
     cuts = tuple(itertools.islice(rule, MOST_BINS)) if is_list else ()
     if (len(cuts) + 1 if is_list else rule) > MOST_BINS:
         raise TooLargeError(f"{what} asks for more than the limit of {MOST_BINS:,} bins.")
     return cuts if is_list else int(rule)
 
 
-def binned_by_rule(column: Column, rule: BinRule, values: Array, weights: Array | None) -> Column:
+def binned_by_rule(
+    column: Column, rule: int | tuple[Any, ...], values: Array, weights: Array | None
+) -> Column:
     """Cut a numeric column into so many bins of equal weight, or at these cuts."""
     order, weights = sorted_rows(values, weights, None)
     values = values[order]

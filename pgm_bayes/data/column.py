@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells.dates import as_days, days_of, time_notation
+from pgm_bayes.data.cells.dates import as_days, days_of, time_notation, time_unit
 from pgm_bayes.data.cells.labels import code_type, factorize, label_index, plain_series, spelling
 from pgm_bayes.data.cells.numerals import as_number
 from pgm_bayes.data.notation import Notation
@@ -20,6 +20,8 @@ from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.caching import cached_property
 
 MISSING_STATE = "(missing)"
+# How the reasons start for columns of a few whole numbers, dates or durations, and of other labels.
+FEW, LABELS = "a few", "labels"
 # Up to this size, a number is taken as days in evidence on dates, since `marginals` gives days.
 _MOST_DAYS = 1e5
 _SPELLABLE = str, numbers.Number, np.bool_, datetime.date, datetime.timedelta, pd.Period
@@ -73,11 +75,35 @@ class Column:
         """Each state's number."""
         return {state: code for code, state in enumerate(self.states)}
 
-    def code(self, value: Any) -> int | None:
+    def code(self, value: Any, nearest: bool = True) -> int | None:
         """The number of a state or of a raw number's bin, or None for an unknown value.
 
-        A value of another type than the states matches by its text, as True does "True".
+        A value of another type than the states matches by its text, as True does "True". Where the
+        states are the few numbers that a table held, any other number takes the `nearest` of them.
         """
+        code = self._exact_code(value)
+        return self._nearest_code(value) if code is None and nearest else code
+
+    def _nearest_code(self, value: Any) -> int | None:
+        """Of two that are equally near, the lower."""
+        if self.kind != "categorical" or not isinstance(value, _SPELLABLE) or value != value:
+            return None
+        if not self.reason.startswith(FEW) and not (self.ordered and self.reason == LABELS):
+            return None
+        states = self.states[: self.n_states - self.missing_state]
+        unit = time_unit(states)
+        quantities: Any = (
+            as_days([*states, value], unit, time_notation(self.name, states, unit, quiet=True))
+            if unit
+            else [as_number(label, self.notation) for label in (*states, value)]
+        )
+        *seen, wanted = np.array(quantities, float)
+        if not np.isfinite(wanted) or np.isnan(seen).all():
+            return None
+        wanted = np.clip(wanted, np.nanmin(seen), np.nanmax(seen))  # Or 1e20 would be near to none.
+        return int(np.nanargmin(np.abs(np.subtract(seen, wanted))))
+
+    def _exact_code(self, value: Any) -> int | None:
         try:
             code = self.code_of.get(value)
         except TypeError:
@@ -130,20 +156,24 @@ class Column:
         codes[np.isnan(values)] = self._absent
         return codes
 
-    def encode(self, series: pd.Series) -> tuple[Array, list[Any]]:
+    def encode(self, series: pd.Series, nearest: bool = True) -> tuple[Array, list[Any]]:
         """Give the column's array, and the values that it does not know."""
         series = plain_series(series)
         is_typed = self.kind != "categorical" and unit_of(series) == self.unit
         if not is_typed or (values := plain_numbers(series, self.notation.zone)) is None:
-            return self.recode(*factorize(series))
+            return self.recode(*factorize(series), nearest)
         return (self.bin_numbers(values) if self.discrete else values), []
 
-    def recode(self, codes: Array, labels: list[Any]) -> tuple[Array, list[Any]]:
+    def recode(
+        self, codes: Array, labels: list[Any], nearest: bool = True
+    ) -> tuple[Array, list[Any]]:
         """`encode`, for a column that `factorize` has been through."""
         if self.discrete and not self.missing_state and tuple(labels) == self.states:
             return codes, []
         meanings: list[Any] = (
-            list(map(self.code, labels)) if self.kind == "categorical" else self.numbers(labels)
+            [self.code(label, nearest) for label in labels]
+            if self.kind == "categorical"
+            else self.numbers(labels)
         )
         if self.kind == "bins":  # A bin's own label is known too.
             bins = self.bin_numbers(np.array(meanings, float)).tolist()

@@ -154,13 +154,14 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
     stays_sparse = len(frame) > 1 and is_sparse(frame)
     arrays: list[Any] = []
     unknown = []
+    nearest = on_unknown != "error"
     for column in columns:
         if stays_sparse:
             short = ShortColumn.of(given[column.name])
-            array, unseen = column.encode(short.series)
+            array, unseen = column.encode(short.series, nearest)
             arrays.append(short.stored(array))
         else:
-            array, unseen = column.encode(densified(given[column.name]))
+            array, unseen = column.encode(densified(given[column.name]), nearest)
             arrays.append(array)
         if unseen:
             takes = f", which takes {column.unit}s" if column.unit else ""

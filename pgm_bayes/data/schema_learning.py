@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.bins import BinRule, binned, binned_by_rule, checked_bins
+from pgm_bayes.data.bins import NOT_NORMAL, BinRule, binned, binned_by_rule, checked_bins
 from pgm_bayes.data.cells.detection import DECLARED, detect, read_numbers
 from pgm_bayes.data.cells.labels import code_type
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.normality import is_normal
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.frames import chosen_columns
@@ -44,6 +45,8 @@ class SchemaOptions:
     given: Mapping[Hashable, Column] = field(default_factory=dict)  # Read just as these say.
     continuous: Any = None
     scales_as_numbers: bool = False  # Whether a few whole numbers that are ordered stay numbers.
+    only_if_normal: bool = False  # Whether a column in `gaussian` is binned if no Gaussian fits it.
+    trial_cuts: bool = False  # Whether a number that tells nothing alone is cut all the same.
 
     @property
     def named_in_bins(self) -> Collection[Hashable]:
@@ -63,12 +66,30 @@ class SchemaOptions:
         """Whether a column is cut into bins if it is numeric."""
         return self.bin_rule(name) is not None or not (self.linear or name in self.gaussian)
 
+    def may_be_binned(self, name: Hashable) -> bool:
+        """Whether a numeric column is cut into bins, or will be unless it proves normal."""
+        return self.is_binned(name) or (self.only_if_normal and not self.linear)
+
+    def treated(
+        self, column: Column, values: Array, weights: Array | None, classes: Array | None
+    ) -> Column:
+        """A numeric column as the options have it: in bins, linear, or a Gaussian leaf."""
+        if self.is_binned(column.name):
+            return self.binned(column, values, weights, classes)
+        if self.linear:
+            return replace(column, kind="linear")
+        if self.only_if_normal and classes is not None and not is_normal(values, weights, classes):
+            column = replace(column, reason=f"{column.reason}; {NOT_NORMAL}")
+            return self.binned(column, values, weights, classes)
+        return column
+
     def binned(
         self, column: Column, values: Array, weights: Array | None, classes: Array | None
     ) -> Column:
         """A numeric column with its bins."""
-        if (rule := self.bin_rule(column.name)) is None:
-            return binned(column, values, weights, classes)
+        rule = self.bin_rule(column.name)
+        if rule is None or isinstance(rule, str):
+            return binned(column, values, weights, classes, rule or "auto", self.trial_cuts)
         return binned_by_rule(column, rule, values, weights)
 
     def for_columns(self, columns: pd.Index, kept: Collection[Hashable]) -> "SchemaOptions":
@@ -108,7 +129,7 @@ class SchemaOptions:
         if name in self.ignore:
             return ReadColumn(Column(name, "ignored", reason="as asked"), None)
         if name in self.given:
-            array, unseen = self.given[name].encode(series)
+            array, unseen = self.given[name].encode(series, nearest=False)
             if unseen:
                 raise PgmBayesError(
                     f"Column {shown(name)} holds {listed(unseen, 3)}, which the given network does not "
@@ -142,11 +163,9 @@ class SchemaOptions:
             elif self.target is not None and name == self.target:
                 column = replace(column, reason="the class")
             elif array is not None:
-                if not column.discrete and self.is_binned(name):
-                    column = self.binned(column, array[:n_rows], weights, classes)
-                    array = column.bin_numbers(array)
-                elif not column.discrete and self.linear:
-                    column = replace(column, kind="linear")
+                if not column.discrete:
+                    column = self.treated(column, array[:n_rows], weights, classes)
+                    array = column.bin_numbers(array) if column.discrete else array
                 if self.missing_as_state and column.discrete and (name in holed or array.min() < 0):
                     column = with_missing_state(column)
                     array = array.astype(code_type(column.n_states))

@@ -15,22 +15,40 @@ class WeightTotal(NamedTuple):
 
     n_rows: float
     weight: float
+    # Σw² / Σw. It is 0 in models of format versions 1 and 2, whose unit stays the mean weight.
+    typical_weight: float = 0.0
+    is_whole: bool = True  # Whether every weight is a whole number, and so a count of rows.
 
     @staticmethod
-    def of(weights: Array | None, n_rows: int) -> "WeightTotal":
+    def of(weights: Array | None, n_rows: float) -> "WeightTotal":
         """The total of rows whose weights are all above zero."""
-        return WeightTotal(n_rows, float(n_rows if weights is None else weights.sum()))
+        if weights is None or not len(weights):
+            return WeightTotal(n_rows, float(n_rows), 1.0)
+        weight = float(weights.sum())
+        is_whole = bool((np.abs(weights - weights.round()) < _ROUNDING * weights).all())
+        return WeightTotal(n_rows, weight, float(weights / weight @ weights), is_whole)
 
     def merged(self, other: "WeightTotal") -> "WeightTotal":
         """The total of both sets of rows."""
-        return WeightTotal(self.n_rows + other.n_rows, self.weight + other.weight)
+        weight = self.weight + other.weight
+        share = other.weight / weight if weight else 0.0
+        typical = self.typical_weight + share * (other.typical_weight - self.typical_weight)
+        return WeightTotal(
+            self.n_rows + other.n_rows,
+            weight,
+            typical if self.typical_weight else 0.0,
+            self.is_whole and other.is_whole,
+        )
 
     @property
     def unit(self) -> float:
-        """The weight that counts as one row: 1, or the mean weight if that is less.
+        """The weight that counts as one row.
 
-        Priors and penalties are measured in rows, and would swamp weights that sum to 1.
+        Whole numbers count rows. Other weights only say how much the rows matter beside one another,
+        so together they count as (Σw)² / Σw² rows: as many as would give a mean of that precision.
         """
+        if self.typical_weight:
+            return 1.0 if self.is_whole else self.typical_weight
         mean = self.weight / self.n_rows
         return mean if mean < 1 - _ROUNDING else 1.0
 

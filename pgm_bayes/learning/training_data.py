@@ -10,10 +10,10 @@ import pandas as pd
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema import labelled_frame
 from pgm_bayes.errors import PgmBayesError, check_known, listed
+from pgm_bayes.learning.scoring.arc_worth import unfit_parents
 from pgm_bayes.learning.scoring.local_scores import LocalScores
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer
-from pgm_bayes.learning.thin_columns import thin_columns
 from pgm_bayes.model.conditionals import CONDITIONALS
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import Floats, Scope
@@ -79,6 +79,7 @@ class TrainingData:
         # The package's own learners go by column number, with the class as column 0.
         self.counter = counter
         self.earlier = earlier  # The model before this chunk, under `partial_fit`.
+        self.is_first_chunk = False  # Whether these are the first rows of `partial_fit`.
         self.tables_counter = unbinned or counter
         self.keeps_pairs = False  # A hook sets this, to count any pair on a later chunk.
         self._any_parent = any_parent
@@ -115,8 +116,8 @@ class TrainingData:
 
     @cached_property
     def barred_parents(self) -> list[int]:
-        """The numbers of the attributes that have too many rare labels to be chosen as parents."""
-        return [] if self._any_parent else thin_columns(self.counter)
+        """The numbers of the attributes that would cost every child more than they tell it."""
+        return [] if self._any_parent else unfit_parents(self.counter)
 
     def counts(self, *names: Hashable | list[Hashable]) -> Floats:
         """Count the rows that have all of some discrete columns, by their states.

@@ -1,6 +1,6 @@
 """Several networks over one class, answering as one."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.counting.packed_tallies import PackedTallies
+from pgm_bayes.data.fine_counts import FineCounts
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
@@ -27,6 +28,8 @@ class Mixture:
     pool: Pool
     class_factors: Floats | None = None  # Multiply the classes' joints, for another prior.
     exponents: dict[Hashable, float] | None = None  # Of the attributes' tables, by name.
+    # Each continuous attribute's least and greatest value in training, rounded outward.
+    ranges: Mapping[Hashable, tuple[float, float]] | None = None
 
     # The rest is what `partial_fit` needs beside the networks' own counts.
     # The counts of the class and each attribute beside every column, to choose arcs again.
@@ -37,6 +40,8 @@ class Mixture:
     given: WeightTotal | None = None
     # Each network's counts, where its estimator keeps none in the network.
     records: Sequence[FitRecord] | None = None
+    # By name, the counts from which bins are cut again. Only `partial_fit` keeps them.
+    fine_counts: Mapping[Hashable, FineCounts] | None = None
 
     @property
     def weights(self) -> Floats:

@@ -33,18 +33,19 @@ from pgm_bayes.classifiers.contract.explaining import (
     explain_rows,
     one_row,
 )
+from pgm_bayes.classifiers.contract.gaussian_trial import with_bins_if_better
 from pgm_bayes.classifiers.contract.partial_fit import (
     class_counts,
     continued,
     counted_records,
+    first_fine_counts,
     kept_structures,
     pair_statistics,
-    warn_if_classes_are_late,
-    warn_if_fixed_early,
-    warn_if_no_cuts,
+    warn_if_graph_is_fixed_early,
     warn_if_numbers_are_late,
     with_declared_classes,
 )
+from pgm_bayes.classifiers.contract.ranges import seen_ranges
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
     Graphs,
@@ -54,11 +55,12 @@ from pgm_bayes.classifiers.contract.training_data import (
     read_rows,
     structures_of,
 )
+from pgm_bayes.classifiers.contract.trial_cuts import without_idle_cuts
 from pgm_bayes.classifiers.contract.weights import checked_exponents, with_member_weights
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.alignment import aligned
-from pgm_bayes.data.bins import BinRule
+from pgm_bayes.data.bins import BinRule, has_trial_cut
 from pgm_bayes.data.cells.labels import label_index, sorted_labels
 from pgm_bayes.data.classes import as_labels, check_classes
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema
@@ -66,12 +68,14 @@ from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.frames import as_frame, as_weights, chosen_columns, has_names, is_dask
 from pgm_bayes.data.tables.table import MemoryTable, as_table
+from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.learning.reading import FITS, record_for
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
-from pgm_bayes.learning.tables.counted import Estimator, warn_if_thin
+from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings
 from pgm_bayes.learning.tables.estimator import TableEstimator
+from pgm_bayes.learning.tables.thin_tables import LaplaceUnlessThin
 from pgm_bayes.learning.tables.trained.training import TrainedTables
 from pgm_bayes.model.abilities import (
     CONTINUING,
@@ -118,17 +122,20 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     ----------
     alpha : float, default 1.0
         Added to every count, the class prior's too. 0 is maximum likelihood.
-    smoothing : {"laplace", "hierarchical"}
-        With "hierarchical", each table shrinks toward the table with one parent fewer.
+    smoothing : {"laplace", "hierarchical"}, optional
+        With "hierarchical", each table shrinks toward the table with one parent fewer. By default
+        only those do whose held-out rows decisively prefer it, and only while `alpha` is 1.
     training : {"generative", "discriminative"}
         With "discriminative", the tables of a single network are trained to predict the class, on
         fine bins. They are then no longer estimates of frequencies.
-    numeric : {"bins", "gaussian", "linear"}
-        Numeric columns are cut by the MDL rule inside `fit`, are Gaussian leaves of the class, or
-        are linear-Gaussian nodes, which can be parents of one another.
-    bins : int, list or dict, optional
-        A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
-        columns are binned whatever `numeric` says.
+    numeric : {"bins", "auto", "gaussian", "linear"}
+        Numeric columns are cut into bins inside `fit`, are Gaussian leaves of the class, or are
+        linear-Gaussian nodes, which can be parents of one another. "auto" keeps a Gaussian leaf
+        for a column that it fits, and bins the others. But for "gaussian", a number far outside
+        the training range says no more than that it is high, or low.
+    bins : int, list, "auto", "mdl" or dict, optional
+        A number of bins of equal weight, the cuts, the default rule, or Fayyad and Irani's; for
+        all numeric columns, or by name. These columns are binned whatever `numeric` says.
     missing : {"available", "em", "state"}
         In training: count each family on the rows that have it, use expected counts (and rows
         with no class too), or make "missing" a state.
@@ -137,10 +144,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     continuous : list, optional
         Columns to read as numbers, however few their values.
     any_parent : bool, default False
-        By default, a column of over 20 labels with few rows for each is not chosen as a parent.
-        True allows it, as the textbook algorithms do.
+        By default, an arc must repay what it costs on held-out rows, so a column wins none by its
+        number of labels or its missing cells. True gives the textbook's arcs and tables.
     on_unknown : {"warn", "error", "ignore"}
-        What to do about a value never seen in training; it counts as missing.
+        What to do about a label never seen in training; it counts as missing. A number never seen
+        takes the nearest seen, unless this is "error".
     costs : array-like, DataFrame or dict, optional
         The loss of each (true, predicted) pair. `predict` then minimises the expected loss.
     class_prior : dict, Series, list or "uniform", optional
@@ -177,7 +185,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     """
 
     alpha: float = 1.0
-    smoothing: str = "laplace"
+    smoothing: str | None = None
     training: str = "generative"
     numeric: str | None = "bins"
     bins: BinRule | Mapping[Any, BinRule] | None = None
@@ -350,8 +358,6 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         if len(structures) > 1:
             check_abilities([tables.choice], {MIXTURES: type(self).__name__})
         networks = tables.fit(data.tables_counter, structures)
-        if len(networks) == 1:
-            warn_if_thin(networks[0])
         return networks, self.choose_pool(data, networks)
 
     # Fitting.
@@ -366,8 +372,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         y : array-like
             The class of each row.
         sample_weight : array-like, optional
-            A row of weight 2 counts as two rows. Weights whose mean is below 1 are first scaled
-            to a mean of 1.
+            A row of weight 2 counts as two rows. Unless all are whole numbers, the weights are
+            first scaled to sum to their effective number of rows, (Σw)² / Σw².
 
         Returns
         -------
@@ -389,9 +395,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """
         check_options(self)
         y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
-        state = _first_state(self, as_table(X), y, sample_weight)
-        warn_if_no_cuts(state.schema.used)
-        set_state(self, state)
+        set_state(self, _first_state(self, as_table(X), y, sample_weight))
         return self
 
     @available_if(lambda model: CONTINUING in model.graph_abilities)
@@ -399,9 +403,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """Learn from one more chunk of rows. This goes on from `fit`, and from a loaded model too.
 
         On labels and continuous columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
-        all the rows would, late states and classes included. The first chunk fixes the bins, the
-        columns left out, a SPODE's parent, and the graphs of every other classifier. A warning
-        says so if that chunk is too small.
+        all the rows would, late states and classes included. Bins are cut again as rows come, from fine
+        counts that only `partial_fit` keeps, so those of `fit` stay. The first chunk fixes the
+        columns left out, a SPODE's parent, and the graphs of every other classifier.
 
         Parameters
         ----------
@@ -439,25 +443,24 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         declared = [] if classes is None else label_index(classes).unique().tolist()
         labels = with_declared_classes(as_labels(y, len(table.frame), owner), declared)
         if earlier is None:
-            state = _first_state(self, table, labels, sample_weight, declared)
+            state = _first_state(self, table, labels, sample_weight, declared, is_chunk=True)
             check_abilities([state.mixture.pool.choice], needs)
-            is_fixed = self.plan_graphs().fixed_by_first_chunk
-            warn_if_fixed_early(state.schema.used, class_counts(state), (), is_fixed)
+            if self.plan_graphs().fixed_by_first_chunk:
+                warn_if_graph_is_fixed_early(class_counts(state))
             set_state(self, state)
             return self
         check_abilities([earlier.mixture.pool.choice], needs)
         y_table = table.class_column(labels, owner)
         table = table.without([earlier.target]).with_first(earlier.target, y_table)
         options = _schema_options(self, table, earlier.target, _possible_leaves(self, earlier))
-        schema, counter = continued(
+        schema, counter, fine_counts, ranges = continued(
             earlier, table, options, sample_weight, self.on_unknown, self.n_jobs
         )
         mixture = _fit_mixture(self, TrainingData(counter, self.any_parent, earlier.mixture))
+        mixture = replace(mixture, fine_counts=fine_counts, ranges=ranges)
         _record_reading(self, mixture, options.checked(label_index(schema)))
-        warn_if_fixed_early(schema.used, counter.count([(0,)])[0], earlier.schema.used, False)
         if options.linear and options.bins is None:
             warn_if_numbers_are_late(schema.used, earlier.schema.used)
-        warn_if_classes_are_late(counter, earlier.schema.used, counter.past.count((0,)))
         seen = _classes(
             self, counter, [*declared, *earlier.classes.tolist(), *y_table.distinct_values()]
         )
@@ -788,7 +791,7 @@ def _given_record(model: BayesClassifier) -> LearningRecord:
 
 def check_options(model: BayesClassifier) -> None:
     """Refuse a value that one of the shared options cannot have."""
-    check_choice("numeric", numeric_of(model), FITS.numeric)
+    check_choice("numeric", numeric_of(model), ("auto", *FITS.numeric))
     check_choice("missing", missing_of(model), FITS.missing)
     check_choice("on_unknown", model.on_unknown, ON_UNKNOWN)
     check_choice("training", model.training, ("generative", "discriminative"))
@@ -800,8 +803,12 @@ def counted_tables(model: BayesClassifier) -> Estimator:
     """Counting, with a classifier's prior and its treatment of missing values."""
     random_state = getattr(model, "random_state", 0)
     em = EmSettings(model.max_iter, model.tol, random_state=random_state)
-    prior = Prior(model.alpha, model.ddof, model.smoothing)
-    return Estimator(prior, em if missing_of(model) == "em" else None)
+    prior = Prior(
+        model.alpha, model.ddof, "laplace" if model.smoothing is None else model.smoothing
+    )
+    is_textbook = model.smoothing is not None or model.alpha != 1 or model.any_parent
+    kind = Estimator if is_textbook else LaplaceUnlessThin
+    return kind(prior, em if missing_of(model) == "em" else None)
 
 
 def graph_scoring(model: BayesClassifier, criterion: CriterionLike, ess: float = 1.0) -> Scoring:
@@ -851,14 +858,21 @@ def _options_set(model: BayesClassifier) -> list[str]:
 def _schema_options(
     model: BayesClassifier, table: Table, target: Hashable, leaves: Collection[Hashable]
 ) -> SchemaOptions:
+    is_auto = model.numeric == "auto"
     record = LearningRecord(
-        model.numeric, model.bins, model.categorical, target, continuous=model.continuous
+        "gaussian" if is_auto else model.numeric,
+        model.bins,
+        model.categorical,
+        target,
+        continuous=model.continuous,
     )
     if model.plan_graphs().given is not None:
         record = record_for(table, FITS, record, _given_record(model))
     return SchemaOptions(
         target,
-        gaussian=set(leaves) if numeric_of(model) == "gaussian" else (),
+        gaussian=set(leaves) if numeric_of(model) in ("auto", "gaussian") else (),
+        only_if_normal=is_auto,
+        trial_cuts=not model.plan_graphs().is_star,
         categorical=record.categorical,
         continuous=record.continuous,
         ignore=model.ignore,
@@ -876,12 +890,23 @@ def _record_reading(model: BayesClassifier, mixture: Mixture, options: SchemaOpt
         return
     numeric, missing = numeric_of(model), missing_of(model)
     is_guided = any(column.kind == "bins" for column in network.columns)
+    bins = options.bins
+    # Networks make neither of these choices, so the record says what came of them.
+    if numeric == "auto":
+        numeric, bins = "gaussian", _rules_in_use(network, options)
+    on_trial = {
+        column.name: tuple(column.raw(np.array(column.cuts)).tolist())
+        for column in network.columns
+        if has_trial_cut(column)
+    }
+    if on_trial and (bins is None or isinstance(bins, Mapping)):
+        bins = {**(bins or {}), **on_trial}
     notes = nx.DiGraph() if network.notes is None else network.notes
     replace(
         LearningRecord.of(notes),
         numeric=None if numeric == "bins" else numeric,
         missing=None if missing == "available" else missing,
-        bins=options.bins,
+        bins=bins,
         categorical=sorted(options.categorical - {options.target}, key=str),
         continuous=sorted(options.continuous, key=str),
         target=options.target if is_guided else None,
@@ -890,12 +915,20 @@ def _record_reading(model: BayesClassifier, mixture: Mixture, options: SchemaOpt
         network.notes = notes
 
 
+def _rules_in_use(network: Network, options: SchemaOptions) -> dict[Hashable, BinRule] | None:
+    """The rule by which each binned column was cut."""
+    binned = [column.name for column in network.columns if column.kind == "bins"]
+    rules = {name: options.bin_rule(name) for name in binned}
+    return {name: "auto" if rule is None else rule for name, rule in rules.items()} or None
+
+
 def _first_state(
     model: BayesClassifier,
     table: Table,
     y: Any,
     sample_weight: Any,
     declared: Collection[Hashable] = (),
+    is_chunk: bool = False,
 ) -> FittedState:
     """Read the rows, with the class as column 0, and fit."""
     plan, choices = model.plan_graphs(), _choices(model)
@@ -921,14 +954,26 @@ def _first_state(
         check_classes(schema[target].index)
 
     counter = Counter(rows, model.n_jobs)
+    if not is_chunk:  # A first chunk is too early to give up a cut or a Gaussian for good.
+        counter = without_idle_cuts(counter)
+        if plan.is_star and reading.only_if_normal and not reading.linear:
+            counter = with_bins_if_better(counter, options)
+        schema = Schema({**schema, **Schema(counter.columns)}.values())
     if tables_cut_bins:  # The graphs are still chosen on the usual bins.
         columns = options.settled(counter.rows_in_memory())
-        binned = Counter(rows.select(columns), model.n_jobs)
+        binned = without_idle_cuts(Counter(rows.select(columns), model.n_jobs))
         mixture = _fit_mixture(model, TrainingData(binned, model.any_parent, unbinned=counter))
         schema = Schema({**schema, **mixture.networks[0].schema}.values())
     else:
-        mixture = _fit_mixture(model, TrainingData(counter, model.any_parent))
+        data = TrainingData(counter, model.any_parent)
+        data.is_first_chunk = is_chunk
+        mixture = _fit_mixture(model, data)
     check_abilities([mixture.pool.choice], needs)
+    if numeric_of(model) != "gaussian":
+        mixture.ranges = seen_ranges(counter.data, model.n_jobs)
+    if is_chunk:
+        assert isinstance(labelled, MemoryTable)
+        mixture.fine_counts = first_fine_counts(schema, labelled, options, sample_weight)
     _record_reading(model, mixture, options)
     if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
         declared = [*declared, *labels.distinct_values()]
@@ -964,7 +1009,9 @@ def _fit_mixture(model: BayesClassifier, data: TrainingData) -> Mixture:
         if networks[0].fit_record is None:
             mixture.records = counted_records(counter, networks)
     given = counter.data.given
-    if given is not None and given.weight != given.n_rows:  # Or else the counts tell it.
+    if given is not None and given != WeightTotal.of(
+        None, given.n_rows
+    ):  # Or else the counts tell it.
         mixture.given = given
     if model.class_prior is not None:
         mixture = with_class_prior(mixture, model.class_prior, counter, model.alpha)

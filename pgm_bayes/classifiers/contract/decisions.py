@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pgm_bayes.classifiers.contract.ranges import within_ranges
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.cells.labels import factorize, label_index, sorted_labels
 from pgm_bayes.data.column import Column
@@ -69,8 +70,8 @@ class FittedState:
         return frame.set_axis(label_index(self.inputs), axis=1)
 
     def encode(self, frame: pd.DataFrame, on_unknown: str) -> Encoded:
-        """The attributes of an aligned table."""
-        return encode(self.schema.used[1:], frame, on_unknown)
+        """The attributes of an aligned table. A number far outside its range gets a stand-in."""
+        return within_ranges(encode(self.schema.used[1:], frame, on_unknown), self.mixture)
 
     def log_joint(self, rows: Encoded, n_jobs: int | None = None) -> LogValues:
         """ln P(class, row), as (class, row) in the order of `classes`."""

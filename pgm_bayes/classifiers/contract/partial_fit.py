@@ -1,31 +1,36 @@
 """A later chunk of rows: the ordinary fit, on a counter that adds the model's kept statistics.
 
-The schema grows to take the chunk in, and warnings say what was fixed on too few rows.
+The schema grows to take the chunk in, and its bins are cut again.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+import warnings
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.decisions import FittedState
+from pgm_bayes.classifiers.contract.ranges import Range, Ranges, merged_ranges, seen_ranges
+from pgm_bayes.classifiers.contract.recutting import fine_counts_to_keep, recut
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import pair_regressions
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
 from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.data.cells.dates import time_unit
-from pgm_bayes.data.cells.detection import FEW, LABELS, NO_VALUE, check_states, detect
+from pgm_bayes.data.cells.detection import NO_VALUE, check_states, detect
 from pgm_bayes.data.cells.labels import factorize, label_index, sorted_labels
 from pgm_bayes.data.cells.numerals import is_marker, may_be_quantity
-from pgm_bayes.data.column import Column
+from pgm_bayes.data.column import FEW, LABELS, Column
+from pgm_bayes.data.fine_counts import FineCounts
 from pgm_bayes.data.schema import Schema, check_present, encode, with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.sparse import densified
 from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
-from pgm_bayes.errors import PgmBayesError, listed, warn
+from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, listed, warn
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.scorer import families_of
 from pgm_bayes.learning.tables.estimator import family_statistics
@@ -39,9 +44,6 @@ from pgm_bayes.runtime.arrays import Array, Scope
 MOST_KEPT_CELLS = 2**24
 _FEWEST_ROWS = 30
 _FEWEST_ROWS_PER_CLASS = 10
-# Classes that come late and stay below this share of the rows are merely rare.
-_LATE_SHARE = 0.1
-_GAUSSIAN = "numeric='gaussian' needs no bins."
 
 
 def with_declared_classes(labels: pd.Series, declared: list[Hashable]) -> pd.Series:
@@ -53,6 +55,26 @@ def with_declared_classes(labels: pd.Series, declared: list[Hashable]) -> pd.Ser
     return labels.astype(pd.CategoricalDtype(label_index(sorted_labels(declared))))
 
 
+class Continued(NamedTuple):
+    """The schema after a chunk, and the statistics of that chunk and all before it."""
+
+    schema: Schema
+    counter: ContinuedCounter
+    fine_counts: dict[Hashable, FineCounts] | None
+    ranges: Ranges | None
+
+
+def first_fine_counts(
+    schema: Schema, table: MemoryTable, options: SchemaOptions, sample_weight: Any
+) -> dict[Hashable, FineCounts]:
+    """The counts of a first chunk from which later chunks cut its bins again."""
+    with warnings.catch_warnings():  # The fit has given them already.
+        warnings.simplefilter("ignore", PgmBayesWarning)
+        frame, weights = table.in_use(options, sample_weight)
+    weights = WeightTotal.of(weights, len(frame)).as_rows(weights, len(frame))
+    return fine_counts_to_keep(schema.used, frame, weights, options)
+
+
 def continued(
     state: FittedState,
     table: MemoryTable,
@@ -60,48 +82,57 @@ def continued(
     sample_weight: Any,
     on_unknown: str,
     n_jobs: int | None,
-) -> tuple[Schema, ContinuedCounter]:
-    """The schema with a chunk's new states, and a counter over that chunk and all before it."""
+) -> Continued:
+    """Take in a chunk. A model with no fine counts, as `fit` leaves it, keeps its bins."""
     frame, weights = table.in_use(options, sample_weight)
     kept = _kept_statistics(state)
     n_earlier = float(kept.count((0,)).sum())
-    before = state.mixture.given or WeightTotal(n_earlier, n_earlier)
+    before = state.mixture.given or WeightTotal.of(None, n_earlier)
     given = before.merged(WeightTotal.of(weights, len(frame)))
     weights = given.as_rows(weights, len(frame))
-    kept = kept.scaled(given.growth_since(before))
+    growth = given.growth_since(before)
+    kept = kept.scaled(growth)
     options = options.checked(label_index(state.schema))
     schema = grown_schema(state.schema, kept, frame, weights, options)
+    fine_counts = state.mixture.fine_counts
+    if fine_counts is not None:
+        scaled = {
+            name: FineCounts(values, counts * growth)
+            for name, (values, counts) in fine_counts.items()
+        }
+        schema, kept, fine_counts = recut(schema, kept, scaled, frame, weights, options)
     rows = replace(encode(schema.used, frame, on_unknown), weights=weights, given=given)
-    return schema, ContinuedCounter(kept, rows, n_jobs)
+    ranges = _continued_ranges(state, rows, fine_counts or {})
+    return Continued(schema, ContinuedCounter(kept, rows, n_jobs), fine_counts, ranges)
 
 
-def kept_structures(
-    mixture: Mixture,
-    counter: Counter,
-    barred: Collection[int] = (),
-    required: Collection[tuple[Hashable, Hashable]] = (),
-) -> list[Structure]:
-    """The structures, less the optional arcs from `barred`. Scores become those of all the rows."""
-    names = counter.names
+def _continued_ranges(
+    state: FittedState, rows: Encoded, fine_counts: dict[Hashable, FineCounts]
+) -> Ranges | None:
+    """The ranges of all the rows so far, for the continuous columns whose earlier range is known."""
+    if state.mixture.ranges is None:
+        return None
+    ranges = {name: Range(*ends) for name, ends in state.mixture.ranges.items()}
+    for name, (values, _) in fine_counts.items():
+        if name not in ranges and len(values):
+            ranges[name] = Range(float(values[0]), float(values[-1])).rounded()
+    ranges = merged_ranges(
+        ranges, {name: seen for name, seen in seen_ranges(rows, 1).items() if name in ranges}
+    )
+    return {
+        column.name: ranges[column.name]
+        for column in rows.columns
+        if not column.discrete and column.name in ranges
+    }
+
+
+def kept_structures(mixture: Mixture, counter: Counter) -> list[Structure]:
+    """The structures as they are. Scores become those of all the rows."""
     structures = []
     for network in mixture.networks:
-        dropped = {
-            (names[parent], name)
-            for name, family in zip(names, network.parents)
-            for parent in family
-            if parent in barred
-        }.difference(required)
-        parents = [
-            tuple(parent for parent in family if (names[parent], name) not in dropped)
-            for name, family in zip(names, network.parents)
-        ]
-        notes = network.notes
-        if notes and dropped:
-            notes = notes.copy()
-            notes.remove_edges_from(dropped)
-        notes = notes and rescored(notes, counter, "state")
+        notes = network.notes and rescored(network.notes, counter, "state")
         joint_root = network.fit_record is not None and network.fit_record.joint_root
-        structures.append(Structure(parents, 0, network.super_parent, joint_root, notes))
+        structures.append(Structure(network.parents, 0, network.super_parent, joint_root, notes))
     return structures
 
 
@@ -160,7 +191,7 @@ def grown_schema(
     weights: Array | None,
     options: SchemaOptions,
 ) -> Schema:
-    """The schema with the chunk's new states. Bins, and what was left out, stay as they are.
+    """The schema with the chunk's new states. What was left out stays out.
 
     A column that had shown only a few whole numbers, or nothing, may turn out to be numeric.
     It cannot become linear, since its products with the other columns were not kept.
@@ -181,11 +212,10 @@ def grown_schema(
             column = _with_labels(column, series)
         elif column.kind == "categorical":
             column = _redetected(column, series, name in options.categorical)
-            if not column.discrete and (options.is_binned(name) or options.linear):
+            if not column.discrete and (options.may_be_binned(name) or options.linear):
                 rows = column.encode(series)[0], weights, columns[target].encode(given[target])[0]
-                column = options.binned(
-                    column, *_with_earlier(rows, past, node, column, columns[target])
-                )
+                treat = options.binned if options.linear else options.treated
+                column = treat(column, *_with_earlier(rows, past, node, column, columns[target]))
         if column.discrete and (
             stated or (options.missing_as_state and _lacks_values(column, series))
         ):
@@ -241,35 +271,15 @@ def _redetected(column: Column, series: pd.Series, forced: bool) -> Column:
     return detect(series, categorical=forced, keep=True)[0]
 
 
-def warn_if_no_cuts(columns: Sequence[Column]) -> None:
-    """Point out a model in which binning has left no attribute with two states."""
-    target, *attributes = columns
-    is_flat = all(column.discrete and column.n_states == 1 for column in attributes)
-    if is_flat and target.n_states > 1 and any(column.kind == "bins" for column in attributes):
-        warn(
-            "No cut of any column tells the classes apart, so every row gets the class prior. "
-            f"Give more rows, or try NetworkEnsemble. {_GAUSSIAN}"
-        )
-
-
-def warn_if_fixed_early(
-    columns: Sequence[Column], class_counts: Array, earlier: Sequence[Column], fixes_graph: bool
-) -> None:
-    """Point out bins, or a graph, that a chunk fixes for good though the rows are too few."""
-    was_binned = {column.name for column in earlier if column.kind == "bins"}
-    cut_now = [
-        column.name for column in columns if column.kind == "bins" and column.name not in was_binned
-    ]
-    fixed = [f"the bins of {listed(cut_now, 3)}"] if cut_now else []
-    if fixes_graph and not earlier:
-        fixed.append("the graph")
+def warn_if_graph_is_fixed_early(class_counts: Array) -> None:
+    """Point out a graph that a first chunk fixes for good, though its rows are too few."""
     n_classes = np.count_nonzero(class_counts)
     n_rows = class_counts.sum()
-    if fixed and (n_classes < 2 or n_rows < max(_FEWEST_ROWS, _FEWEST_ROWS_PER_CLASS * n_classes)):
+    if n_classes < 2 or n_rows < max(_FEWEST_ROWS, _FEWEST_ROWS_PER_CLASS * n_classes):
         warn(
-            f"partial_fit has fixed {' and '.join(fixed)} on {n_rows:,.0f} row(s) of {n_classes} "
-            "class(es), so the model may learn little from later rows. Start with a larger chunk "
-            f"that has every class.{f' {_GAUSSIAN}' if cut_now else ''}"
+            f"partial_fit has fixed the graph on {n_rows:,.0f} row(s) of {n_classes} class(es), so "
+            "its arcs may be poor. Start with a larger chunk that has every class, or use TAN or "
+            "AODE, which choose their arcs again."
         )
 
 
@@ -282,18 +292,4 @@ def warn_if_numbers_are_late(columns: Sequence[Column], earlier: Sequence[Column
         warn(
             f"The first chunk had only a few whole numbers in {listed(late)}, which are therefore "
             "binned and not linear. Start with a larger chunk."
-        )
-
-
-def warn_if_classes_are_late(counter: Counter, earlier: Sequence[Column], before: Array) -> None:
-    """Point out bins that were cut without some common classes. `before` are the old class counts."""
-    seen = {state for state, n in zip(earlier[0].states, before) if n > 0}
-    counts = zip(counter.columns[0].states, counter.count([(0,)])[0])
-    late = {state: n for state, n in counts if n > 0 and state not in seen}
-    if sum(late.values()) > _LATE_SHARE * counter.total and any(
-        column.kind == "bins" for column in earlier
-    ):
-        warn(
-            f"The bins were fixed before any row of {listed(late)} came, so they may not tell "
-            f"the classes apart. Start with a chunk that has every class. {_GAUSSIAN}"
         )

@@ -36,6 +36,7 @@ class GraphPlan:
     given: nx.DiGraph | None = None  # Its nodes are the class and the only columns that are read.
     hidden: Mapping[Hashable, Any] | None = None  # The nodes of `given` that have no column.
     constraints: NamedConstraints | None = None
+    is_star: bool = False  # No attribute will be a parent.
     members_cut_bins: bool = False  # Numbers stay numbers, for each member to bin in its own way.
     unused_options: Collection[str] = ()
     # Under `partial_fit`: whether the first chunk decides the arcs for good;

@@ -20,7 +20,7 @@ from pgm_bayes.data.cells.numerals import (
     number_notation,
     written_unit,
 )
-from pgm_bayes.data.column import Column, plain_numbers, unit_of
+from pgm_bayes.data.column import FEW, LABELS, Column, plain_numbers, unit_of
 from pgm_bayes.data.notation import Notation
 from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.runtime.arrays import MISSING, Array
@@ -28,8 +28,6 @@ from pgm_bayes.runtime.arrays import MISSING, Array
 # The one state of a column that is always missing.
 NO_VALUE = "(no value)"
 MOST_WHOLE_STATES = 10
-# How the reasons start for columns that more values could yet make numeric.
-FEW, LABELS = "a few", "labels"
 DECLARED = "declared categories"
 MAX_STATES = MISSING - 1
 _SHORTEST_SCALE = 5

@@ -106,14 +106,17 @@ def _read_sparse(
     for name, series in frame.items():
         short = ShortColumn.of(series)
         column, array = options.detect(name, short.series)
-        is_binned = array is not None and not column.discrete and options.is_binned(name)
-        if array is not None and is_binned:  # Cuts depend on the class and weight of every row.
-            array = short.stored(array).dense(n_rows)
+        numbers = None
+        if array is not None and not column.discrete and options.may_be_binned(name):
+            numbers = short.stored(array)
+            array = numbers.dense(n_rows)  # Cuts depend on the class and weight of every row.
         *_, (column, array) = options.settle(
             guide | {name: ReadColumn(column, array)}, weights, n_rows
         )
         columns.append(column)
-        if array is not None:
-            stored.append(SparseColumn.of_codes(array) if is_binned else short.stored(array))
+        if array is not None and numbers is not None:
+            stored.append(SparseColumn.of_codes(array) if column.discrete else numbers)
+        elif array is not None:
+            stored.append(short.stored(array))
     schema = Schema(columns)
     return schema, Encoded(schema.used, SparseArrays(stored, n_rows), n_rows, weights)

@@ -48,6 +48,13 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         document["class_factors"] = mixture.class_factors.tolist()
     if mixture.exponents is not None:
         document["exponents"] = value_to_json(mixture.exponents)
+    if mixture.ranges is not None:
+        document["ranges"] = [[label_to_json(name), *ends] for name, ends in mixture.ranges.items()]
+    if mixture.fine_counts is not None:
+        document["fine_counts"] = [
+            [label_to_json(name), array_to_json(values), array_to_json(counts)]
+            for name, (values, counts) in mixture.fine_counts.items()
+        ]
     if mixture.given:
         document["weight_total"] = list(mixture.given)
     # Without a user's estimator, the loaded model could not go on from the counts.

@@ -10,6 +10,7 @@ from pgm_bayes.counting.cross_products import CrossProducts, pair_regressions
 from pgm_bayes.counting.earlier_rows import kept_slots
 from pgm_bayes.counting.packed_tallies import narrowed
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.fine_counts import FineCounts
 from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.io.labels import label_from_json
@@ -90,8 +91,21 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
         is_valid = all(0 <= exponent < np.inf for exponent in exponents.values())
         require(is_valid and exponents.keys() <= attributes, "the attributes' weights are wrong")
     if "weight_total" in document:
-        given = mixture.given = WeightTotal(*map(float, document["weight_total"]))
-        require(all(0 < n < np.inf for n in given) and given.unit > 0, "the total weight is wrong")
+        given = mixture.given = WeightTotal(*document["weight_total"])
+        is_valid = all(0 < n < np.inf for n in (given.n_rows, given.weight))
+        require(is_valid and 0 < given.unit < np.inf, "the total weight is wrong")
+    if "ranges" in document:
+        mixture.ranges = {
+            label_from_json(name): (float(low), float(high))
+            for name, low, high in document["ranges"]
+        }
+        is_valid = all(-np.inf < low <= high < np.inf for low, high in mixture.ranges.values())
+        require(is_valid, "the range of a number is wrong")
+    if "fine_counts" in document:
+        mixture.fine_counts = {
+            label_from_json(name): _fine_counts(values, counts, n_classes)
+            for name, values, counts in document["fine_counts"]
+        }
     if document.get("tallies"):
         mixture.tallies = [narrowed(array_from_json(tally)) for tally in document["tallies"]]
         record = networks[0].fit_record
@@ -106,6 +120,16 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
             document.get("cross_products", ()), networks[0].columns, slots
         )
     return mixture
+
+
+def _fine_counts(values: Any, counts: Any, n_classes: int) -> FineCounts:
+    fine = FineCounts(array_from_json(values), array_from_json(counts))
+    fits = fine.values.ndim == 1 and fine.counts.shape == (n_classes, len(fine.values))
+    require(
+        fits and (np.diff(fine.values) >= 0).all() and (fine.counts >= 0).all(),
+        "the fine counts of a number are wrong",
+    )
+    return fine
 
 
 def _cross_products(

@@ -1,7 +1,7 @@
 """Chow-Liu trees, plain and given a class."""
 
 import itertools
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
 from pgm_bayes.learning.reading import PAIRS, Reading
+from pgm_bayes.learning.scoring.arc_worth import ArcCosts
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer, check_start, families_of
@@ -99,8 +100,12 @@ def tree_graph(
     root: Hashable | None,
     random_state: Any,
     childless: Collection[int] = (),
+    by_worth: bool = False,
 ) -> nx.DiGraph:
-    """The best tree over encoded rows. The `childless` nodes can only be its leaves."""
+    """The best tree over encoded rows. The `childless` nodes can only be its leaves.
+
+    With `by_worth`, the target is column 0, and arcs are charged what they cost on held-out rows.
+    """
     names = counter.names
     if root is not None and root not in names:
         raise not_found("attribute", root, names, " to be the root")
@@ -112,17 +117,17 @@ def tree_graph(
             f"The root must be a discrete attribute or a linear one, which {shown(root)} is not."
         )
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
-    search = partial(
-        _best_forest, star, target, root_node, childless, scoring.criterion == "loglik"
-    )
+    spanning = scoring.criterion == "loglik"
+    search = partial(_best_forest, star, target, root_node, childless, spanning, by_worth)
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
 
 
 class _Gains:
     """What each node gains from one more parent. A wide table's gains are worked out as they are needed."""
 
-    def __init__(self, scorer: Scorer, star: Parents) -> None:
+    def __init__(self, scorer: Scorer, star: Parents, by_worth: bool) -> None:
         self.scorer = scorer
+        self.costs = ArcCosts(scorer.counter, scorer.unit) if by_worth else None
         self.families = families_of(star)
         self.matrix = None
         is_cheap = isinstance(scorer, CountScorer) and scorer.counter.data.in_memory
@@ -131,33 +136,37 @@ class _Gains:
         if is_stored:
             scores = scorer.neighbour_scores(self.families)
             check_start(scorer, scores.diagonal())
-            self.matrix = self._in_units(scores - scores.diagonal()[:, None])
+            self.matrix = self._in_units(range(len(star)), scores - scores.diagonal()[:, None])
 
-    def _in_units(self, gains: Array) -> Array:
-        """In this unit and rounded, equal gains are true ties."""
+    def _in_units(self, children: Sequence[int], gains: Array) -> Array:
+        """Gains as (child, parent), less any costs. In this unit and rounded, equal ones tie."""
+        if self.costs is not None:
+            gains = self.costs.worth(children, gains)
         return gains / (100 * self.scorer.tolerance)
 
     def of(self, child: int) -> Array:
         """By parent."""
         if self.matrix is not None:
             return self.matrix[child]  # type: ignore[no-any-return]
-        (scores,) = self.scorer.neighbour_scores([self.families[child]])
-        return self._in_units(scores - scores[child])
+        scores = self.scorer.neighbour_scores([self.families[child]])
+        return self._in_units([child], scores - scores[0, child])[0]  # type: ignore[no-any-return]
 
     def is_symmetric(self, nodes: list[int]) -> bool:
         """Whether an arc between these nodes gains the same either way, as under the named criteria."""
-        if self.matrix is None or self.scorer.counter.is_linear:
+        if self.matrix is None or self.costs is not None or self.scorer.counter.is_linear:
             return True
         among = self.matrix[np.ix_(nodes, nodes)]
         return np.allclose(among, among.T, rtol=0, atol=1)
 
     def link_weights(self, spanning: bool, node: int) -> Array:
-        """The weight of a node's link to each other. Unless `spanning`, a link must gain."""
+        """The weight of a node's link to each other. It must not lose, and unless `spanning`, gain."""
         gains = self.of(node)
         weights = np.round(
             gains if self.matrix is None else np.maximum(gains, self.matrix[:, node])
         )
-        return weights if spanning else np.where(weights > 0, weights, -np.inf)  # type: ignore[no-any-return]
+        if spanning and self.costs is None:
+            return weights  # type: ignore[no-any-return]
+        return np.where(weights >= 0 if spanning else weights > 0, weights, -np.inf)
 
 
 def _best_forest(
@@ -166,10 +175,11 @@ def _best_forest(
     root: int | None,
     childless: Collection[int],
     spanning: bool,
+    by_worth: bool,
     scorer: Scorer,
     _start: Parents,
 ) -> SearchResult:
-    gains = _Gains(scorer, star)
+    gains = _Gains(scorer, star, by_worth)
     varied = [node for node in scorer.varied_nodes() if node != target]
     nodes = [node for node in varied if node not in childless]
     is_discrete = [column.discrete for column in scorer.counter.columns]

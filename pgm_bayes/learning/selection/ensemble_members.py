@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,12 +14,12 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.data.tables.encoded import Encoded, sample_positions
 from pgm_bayes.learning.folds import HeldOutLabels
+from pgm_bayes.learning.scoring.arc_worth import pair_gains
 from pgm_bayes.learning.selection.k_dependence import (
     best_earlier,
     class_gains,
     grow_dependence,
     n_held_out,
-    pair_gains,
 )
 from pgm_bayes.learning.selection.linear_attributes import LinearGains
 from pgm_bayes.learning.selection.pooling import mean_pool, with_contrasts
@@ -59,7 +58,6 @@ class MemberOptions(NamedTuple):
     binned: bool
     missing_as_state: bool
     estimator: Estimator
-    barred_parents: Sequence[int] = ()
     deadline: float = math.inf  # No member but the first is begun after it.
 
 
@@ -209,7 +207,7 @@ class MemberFactory:
             relations = _relations(Counter(self._rows([0] * len(self.choices), [0, *order]), 1))
             places = np.arange(1, len(order) + 1)
         pairs, barred = (matrix[np.ix_(places, places)] for matrix in relations)
-        return pairs, barred | np.isin(order, self.options.barred_parents)
+        return pairs, barred
 
     def _held_out_positions(self) -> Array:
         labelled = np.flatnonzero(self.data.known(0))

@@ -10,6 +10,7 @@ from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.kernels.leave_one_out import KdbOptions, KdbResult, grow
 from pgm_bayes.kernels.packing import TILE
 from pgm_bayes.kernels.smoothing import Smoothing
+from pgm_bayes.learning.scoring.arc_worth import ArcCosts, less_costs, pair_gains, with_true_ties
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.learning.tables.counted import check_pairs
 from pgm_bayes.learning.tables.estimator import checked_fitters
@@ -23,6 +24,8 @@ from pgm_bayes.structures.stars import star_parents
 
 KDB_TABLE_CELLS = 2**22
 _GAIN_CELLS = 2**22
+# Arcs whose worths agree to so many decimals tie, and go by column order.
+_DIGITS = 7
 
 
 class Dependence(NamedTuple):
@@ -36,20 +39,7 @@ def class_gains(counter: Counter) -> Array:
     """Each column's gain from the class as a parent."""
     scorer = CountScorer(counter, "loglik")
     (scores,) = scorer.neighbour_scores([(0,)])
-    return _rounded(scores - scores[0], scorer)
-
-
-def pair_gains(counter: Counter, children: Sequence[int]) -> Array:
-    """What some attributes gain from each column as a second parent, as (child, column)."""
-    scorer = CountScorer(counter, "loglik")
-    scores = scorer.neighbour_scores([(0, child) for child in children])
-    return _rounded(scores - scores[np.arange(len(children)), children, None], scorer)
-
-
-def _rounded(gains: Array, scorer: CountScorer) -> Array:
-    """Equal gains become true ties, which then go by column order."""
-    grain = 100 * scorer.tolerance
-    return np.round(gains / grain) * grain  # type: ignore[no-any-return]
+    return with_true_ties(scores - scores[0], scorer)
 
 
 def n_held_out(rows: Rows, look_ups: float) -> int:
@@ -68,22 +58,30 @@ def held_out_prior(class_counts: Array, alpha: float, truth: Array) -> Array:
     return class_counts + alpha - is_own * np.minimum(class_counts, 1)
 
 
-def kdb_parents(
-    counter: Counter, k: int, select: bool, prior: Prior, barred: Sequence[int] = ()
-) -> Parents:
-    """Sahami's structure. With `select`, leave-one-out chooses k and how many attributes to keep."""
+def kdb_parents(counter: Counter, k: int, select: bool, prior: Prior, any_parent: bool) -> Parents:
+    """Sahami's structure. With `select`, leave-one-out chooses k and how many attributes to keep.
+
+    Unless `any_parent`, arcs are weighed by their worth, and one that has none is left out.
+    """
     parents: Parents = [() if column.discrete else (0,) for column in counter.columns]
     if not counter.discrete_attributes:
         return parents
     check_pairs(counter, stored=False)
+    costs = None if any_parent else ArcCosts(counter)
     alone = class_gains(counter)
+    if costs is not None:
+        alone = less_costs(alone, costs.of_class())
     order = np.array(sorted(counter.discrete_attributes, key=lambda node: -alone[node]))
-    # Under k parents, a barred column's own table would be mostly the prior too.
-    is_apart = (np.array(counter.slots)[order] == 1) | np.isin(order, barred)
+    is_constant = np.array(counter.slots)[order] == 1
 
     def best_for(places: slice) -> Array:
-        merit = pair_gains(counter, order[places].tolist())[:, order]
-        merit[is_apart[places]] = merit[:, is_apart] = -np.inf
+        children = order[places].tolist()
+        merit = pair_gains(counter, children)
+        if costs is not None:
+            merit = costs.worth(children, merit).round(_DIGITS)
+            merit[merit < 0] = -np.inf
+        merit = merit[:, order]
+        merit[is_constant[places]] = merit[:, is_constant] = -np.inf
         return best_earlier(order, merit, k + 4, places.start)
 
     blocks = row_blocks(len(order), _GAIN_CELLS // len(counter.columns))

@@ -50,7 +50,7 @@ class LinearGains(NamedTuple):
         return cls(from_class, gains)
 
     def parents(
-        self, counter: Counter, order: Sequence[int], k: int, barred: Sequence[int]
+        self, counter: Counter, order: Sequence[int], k: int, barred: Sequence[int] = ()
     ) -> dict[int, Scope]:
         """Each linear attribute's family under the class, with up to k more parents.
 
@@ -78,7 +78,7 @@ def _has_enough_rows(counter: Counter, parents: Scope) -> bool:
 
 
 def with_linear_parents(
-    counter: Counter, parents: Parents, k: int, select: bool, prior: Prior, barred: Sequence[int]
+    counter: Counter, parents: Parents, k: int, select: bool, prior: Prior
 ) -> Parents:
     """KDB's structure for the linear attributes. With `select`, held-out log loss chooses their k."""
     if not counter.is_linear:
@@ -87,7 +87,7 @@ def with_linear_parents(
     order = sorted(counter.linear_attributes, key=lambda node: -gains.from_class[node])
     choices = []
     for most in range(min(k, len(parents)) + 1) if select else [k]:
-        families = gains.parents(counter, order, most, barred)
+        families = gains.parents(counter, order, most)
         choices.append([families.get(node, family) for node, family in enumerate(parents)])
     if len(choices) == 1:
         return choices[0]

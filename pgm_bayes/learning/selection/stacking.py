@@ -178,8 +178,7 @@ class _Stack:
         self, rows: Array | None, n_members: int, deadline: float
     ) -> tuple[list[Network], Pooling]:
         chosen = self._most_telling(rows, range(1, len(self.rows.columns)), _MOST_COLUMNS)
-        barred = [new for new, node in enumerate(chosen, 1) if node in self.options.barred_parents]
-        options = self.options._replace(barred_parents=barred, deadline=deadline)
+        options = self.options._replace(deadline=deadline)
         return grow_ensemble(
             Counter(self._part(rows, chosen), self.n_jobs), n_members, options, self.rng
         )

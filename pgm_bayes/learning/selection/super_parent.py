@@ -17,7 +17,7 @@ _LOOK_UPS = 2e8
 
 def best_super_parent(counter: Counter, alpha: float, barred: Collection[int] = ()) -> int | None:
     """The attribute whose SPODE misclassifies fewest held-out rows. Log loss breaks ties."""
-    candidates = [at for at in counter.discrete_attributes if at not in barred]
+    candidates = [node for node in counter.discrete_attributes if node not in barred]
     if len(candidates) < 2:
         return candidates[0] if candidates else None
     held = held_out_rows(counter, _LOOK_UPS / len(candidates))
