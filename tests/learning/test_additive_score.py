@@ -279,3 +279,30 @@ def test_a_named_method_is_compared_under_its_default_score():
     data = clinic(300)[["age", "dose", "ill"]]
     result = pb.compare_structures({"auto": "auto", "given": pb.learn_structure(data)}, data, 2)
     assert {graph.graph["numeric"] for graph in result.graphs["data", "auto"]} == {"additive"}
+
+
+def test_exact_search_finds_the_best_of_all_orders():
+    data = clinic(200)[["ill", "level", "answer", "dose"]]
+    best = []
+
+    def try_every_order(rows):
+        def best_score(node, earlier):
+            sets = [
+                s for size in range(len(earlier) + 1) for s in itertools.combinations(earlier, size)
+            ]
+            return max(rows.local_score(node, parents) for parents in sets)
+
+        orders = itertools.permutations(rows.names)
+        best.append(
+            max(
+                sum(best_score(node, order[:place]) for place, node in enumerate(order))
+                for order in orders
+            )
+        )
+        return over(rows.names)
+
+    pb.learn_structure(data, try_every_order)
+    backwards = [("answer", "level"), ("level", "dose"), ("ill", "dose")]
+    for start in (None, backwards):
+        graph = pb.learn_structure(data, "exact", start=start)
+        assert graph.graph["score"] == pytest.approx(best[0], abs=1e-3)

@@ -156,7 +156,9 @@ class Strategy:
         if not is_exact and self.method != "hill_climb":
             return screened_search(scorer, rules, improve, self.effort, rng, deadline)
         log = screened_climb(scorer, rules, deadline)
-        improve(log)
+        if is_exact or self.n_restarts:  # Unlike that climb, these need every arc on offer.
+            log.dag = ScoredDag(scorer, rules, log.best)
+            improve(log)
         return log
 
     def graph(

@@ -110,12 +110,14 @@ def _links(parents: Parents) -> Array:
     return arcs | arcs.T
 
 
+def _arcs(parents: Parents) -> set[tuple[int, int]]:
+    return {(parent, child) for child, family in enumerate(parents) for parent in family}
+
+
 def _steps_between(scorer: Scorer, first: Parents, last: Parents) -> list[Step]:
     """The arcs of one graph, and the moves from it to another. Removals first keep each a DAG."""
     scores = scorer.scores(families_of(first))
-    old, new = (
-        {(p, child) for child, family in enumerate(each) for p in family} for each in (first, last)
-    )
+    old, new = _arcs(first), _arcs(last)
     steps = [Step(START, *arc, 0.0, math.fsum(scores)) for arc in sorted(old)]
     families = list(map(set, first))
     for move, arcs in (("remove", old - new), ("add", new - old)):

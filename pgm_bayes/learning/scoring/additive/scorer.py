@@ -72,21 +72,20 @@ class NodeScorer:
         """
         family = self.family(parents)
         scores = np.full(len(candidates), -np.inf)
-        additions = [each for each in np.flatnonzero(candidates).tolist() if each not in parents]
+        additions = sorted(set(np.flatnonzero(candidates).tolist()).difference(parents))
         to_fit = set(parents)
         for offer in self.regression.offers(family.form, additions):
             scores[offer.columns[0]] = family.regression_score + offer.gain
             if offer.is_promising or fits_all:
                 to_fit.update(offer.columns)
-        labels = [each for each in additions if self._has_table((*parents, each))]
+        labels = [column for column in additions if self._has_table((*parents, column))]
         if labels:
             tables = self.counts.neighbour_scores([(*parents, self.node)])[0]
             scores[labels] = np.maximum(scores[labels], tables[labels])
-            to_fit.update(each for each in labels if tables[each] > family.score)
+            to_fit.update(label for label in labels if tables[label] > family.score)
         for column in sorted(to_fit):
-            scores[column] = self.family(
-                tuple(sorted({column}.symmetric_difference(parents)))
-            ).score
+            neighbour = tuple(sorted({column}.symmetric_difference(parents)))
+            scores[column] = self.family(neighbour).score
         scores[self.node] = family.score
         return scores
 
@@ -117,13 +116,14 @@ class AdditiveScorer(Scorer):
         as_gaussian: bool = False,
     ) -> None:
         super().__init__(counter)
+        # A screen is given the design and the cache of the scorer that it serves.
         self.counts_of = counts_of if design else functools.cache(counts_of)
         self.design = design or Design(counter.rows_in_memory())
         self.as_gaussian = as_gaussian
+        # Whether a scan fits even the additions that a score test shows to lose.
         self.fits_all = False
-        self.deadline = (
-            math.inf
-        )  # After it, no more parents are offered, so that a search soon ends.
+        # After this time no more parents are offered, so that a search soon ends.
+        self.deadline = math.inf
         # A regression has no table, so no family has too many cells.
         self.slots = np.ones_like(self.slots)
         # Logarithms of variances lose more to rounding than those of counts.
