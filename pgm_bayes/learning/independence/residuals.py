@@ -1,9 +1,9 @@
 """The additive test: whether two columns' residuals, given some others, still go together.
 
 Each column's terms are regressed on the given columns. The statistic is the squared size of the
-matrix of products of the two sets of residuals, a generalised covariance measure (Shah and Peters,
-2020). It is centred if either regression is right. Its mean and variance under independence come
-from the residuals themselves, so it assumes neither normal noise nor equal variances.
+matrix of products of the two sets of residuals, which is centred if either regression is right.
+Its mean and variance under independence come from the residuals themselves, so it assumes neither
+normal noise nor equal variances. Given strata, it is a generalised Mantel-Haenszel test.
 """
 
 import itertools
@@ -14,14 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc, chdtri, ndtr
 
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.learning.additive.columns import is_ordered, terms_of, values_of
+from pgm_bayes.learning.additive.columns import is_ordered, values_of
 from pgm_bayes.learning.additive.gaussian import COLLINEAR
 from pgm_bayes.learning.additive.newton import with_intercept
+from pgm_bayes.learning.additive.ordinal import fit_ordinal
 from pgm_bayes.learning.additive.softmax import fit_softmax
-from pgm_bayes.learning.additive.terms import MOST_CURVE_TERMS, Levels
+from pgm_bayes.learning.additive.terms import MOST_CURVE_TERMS, Curve, Levels
 from pgm_bayes.runtime.arrays import Array, Scope
 
 # What a tested curve's line and first bends count for. Most dependence has a trend, so a test that
@@ -32,7 +33,10 @@ _ROWS_PER_TERM, _ROWS_PER_PRODUCT = 8, 20
 _MOST_PRODUCTS = 96
 # A test needs so many rows beyond those that its regressions use up.
 _LEAST_SPARE_ROWS = 3
-_CACHED_CELLS = 2**24
+# Where ties leave a normal score less variance than this, effects on it are far from adding up.
+_TIED_VARIANCE = 0.9
+_ROWS_PER_EDGE, _MOST_EDGES = 100, 8
+_CACHED_CELLS = 2**25
 
 
 class _Terms(NamedTuple):
@@ -42,10 +46,12 @@ class _Terms(NamedTuple):
     as_tested: Array  # A curve's first terms, or a label's indicators.
     is_curve: bool
     codes: Array | None  # State numbers, where the column has states.
+    slices: Array | None = None  # (2, row): the edges of each normal score, where many are tied
 
     def take(self, rows: Array | slice) -> "_Terms":
         codes = None if self.codes is None else self.codes[rows]
-        return _Terms(self.as_given[:, rows], self.as_tested[:, rows], self.is_curve, codes)
+        slices = None if self.slices is None else self.slices[:, rows]
+        return _Terms(self.as_given[:, rows], self.as_tested[:, rows], self.is_curve, codes, slices)
 
 
 @dataclass(frozen=True)
@@ -69,19 +75,28 @@ class _Regression:
     def __init__(self, given: list[_Terms], weights: Array) -> None:
         self.weights = weights
         self.total = float(weights.sum())
-        # Where effects add up, they may do so on another scale than that of the terms.
-        self.additive_design: Array | None = None
+        # Where effects add up, they may do so on another scale than that of the terms. These are the
+        # designs of the regressions that look for that scale. Strata need none.
+        self.design: Array | None = None
+        self.softmax_design: Array | None = None
         strata = _strata(given, len(weights))
         if strata is not None and (not given or (strata.max() + 1) * _ROWS_PER_TERM <= self.total):
             heights = np.bincount(strata, weights)[strata] ** -0.5
             self.basis = sparse.csc_array((heights, strata, np.arange(len(strata) + 1)))
             leverages = heights**2
         else:
-            design = _main_effects(given, self.total)
-            terms = np.vstack([with_intercept(design), *_products(given, self.total)])
-            self.basis = _orthonormal(terms, weights, COLLINEAR * self.total)
+            n_curves = max(1, sum(terms.is_curve for terms in given))
+            size = int(np.clip(self.total / _ROWS_PER_TERM / n_curves, 1, MOST_CURVE_TERMS))
+            room = min(self.total / _ROWS_PER_PRODUCT, _MOST_PRODUCTS)
+            products = _products(given, 2, room) or _products(given, 1, room)
+            self.design = np.vstack([_main_effects(given, size), *products])
+            self.basis = _orthonormal(with_intercept(self.design), weights, COLLINEAR * self.total)
             leverages = np.einsum("tr,tr->r", self.basis, self.basis)
-            self.additive_design = design if len(given) > 1 else None
+            if len(given) > 1:
+                # A softmax is costly, so its curves grow only as fast as their bias asks: as n^⅕.
+                smooth = _main_effects(given, min(size, max(3, int(self.total**0.2) - 1)))
+                products = _products(given, 1, min(room, len(smooth)))
+                self.softmax_design = np.vstack([smooth, *products])
         self.n_spare_rows = self.total - self.basis.shape[0]
         # A row's residuals are too small by its leverage. Each of the two columns makes up half.
         self.moment_weights = weights / np.sqrt(np.maximum(1 - leverages, 0.01))
@@ -93,9 +108,7 @@ class _Regression:
 
     def residuals(self, terms: _Terms) -> _Residuals | None:
         """None where the given columns determine this one."""
-        left = (
-            self._of_curve(terms.as_tested) if terms.is_curve else self._of_label(terms.as_tested)
-        )
+        left = self._of_curve(terms) if terms.is_curve else self._of_label(terms.as_tested)
         covariance = (left * self.weights) @ left.T / self.total
         if np.trace(covariance) < COLLINEAR:
             return None
@@ -115,25 +128,38 @@ class _Regression:
         coefficients = self.basis @ (responses * self.weights).T
         return responses - (self.basis.T @ coefficients).T  # type: ignore[no-any-return]
 
-    def _of_curve(self, terms: Array) -> Array:
-        """Powers of the fitted score take up a bent scale, as in Tukey's test of additivity."""
-        left = self._unexplained(terms)
-        if self.additive_design is None or not len(terms):
+    def _of_curve(self, terms: _Terms) -> Array:
+        """Functions of the fitted score take up a bent scale, as in Tukey's test of additivity."""
+        left = self._unexplained(terms.as_tested)
+        if self.design is None or not len(left):
             return left
-        fitted = terms[0] - left[0]
-        square = fitted * fitted
-        powers = self._unexplained(np.array([square, square * fitted, square * square]))
-        bends = _orthonormal(powers, self.weights, COLLINEAR * self.total)
+        fitted = terms.as_tested[0] - left[0]
+        if terms.slices is not None and self.total >= _ROWS_PER_EDGE:
+            functions = self._probit_chances(self.design, terms.slices)
+        elif self.softmax_design is not None:
+            square = fitted * fitted
+            functions = np.array([square, square * fitted, square * square])
+        else:  # A single given curve is as flexible on any scale.
+            return left
+        bends = _orthonormal(self._unexplained(functions), self.weights, COLLINEAR * self.total)
         return left - (left * self.weights) @ bends.T @ bends  # type: ignore[no-any-return]
 
+    def _probit_chances(self, design: Array, slices: Array) -> Array:
+        """Each row's chance to lie below each of some edges, by an ordered probit regression."""
+        lower, upper = slices
+        fit = fit_ordinal(design, lower, upper, self.weights, ridge=1.0)
+        inner = slices[np.isfinite(slices)]
+        n_edges = int(min(self.total / _ROWS_PER_EDGE, _MOST_EDGES))
+        edges = np.linspace(inner.min(), inner.max(), n_edges + 2)
+        return ndtr(fit.sharpness * (edges[:, None] - fit.predict(design)))  # type: ignore[no-any-return]
+
     def _of_label(self, indicators: Array) -> Array:
-        if self.additive_design is not None:
-            fit = fit_softmax(self.additive_design, indicators * self.weights, ridge=1.0)
-            left = self._unexplained(indicators)
-            if np.square(left).sum(axis=0) @ self.weights < COLLINEAR * self.total:
-                return left
-            indicators = indicators - fit.predict(self.additive_design)
-        return self._unexplained(indicators)
+        left = self._unexplained(indicators)
+        is_determined = np.square(left).sum(axis=0) @ self.weights < COLLINEAR * self.total
+        if self.softmax_design is None or is_determined:
+            return left
+        fit = fit_softmax(self.softmax_design, indicators * self.weights, ridge=1.0)
+        return self._unexplained(indicators - fit.predict(self.softmax_design))
 
     def _with_moments(self, left: Array) -> _Residuals:
         covariance = (left * self.weights) @ left.T / self.total
@@ -174,20 +200,16 @@ def _strata(given: list[_Terms], n_rows: int) -> Array | None:
     return strata
 
 
-def _main_effects(given: list[_Terms], total: float) -> Array:
-    n_curves = max(1, sum(terms.is_curve for terms in given))
-    size = int(np.clip(total / _ROWS_PER_TERM / n_curves, 1, MOST_CURVE_TERMS))
+def _main_effects(given: list[_Terms], size: int) -> Array:
     return np.vstack([_first(terms, size) for terms in given])
 
 
-def _products(given: list[_Terms], total: float) -> list[Array]:
-    """Products of the terms of each pair of columns: with a bend, with lines alone, or none."""
-    room = min(total / _ROWS_PER_PRODUCT, _MOST_PRODUCTS)
-    for size in (2, 1):
-        pairs = list(itertools.combinations([_first(terms, size) for terms in given], 2))
-        if sum(len(first) * len(second) for first, second in pairs) <= room:
-            return [term * second for first, second in pairs for term in first]
-    return []
+def _products(given: list[_Terms], size: int, room: float) -> list[Array]:
+    """Products of the first terms of each pair of columns; or none, if they outnumber the room."""
+    pairs = list(itertools.combinations([_first(terms, size) for terms in given], 2))
+    if sum(len(first) * len(second) for first, second in pairs) > room:
+        return []
+    return [term * second for first, second in pairs for term in first]
 
 
 def _first(terms: _Terms, size: int) -> Array:
@@ -243,7 +265,7 @@ class AdditiveTests:
 
     def test(self, first: int, second: int, given: Scope) -> tuple[float, float]:
         """χ² and its degrees of freedom; NaN where too few rows are left."""
-        holed = self.dropping_rows((first, second, *given))
+        holed = self._dropping_rows((first, second, *given))
         fitted = self._regression(tuple(sorted(given)), holed)
         if fitted is None or fitted[0].n_spare_rows < _LEAST_SPARE_ROWS:
             return math.nan, math.nan
@@ -258,10 +280,11 @@ class AdditiveTests:
             return 0.0, 0.0
         return regression.test(of_first, of_second)
 
-    def dropping_rows(self, columns: Scope) -> Scope:
+    def _dropping_rows(self, columns: Scope) -> Scope:
         """Those of some columns whose missing cells leave rows out."""
         has_holes = self.rows.has_holes
-        return tuple(sorted(c for c in columns if has_holes[c] and not self._is_state[c]))
+        holed = [column for column in columns if has_holes[column] and not self._is_state[column]]
+        return tuple(sorted(holed))
 
     def _regression(self, given: Scope, holed: Scope) -> _Fitted | None:
         key = given, holed
@@ -274,7 +297,7 @@ class AdditiveTests:
             self._n_cells -= sum(left.values.size for left in by_column.values() if left)
         used: Array | slice = slice(None)
         if holed:
-            used = np.flatnonzero(np.logical_and.reduce([self.rows.known(c) for c in holed]))
+            used = np.flatnonzero(np.logical_and.reduce(list(map(self.rows.known, holed))))
         weights = self._weights[used]
         if not weights.any():
             return None
@@ -292,8 +315,14 @@ class AdditiveTests:
         column, array = self.rows.columns[number], self.rows.arrays[number]
         codes = np.where(array < 0, column.n_states, array.astype(int)) if column.discrete else None
         if is_ordered(column) and not self._is_state[number]:
-            curve = terms_of(column, array, self.rows.weights).of(values_of(column, array))
-            return _Terms(curve, curve[: len(_CURVE_WEIGHTS)], True, codes)
+            values = values_of(column, array)
+            curve = Curve.fit(values, self.rows.weights)
+            terms, scores, slices = curve.of(values), curve.normal_scores, None
+            if curve.n_terms and scores.variance < _TIED_VARIANCE:
+                # A row that lacks the value is in no test of this column, so any slice will do.
+                seen = np.where(np.isnan(values), scores.values[0], values)
+                slices = np.array(scores.slices(seen.clip(max=scores.values[-1])))
+            return _Terms(terms, terms[: len(_CURVE_WEIGHTS)], True, codes, slices)
         assert codes is not None
         known = codes if self._is_state[number] else array
         levels = Levels.fit(known, column.n_states + 1, self.rows.weights)
