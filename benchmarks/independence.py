@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from common import network, report, run_r, timed
-from simulated import mixed_table
+from mixed_tables import mixed_table
 
 import pgm_bayes as pb
 

@@ -147,3 +147,15 @@ def test_sparse_tables_do_not_contradict_the_true_graph(as_labels):
     data.loc[:800, "d"] = data["e"]
     worst = pb.contradicted_independences(graph, data, **options).loc[0]
     assert {worst["first"], worst["second"]} == {"d", "e"}
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("mostly zero", "a bend"), ("coin", "a product")])
+def test_many_rows_do_not_turn_a_shared_curve_into_dependence(kind, cause):
+    rng = np.random.default_rng(0)
+    causes, score = CAUSES[cause](rng, 20_000)
+    columns = {f"x{i}": KINDS[kind](score, rng) for i in range(6)}
+    tests, conditions = additive_tests(pd.DataFrame(columns | causes)), (6, 7)[: len(causes)]
+    found = [
+        p_values(*tests.test(*pair, conditions)) for pair in itertools.combinations(range(6), 2)
+    ]
+    assert np.median(found) > 0.25

@@ -191,3 +191,10 @@ def test_a_time_limit_ends_the_tests_and_leaves_a_sparse_graph(monkeypatch):
         )
     assert 780 < len(asked) < 1000 and graph.has_edge(38, 39)
     assert nx.is_directed_acyclic_graph(graph) and max(dict(graph.degree).values()) == 6
+
+
+def test_columns_that_are_never_seen_together_are_not_linked():
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    data = pd.DataFrame({"men": x, "women": y, "empty": np.nan})
+    data.loc[:99, "men"] = data.loc[100:, "women"] = np.nan
+    assert not pb.learn_structure(data, "pc").edges

@@ -236,8 +236,10 @@ def _as_chi_square(
     """Shift and scale a sum of squares to the χ² that shares three of its moments."""
     df = 2 * mean**2 / variance / unevenness**2
     deviations = (value - mean) / math.sqrt(variance)
+    if df >= 1 and value < mean:  # A power has the shift's slope at the mean, and stays above 0.
+        return df * (value / mean) ** unevenness, df
     if df >= 1:
-        return max(df + deviations * math.sqrt(2 * df), 0.0), df
+        return df + deviations * math.sqrt(2 * df), df
     # A χ² of under one degree has the right tail, but takes a value near its mean for extreme.
     near_mean = max(1 + deviations * math.sqrt(2), 0.0)
     in_tail = max(df + deviations * math.sqrt(2 * df), 0.0)

@@ -204,7 +204,9 @@ class Tester:
                 raise PgmBayesError(f"The test gave {shown(p_value)}. It must give a p-value.")
             return chdtri(1, max(float(p_value), 1e-300)), 1
         if self._additive is not None:
-            return self._additive.test(first, second, tuple(given))
+            chi_square, df = self._additive.test(first, second, tuple(given))
+            # Two columns that are hardly ever seen together give no ground for a link.
+            return (0.0, 0.0) if math.isnan(df) and not given else (chi_square, df)
         if given and self.counter.cells((first, second, *given)) > self._most_cells(len(given)):
             return np.nan, np.nan
         result = statistic(self.counter, first, second, tuple(given), self.missing_as_state)
