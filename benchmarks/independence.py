@@ -41,14 +41,15 @@ def rejected(kinds, cause, n_rows, n_tables, shared=0.0):
         graph = {name: [] for name in columns} | {name: list(columns) for name in given}
         tests = pb.contradicted_independences(nx.DiGraph(graph), pd.DataFrame(columns | given), 1)
         p_values += tests.loc[tests["first"].isin(columns), "p_value"].tolist()
-    return 100 * np.mean(np.array(p_values) < 0.05)
+    # Labels whose table has more cells than rows are not tested.
+    return f"{100 * np.mean(np.array(p_values) < 0.05):.1f}" if p_values else "untested"
 
 
 def rejections(title, n_rows, n_tables, shared=0.0):
     choices = {kind: [kind] for kind in KINDS} | {"all of them": list(KINDS)}
     rows = [
         {"Columns": name}
-        | {cause: f"{rejected(kinds, cause, n_rows, n_tables, shared):.1f}" for cause in CAUSES}
+        | {cause: rejected(kinds, cause, n_rows, n_tables, shared) for cause in CAUSES}
         for name, kinds in choices.items()
     ]
     report(f"{title} rejected at 5%, in percent, by what is given: {n_rows:,} rows", rows)
