@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.html import NO_MATH
 
 
@@ -23,9 +24,10 @@ class Explanation:
     log_odds, prior_log_odds : float
         With the row's values, and with none.
     contributions : pandas.Series
-        For each observed attribute, `log_odds` less the log-odds with that attribute summed out;
-        or its Shapley value. The largest come first.
-    method : {"removal", "shapley"}
+        For each observed attribute, its Shapley value; or `log_odds` less the log-odds with that
+        attribute summed out. The largest come first.
+    method : {"shapley", "removal"}
+        Infinite log-odds, which need ``alpha=0``, are explained by removal but in a star.
     standard_errors : pandas.Series or None
         Of Shapley values. They are zero where the values are exact.
     threshold : float or None
@@ -38,7 +40,9 @@ class Explanation:
         Shapley values.
     information : pandas.Series
         For each unobserved attribute, its mutual information with the class given the row, in
-        nats. The largest come first. It is empty under ``training="discriminative"``.
+        nats. The largest come first.
+    factors : pandas.DataFrame or None
+        For a single network, the factors of each class's joint. `worked` adds their product.
 
     Examples
     --------
@@ -59,6 +63,7 @@ class Explanation:
     method: str = "removal"
     standard_errors: pd.Series | None = None
     threshold: float | None = None
+    factors: pd.DataFrame | None = None
 
     @property
     def interaction(self) -> float:
@@ -71,6 +76,38 @@ class Explanation:
         """The unobserved attribute that would tell most, if there is one."""
         return self.information.index.tolist()[0] if len(self.information) else None
 
+    @property
+    def probability(self) -> float:
+        """The posterior probability of `label`."""
+        return float(self.probabilities.iloc[self.probabilities.index.tolist().index(self.label)])
+
+    def worked(self) -> pd.DataFrame:
+        """Work the answer out as a textbook does: each class's factors, product and posterior.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each factor, and a column for each class. A lower-case p is a density.
+
+        Raises
+        ------
+        PgmBayesError
+            If the classifier is a mixture.
+
+        Examples
+        --------
+        >>> model = pb.NaiveBayes().fit(pd.DataFrame({"sky": ["dark", "blue"]}), ["rain", "sun"])
+        >>> model.explain({"sky": "dark"}).worked()["rain"].round(2).to_dict()
+        {'P(class)': 0.5, 'P(sky = dark | class)': 0.67, 'product': 0.33, 'posterior': 0.67}
+        """
+        if self.factors is None:
+            raise PgmBayesError(
+                "A mixture's answer is no one product. Fit a single network, such as TAN."
+            )
+        rows = np.vstack([self.factors, self.factors.prod(), self.probabilities])
+        names = pd.Index([*self.factors.index, "product", "posterior"], name="factor")
+        return pd.DataFrame(rows, names, self.factors.columns)
+
     def to_frame(self) -> pd.DataFrame:
         """One row an observed attribute: its value and its contribution."""
         frame = pd.DataFrame({"value": self.values, "contribution": self.contributions})
@@ -79,27 +116,27 @@ class Explanation:
 
     def decision(self) -> str:
         """With `costs`: the label's probability, and the threshold that decided."""
-        probability = self.probabilities.iloc[self.probabilities.index.tolist().index(self.label)]
         if self.threshold is None:
             return ""
-        side = (
-            "above"
-            if probability > self.threshold
-            else "at"
-            if probability == self.threshold
-            else "below"
-        )
+        probability = self.probability
+        side = "above" if probability > self.threshold else "below"
+        if probability == self.threshold:
+            side = "at"
         return f"P({self.label}) = {probability:.3g} is {side} the costs' threshold, {self.threshold:.3g}"
 
     def headline(self) -> str:
         """The odds, and what to ask next, in one line."""
+        parts = f"prior {self.prior_log_odds:z.3f}"
+        if self.method == "removal":
+            parts += f", interaction {self.interaction:z.3f}"
         text = (
             f"{self.probabilities.index.name} = {self.label} against {self.against}: "
-            f"log-odds {self.log_odds:.3f} "
-            f"(prior {self.prior_log_odds:.3f}, interaction {round(self.interaction, 3) + 0.0:.3f})."
+            f"log-odds {self.log_odds:.3f} ({parts})."
         )
         if self.threshold is not None:
             text += f" {self.decision()}."
+        else:
+            text += f" P({self.label}) = {self.probability:.3g}."
         if len(self.information):
             text += f" Most telling next: {self.ask_next} ({self.information.iloc[0]:.3f} nats)."
         return text

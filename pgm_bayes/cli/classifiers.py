@@ -233,7 +233,10 @@ def explain(
         Argument(metavar="[FILE]", help="A table, to find which attributes matter over it."),
     ] = None,
     given: o.Given = None,
-    method: Annotated[str, o.how("removal or shapley.")] = "removal",
+    method: Annotated[str, o.how("shapley or removal.")] = "shapley",
+    factors: Annotated[
+        bool, Option("--factors", help="Work out a single network's product for the case.")
+    ] = False,
     effects: Annotated[
         bool, Option("--effects", help="Give a star's effects on the log-odds.")
     ] = False,
@@ -249,6 +252,8 @@ def explain(
     check_not_input(output, model, file)
     if sum(map(bool, (file, given, effects))) > 1:
         raise pb.PgmBayesError("Give one of a table, --given and --effects.")
+    if factors and (file or effects):
+        raise pb.PgmBayesError("--factors works out one case. Give it with --given.")
     loaded = o.load(model)
     if not isinstance(loaded, pb.BayesClassifier):
         raise pb.PgmBayesError(
@@ -261,6 +266,8 @@ def explain(
         return
     if file is None:
         why: Any = _explain_case(loaded, given, method)
+        if factors:
+            print_table(why.worked().map("{:.6g}".format), "\nThe product, factor by factor")
     else:
         why = loaded.explain_rows(o.read(file, reading, schema=loaded.schema_), method=method)
         print_table(why.importance.to_frame(), why.headline(), 3)

@@ -14,6 +14,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.fine_counts import FineCounts
 from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.data.typical import bin_medians
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, listed, shown
 from pgm_bayes.kernels.bins import mdl_split
 from pgm_bayes.runtime.arrays import Array
@@ -127,10 +128,7 @@ def sorted_rows(values: Array, weights: Array | None, classes: Array | None) -> 
 def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
     """The column with a cut just before each of these positions in its sorted values."""
     cuts = tuple(_between(float(values[split - 1]), float(values[split])) for split in splits)
-    edges = [0, *splits, len(values)]
-    middles = [(start + stop - 1) // 2 for start, stop in itertools.pairwise(edges)]
-    typical = tuple(values[middles].tolist()) if len(values) else (0.0,)
-    return with_cuts(column, cuts, typical)
+    return with_cuts(column, cuts, bin_medians(values, cuts))
 
 
 def with_cuts(column: Column, cuts: tuple[float, ...], typical: tuple[float, ...]) -> Column:
@@ -238,13 +236,7 @@ def binned_by_rule(
         column = replace(column, reason=f"{column.reason}; cut by quantiles, as asked")
         return with_splits(column, values, quantile_splits(values, weights, rule))
     cuts = _raw_cuts(column, rule)
-    edges = [0, *np.searchsorted(values, cuts, "right").tolist(), len(values)]
-    # A bin with no row takes its upper cut, or in the last bin the next number above the lower.
-    spare = [*cuts, math.nextafter(cuts[-1], math.inf)] if cuts else [0.0]
-    typical = tuple(
-        float(values[(start + stop - 1) // 2]) if stop > start else otherwise
-        for (start, stop), otherwise in zip(itertools.pairwise(edges), spare)
-    )
+    typical = bin_medians(values, cuts)
     return with_cuts(replace(column, reason=f"{column.reason}; cut as asked"), cuts, typical)
 
 

@@ -63,9 +63,13 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
         views.mark_exponents(scene, state_of(source).mixture.exponents)
     place(scene, own, _SPACE)
     number = {column.name: at for at, column in enumerate(columns)}
+    variables = [variable(own.get(column.name, column)) for column in columns]
+    for network in networks:  # A number that the members cut may have a state for its blanks.
+        for column in network.columns:
+            variables[number[column.name]]["hasMissingState"] |= column.missing_state
     return {
         "title": title,
-        "variables": [variable(own.get(column.name, column)) for column in columns],
+        "variables": variables,
         "networks": tables,
         "classifier": classifier,
         # The one variable that has a posterior, if the tables were trained for it.

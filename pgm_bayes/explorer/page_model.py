@@ -14,8 +14,9 @@ from pgm_bayes.inference.elimination import EXPECTED_COUNTS
 from pgm_bayes.model.abilities import SAVING, check_abilities
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import CONTRAST_FLOOR
+from pgm_bayes.model.pools import CONTRAST_FLOOR, LEAST_TRUST
 from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.structures.dags import topological_order
 
 MOST_NUMBERS = 3_000_000
@@ -39,7 +40,11 @@ def variable(column: Column) -> dict[str, Any]:
 
 def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> list[dict[str, Any]]:
     """Networks over some of the variables, or a refusal if a browser could not answer with them."""
-    n_numbers = sum(table.size for network in networks for table in network.tables)
+    n_numbers = sum(
+        table.size * (1 if network.stand_in is None else 2)
+        for network in networks
+        for table in network.tables
+    )
     if n_numbers > MOST_NUMBERS:
         raise TooLargeError(
             f"A page holds at most {MOST_NUMBERS:,} table entries, and this model has "
@@ -69,6 +74,12 @@ def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> l
             for at, column in enumerate(network.columns)
         ]
         found.append({"nodes": nodes, "blocks": blocks, "order": plan.order.tolist()})
+        if (stand_in := network.stand_in) is not None:
+            found[-1]["standIn"] = {
+                "tables": list(map(_flat, stand_in.tables)),
+                "reliance": stand_in.reliance.tolist(),
+                "redundancy": stand_in.redundancy,
+            }
     return found
 
 
@@ -81,6 +92,10 @@ def _check_work(products: float, entries: float) -> None:
         )
 
 
+def _flat(table: Floats) -> list[float]:
+    return [float(f"{value:.15g}") for value in table.ravel().tolist()]
+
+
 def _node(network: Network, at: int, number: int, asked: Column) -> dict[str, Any]:
     """A table is flat, with the last axis running fastest."""
     column, scope = network.columns[at], network.core.conditionals[at].scope
@@ -89,7 +104,7 @@ def _node(network: Network, at: int, number: int, asked: Column) -> dict[str, An
         "size": column.n_states if column.discrete else 0,
         "parents": list(scope),
         "regressors": [parent for parent in network.parents[at] if parent not in scope],
-        "table": [float(f"{value:.15g}") for value in network.tables[at].ravel().tolist()],
+        "table": _flat(network.tables[at]),
         "hasMissingState": column.missing_state,
     }
     if column.kind == "bins":
@@ -125,6 +140,8 @@ def classifier_data(model: FittedState) -> dict[str, Any]:
         "superParents": [network.super_parent for network in mixture.networks],
         "pool": mixture.pool.stored(),
         "contrastFloor": CONTRAST_FLOOR,
+        "leastTrust": LEAST_TRUST,
+        "isStar": mixture.is_star,
     }
 
 

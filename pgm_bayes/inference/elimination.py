@@ -111,6 +111,7 @@ class Engine:
         self.layout = lay_out(self.cards, families)
         self.values = log(np.concatenate([np.empty(0), *(table.ravel("F") for table in tables)]))
         self._prepared: dict[tuple[object, ...], _Prepared] = {}
+        self._most_work = self._most_entries = math.inf
 
     def cells(self, scope: Scope) -> int:
         """The number of joint states of some variables."""
@@ -166,6 +167,9 @@ class Engine:
         plan = prepared.plan
         if n_rows > 1 and SOMETIMES in roles:
             plan = plan._replace(entries=min(plan.entries, SHARED_ENTRIES), work=0.0)
+        if plan.work > self._most_work or plan.entries > self._most_entries:
+            unanswered = np.full((prepared.n_cells, n_rows), np.nan)
+            return Answer(unanswered, codes, _UNUSED, [])
         _check_size(plan, mode, prepared.n_cells * n_rows)
 
         pool = self._pool(soft, plan)
@@ -213,6 +217,12 @@ class Engine:
         eliminate(layout, job, *_take_space(layout, prepared), _UNUSED)
         job.codes[self.cards == 1] = 0
         return job.codes if job.out[0, 0] > -np.inf else None
+
+    def within(self, most_work: float, most_entries: float) -> "Engine":
+        """The same engine, whose sums are NaN for the rows that would need more than this."""
+        engine = copy.copy(self)
+        engine._most_work, engine._most_entries = most_work, most_entries
+        return engine
 
     def with_floor(self, least_log: float) -> "Engine":
         """The same engine with no table entry's logarithm below a floor."""

@@ -109,6 +109,8 @@ def _patterns(rows: Encoded) -> Integers:
     hashes = np.zeros(rows.n_rows, np.uint64)
     for column in range(1, len(rows.columns)):
         values = np.where(rows.known(column), rows.arrays[column] + 0.0, np.inf)
+        if not rows.columns[column].discrete:  # Ranks are the same in any units.
+            values = np.unique(values, return_inverse=True)[1]
         hashes = hash_array(hashes) ^ hash_array(values)
     return np.unique(hashes, return_inverse=True)[1]
 

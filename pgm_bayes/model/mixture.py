@@ -59,6 +59,12 @@ class Mixture:
         parents = self.networks[0].parents
         return self.is_one_network and all(family in ((), (0,)) for family in parents)
 
+    @property
+    def names_with_missing_state(self) -> set[Hashable]:
+        """The attributes whose blanks are a state in some network."""
+        columns = (column for network in self.networks for column in network.columns)
+        return {column.name for column in columns if column.missing_state}
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tallies": self.tallies and PackedTallies.of(self.tallies)}
 
@@ -72,9 +78,11 @@ class Mixture:
         if isinstance(state["tallies"], PackedTallies):
             self.tallies = state["tallies"].unpacked()
 
-    def log_joint(self, data: Encoded, n_jobs: int | None = None) -> LogValues:
-        """ln P(class, row), as (class, row)."""
-        joint = self.pool.combine(Joints(self.networks, data, n_jobs, self.exponents))
+    def log_joint(
+        self, data: Encoded, n_jobs: int | None = None, is_sample: bool = False
+    ) -> LogValues:
+        """ln P(class, row), as (class, row). `class_joint` says what a sample is spared."""
+        joint = self.pool.combine(Joints(self.networks, data, n_jobs, self.exponents, is_sample))
         if not isinstance(joint, LogValues):
             joint = LogValues(self._checked(joint, data.n_rows), 0.0)
         if self.class_factors is None:

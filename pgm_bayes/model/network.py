@@ -43,6 +43,7 @@ from pgm_bayes.model.questions.imputation import imputed
 from pgm_bayes.model.questions.information import ranked_information
 from pgm_bayes.model.questions.sampled import Seed, sampled_posterior, sampled_table
 from pgm_bayes.model.questions.sensitivity import Entries
+from pgm_bayes.model.stand_in import StandIn
 from pgm_bayes.runtime.arrays import Floats, Scope, generator, log
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.dags import Parents, graph_of
@@ -57,6 +58,7 @@ _STORED = (
     "notes",
     "fit_record",
     "training",
+    "stand_in",
 )
 
 
@@ -108,6 +110,8 @@ class Network:
         self.notes = notes
         self.fit_record = fit_record
         self.training = training
+        # Whoever trains the tables sets this.
+        self.stand_in: StandIn | None = None
 
     @classmethod
     def from_cpts(
@@ -459,7 +463,12 @@ class Network:
             )
         frame = as_frame(data)
         rows = self._encode_without(node, frame, on_unknown)
-        logs = self.core.log_joint(rows, node, n_jobs).relative
+        joint = self.core.log_joint(rows, node, n_jobs)
+        if self.stand_in is not None:
+            joint = self.stand_in.joint(
+                joint, self.stand_in.core.log_joint(rows, node, n_jobs), rows
+            )
+        logs = joint.relative
         probabilities = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
         return pd.DataFrame(probabilities.T, frame.index, self.core.settings((node,)), copy=False)
 
@@ -787,7 +796,7 @@ class Network:
 
     @cached_property
     def _discrete_posteriors(self) -> DiscretePosteriors:
-        return DiscretePosteriors(self.core)
+        return DiscretePosteriors(self.core, self.stand_in)
 
     def _targets(self, target: Any) -> Scope:
         """The numbers of one node or a list of them, if their posterior can be asked for."""

@@ -10,7 +10,9 @@ import numpy as np
 
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.abilities import CONTINUING, SAVING, STREAMING, Choice
+from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.conditionals.base import LogValues
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.weighted_attributes import weighted_log_joint
 from pgm_bayes.runtime.arrays import Flags, Floats, log, softmax
@@ -19,6 +21,8 @@ from pgm_bayes.runtime.threads import in_threads
 
 # No one member can rule a class out through its contrast.
 CONTRAST_FLOOR = 0.03
+# A star that is the only member still answers.
+LEAST_TRUST = 1e-12
 # With more rows than this, threads share out the rows of one member, to hold memory down.
 _FEW_ROWS = 8192
 
@@ -31,6 +35,7 @@ class Joints:
     rows: Encoded
     n_jobs: int | None = None
     exponents: Mapping[Hashable, float] | None = None
+    is_sample: bool = False  # As in `class_joint`.
 
     def __iter__(self) -> Iterator[LogValues]:
         threads = self.n_jobs if self.rows.n_rows <= _FEW_ROWS else 1
@@ -39,9 +44,15 @@ class Joints:
 
     def of(self, network: Network) -> LogValues:
         """One network's joint."""
+        joint = self._of_tables(network.core)
+        if network.stand_in is None:
+            return joint
+        return network.stand_in.joint(joint, self._of_tables(network.stand_in.core), self.rows)
+
+    def _of_tables(self, core: Core) -> LogValues:
         if self.exponents is not None:
-            return weighted_log_joint(network, self.exponents, self.rows, self.n_jobs)
-        return network.core.log_joint(self.rows, 0, self.n_jobs)
+            return weighted_log_joint(core, self.exponents, self.rows, self.n_jobs)
+        return class_joint(core, self.rows, self.n_jobs, self.is_sample)
 
     def array(self) -> Floats:
         """All the joints at once, as (network, class, row)."""
@@ -253,13 +264,17 @@ class _StackingFields(NamedTuple):
     groups: list[Group]
     prior: list[float]  # The classes' shares in training.
     sharpness: float
-    # By node of the first group's network, a trained star: the variance of its effect on the
-    # log-odds. A row that lacks a total variance v divides the star's weight by (1 + v)².
-    variances: list[float]
+    # Only models stored as version 2 have these, as their star has no stand-in. By its node: the
+    # variance of its effect. A row that lacks a total variance v trusts the star by 1 / (1 + v)².
+    variances: Sequence[float] = ()
 
 
 class Stacking(_StackingFields, Pool):
-    """P(class | row) = temper(Σ weight × temper(a group's posterior, power), sharpness)."""
+    """P(class | row) = temper(Σ weight × temper(a group's posterior, power), sharpness).
+
+    The weights and the sharpness suit rows like those in training. As a row's trust in the trained
+    star falls, the star leaves its weight to the others, and the sharpening fades.
+    """
 
     abilities = frozenset({SAVING})
     leads_with_star = True
@@ -271,28 +286,40 @@ class Stacking(_StackingFields, Pool):
         star, *others = self.groups
         logs, offset = star.combine(remaining)
         evidence = offset + np.logaddexp.reduce(logs, axis=0)
-        lacking = self._lacking_variance(joints.rows.select(joints.networks[0].columns))
-        total = star.weight / (1 + lacking) ** 2 * tempered(logs, prior, star.power)
+        trust, sharpness = self._trust_and_sharpness(joints.networks[0], joints.rows)
+        total = star.weight * trust * tempered(logs, prior, star.power)
         for group in others:
             total += group.weight * tempered(group.combine(remaining).relative, prior, group.power)
-        return LogValues(log(tempered(log(total), prior, self.sharpness)), evidence)
+        return LogValues(log(tempered(log(total), prior, sharpness)), evidence)
 
-    def _lacking_variance(self, star_rows: Encoded) -> Floats | float:
-        return sum(
-            variance * ~star_rows.known(node)
+    def _trust_and_sharpness(
+        self, star: Network, rows: Encoded
+    ) -> tuple[Floats | float, Floats | float]:
+        if star.stand_in is not None:
+            trust = star.stand_in.shares(rows).trust.clip(LEAST_TRUST)
+            return trust, np.minimum(self.sharpness, self.sharpness**trust)
+        rows = rows.select(star.columns)
+        lacking = sum(
+            variance * ~rows.known(node)
             for node, variance in enumerate(self.variances)
-            if variance and star_rows.has_holes[node]
+            if variance and rows.has_holes[node]
         )
+        return 1 / (1 + lacking) ** 2, self.sharpness
 
     def shares(self, n_networks: int) -> Floats:
         return np.concatenate([group.member_weights for group in self.groups])
 
     def stored(self) -> dict[str, Any]:
         groups = [group.stored() for group in self.groups]
-        return {"kind": "stacking", **self._asdict(), "groups": groups}
+        return {
+            "kind": "stacking",
+            **self._asdict(),
+            "groups": groups,
+            "variances": list(self.variances),
+        }
 
 
-def tempered(logs: Floats, prior: Floats, power: float) -> Floats:
+def tempered(logs: Floats, prior: Floats, power: Floats | float) -> Floats:
     """Posteriors from (class, row) logarithms, with the evidence but not the prior raised to a power."""
     log_prior = np.log(prior)[:, None]
     is_possible = logs.max(axis=0) > -np.inf

@@ -12,15 +12,15 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.core import Core
-from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.structures.dags import topological_order
 
 
 def weighted_log_joint(
-    network: Network, exponents: Mapping[Hashable, float], rows: Encoded, n_jobs: int | None
+    network: Core, exponents: Mapping[Hashable, float], rows: Encoded, n_jobs: int | None
 ) -> LogValues:
     """As (class, row). The class is node 0, and an attribute with no exponent has 1."""
     rows = rows.select(network.columns)
@@ -51,7 +51,7 @@ def weighted_log_joint(
 
 
 def _log_joint_of(
-    network: Network,
+    network: Core,
     nodes: Sequence[int],
     rows: Encoded,
     n_jobs: int | None,
@@ -68,7 +68,7 @@ def _log_joint_of(
             network.tables[node] if has_table else np.ones(network.columns[node].n_states)
         )
     columns = [network.columns[node] for node in kept]
-    return Core(columns, parents, tables).log_joint(rows.select(columns), 0, n_jobs)
+    return class_joint(Core(columns, parents, tables), rows, n_jobs)
 
 
 def _gain(before: Floats, after: Floats) -> Floats:

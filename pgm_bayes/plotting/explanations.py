@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -11,14 +12,18 @@ from matplotlib.lines import Line2D
 from pgm_bayes.classifiers.contract.classifier import state_of
 from pgm_bayes.classifiers.contract.explaining import Effect, effect_classes, effects_of
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
+from pgm_bayes.data.column import MISSING_STATE
 from pgm_bayes.errors import PgmBayesError, check_known
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import Picture, chart, finish, house_style, short
 from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.plotting.views import percentage
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.atomic_write import PathLike
 
 _MOST_BARS = 20
+# A smaller part would be printed as 0.00.
+_LEAST_SHOWN = 0.005
 _MOST_PANELS, _MOST_LABELS = 9, 10
 
 
@@ -26,17 +31,21 @@ def draw_explanation(
     why: Explanation, path: PathLike | None, ax: Axes | None, title: str
 ) -> Figure:
     """Bars that add up to the log-odds: the prior, each attribute, and their interaction."""
+    is_visible = why.contributions.abs().to_numpy() >= _LEAST_SHOWN
+    n_named = int(is_visible.sum())  # The largest come first.
+    n_named = n_named if n_named <= _MOST_BARS else _MOST_BARS - 1
     parts = [
         (f"{short(name)} = {short(_rounded(value))}", size)
-        for (name, size), value in zip(why.contributions.items(), why.values)
+        for (name, size), value in zip(why.contributions.iloc[:n_named].items(), why.values)
     ]
-    if len(parts) > _MOST_BARS:
-        rest = parts[_MOST_BARS - 1 :]
-        parts[_MOST_BARS - 1 :] = [(f"({len(rest):,} others)", sum(size for _, size in rest))]
+    rest = why.contributions.iloc[n_named:].tolist()
+    if abs(sum(rest)) >= _LEAST_SHOWN:
+        parts.append((f"({len(rest):,} others)", sum(rest)))
     colours = [palette.BLUE if size > 0 else palette.ORANGE for _, size in parts]
-    parts.append(("(prior)", why.prior_log_odds))
-    if abs(why.interaction) > 1e-9:
-        parts.append(("(interaction)", why.interaction))
+    for name, size in (("(prior)", why.prior_log_odds), ("(interaction)", why.interaction)):
+        if abs(size) >= _LEAST_SHOWN:
+            parts.append((name, size))
+    parts = parts or [("(prior)", why.prior_log_odds)]
     colours += [palette.GREY] * (len(parts) - len(colours))
     labels = [label for label, _ in parts]
     sizes = np.array([size for _, size in parts])
@@ -47,12 +56,13 @@ def draw_explanation(
         f"{short(why.probabilities.index.name)} = {short(why.label)} against {short(why.against)}"
     )
     heading = printable(title) or f"{question}: log-odds {why.log_odds:+.2f}"
-    heading += f"\n{printable(why.decision())}" if why.threshold is not None else ""
+    chance = f"P({short(why.label)}) = {percentage(why.probability)}"
+    heading += f"\n{printable(why.decision()) or chance.replace('= >', '> ').replace('= <', '< ')}"
     caption = f"← {short(why.against)}      log-odds      {short(why.label)} →"
     width = max(4.8, 0.1 * max(map(len, heading.splitlines()))) + 0.085 * max(map(len, labels))
-    with chart(ax, width, 1.2 + 0.3 * len(parts)) as ax:
+    with chart(ax, width, 1.4 + 0.3 * len(parts)) as ax:
         bars = ax.barh(
-            range(len(parts)), lengths, 0.65, color=colours, xerr=_margins(why, len(parts))
+            range(len(parts)), lengths, 0.65, color=colours, xerr=_margins(why, n_named, len(parts))
         )
         ax.bar_label(bars, figures, padding=3, fontsize=9)
         ax.set_yticks(range(len(parts)), labels)
@@ -64,16 +74,16 @@ def draw_explanation(
         return finish(ax, path, families_for([*labels, heading, caption]))
 
 
-def _margins(why: Explanation, n_bars: int) -> Array | None:
+def _margins(why: Explanation, n_named: int, n_bars: int) -> Array | None:
     """Two standard errors, for the bars of single attributes whose values were sampled."""
     if why.standard_errors is None or not why.standard_errors.any():
         return None
-    errors = why.standard_errors.to_numpy()
-    errors = errors if len(errors) <= _MOST_BARS else errors[: _MOST_BARS - 1]
-    return np.pad(2 * errors, (0, n_bars - len(errors)))
+    return np.pad(2 * why.standard_errors.to_numpy()[:n_named], (0, n_bars - n_named))
 
 
 def _rounded(value: Any) -> Any:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return MISSING_STATE
     return f"{value:.5g}" if isinstance(value, float) else value
 
 
@@ -81,13 +91,14 @@ def draw_importance(
     why: Explanations, path: PathLike | None, ax: Axes | None, title: str
 ) -> Figure:
     """Bars for the attributes that matter most over a table."""
-    importance = why.importance.head(_MOST_BARS)
+    importance = why.importance
+    importance = importance.head(min(max((importance >= _LEAST_SHOWN).sum(), 1), _MOST_BARS))
     labels = list(map(short, importance.index))
     n_attributes = len(why.contributions.columns)
     heading = printable(title) or (
         "What matters"
-        if n_attributes <= _MOST_BARS
-        else f"The top {_MOST_BARS} of {n_attributes:,}"
+        if len(labels) == n_attributes
+        else f"The top {len(labels)} of {n_attributes:,}"
     )
     sizes = importance.to_numpy()
     reach = sizes[np.isfinite(sizes)].max(initial=0.1)

@@ -84,12 +84,10 @@ def test_training_comes_near_the_true_logistic_model(kind):
     assert log_loss(truth, pb.NaiveBayes().fit(X, y).predict_proba(new)) > best + 0.08
 
 
-def test_holes_in_columns_that_cancel_get_a_warning():
+def test_columns_that_cancel_leave_the_prior_as_it_is():
     X, y = cancelling(2000, 0)
     model = pb.NaiveBayes(**TRAINED).fit(X, y)
-    assert model.network_.query("class")[True] == approx(y.mean(), abs=2e-3)
-    with pytest.warns(pb.PgmBayesWarning, match="lack 'b'.*AutoClassifier"):
-        model.predict_proba(X.assign(b=np.nan))
+    assert model.network_.cpt("class")[True].item() == approx(y.mean(), abs=2e-3)
 
 
 @pytest.mark.parametrize("kind", SINGLE)
@@ -106,11 +104,20 @@ def test_the_result_is_an_ordinary_network_on_the_same_graph(kind, missing, tmp_
     assert loaded.training == loaded.graph_.graph["training"] == "discriminative"
 
 
-def test_missing_values_are_summed_out():
+def test_missing_values_are_summed_out_in_both_sets_of_tables():
     X, y = split(random_network(5, 5, least_states=2).sample(500, 0))
     model = pb.KDB(**TRAINED).fit(X, y)
-    table, given = joint(model.network_), X.iloc[0, :2].to_dict()
-    expected = matching(table, given).groupby(y.name, observed=True)["p"].sum()
+    network, given = model.network_, X.iloc[0, :2].to_dict()
+    stand_in = network.stand_in
+
+    def summed(tables, given):
+        table = joint(pb.Network(network.columns, network.parents, tables))
+        return matching(table, given).groupby(y.name, observed=True)["p"].sum()
+
+    trust, power = np.exp(-stand_in.reliance[2:].sum()), 1 / (1 + stand_in.redundancy)
+    prior = summed(stand_in.tables, {})
+    counted = prior * (summed(stand_in.tables, given) / prior) ** power
+    expected = summed(network.tables, given) ** trust * counted ** (1 - trust)
     found = model.explain(given).probabilities
     assert found.to_numpy() == approx((expected / expected.sum())[found.index].to_numpy())
 

@@ -140,16 +140,11 @@ def test_two_thousand_attributes_do_not_underflow(kind):
     assert model.predict_joint_log_proba(X.head(1))[0] == approx(expected, abs=1e-8)
 
 
-def auto_fails(*values, reason):
-    failure = pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
-    return pytest.param(pb.AutoClassifier, *values, marks=failure)
-
-
 @pytest.mark.parametrize(
     ("kind", "numeric"),
     [
         *((kind, numeric) for kind in WITH_ENSEMBLE for numeric in ("gaussian", "bins")),
-        auto_fails("bins", reason="An outlier in a constant column moves its probabilities."),
+        (pb.AutoClassifier, "bins"),
     ],
 )
 def test_extreme_numbers_give_finite_probabilities(kind, numeric):
@@ -165,9 +160,7 @@ def test_extreme_numbers_give_finite_probabilities(kind, numeric):
     assert model.predict_proba(X.assign(flat=1e200)) == approx(model.predict_proba(X), abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    "kind", [*WITH_ENSEMBLE, auto_fails(reason="Its probabilities depend on a column's units.")]
-)
+@pytest.mark.parametrize("kind", [*WITH_ENSEMBLE, pb.AutoClassifier])
 def test_the_scale_of_a_column_does_not_matter(kind):
     X, y = split(mixed_table())
     noise = np.random.default_rng(1).normal(size=len(X))

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import pgm_bayes as pb
-from pgm_bayes.classifiers.contract import explaining
+from pgm_bayes.classifiers.contract import contributions
 from tests.support import mixed_table, random_network, split, with_holes
 
 X, y = split(mixed_table())
@@ -38,7 +38,7 @@ def test_sampled_values_add_up_and_their_errors_are_honest(monkeypatch):
     wide, labels = split(random_network(2, 11, least_states=2).sample(3000, 0))
     model = pb.KDB().fit(wide, labels)
     exact = model.explain_rows(wide[:40], method="shapley")
-    monkeypatch.setattr(explaining, "MOST_EXACT", 3)
+    monkeypatch.setattr(contributions, "MOST_EXACT", 3)
     sampled = model.explain_rows(wide[:40], method="shapley", n_orders=200)
     total = sampled.rows["log_odds"] - sampled.rows["prior_log_odds"]
     assert sampled.contributions.sum(axis=1).to_numpy() == approx(total.to_numpy())
@@ -69,10 +69,35 @@ def test_an_effect_is_that_values_contribution(options):
     model = pb.NaiveBayes(**options).fit(X, y)
     low, high = model.classes_
     for (name, value), effect in list(model.effects().iterrows())[::9]:
-        why = model.explain({name: value}, label=high)
-        assert why.contributions[name] == approx(effect[high] - effect[low])
+        why = model.explain(X.iloc[0].to_dict() | {name: value}, label=high)
+        assert why.contributions[name] == approx(
+            effect[high] - effect[low], abs=0.01 if "training" in options else 1e-9
+        )
     (curve, _) = pb.draw_effects(model, attributes=["weight"]).axes[0].lines
     assert curve.get_ydata() == approx(np.diff(model.effects().loc["weight"]).ravel())
+
+
+@pytest.mark.parametrize("kind", [pb.TAN, pb.AutoClassifier])
+def test_by_default_a_column_and_its_copy_share_their_part(kind):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 2, 400)
+    table = pd.DataFrame(rng.integers(0, 3, (400, 11))).add_prefix("noise ")
+    table["good"] = table["copy"] = labels ^ (rng.random(400) < 0.1)
+    importance = kind().fit(table, labels).explain_rows(table[:10]).importance
+    assert set(importance.index[:2]) == {"good", "copy"} and importance.iloc[1] > 0.7
+
+
+def test_a_picture_has_the_probability_and_no_row_of_zeros():
+    why = pb.TAN().fit(X.assign(same="a"), y).explain(X.assign(same="a").iloc[0])
+    ax = pb.draw(why).axes[0]
+    assert not any("same" in tick.get_text() for tick in ax.get_yticklabels())
+    assert f"{why.probability:.1%}" in ax.get_title() + ax.get_title("left")
+
+
+def test_infinite_log_odds_are_explained_by_removal():
+    table = pd.DataFrame({"a": list("xxyy"), "b": list("uvuv")})
+    why = pb.TAN(alpha=0).fit(table, [0, 0, 1, 1]).explain(table.iloc[0])
+    assert why.method == "removal" and why.contributions.to_dict() == {"a": np.inf, "b": 0}
 
 
 def test_refusals():

@@ -120,15 +120,28 @@ def test_a_classifiers_posterior_and_contributions(opened, model):
     X = with_holes(
         X.assign(height=X["weight"] + np.random.default_rng(1).normal(size=len(X))), 0.05
     )
+    X["height"] = X["height"].mask((y == "p") & (X.index % 2 == 0))  # These holes tell the class.
     page = opened(model.fit(X, y))
     asked = with_holes(X.head(8), 0.3, 1)
     for (_, row), expected in zip(asked.iterrows(), model.predict_proba(asked)):
-        expression = "[verdict.posterior, [1, 2, 3, 4, 5].map(verdict.contribution)]"
-        posterior, parts = ask(page, model.schema_.used, row, expression)
-        assert posterior == approx(expected, rel=1e-8)
-        found = pd.Series(parts, [column.name for column in model.schema_.used[1:]])
+        assert ask(page, model.schema_.used, row, "verdict.posterior") == approx(expected, rel=1e-8)
+        page.locator(".pgm-bayes:not(.busy)").wait_for()
+        why = page.evaluate("pgmBayes.explanation")
+        found = pd.Series(why["parts"], [model.schema_.used[at].name for at in why["variables"]])
         theirs = model.explain(row).contributions
+        assert why["method"] == "shapley" and len(found) == len(theirs)
         assert found[theirs.index].tolist() == approx(theirs.tolist(), abs=1e-8)
+
+
+def test_with_many_findings_the_page_says_that_it_shows_removal(opened):
+    X, y = split(random_network(2, 12, least_states=2).sample(500, 0))
+    model = pb.TAN().fit(X, y)
+    page = opened(model)
+    ask(page, model.schema_.used, X.iloc[0], "0")
+    page.locator(".pgm-bayes:not(.busy)").wait_for()
+    theirs = model.explain(X.iloc[0], method="removal").contributions[list(X)]
+    assert page.evaluate("pgmBayes.explanation.parts") == approx(theirs.tolist(), abs=1e-8)
+    assert "not Shapley values" in page.locator(".reasons").inner_text()
 
 
 def test_a_trained_network_has_bars_for_the_class_alone(opened):

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.metaestimators import available_if
 
+from pgm_bayes.classifiers.contract.contributions import Question
 from pgm_bayes.classifiers.contract.dask import by_partition, dask_accuracy_counts
 from pgm_bayes.classifiers.contract.decisions import (
     ClassPrior,
@@ -27,13 +28,13 @@ from pgm_bayes.classifiers.contract.decisions import (
     with_class_prior,
 )
 from pgm_bayes.classifiers.contract.explaining import (
-    Question,
     effects_table,
     explain_row,
     explain_rows,
     one_row,
 )
 from pgm_bayes.classifiers.contract.gaussian_trial import with_bins_if_better
+from pgm_bayes.classifiers.contract.importance import importances
 from pgm_bayes.classifiers.contract.partial_fit import (
     class_counts,
     continued,
@@ -151,6 +152,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         takes the nearest seen, unless this is "error".
     costs : array-like, DataFrame or dict, optional
         The loss of each (true, predicted) pair. `predict` then minimises the expected loss.
+        Inside `VotingClassifier` or `BaggingClassifier`, which renumber the classes, give a matrix.
     class_prior : dict, Series, list or "uniform", optional
         How common each class is where the model will be used, if not as in the training rows.
         A list is in the order of `classes_`.
@@ -174,6 +176,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     graphs_, networks_ : list
     weights_, attribute_weights_
         How much each network counts, and the exponent of each attribute's table.
+    feature_importances_ : numpy.ndarray
+        What each column tells about the class, for `RFE` and `SelectFromModel`.
     graph_abilities : set of str
         What the class declares of its `choose_graphs`: "streaming" if it takes rows that are not in
         memory, and "continuing" if its graphs can go on under `partial_fit`. The default is both.
@@ -498,8 +502,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : pandas or Dask DataFrame, or array-like
-            A Dask DataFrame gives a lazy Dask array.
+        X : pandas or Dask DataFrame, array-like or dict
+            A Dask DataFrame gives a lazy Dask array. A dict of single values is one row, as in
+            `explain`.
 
         Returns
         -------
@@ -591,8 +596,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         *,
         label: Hashable | None = None,
         against: Hashable | None = None,
-        method: str = "removal",
-        n_orders: int = 100,
+        method: str = "shapley",
+        n_orders: int | None = None,
         random_state: Any = 0,
     ) -> Explanation:
         """Show how far each attribute moves the log-odds, and what would be best to find out.
@@ -604,12 +609,13 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         label, against : hashable, optional
             The classes whose odds are explained. The default is the predicted class against the
             most probable other.
-        method : {"removal", "shapley"}
-            What an attribute adds to all the others, or its Shapley value. Either way, an
+        method : {"shapley", "removal"}
+            An attribute's Shapley value, or what it adds to all the others. Either way, an
             attribute that is left out is summed out.
         n_orders, random_state
             Shapley values are exact for a star, and for up to 10 observed attributes. Otherwise
-            they are means over so many random orders, and have standard errors.
+            they are means over so many random orders, and have standard errors. The default is
+            100 orders, and fewer past 20 attributes.
 
         Returns
         -------
@@ -640,7 +646,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         ----------
         X : pandas.DataFrame or array-like
         **options
-            Those of `explain`. Without `label`, each row explains its own predicted class.
+            Those of `explain`. Without `label`, each row explains its own predicted class. The
+            default `n_orders` is a tenth of that for one row, as the rows' errors average out.
 
         Returns
         -------
@@ -650,7 +657,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         --------
         >>> data = pb.examples.iris()
         >>> model = pb.TAN().fit(data.drop(columns="species"), data["species"])
-        >>> model.explain_rows(data, method="shapley").importance.index[0]
+        >>> model.explain_rows(data).importance.index[0]
         'petal width (cm)'
         """
         state = state_of(self)
@@ -699,6 +706,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         exponents = state.mixture.exponents or {}
         names = label_index((column.name for column in state.schema.used[1:]), "attribute")
         return pd.Series([exponents.get(name, 1.0) for name in names], names, float, "weight")
+
+    @property
+    def feature_importances_(self) -> Array:
+        """What each column of X tells about the class, in nats: the mean of alone and beside the rest."""
+        return importances(state_of(self))
 
     @property
     def graphs_(self) -> list[nx.DiGraph]:
@@ -974,6 +986,12 @@ def _first_state(
     if is_chunk:
         assert isinstance(labelled, MemoryTable)
         mixture.fine_counts = first_fine_counts(schema, labelled, options, sample_weight)
+    given_a_state = {  # Where holes tell the class.
+        column.name: column
+        for column in mixture.networks[0].columns
+        if column.missing_state and schema[column.name].discrete
+    }
+    schema = Schema({**schema, **given_a_state}.values())
     _record_reading(model, mixture, options)
     if sample_weight is not None:  # A class stays a class even if all its rows have no weight.
         declared = [*declared, *labels.distinct_values()]

@@ -49,6 +49,8 @@ class FittedState:
 
     def align(self, X: Any, owner: str) -> pd.DataFrame:
         """A table under the training names. Columns go by position if either side has no names."""
+        if _is_case(X):
+            return self.frame_of_case(X)
         frame = as_frame(X)
         if has_names(X) and (self.named or frame.columns.isin(self.inputs).any()):
             return frame
@@ -69,13 +71,23 @@ class FittedState:
             )
         return frame.set_axis(label_index(self.inputs), axis=1)
 
+    def frame_of_case(self, case: Mapping[Hashable, Any]) -> pd.DataFrame:
+        """A table of one row. The attributes that the case leaves out are missing."""
+        check_known("attribute", case, dict.fromkeys([*self.schema, *self.inputs]))
+        cells = pd.Series(
+            [case.get(name) for name in self.inputs], label_index(self.inputs), object
+        )
+        return cells.to_frame(0).T
+
     def encode(self, frame: pd.DataFrame, on_unknown: str) -> Encoded:
         """The attributes of an aligned table. A number far outside its range gets a stand-in."""
         return within_ranges(encode(self.schema.used[1:], frame, on_unknown), self.mixture)
 
-    def log_joint(self, rows: Encoded, n_jobs: int | None = None) -> LogValues:
+    def log_joint(
+        self, rows: Encoded, n_jobs: int | None = None, is_sample: bool = False
+    ) -> LogValues:
         """ln P(class, row), as (class, row) in the order of `classes`."""
-        joint = self.mixture.log_joint(rows, n_jobs)
+        joint = self.mixture.log_joint(rows, n_jobs, is_sample)
         code_of = self.mixture.networks[0].columns[0].code_of
         codes = [code_of.get(label, -1) for label in self.classes.tolist()]
         if codes == list(range(len(joint.relative))):
@@ -89,23 +101,11 @@ class FittedState:
     ) -> LogValues:
         """`log_joint` of a table as the user gives it."""
         rows = self.encode(self.align(X, owner), on_unknown)
-        self._warn_if_effects_cancel(rows)
         return self.log_joint(rows, n_jobs)
 
     def probabilities(self, joint: LogValues) -> Array:
         """The (row, class) posteriors of a joint."""
         return posteriors(joint.relative, self.log_prior).T
-
-    def _warn_if_effects_cancel(self, rows: Encoded) -> None:
-        """Point out rows that lack part of what a trained network's large effects cancel against."""
-        network, *others = self.mixture.networks
-        if others or network.notes is None or not network.notes.graph.get("effects_cancel"):
-            return
-        if holed := [name for name, holes in zip(rows.names, rows.has_holes) if holes]:
-            warn(
-                f"Rows that lack {listed(holed, 3)} may get confident, wrong answers: the trained "
-                "tables have large effects that cancel. AutoClassifier allows for such holes."
-            )
 
     def log_prior(self) -> Array:
         """The joint of a row that has no value."""
@@ -117,6 +117,12 @@ class FittedState:
             return self.classes[probabilities.argmax(axis=1)]
         losses = probabilities @ cost_matrix(costs, self.classes.tolist())
         return self.classes[losses.argmin(axis=1)]
+
+
+def _is_case(X: Any) -> bool:
+    """Whether this is a dict of one row's values, and not of columns."""
+    is_dict = isinstance(X, Mapping) and not hasattr(X, "tocsr")
+    return is_dict and not any(map(pd.api.types.is_list_like, X.values()))
 
 
 def with_class_prior(
@@ -143,6 +149,9 @@ def with_class_prior(
     table = network.tables[0] * factors
     changed = network.with_tables([table / table.sum(), *network.tables[1:]])
     changed.notes = copy.copy(network.notes)
+    if (stand_in := network.stand_in) is not None:
+        counted = stand_in.tables[0] * factors
+        changed.stand_in = replace(stand_in, tables=[counted / counted.sum(), *stand_in.tables[1:]])
     # The counts still hold, and `partial_fit` goes on from them.
     if network.fit_record is not None:
         changed.fit_record = replace(network.fit_record, has_class_prior=True)
@@ -222,6 +231,9 @@ def cost_matrix(costs: Costs, classes: Sequence[Hashable]) -> Array:
         costs = costs.to_dict("index")
     matrix: Any = costs
     if isinstance(costs, Mapping):
+        where = ", named in costs="
+        if classes == list(range(len(classes))):
+            where += " (VotingClassifier and its kin renumber the classes, so give them a matrix)"
         matrix = (1 - np.eye(len(classes))).astype(object)
         for key, value in costs.items():
             if not isinstance(value, Mapping) and not (isinstance(key, tuple) and len(key) == 2):
@@ -230,7 +242,7 @@ def cost_matrix(costs: Costs, classes: Sequence[Hashable]) -> Array:
             if isinstance(value, Mapping):
                 pairs = {(key, predicted): cost for predicted, cost in value.items()}
             for pair, cost in pairs.items():
-                check_known("class", pair, classes, ", named in costs=")
+                check_known("class", pair, classes, where)
                 matrix[classes.index(pair[0]), classes.index(pair[1])] = cost
     try:
         matrix = np.array(matrix, float)

@@ -1,10 +1,12 @@
-// From the user's findings to a classifier's answer, as in model/mixture.py and model/pools.py.
+// From the user's findings to a classifier's answer, as in model/{mixture,pools,stand_in}.py.
 // A finding is { state }, { number }, or undefined; they are listed by variable, the class first.
 
 import { logProbability, logSumExp, normalised } from "./elimination.js";
 
 // A finding that sums its variable out, even where a blank would be the state of being missing.
 const UNKNOWN = {};
+// Past so many findings, there are too many subsets for exact Shapley values.
+const MOST_EXACT = 10;
 
 /** Findings as one network's states and numbers. In a classifier's row, a blank can be a state. */
 export function nodeValues(network, findings, isRow) {
@@ -34,12 +36,47 @@ function weightedLogProbability(network, values, exponents) {
   return total;
 }
 
-function logJoint({ networks, classifier }, member, values) {
-  const network = networks[member];
-  const exponents = classifier.exponents?.[member];
+function tablesLogJoint(network, values, exponents) {
   const logOf = exponents ? weightedLogProbability : logProbability;
   const classes = [...Array(network.nodes[0].size).keys()];
-  return classes.map((state) => logOf(network, values[member].with(0, state), exponents));
+  return classes.map((state) => logOf(network, values.with(0, state), exponents));
+}
+
+/** The network of a trained one's counted tables. */
+function countedOf(network) {
+  const { nodes, standIn } = network;
+  standIn.network ??= {
+    ...network,
+    nodes: nodes.map((node, at) => ({ ...node, table: standIn.tables[at] })),
+  };
+  return standIn.network;
+}
+
+/** How much the trained tables count in a row, and the power of the counted tables' evidence. */
+function standInShares({ nodes, standIn }, values) {
+  const nKnown = values.slice(1).filter((value) => value !== undefined).length;
+  const lacks = (at) =>
+    values[at] === undefined || (nodes[at].hasMissingState && values[at] === nodes[at].size - 1);
+  const lacking = standIn.reliance.reduce((sum, part, at) => sum + (lacks(at + 1) ? part : 0), 0);
+  const power = 1 / (1 + standIn.redundancy * Math.max(nKnown - 1, 0));
+  return { trust: nKnown ? Math.exp(-lacking) : 0, power, nKnown };
+}
+
+/** One network's ln P(class, row), up to a constant if it was trained. The class is node 0. */
+export function networkLogJoint(network, values, exponents) {
+  const logs = tablesLogJoint(network, values, exponents);
+  if (!network.standIn) return logs;
+  const counted = tablesLogJoint(countedOf(network), values, exponents);
+  const prior = tablesLogJoint(countedOf(network), Array(values.length).fill(undefined));
+  const { trust, power } = standInShares(network, values);
+  return logs.map((log, state) => {
+    if (log === -Infinity || counted[state] === -Infinity) return -Infinity;
+    return trust * log + (1 - trust) * (prior[state] + power * (counted[state] - prior[state]));
+  });
+}
+
+function logJoint({ networks, classifier }, member, values) {
+  return networkLogJoint(networks[member], values[member], classifier.exponents?.[member]);
 }
 
 function isPossible(logs) {
@@ -86,14 +123,25 @@ function tempered(logs, prior, power) {
   );
 }
 
-function stacked({ groups, prior, sharpness, variances }, joints, starValues, floor) {
+function trustAndSharpness({ networks, classifier }, starValues) {
+  const { sharpness, variances } = classifier.pool;
+  if (networks[0].standIn) {
+    const trust = Math.max(standInShares(networks[0], starValues).trust, classifier.leastTrust);
+    return [trust, Math.min(sharpness, sharpness ** trust)];
+  }
   const lacks = (at) => at > 0 && starValues[at] === undefined;
   const lacking = variances.reduce((sum, variance, at) => sum + (lacks(at) ? variance : 0), 0);
+  return [1 / (1 + lacking) ** 2, sharpness];
+}
+
+function stacked(model, joints, starValues, floor) {
+  const { groups, prior } = model.classifier.pool;
+  const [trust, sharpness] = trustAndSharpness(model, starValues);
   const total = prior.map(() => 0);
   let first = 0;
   for (const { weight, power, pooling } of groups) {
     const own = joints.slice(first, first + (pooling?.weights.length ?? 1));
-    const share = first === 0 ? weight / (1 + lacking) ** 2 : weight;
+    const share = first === 0 ? weight * trust : weight;
     const posterior = tempered(pooling ? pooled(pooling, own, floor) : own[0], prior, power);
     for (const state of total.keys()) total[state] += share * posterior[state];
     first += own.length;
@@ -110,7 +158,7 @@ function classLogs(model, findings) {
     one: () => joints()[0],
     mean: () => averaged(model, values),
     pooling: () => pooled(pool, joints(), contrastFloor),
-    stacking: () => stacked(pool, joints(), values[0], contrastFloor),
+    stacking: () => stacked(model, joints(), values[0], contrastFloor),
   };
   const logs = combine[pool.kind]();
   const factor = (state) => Math.log(classFactors?.[state] ?? 1);
@@ -121,18 +169,84 @@ function difference(first, second) {
   return first === second ? 0 : first - second;
 }
 
+/** A finding's term in a star's log-odds of two states of the class; as in contributions.py. */
+function starTerms({ networks: [network], classifier }, findings, states) {
+  const values = nodeValues(network, findings, true);
+  const logOdds = (tables, node) => {
+    const isKept = (at) => at === node && at > 0;
+    const kept = values.map((value, at) => (isKept(at) ? value : undefined));
+    return difference(...states.map((state) => logProbability(tables, kept.with(0, state))));
+  };
+  const exponents = new Map(classifier.exponents?.[0]);
+  const term = (tables, node) => {
+    const exponent = exponents.get(node) ?? 1;
+    return exponent && exponent * difference(logOdds(tables, node), logOdds(tables, 0));
+  };
+  return (variable) => {
+    const node = network.nodes.findIndex((each) => each.variable === variable);
+    if (node < 0 || states.includes(null)) return 0;
+    if (!network.standIn) return term(network, node);
+    const counted = countedOf(network);
+    const { trust, power, nKnown } = standInShares(network, values);
+    const gap = difference(logOdds(network, 0), logOdds(counted, 0)) / nKnown;
+    return trust * (term(network, node) + gap) + (1 - trust) * power * term(counted, node);
+  };
+}
+
+/** Exact Shapley values, from the worth of every subset of n players, numbered by its bits. */
+function shapleyValues(worth, n) {
+  const bySize = [1 / n];
+  for (let size = 1; size < n; size++) bySize.push((bySize[size - 1] * size) / (n - size));
+  const sizeOf = (subset) => subset.toString(2).replaceAll("0", "").length;
+  return Array.from({ length: n }, (_, player) => {
+    const bit = 1 << player;
+    const gain = (subset) => bySize[sizeOf(subset)] * (worth[subset | bit] - worth[subset]);
+    return worth.reduce((sum, _, subset) => sum + (subset & bit ? 0 : gain(subset)), 0);
+  });
+}
+
 /**
- * The class posterior, and what each finding adds to the log-odds of the likeliest class against
- * the next, as `explain` gives it. Null for a row that is impossible under every class.
+ * Each finding's part in the log-odds, as `explain` gives it. This yields after each question to
+ * the model, and returns { method, variables, parts }.
+ */
+function* explanation(model, findings, logs, label, rival) {
+  const { classifier } = model;
+  const isEvidence = (at) => at > 0 && (findings[at] || model.variables[at].hasMissingState);
+  const variables = [...findings.keys()].filter(isEvidence);
+  const logOdds = (each) => difference(each[label], each[rival]);
+  const keeping = (isKept) => {
+    const kept = findings.map((finding, at) => (isKept(at) ? finding : UNKNOWN));
+    return logOdds(classLogs(model, kept));
+  };
+  const answers = [];
+  if (classifier.isStar) {
+    const states = [label, rival].map((at) => classifier.classes[at]);
+    const term = starTerms(model, findings, states);
+    for (const variable of variables) yield answers.push(term(variable));
+    return { method: "shapley", variables, parts: answers };
+  }
+  if (variables.length <= MOST_EXACT && Number.isFinite(logOdds(logs))) {
+    for (let subset = 0; subset < 2 ** variables.length; subset++) {
+      const kept = variables.filter((_, player) => subset & (1 << player));
+      yield answers.push(keeping((at) => kept.includes(at)));
+    }
+    return { method: "shapley", variables, parts: shapleyValues(answers, variables.length) };
+  }
+  for (const variable of variables) {
+    const without = keeping((at) => at !== variable);
+    yield answers.push(difference(logOdds(logs), without));
+  }
+  return { method: "removal", variables, parts: answers };
+}
+
+/**
+ * The class posterior, the likeliest class and the next, and the steps that explain their log-odds.
+ * Null for a row that is impossible under every class.
  */
 export function classify(model, findings) {
   const logs = classLogs(model, findings);
   if (!isPossible(logs)) return null;
   const [label, rival = label] = [...logs.keys()].sort((a, b) => difference(logs[b], logs[a]));
-  const logOdds = (each) => difference(each[label], each[rival]);
-  const contribution = (variable) => {
-    const removed = model.variables[variable].hasMissingState ? UNKNOWN : undefined;
-    return difference(logOdds(logs), logOdds(classLogs(model, findings.with(variable, removed))));
-  };
-  return { posterior: normalised(logs), label, rival, contribution };
+  const explain = () => explanation(model, findings, logs, label, rival);
+  return { posterior: normalised(logs), label, rival, explain };
 }

@@ -1,13 +1,20 @@
 // The page that `save` writes for a model. page.py describes its data.
 
-import { classify, nodeValues } from "./classifier.js";
+import { classify, networkLogJoint, nodeValues } from "./classifier.js";
 import { add, button } from "./dom.js";
-import { posteriors } from "./elimination.js";
+import { normalised, posteriors } from "./elimination.js";
 import { Form, figure, percentage } from "./findings.js";
 import { Panel } from "./panel.js";
 import { Picture } from "./picture.js";
 
 const MOST_ROWS = 100;
+const TURN_MS = 30;
+const METHODS = {
+  shapley: "Shapley values: each value's fair share of the move from the prior's log-odds.",
+  removal:
+    "What each value adds to all the others, so values that repeat one another get little. " +
+    "These are not Shapley values: for those of this row, ask in Python.",
+};
 const HELP =
   "Choose or type what you know. Every probability is exact, and is worked out in this page.";
 
@@ -106,13 +113,20 @@ class PageView {
     Object.assign(this, { findings, verdict, marginals });
     this.say(HELP, false);
     this.draw();
-    if (verdict) this.explain(verdict, findings);
+    if (verdict) this.explain(verdict);
   }
 
   /** A single network's posteriors, by variable. */
   marginalsOf(network, findings) {
     const { classifier, trainedFor } = this.model;
     const values = nodeValues(network, findings, Boolean(classifier));
+    if (network.standIn) {
+      const logs = networkLogJoint(network, values);
+      const isAllowed = (state) => values[0] === undefined || values[0] === state;
+      const logFactor = (state) => Math.log(isAllowed(state) * (classifier?.classFactors?.[state] ?? 1));
+      const allowed = logs.map((log, state) => log + logFactor(state));
+      return allowed.some((log) => log > -Infinity) ? [normalised(allowed)] : null;
+    }
     const found = posteriors(network, values, classifier?.classFactors);
     if (found === null) return null;
     const byVariable = [];
@@ -189,27 +203,32 @@ class PageView {
     return [heading, ...momentTexts(marginal, unit).map(([label, text]) => panelRow(label, text))];
   }
 
-  /** Each contribution asks the model again, so the page is given its turn between them. */
-  async explain(verdict, findings) {
+  /** This asks the model many times, so the page is given its turn in between. */
+  async explain(verdict) {
     this.root.classList.add("busy");
-    const parts = [];
-    const counts = (at) => findings[at] || this.model.variables[at].hasMissingState;
-    for (const variable of [...findings.keys()].filter(counts)) {
+    this.reasons.show([]);
+    const steps = verdict.explain();
+    let step = { done: false };
+    while (!step.done) {
       await new Promise((resume) => setTimeout(resume));
       if (verdict !== this.verdict) return;
-      parts.push({
-        name: this.model.variables[variable].name,
-        value: verdict.contribution(variable),
-      });
+      const end = performance.now() + TURN_MS;
+      do step = steps.next();
+      while (!step.done && performance.now() < end);
     }
-    this.reasons.show(
-      parts.length ? contributionItems(parts, verdict, this.model.classifier.labels) : [],
-    );
+    this.explanation = step.value;
+    const { method, variables, parts } = step.value;
+    const named = variables.map((variable, at) => ({
+      name: this.model.variables[variable].name,
+      value: parts[at],
+    }));
+    const { labels } = this.model.classifier;
+    this.reasons.show(named.length ? contributionItems(named, method, verdict, labels) : []);
     this.root.classList.remove("busy");
   }
 }
 
-function contributionItems(parts, { label, rival }, labels) {
+function contributionItems(parts, method, { label, rival }, labels) {
   const sizes = parts.map(({ value }) => Math.abs(value));
   const largest = Math.max(1, ...sizes.filter(Number.isFinite));
   const rows = parts
@@ -218,9 +237,8 @@ function contributionItems(parts, { label, rival }, labels) {
       const text = `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
       return panelRow(name, text, Math.max(-1, Math.min(value / largest, 1)));
     });
-  const words = "What each value adds to the log-odds, compared with not knowing it.";
   const heading = { kind: "heading", text: `For ${labels[label]}, against ${labels[rival]}` };
-  return [heading, ...rows, { kind: "note", text: words }];
+  return [heading, { kind: "note", text: METHODS[method] }, ...rows];
 }
 
 window.pgmBayes = new PageView(JSON.parse(document.getElementById("model").textContent));

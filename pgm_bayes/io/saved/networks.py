@@ -13,6 +13,7 @@ from pgm_bayes.counting.counter import MAX_CELLS
 from pgm_bayes.data.cells.dates import CLOCK_ORDERS, ORDERS
 from pgm_bayes.data.cells.numerals import NUMBER
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.moments import Moments
 from pgm_bayes.data.notation import Notation
 from pgm_bayes.data.words import WordsColumn
 from pgm_bayes.errors import TooLargeError, shown
@@ -37,6 +38,7 @@ from pgm_bayes.model.conditionals.multinomial import Multinomial
 from pgm_bayes.model.core import Recipe, conditionals_of
 from pgm_bayes.model.fit_record import em_trace, training_from_notes
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.stand_in import StandIn
 
 _PLAIN_FIELDS = ("kind", "cuts", "typical", "missing_state", "unit", "hidden", "reason")
 
@@ -122,7 +124,10 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
     ]
     recipe = em = None
     if (record := network.fit_record) is not None:
-        for node, statistics in zip(nodes, record.statistics):
+        for node, statistics, table in zip(nodes, record.statistics, network.tables):
+            if isinstance(statistics, Moments):  # One row's mean is its own number.
+                means = np.where(statistics.weight == 1, table[..., 0], statistics.mean)
+                statistics = statistics._replace(mean=means)
             node["counts"] = array_to_json(statistics)
         settings = Recipe(
             record.prior.alpha, record.prior.smoothing, record.joint_root, record.weighted
@@ -137,7 +142,11 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
             recipe["ddof"] = label_to_json(record.prior.ddof)
     if (trace := network.em_trace) is not None:
         em = {"trace": value_to_json(trace), "converged": bool(trace.attrs["converged"])}
-    special = {"target": network.target, "super_parent": network.super_parent}
+    special: dict[str, Any] = {"target": network.target, "super_parent": network.super_parent}
+    if (stand_in := network.stand_in) is not None:
+        for node, table in zip(nodes, stand_in.tables):
+            node["counted_table"] = array_to_json(table)
+        special |= {"reliance": stand_in.reliance.tolist(), "redundancy": stand_in.redundancy}
     return {
         "nodes": nodes,
         **special,
@@ -177,7 +186,7 @@ def check_total_size(networks: list[Any], arrays: list[Any]) -> None:
         *(
             node[key]
             for node in nodes
-            for key in ("table", "counts", "prior_counts")
+            for key in ("table", "counted_table", "counts", "prior_counts")
             if key in node
         ),
     ]
@@ -251,4 +260,20 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
     training = value["training"] if "training" in value else training_from_notes(notes, record)
     require(training in ("generative", "discriminative"), "a network's training is not known")
     require(training == "generative" or target is not None, "a trained network has no class")
-    return Network(columns, parents, tables, *special, notes, record, training)
+    network = Network(columns, parents, tables, *special, notes, record, training)
+    if "reliance" in value:
+        network.stand_in = _stand_in(value, network)
+    return network
+
+
+def _stand_in(value: Any, network: Network) -> StandIn:
+    tables = [array_from_json(node["counted_table"]) for node in value["nodes"]]
+    reliance, redundancy = np.array(value["reliance"], float), float(value["redundancy"])
+    problem = "the counted tables do not fit the trained ones"
+    is_trained = network.training == "discriminative" and network.target == 0
+    require(is_trained and not network.core.continuous, problem)
+    for conditional, table in zip(network.core.conditionals, tables):
+        require(table.shape == conditional.shape and conditional.is_valid(table), problem)
+    require(reliance.shape == (len(tables) - 1,), problem)
+    require(all(0 <= number < 1e6 for number in (*reliance, redundancy)), problem)
+    return StandIn(network.columns, network.parents, tables, reliance, redundancy)

@@ -83,6 +83,6 @@ def _stacking(fields: dict[str, Any], star: Network) -> Stacking:
         numbers += [group.weight, group.power]
     require(groups and len(stacking.prior) == star.columns[0].n_states, _PROBLEM)
     require(all(0 < number < 100 for number in numbers), _PROBLEM)
-    require(len(stacking.variances) == len(star.columns), _PROBLEM)
+    require(len(stacking.variances) in (0, len(star.columns)), _PROBLEM)
     require(all(0 <= variance < 1e100 for variance in stacking.variances), _PROBLEM)
     return stacking

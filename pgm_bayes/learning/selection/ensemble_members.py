@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from pgm_bayes.learning.selection.linear_attributes import LinearGains
 from pgm_bayes.learning.selection.pooling import mean_pool, with_contrasts
 from pgm_bayes.learning.tables.counted import Estimator, warn_of_fits
 from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Pooling
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
@@ -59,6 +61,7 @@ class MemberOptions(NamedTuple):
     missing_as_state: bool
     estimator: Estimator
     deadline: float = math.inf  # No member but the first is begun after it.
+    telling_holes: Collection[Hashable] = ()  # Numbers whose holes are a state in any case.
 
 
 class Member(NamedTuple):
@@ -98,7 +101,7 @@ def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.G
     unseen, seen = map(data.take, np.split(rows, [len(rows) // 3]))
     factory = MemberFactory(Counter(seen, counter.n_jobs), options, rng)
     networks, pools, _ = factory.fit_members(_VALIDATION_MEMBERS, rng)
-    answers = [network.core.log_joint(unseen, 0, counter.n_jobs) for network in networks]
+    answers = [class_joint(network.core, unseen, counter.n_jobs) for network in networks]
     labels = HeldOutLabels.of(unseen)
     losses = np.array([labels.losses(np.exp(pool.combine(answers).relative)) for pool in pools])
     gains = losses[0] - losses
@@ -220,7 +223,8 @@ class MemberFactory:
         most = max(3, min(_MOST_BINS, round(self.total ** (1 / 3))))
         classes = self.data.arrays[0]
         columns = random_bins(column, values, self.data.weights, classes, _BINNINGS, most, rng)
-        if self.options.missing_as_state and self.data.has_holes[node]:
+        is_state = self.options.missing_as_state or column.name in self.options.telling_holes
+        if is_state and self.data.has_holes[node]:
             columns = list(map(with_missing_state, columns))
         return [(binned, binned.bin_numbers(values)) for binned in columns]
 

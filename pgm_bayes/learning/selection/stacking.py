@@ -21,6 +21,7 @@ from pgm_bayes.learning.tables.shrunk_gaussian import (
     complete_structure,
 )
 from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.learning.tables.telling_holes import telling_holes, with_telling_states
 from pgm_bayes.learning.tables.trained.training import TrainedTables
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Group, Joints, Pooling, Stacking, tempered
@@ -72,9 +73,11 @@ class _Stack:
     ) -> None:
         self.started = time.monotonic()
         self.seconds = seconds
-        self.rows, self.folds = inner_folds(counter.rows_in_memory(), rng)
+        rows, self.folds = inner_folds(counter.rows_in_memory(), rng)
+        telling = set() if options.missing_as_state else telling_holes(rows)
+        self.rows = with_telling_states(rows, telling)
         self.n_jobs = counter.n_jobs
-        self.options = options
+        self.options = options._replace(telling_holes=telling)
         self.rng = rng
         counts = counter.count([(0,)])[0][: self.rows.columns[0].n_states]
         counts = counts + (options.estimator.prior.alpha or 1.0)
@@ -97,7 +100,7 @@ class _Stack:
                 network.notes = network.notes if network.notes is not None else nx.DiGraph()
                 network.notes.graph["member"] = candidate.name
                 networks.append(network)
-        return networks, Stacking(groups, self.prior.tolist(), sharpness, self.variances)
+        return networks, Stacking(groups, self.prior.tolist(), sharpness)
 
     def _deadline(self, share: float) -> float:
         return self.started + share * self.seconds
@@ -110,13 +113,17 @@ class _Stack:
         deadline = self._deadline(_STAR_TIME)
         star = tables.train(self.rows, structure, self.folds, self.n_jobs, deadline)
         self.coarse = star.coarse.rows
-        self.variances = star.variances.tolist()
         held_out = tempered(star.held_out, self.prior, 1.0)
         return [_Candidate(STAR, 1.0, held_out, lambda _: ([star.network], None))]
 
     def _gaussians(self) -> list[_Candidate]:
         """The best network with one covariance for all classes, and the best with one for each."""
-        numeric = [node for node, column in enumerate(self.rows.columns) if not column.discrete]
+        # A constant column has no spread, so any other number in it would outweigh the rest.
+        numeric = [
+            node
+            for node, (column, values) in enumerate(zip(self.rows.columns, self.rows.arrays))
+            if not column.discrete and np.fmin.reduce(values) < np.fmax.reduce(values)
+        ]
         if not numeric:
             return []
 

@@ -10,6 +10,7 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import Regression
 from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.typical import blurred
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.learning.tables.estimator import TableEstimator
 from pgm_bayes.learning.tables.structure import Structure
@@ -67,11 +68,14 @@ class ClassMoments:
         covariance += shrinkage.to_diagonal * (np.diag(shared.diagonal()) - covariance)
         # Row i of the inverse Cholesky factor is (-slopes, 1) / deviation of the ith regression.
         inverse = np.linalg.inv(np.linalg.cholesky(covariance + _FLOOR * np.eye(n_columns)))
+        within_class = self.unit * np.sqrt(shared.diagonal() + _FLOOR)
+        centre = np.average(self.mean, axis=0, weights=self.weight)
+        means = blurred(self.mean, (self.weight <= 1)[:, None], centre, within_class)
         tables = [self.prior]
         for column in range(n_columns):
             deviation = self.unit[column] / inverse[:, column, column]
             slopes = -inverse[:, column, :column] * (deviation[:, None] / self.unit[:column])
-            intercept = self.mean[:, column] - (slopes * self.mean[:, :column]).sum(axis=1)
+            intercept = means[:, column] - (slopes * means[:, :column]).sum(axis=1)
             tables.append(np.column_stack([intercept, slopes, deviation]))
         return Network(self.columns, complete_structure(n_columns + 1).parents, tables, 0)
 

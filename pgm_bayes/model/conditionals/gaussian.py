@@ -8,6 +8,7 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.data.moments import Moments
+from pgm_bayes.data.typical import blurred
 from pgm_bayes.model.conditionals.base import (
     Block,
     Cells,
@@ -52,7 +53,8 @@ class Gaussian(Continuous):
         floor = np.maximum(np.minimum(floor, highest_floor), 1e-300)
         deviation = np.maximum(np.where(freedom > 0, measured, scale), floor)
         mean = np.where(statistics.weight > 0, statistics.mean, column.mean)
-        return np.stack([mean, deviation], axis=-1)
+        is_one_row = (freedom <= 0) & (statistics.weight <= 1)
+        return np.stack([blurred(mean, is_one_row, column.mean, scale), deviation], axis=-1)
 
     def reestimate(self, statistics: Moments, prior: Prior, previous: Floats) -> Floats:
         """A setting with too few rows has no best variance, so it stays as it was."""

@@ -15,6 +15,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts, Regression
 from pgm_bayes.counting.regression_likelihood import new_workspace, standardised
 from pgm_bayes.data.column import Column
+from pgm_bayes.data.typical import blurred
 from pgm_bayes.errors import (
     CollinearParentsWarning,
     ExactFitWarning,
@@ -93,6 +94,9 @@ class LinearGaussian(Continuous):
         parameters = self._parameters(known, prior, shared, spread)
         mean = np.where(known.weight[..., None] > 0, known.mean, pooled.mean)
         intercept = mean[..., -1] - (parameters[..., :-1] * mean[..., :-1]).sum(axis=-1)
+        is_one_row = self._too_few(known, prior) & (known.weight <= 1)
+        shared_intercept = pooled.mean[-1] - shared[:-1] @ pooled.mean[:-1]
+        intercept = blurred(intercept, is_one_row, shared_intercept, shared[-1])
         return np.concatenate([intercept[..., None], parameters], axis=-1)
 
     def _parameters(

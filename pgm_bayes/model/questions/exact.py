@@ -6,11 +6,13 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, MAX, SUM, Answer, plan_bytes
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
-from pgm_bayes.model.evidence.labelled import Given, impossible, read_evidence
+from pgm_bayes.model.evidence.labelled import Evidence, Given, impossible, read_evidence
 from pgm_bayes.model.posteriors import moments_series
+from pgm_bayes.model.stand_in import Presence, Shares, StandIn
 from pgm_bayes.runtime.arrays import MISSING, Floats, Scope
 
 _MOST_TEMPLATES, _MOST_TEMPLATE_CELLS = 4096, 256
@@ -23,7 +25,8 @@ class DiscretePosteriors:
     network that is much of a query. So one such template is kept for each set of targets.
     """
 
-    def __init__(self, network: Core) -> None:
+    def __init__(self, network: Core, stand_in: StandIn | None = None) -> None:
+        self._stand_in = stand_in
         self._network = network
         self._templates: dict[Scope, tuple[Floats, pd.Series]] = {}
 
@@ -33,6 +36,8 @@ class DiscretePosteriors:
         evidence = read_evidence(network, given, targets)
         soft = evidence.conditioned(network).soft if network.continuous else evidence.masks
         logs = network.engine.run_one(evidence.codes, soft, targets)
+        if self._stand_in is not None:
+            logs = _with_stand_in(logs, self._stand_in, evidence)
         largest = logs[logs.argmax()]  # On a few numbers, several times faster than max.
         if largest == -np.inf:
             raise impossible(given)
@@ -50,6 +55,20 @@ class DiscretePosteriors:
         index = self._network.settings(targets)
         buffer = np.empty(len(index))
         return buffer, pd.Series(buffer, index, name="probability", copy=False)
+
+
+def _with_stand_in(trained: Floats, stand_in: StandIn, evidence: Evidence) -> Floats:
+    """A trained network's log joint of the class, as a classifier would blend it.
+
+    An attribute that is only known to lie in a set of states counts as known, and as lacking.
+    """
+    counted = stand_in.core.engine.run_one(evidence.codes, evidence.masks, (0,))
+    codes = evidence.codes.astype(int)
+    codes[codes == MISSING] = -1
+    presence = Presence.of(Encoded(tuple(stand_in.columns), tuple(codes), 1))
+    presence.is_known[[node - 1 for (node,) in evidence.masks if node]] = True
+    shares = Shares.of(presence, stand_in.reliance, stand_in.redundancy)
+    return shares.blend(trained[:, None], counted[:, None], stand_in.log_prior)[:, 0]
 
 
 def continuous_posterior(network: Core, target: int, given: Given) -> pd.Series:

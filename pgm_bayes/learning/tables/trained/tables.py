@@ -9,11 +9,12 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.learning.tables.trained.class_table import with_class_table
+from pgm_bayes.learning.tables.trained.columns import Coarse
 from pgm_bayes.learning.tables.trained.design import Design
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import topological_order
 
-# A column with more holes than this share stays as it was trained for them.
+# Tilting a column moves the answers for the rows that lack it, so it may have this share of holes.
 _MOST_HOLES = 0.1
 # No entry's logarithm is below this, so that no row becomes impossible through underflow.
 _LEAST_LOG = -700.0
@@ -31,9 +32,11 @@ class Counted(NamedTuple):
         return self.without_class + power * self.class_effects
 
 
-def counted_tables(design: Design, estimator: Estimator, rows: Array | None) -> Counted:
-    """Count on some rows, or on all."""
-    coarse = design.coarse
+def counted_tables(
+    design: Design, estimator: Estimator, rows: Array | None, coarse: Coarse | None = None
+) -> Counted:
+    """Count on some rows, or on all; and on the design's coarse bins, or on others."""
+    coarse = coarse or design.coarse
     data = coarse.rows if rows is None else coarse.rows.take(rows)
     # A zero could never be trained away.
     estimator = replace(
@@ -72,11 +75,11 @@ def normalised_tables(design: Design, counted: Counted, values: Array) -> list[A
             absent = [axis for axis, at in enumerate(theirs) if at not in own]
             logs[parent] = logs[parent] + np.expand_dims(log_sums, absent)
     if not design.parents[0]:
-        total = design.fine.total
+        fewest_known = (1 - _MOST_HOLES) * design.fine.total
         free = [
             child
             for child, family in enumerate(design.parents)
-            if family == (0,) and design.coarse.counts[child].sum() >= (1 - _MOST_HOLES) * total
+            if family == (0,) and design.coarse.counts[child].sum() >= fewest_known
         ]
         if free:
             tables, counts = [logs[at] for at in free], [design.coarse.counts[at] for at in free]

@@ -20,13 +20,21 @@ from pgm_bayes.data.tables.encoded import Encoded, sample_positions
 from pgm_bayes.learning.folds import Fold, HeldOutLabels, inner_folds
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.estimator import TableEstimator, checked_fitters
+from pgm_bayes.learning.tables.reliance import FoldNetworks, fit_reliance
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.learning.tables.trained.columns import Coarse, coarsened, finely_binned
+from pgm_bayes.learning.tables.trained.columns import (
+    Coarse,
+    coarsened,
+    countable_bins,
+    finely_binned,
+)
 from pgm_bayes.learning.tables.trained.design import Design
 from pgm_bayes.learning.tables.trained.objective import Objective, Preconditioner
-from pgm_bayes.learning.tables.trained.tables import counted_tables, normalised_tables
+from pgm_bayes.learning.tables.trained.tables import Counted, counted_tables, normalised_tables
 from pgm_bayes.model.abilities import EM, Choice
+from pgm_bayes.model.core import Core
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.stand_in import StandIn
 from pgm_bayes.runtime.arrays import Array, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
@@ -37,11 +45,6 @@ _LEAST_EXPONENT, _MOST_EXPONENT = -7, 8
 _POWERS = (0.0, 0.25, 0.5, 1.0)
 # Rows are sampled so that rows × tables, and rows × classes, stay below these.
 _MOST_ENTRIES, _MOST_LOGITS = 2**26, 2**24
-_VARIANCE_ROWS = 5000
-# With so many holes in a column, training has learned what to do without it.
-_ENOUGH_HOLES = 20
-# Effects cancel if their variances sum to so many times that of their sum, and to this at least.
-_CANCELLING, _LARGE_VARIANCE = 3, 4
 
 
 class Trained(NamedTuple):
@@ -50,7 +53,6 @@ class Trained(NamedTuple):
     network: Network
     held_out: Array  # (class, row): log posteriors of the folds' held-out rows, less a constant
     coarse: Coarse
-    variances: Array  # By node: that of its effect on the log-odds; or 0, if it was often missing.
 
 
 class _Setting(NamedTuple):
@@ -108,7 +110,8 @@ class TrainedTables(TableEstimator):
             labelled = _affordable(design, np.flatnonzero(fine.known(0)))
             preconditioner = Preconditioner(design, labelled)
             halfway = (time.monotonic() + deadline) / 2
-            best = _Selection(design, self.start, folds, preconditioner, n_jobs, halfway).best()
+            selection = _Selection(design, self.start, folds, preconditioner, n_jobs, halfway)
+            best = selection.best()
             counted = counted_tables(design, self.start, None)
             centre = counted.centre(best.setting.power)
             coefficients = Objective(design, labelled).maximum(
@@ -120,35 +123,33 @@ class TrainedTables(TableEstimator):
             )
             values = centre + design.features @ coefficients
             tables = normalised_tables(design, counted, values)
-            variances, cancels = _effect_variances(design, values, labelled)
+            stand_in = self._stand_in(design, folds, selection.counted, best)
         network = fitter.network(tables)
         network.training = "discriminative"
+        network.stand_in = stand_in
         network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
         network.notes.graph.update(penalty=best.setting.penalty, power=best.setting.power)
-        if cancels:
-            network.notes.graph["effects_cancel"] = True
-        return Trained(network, best.logits.T, design.coarse, variances)
+        return Trained(network, best.logits.T, design.coarse)
 
+    def _stand_in(
+        self, design: Design, folds: Sequence[Fold], starts: Sequence[Counted], best: _Trial
+    ) -> StandIn:
+        """Count the tables, and learn on the folds how far they should replace the trained ones."""
+        fine, parents = design.fine, design.parents
+        coarse = coarsened(fine, countable_bins(fine.total, parents))
 
-def _effect_variances(design: Design, values: Array, rows: Array) -> tuple[Array, bool]:
-    """Each node's variance for `Trained`; and whether the effects are large, and mostly cancel."""
-    rows = rows[sample_positions(len(rows), _VARIANCE_ROWS)]
-    indicators, weights = design.indicators(rows), design.fine.row_weights()[rows]
-    weights = weights / weights.sum()
-    odds = (values - values.mean(axis=1, keepdims=True)) * np.sqrt(2 / max(1, design.n_classes - 1))
-    shares = weights @ indicators
-    variances = np.zeros(len(design.parents))
-    for term in design.terms:
-        cells = term.cells.ravel()
-        variances[term.family[-1]] = _variance(odds[cells], shares[cells])
-    together = _variance(indicators @ odds, weights)
-    cancels = variances.sum() > max(_CANCELLING * together, _LARGE_VARIANCE)
-    n_holes = design.fine.total - np.array([counts.sum() for counts in design.coarse.counts])
-    return variances * (n_holes < _ENOUGH_HOLES), bool(cancels)
+        def counted_on(rows: Array | None) -> list[Array]:
+            logs = counted_tables(design, self.start, rows, coarse).logs
+            return [np.exp(table, order="C") for table in logs]
 
-
-def _variance(values: Array, shares: Array) -> float:
-    return float((shares @ (values - shares @ values) ** 2).sum())
+        fold_networks = []
+        for fold, start, coefficients in zip(folds, starts, best.coefficients):
+            values = start.centre(best.setting.power) + design.features @ coefficients
+            trained = Core(fine.columns, parents, normalised_tables(design, start, values))
+            counted = Core(fine.columns, parents, counted_on(fold.seen))
+            fold_networks.append(FoldNetworks(trained, counted, fine.take(fold.held_out)))
+        reliance, redundancy = fit_reliance(fold_networks, len(parents) - 1)
+        return StandIn(fine.columns, parents, counted_on(None), reliance, redundancy)
 
 
 def _affordable(design: Design, rows: Array) -> Array:
