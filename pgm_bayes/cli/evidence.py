@@ -26,6 +26,16 @@ def evidence(texts: list[str] | None, schema: "pb.Schema") -> dict[Hashable, Any
     return given
 
 
+def interventions(texts: list[str] | None, schema: "pb.Schema") -> dict[Hashable, Any]:
+    """What `do` takes, from NODE=VALUE texts. Here x:0.4,y:0.6 is a distribution."""
+    return {
+        node: dict(zip(value.states or (), value.values))
+        if isinstance(value, pb.Likelihood)
+        else value
+        for node, value in evidence(texts, schema).items()
+    }
+
+
 def _value(text: str, column: Any) -> Any:
     """A state or a number; a set, as x,y; a likelihood, as x:0.8,y:0.2; or an interval, as 40..60."""
     import pandas as pd

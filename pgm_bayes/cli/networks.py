@@ -8,6 +8,7 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli.evidence import evidence as read_evidence
+from pgm_bayes.cli.evidence import interventions
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import print_moments, print_table
 
@@ -40,7 +41,7 @@ def query(
     import pandas as pd
 
     whole = o.load_network(model)
-    values = read_evidence(do, whole.schema)
+    values = interventions(do, whole.schema)
     network = whole.do(values) if values else whole
     evidence = read_evidence(given, network.schema)
     targets = [o.named("node", text, network.nodes) for text in [*(nodes or ()), *(target or ())]]
@@ -136,7 +137,7 @@ def draw(
         )
     source: Any = o.load_network(model) if do else o.load(model)
     if do:
-        source, bars = source.do(read_evidence(do, source.schema)), True
+        source, bars = source.do(interventions(do, source.schema)), True
     other = None if against is None else o.load(against)
     schema = o.schema_of(source)
     if schema is None and (given or bars):
@@ -186,7 +187,7 @@ def convert(
         check_not_input(path, file)
         node = o.named("node", name, source.nodes)
         source = source.with_cpt(node, _read_cpt(file, source, node))
-    pb.save(source.do(read_evidence(do, source.schema)) if do else source, path)
+    pb.save(source.do(interventions(do, source.schema)) if do else source, path)
 
 
 def _read_cpt(file: str, network: "pb.Network", node: Any) -> Any:

@@ -82,7 +82,10 @@ Given = Annotated[
         "interval. May be repeated.",
     ),
 ]
-Do = Annotated[list[str] | None, repeated("Set a node, and cut the arcs into it.", "NODE=VALUE")]
+Do = Annotated[
+    list[str] | None,
+    repeated("Set a node, and cut the arcs into it. A=x:0.4,y:0.6 draws lots.", "NODE=VALUE"),
+]
 Level = Annotated[float | None, Option(help="Give credible intervals of this level, such as 0.95.")]
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli import search_options as s
-from pgm_bayes.cli.evidence import evidence
+from pgm_bayes.cli.evidence import evidence, interventions
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table
 
@@ -149,7 +149,7 @@ def sensitivity(
 
 def _changed(model: str, do: list[str] | None) -> "pb.Network":
     network = o.load_network(model)
-    return network.do(evidence(do, network.schema)) if do else network
+    return network.do(interventions(do, network.schema)) if do else network
 
 
 COMMANDS = (fit_network, sample, information, sensitivity)

@@ -80,7 +80,10 @@ def answered(state: State) -> State:
         return state
     given = own_findings(state.network, state.evidence)
     done = own_findings(state.network, state.interventions)
-    network = state.network.do(done) if done else state.network
+    with warnings.catch_warnings(record=True) as open_directions:
+        warnings.simplefilter("always", PgmBayesWarning)
+        network = state.network.do(done) if done else state.network
+    state = replace(state, remark=_with_warnings(state.remark, open_directions))
     try:
         answers = Answers(network, posteriors_to_show(network, given), densities(network, given))
     except TooLargeError:
@@ -93,8 +96,14 @@ def answered(state: State) -> State:
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", PgmBayesWarning)
         bounds = all_credible_bounds(state.network, given, LEVEL, done)
-    remark = " ".join([state.remark, *(str(each.message) for each in caveats)]).strip()
+    remark = _with_warnings(state.remark, caveats)
     return replace(state, answers=replace(answers, bounds=bounds), remark=remark)
+
+
+def _with_warnings(remark: str, caught: list[warnings.WarningMessage]) -> str:
+    """The remark, and each warning that it does not hold yet."""
+    messages = (str(warning.message) for warning in caught)
+    return " ".join([remark, *(text for text in messages if text not in remark)]).strip()
 
 
 def _contradiction(network: Network, evidence: dict[Hashable, Any]) -> RefusedChangeError:

@@ -24,7 +24,6 @@ from pgm_bayes.errors import (
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import (
     Given,
-    intervened,
     read_evidence,
 )
 from pgm_bayes.model.fit_record import FitRecord, Training, training_from_notes
@@ -41,12 +40,14 @@ from pgm_bayes.model.questions.exact import (
 )
 from pgm_bayes.model.questions.imputation import imputed
 from pgm_bayes.model.questions.information import ranked_information
+from pgm_bayes.model.questions.intervention import intervened, still_open, warn_if_open
 from pgm_bayes.model.questions.sampled import Seed, sampled_posterior, sampled_table
 from pgm_bayes.model.questions.sensitivity import Entries
 from pgm_bayes.model.stand_in import StandIn
 from pgm_bayes.runtime.arrays import Floats, Scope, generator, log
 from pgm_bayes.runtime.caching import cached_property
-from pgm_bayes.structures.dags import Parents, graph_of
+from pgm_bayes.structures.dags import Arc, Parents, graph_of
+from pgm_bayes.structures.open_directions import open_arcs
 
 METHODS = ("exact", "likelihood_weighting", "gibbs")
 _STORED = (
@@ -611,12 +612,18 @@ class Network:
         Parameters
         ----------
         values : dict
-            A state or a raw number for each node.
+            A state or a raw number for each node. Or a distribution to draw it from: a dict of
+            states and their probabilities, or for a continuous node of "mean" and "std".
 
         Returns
         -------
         Network
             A new one, with no counts. A continuous node that is set has a deviation of zero.
+
+        Warns
+        -----
+        PgmBayesWarning
+            If the graph was learned, and the direction of an arc at one of the nodes is open.
 
         References
         ----------
@@ -628,10 +635,17 @@ class Network:
         >>> seen, done = asia.query("smoke", {"lung": "yes"}), asia.do({"lung": "yes"}).query("smoke")
         >>> round(float(seen["yes"]), 3), round(float(done["yes"]), 3)
         (0.909, 0.5)
+        >>> round(float(asia.do({"smoke": {"yes": 0.2, "no": 0.8}}).query("lung")["yes"]), 3)
+        0.028
         """
         require_joint(self, "predict the effect of an intervention")
         parents, tables = intervened(self.core, values)
-        return type(self)(self.columns, parents, tables, self.target, self.super_parent)
+        set_nodes = set(values.keys())
+        warn_if_open(self._open_arcs, set_nodes)
+        notes = still_open(self._open_arcs, set_nodes)
+        return type(self)(
+            self.columns, parents, tables, self.target, self.super_parent, notes=notes
+        )
 
     def with_cpt(self, node: Hashable, table: Any) -> Self:
         """Replace one node's table.
@@ -661,7 +675,15 @@ class Network:
         number = self.core.number_of(node)
         tables = list(self.tables)
         tables[number] = read_cpt(self.core.conditionals[number], table)
-        return self.with_tables(tables)
+        return type(self)(
+            self.columns,
+            self.parents,
+            tables,
+            self.target,
+            self.super_parent,
+            notes=still_open(self._open_arcs),
+            training=self.training,
+        )
 
     def with_tables(self, tables: Sequence[Floats]) -> Self:
         """The same structure with other tables, by node number. The counts no longer hold."""
@@ -783,6 +805,10 @@ class Network:
         bounds = credible_bounds(network.core, dirichlets, given, [node], level, n_samples, rng)
         lower, upper = bounds[node]
         return posterior.to_frame().assign(lower=lower, upper=upper)
+
+    @cached_property
+    def _open_arcs(self) -> list[Arc]:
+        return [] if self.notes is None else open_arcs(self.graph)
 
     @cached_property
     def _strengths(self) -> dict[tuple[Hashable, Hashable], float]:

@@ -16,8 +16,7 @@ from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.conditioning import Conditioned
 from pgm_bayes.model.evidence.intervals import IntervalBlock, interval_ends, states_within
 from pgm_bayes.model.likelihood import Likelihood
-from pgm_bayes.runtime.arrays import MISSING, Codes, Flags, Floats, Scope, log
-from pgm_bayes.structures.dags import Parents
+from pgm_bayes.runtime.arrays import MISSING, Codes, Flags, Scope, log
 
 Given: TypeAlias = Mapping[Hashable, Any] | pd.Series | None
 _NO_VALUES = np.empty((0, 0))
@@ -105,26 +104,6 @@ def read_evidence(network: Core, given: Given, targets: Scope = ()) -> Evidence:
     for logs in of_words:
         masks[0,] = masks.get((0,), 0.0) + logs
     return Evidence(codes, masks, numbers, intervals)
-
-
-def intervened(network: Core, values: Given) -> tuple[Parents, list[Floats]]:
-    """The parents and tables after `Network.do`: a node that is set has no parent, and one value."""
-    if not isinstance(values, Mapping | pd.Series):
-        raise PgmBayesError(f"do takes a dict of nodes and their values, not {shown(values)}.")
-    evidence = read_evidence(network, values)
-    parents, tables = list(network.parents), list(network.tables)
-    for name, value in values.items():
-        node = network.number_of(name)
-        code = evidence.codes[node, 0]
-        if node in evidence.numbers:
-            tables[node] = np.array([evidence.numbers[node], 0.0])  # The mean and the deviation.
-        elif code != MISSING:
-            tables[node] = np.zeros(network.columns[node].n_states)
-            tables[node][code] = 1.0
-        else:
-            raise PgmBayesError(f"do sets {shown(name)} to one value, not to {shown(value)}.")
-        parents[node] = ()
-    return parents, tables
 
 
 def _check_not_likelihood(column: Column, values: Collection[Any]) -> None:
