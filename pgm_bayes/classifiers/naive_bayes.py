@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pgm_bayes.classifiers.contract.classifier import (
     BayesClassifier,
+    changed_hooks,
 )
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
@@ -21,9 +22,10 @@ class NaiveBayes(BayesClassifier):
 
     Parameters
     ----------
-    numeric : {"auto", "gaussian", "bins", "linear"}, default "auto"
+    numeric : {"auto", "gaussian", "bins", "linear", "multinomial"}, default "auto"
         "auto" keeps a Gaussian for a column that it fits, and else cuts bins; see `schema_`.
-        "gaussian" is the textbook's model, whatever the column.
+        "gaussian" is the textbook's model, whatever the column. "multinomial" takes the numbers
+        for counts of words, as "auto" does in a sparse matrix with no negative cell.
     **options
         Those of `BayesClassifier`, by keyword.
 
@@ -38,7 +40,10 @@ class NaiveBayes(BayesClassifier):
     numeric: str = "auto"
 
     def plan_graphs(self) -> GraphPlan:
-        return GraphPlan(is_star=type(self).choose_graphs is NaiveBayes.choose_graphs)
+        return GraphPlan(
+            is_star=type(self).choose_graphs is NaiveBayes.choose_graphs,
+            is_plain_star=not changed_hooks(type(self), NaiveBayes),
+        )
 
     def choose_graphs(self, data: TrainingData) -> Graphs:
         """The star."""

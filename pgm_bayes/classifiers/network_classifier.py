@@ -87,7 +87,7 @@ class NetworkClassifier(BayesClassifier):
         if self.graph is not None:
             return GraphPlan(
                 name=f"{type(self).__name__} with graph=",
-                given=as_dag(self.graph),
+                given=self._without_words(),
                 hidden=self.hidden,
                 unused_options=_SEARCH_OPTIONS,
             )
@@ -101,8 +101,22 @@ class NetworkClassifier(BayesClassifier):
         graph = self._search(data) if self.graph is None else rescored(self._given(), counter)
         return NumberedGraphs.of(data, [classifier_structure(graph, counter.names)])
 
-    def _given(self) -> nx.DiGraph:
+    def _without_words(self) -> nx.DiGraph:
+        """The given graph. Bags of words are put under the class after it has been fitted."""
         graph = as_dag(self.graph)
+        named = [self.words] if isinstance(self.words, str | int) else self.words
+        bags = [] if named is None else [name for name in named if name in graph]
+        if wrong := [name for name in bags if graph.succ[name] or len(graph.pred[name]) > 1]:
+            raise PgmBayesError(
+                f"{listed(wrong)} is in words=, so its only arc can be the one from the class."
+            )
+        if bags:
+            graph = graph.copy()
+            graph.remove_nodes_from(bags)
+        return graph
+
+    def _given(self) -> nx.DiGraph:
+        graph = self._without_words()
         if set_nodes := LearningRecord.of(graph).intervened:
             raise PgmBayesError(
                 f"The graph was learned from experiments that set {listed(set_nodes)}, and a "

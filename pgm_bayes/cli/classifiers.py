@@ -11,6 +11,7 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli.evidence import evidence
+from pgm_bayes.cli.messages import class_of_messages, headerless_messages
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table
 
@@ -26,8 +27,10 @@ def fit(
     file: o.TableFile,
     fitting: dict[str, Any],
     reading: dict[str, Any],
-    target: o.Target,
     output: Annotated[Path, o.output("A .json file keeps all of the model.")],
+    target: Annotated[
+        str | None, o.target("The class column. A file of labelled messages needs none.")
+    ] = None,
     model: o.Model = "tan",
     parent: Annotated[str | None, Option(metavar="COLUMN", help="A SPODE's super-parent.")] = None,
     root: Annotated[str | None, Option(metavar="COLUMN", help="The top of a TAN's tree.")] = None,
@@ -50,8 +53,9 @@ def fit(
     """Fit a classifier on a table, and save it.
 
     \b
-    Example:
+    Examples:
       pgm-bayes fit titanic.csv --target Survived --model tan -o tan.json
+      pgm-bayes fit messages.tsv -o spam.json
     """
     from pgm_bayes.save_load import check_writable_format
 
@@ -61,7 +65,7 @@ def fit(
     own |= {"select": select or None, "n_members": n_members, "random_state": random_state}
     own |= {"max_parents": max_parents, "time_limit": time_limit}
     with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
-        X, y = o.split(data, target)
+        X, y = o.split(data, class_of_messages(data) if target is None else target)
         for key, text in (("parent", parent), ("root", root)):
             own[key] = text and o.named("column", text, X.columns)
         fitted = o.classifier(model, X, y, fitting, n_jobs=n_jobs, **own).fit(X, y)
@@ -116,8 +120,14 @@ def predict(
         shares = found.rename(columns=lambda label: f"P({label})")
         return pd.concat([carried, prediction, shares], axis=1)
 
-    chunks = o.read(file, reading, read_chunks, schema=schema, text=unread)
-    tables = map(predicted, [chunks] if o.is_example(file) else chunks)
+    messages = None
+    if isinstance(loaded, SavedClassifier):
+        messages = headerless_messages(file, reading, loaded.state)
+    if messages is None:
+        chunks = o.read(file, reading, read_chunks, schema=schema, text=unread)
+        tables = map(predicted, [chunks] if o.is_example(file) else chunks)
+    else:
+        tables = map(predicted, [messages])
     if output is None:
         sys.stdout.writelines(csv_text(table, header=not at) for at, table in enumerate(tables))
     else:

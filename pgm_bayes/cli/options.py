@@ -131,7 +131,9 @@ def reading(
 
 def fitting(
     alpha: Annotated[float | None, Option(help="Added to every count. The default is 1.")] = None,
-    numeric: Annotated[str | None, how("Read numbers as bins, auto, gaussian or linear.")] = None,
+    numeric: Annotated[
+        str | None, how("Numbers: bins, auto, gaussian, linear or multinomial.")
+    ] = None,
     bins: Bins = None,
     missing: Annotated[str | None, how("In training: available, em or state.")] = None,
     smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
@@ -143,6 +145,10 @@ def fitting(
     categorical: Categorical = None,
     continuous: Continuous = None,
     ignore: Ignore = None,
+    words: Annotated[
+        list[str] | None,
+        repeated("Read as a bag of words. By default free text is; none turns that off.", "COLUMN"),
+    ] = None,
     any_parent: Annotated[
         bool | None, Option("--any-parent", help="Take the textbook's arcs and tables.")
     ] = None,
@@ -264,6 +270,9 @@ def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -
         for key in ("categorical", "continuous", "ignore")
         if key in options
     }
+    if "words" in options:
+        is_off = options["words"] == ["none"] and "none" not in X.columns
+        lists["words"] = [] if is_off else columns(options["words"], X.columns)
     bins = {"bins": parsed_bins(options.get("bins"), X.columns)}
     prior = {"class_prior": _class_prior(options.get("class_prior"), y)}
     model = getattr(pb, MODELS[model_name(name)])(**options | lists | bins | prior)

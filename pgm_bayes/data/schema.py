@@ -11,6 +11,7 @@ from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.frames import as_frame, has_names
 from pgm_bayes.data.tables.sparse import ShortColumn, SparseArrays, densified, is_sparse
+from pgm_bayes.data.words import WordsColumn
 from pgm_bayes.errors import PgmBayesError, UnseenValuesWarning, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
 
@@ -20,8 +21,8 @@ ON_UNKNOWN = ("warn", "error", "ignore")
 class Schema(Mapping[Hashable, Column]):
     """How each column was read, and why: a mapping from name to column.
 
-    A column has `kind` ("categorical", "bins", "gaussian", "linear" or "ignored"), `states`,
-    `cuts` and `reason`.
+    A column has `kind` ("categorical", "bins", "gaussian", "linear", "words" or "ignored"),
+    `states`, `cuts` and `reason`. A bag of words has a `vocabulary`.
 
     Examples
     --------
@@ -47,8 +48,13 @@ class Schema(Mapping[Hashable, Column]):
 
     @property
     def used(self) -> tuple[Column, ...]:
-        """The columns that were not left out."""
-        return tuple(column for column in self.values() if column.kind != "ignored")
+        """The columns that were not left out, but for bags of `words`."""
+        return tuple(column for column in self.values() if column.kind not in ("ignored", "words"))
+
+    @property
+    def words(self) -> tuple[WordsColumn, ...]:
+        """The bags of words."""
+        return tuple(column for column in self.values() if isinstance(column, WordsColumn))
 
     @property
     def ignored(self) -> list[Hashable]:
@@ -73,7 +79,7 @@ class Schema(Mapping[Hashable, Column]):
         -------
         pandas.DataFrame
             The columns in use, but for a classifier's class. States and bins are categoricals, and
-            other numbers are floats.
+            other numbers are floats. Bags of words are left out.
 
         Examples
         --------
@@ -88,7 +94,7 @@ class Schema(Mapping[Hashable, Column]):
         frame = as_frame(X)
         if not has_names(X) and frame.shape[1] == len(inputs):
             frame = frame.set_axis(label_index(column.name for column in inputs), axis=1)
-        used = [column for column in inputs if column.kind != "ignored"]
+        used = [column for column in inputs if column.kind not in ("ignored", "words")]
         return labelled_frame(encode(used, frame, on_unknown)).set_axis(frame.index)
 
     def summary(self) -> pd.DataFrame:
@@ -148,6 +154,10 @@ def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "wa
     """Read new rows by known columns, matched by name."""
     check_choice("on_unknown", on_unknown, ON_UNKNOWN)
     columns = tuple(columns)
+    if bags := [column for column in columns if isinstance(column, WordsColumn)]:
+        check_present([name for bag in bags for name in bag.sources], frame)
+        rows = encode((column for column in columns if column.kind != "words"), frame, on_unknown)
+        return replace(rows, documents={bag.name: bag.documents(frame) for bag in bags})
     given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
     columns = tuple(column for column in columns if not column.hidden or column.name in given)
     check_present([column.name for column in columns], frame)

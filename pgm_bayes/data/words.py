@@ -111,6 +111,12 @@ def _numbers_of(frame: pd.DataFrame) -> Any:
         raise PgmBayesError(f"Counts must be numbers, unlike some in {listed(wrong, 3)}.") from None
 
 
+def is_matrix(X: Any) -> bool:
+    """Whether X is a plain matrix of real numbers, sparse or dense, which needs no DataFrame."""
+    is_plain = hasattr(X, "tocsr") or type(X) is np.ndarray
+    return bool(is_plain and X.ndim == 2 and X.dtype.kind in "biuf" and all(X.shape))
+
+
 def count_matrix(matrix: Any, names: Sequence[Hashable]) -> Documents:
     """A matrix of counts or weights, checked. A missing cell counts as zero.
 

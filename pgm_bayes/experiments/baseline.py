@@ -1,5 +1,7 @@
 """scikit-learn's classifiers, set up to take the same raw table as ours."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,29 +14,38 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from pgm_bayes.classifiers.contract.word_columns import WordOptions, has_attribute, word_columns
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.frames import as_frame
-from pgm_bayes.data.tables.table import as_table
+from pgm_bayes.data.words import WordsColumn
 
 _MOST_LABELS = 255
+_MOST_WORDS = 1000
 
 
 class RawTable(TransformerMixin, BaseEstimator):
     """Reads a table as our classifiers do: into floats, and categoricals of state numbers.
 
-    Identifiers are left out. A number with few values stays a number.
+    Identifiers are left out. A number with few values stays a number. Free text gives a column
+    for each of its commonest words, which says whether a row has it.
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> "RawTable":
         """Decide how each column is read."""
-        table = as_table(as_frame(X))
-        self.columns_ = table.read(SchemaOptions(gaussian=set(table.columns)))[0].used
+        frame = as_frame(X)
+        split = word_columns(frame, WordOptions(), None)
+        self.bags_ = [_commonest_words(bag, frame) for bag in split.bags]
+        options = SchemaOptions(gaussian=set(frame.columns))
+        self.columns_: tuple[Column, ...] = ()
+        if not self.bags_ or has_attribute(frame, split.others.columns):
+            self.columns_ = split.others.read(options)[0].used
         return self
 
     def transform(self, X: ArrayLike) -> pd.DataFrame:
         """The table, with its columns named by number."""
-        rows = encode(self.columns_, as_frame(X), "ignore")
+        rows = encode([*self.columns_, *self.bags_], as_frame(X), "ignore")
         columns: dict[str, ArrayLike] = {}
         for number, (column, array) in enumerate(zip(rows.columns, rows.arrays)):
             if column.discrete and all(isinstance(state, int | float) for state in column.states):
@@ -42,7 +53,16 @@ class RawTable(TransformerMixin, BaseEstimator):
             elif column.discrete:
                 array = pd.Categorical.from_codes(array, range(column.n_states))
             columns[f"x{number}"] = array
+        for documents in rows.documents.values():
+            for has_word in documents.sign().toarray().T:
+                columns[f"x{len(columns)}"] = has_word
         return pd.DataFrame(columns)
+
+
+def _commonest_words(bag: WordsColumn, frame: pd.DataFrame) -> WordsColumn:
+    bag, documents = bag.learned_from(frame)
+    commonest = np.argsort(-documents.sign().sum(axis=0), kind="stable")[:_MOST_WORDS]
+    return replace(bag, vocabulary=tuple(bag.vocabulary[word] for word in commonest))
 
 
 def _one_hot(numbers: Pipeline | str) -> ColumnTransformer:

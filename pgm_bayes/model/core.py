@@ -76,6 +76,11 @@ class Core:
         """Whether there are linear-Gaussian nodes."""
         return any(column.kind == "linear" for column in self.columns)
 
+    @property
+    def bags(self) -> list[Column]:
+        """How the `words` are read."""
+        return [node.column for node in self.words.values()]
+
     @cached_property
     def conditionals(self) -> list[Conditional]:
         """What each node's table means."""

@@ -13,6 +13,7 @@ from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.conditionals.base import LogValues
+from pgm_bayes.model.conditionals.multinomial import Multinomial, word_evidence
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Joints, MeanOfJoints, OneNetwork, Pool, plain_pool
@@ -30,6 +31,8 @@ class Mixture:
     exponents: dict[Hashable, float] | None = None  # Of the attributes' tables, by name.
     # Each continuous attribute's least and greatest value in training, rounded outward.
     ranges: Mapping[Hashable, tuple[float, float]] | None = None
+    # Leaves under the class, which all the networks share. Their evidence is added after the pool.
+    words: Sequence[Multinomial] = ()
 
     # The rest is what `partial_fit` needs beside the networks' own counts.
     # The counts of the class and each attribute beside every column, to choose arcs again.
@@ -85,6 +88,8 @@ class Mixture:
         joint = self.pool.combine(Joints(self.networks, data, n_jobs, self.exponents, is_sample))
         if not isinstance(joint, LogValues):
             joint = LogValues(self._checked(joint, data.n_rows), 0.0)
+        if (of_words := word_evidence(self.words, data.documents)) is not None:
+            joint = joint._replace(relative=joint.relative + of_words.T)
         if self.class_factors is None:
             return joint
         return joint._replace(relative=joint.relative + log(self.class_factors)[:, None])

@@ -541,7 +541,7 @@ class Network:
         frame = as_frame(data)
         logs = np.empty(len(frame))
         for batch in self.core.eliminate_rows(
-            encode(self.columns, frame, on_unknown), n_jobs=n_jobs
+            encode(self.schema.values(), frame, on_unknown), n_jobs=n_jobs
         ):
             logs[batch.rows] = batch.log_likelihoods
         return pd.Series(logs, frame.index, name="log_likelihood")
@@ -855,7 +855,7 @@ class Network:
 
     def _encode_without(self, target: int, frame: pd.DataFrame, on_unknown: str) -> Encoded:
         others = self.columns[:target] + self.columns[target + 1 :]
-        return encode(others, frame, on_unknown)
+        return encode([*others, *self.core.bags], frame, on_unknown)
 
     def _discrete_target(self, target: Hashable, method: str) -> int:
         (node,) = self._targets([target])

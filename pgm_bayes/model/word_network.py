@@ -4,15 +4,19 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from pgm_bayes.data.cells.labels import label_index
-from pgm_bayes.data.schema import Schema
+from pgm_bayes.data.schema import Schema, encode
+from pgm_bayes.data.tables.frames import as_frame, is_dask
 from pgm_bayes.errors import PgmBayesError, listed
-from pgm_bayes.model.conditionals.multinomial import Multinomial
+from pgm_bayes.model.conditionals.multinomial import Multinomial, word_evidence
 from pgm_bayes.model.core import Core
+from pgm_bayes.model.evidence.labelled import Given, impossible, read_evidence
 from pgm_bayes.model.network import Network
-from pgm_bayes.runtime.arrays import Floats
+from pgm_bayes.model.posteriors import posteriors
+from pgm_bayes.runtime.arrays import Floats, log, softmax
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS
 
@@ -36,24 +40,30 @@ class WordNetwork(Network):
     def core(self) -> Core:
         return Core(self.columns, self.parents, self.tables, self.words)
 
+    @cached_property
+    def _without_words(self) -> Network:
+        network = Network.__new__(Network)
+        network.__setstate__(super().__getstate__())
+        return network
+
     @property
     def nodes(self) -> list[Hashable]:
         return [*super().nodes, *self.core.words]
 
     @property
     def graph(self) -> nx.DiGraph:
-        graph = Network(**super().__getstate__()).graph
+        graph = self._without_words.graph
         target = self.columns[0].name
         for name, node in self.core.words.items():
             graph.add_node(name, role=ATTRIBUTE)
             graph.add_edge(target, name, kind=CLASS)
             if self.fit_record is not None:
-                graph.edges[target, name]["strength"] = node.strength
+                graph.edges[target, name]["strength"] = float(node.strengths.sum())
         return graph
 
     @property
     def schema(self) -> Schema:
-        return Schema([*self.columns, *(node.column for node in self.words)])
+        return Schema([*self.columns, *self.core.bags])
 
     @property
     def n_parameters(self) -> int:
@@ -65,6 +75,30 @@ class WordNetwork(Network):
         words = self.core.words[node]
         vocabulary = label_index(words.column.vocabulary, node)
         return pd.DataFrame(words.table, self.core.settings((0,)), vocabulary)
+
+    # A trained network blends its answer with its stand-in's. Words belong to neither, and come after.
+
+    def query(self, target: Any, given: Given = None, **options: Any) -> pd.Series:
+        if self.stand_in is None or not isinstance(given, Mapping | pd.Series):
+            return super().query(target, given, **options)
+        texts = {name: value for name, value in given.items() if name in self.core.words}
+        others = {name: value for name, value in given.items() if name not in texts}
+        posterior = super().query(target, others, **options)
+        logs = log(posterior.to_numpy()) + read_evidence(self.core, texts).masks.get((0,), 0.0)
+        if logs.max() == -np.inf:
+            raise impossible(given)
+        posterior[:] = softmax(logs.ravel())
+        return posterior
+
+    def predict_proba(self, data: Any, target: Hashable, **options: Any) -> pd.DataFrame:
+        if self.stand_in is None or is_dask(data):
+            return super().predict_proba(data, target, **options)
+        frame = as_frame(data)
+        others = self._without_words.predict_proba(frame, target, **options)
+        of_words = word_evidence(self.words, encode(self.core.bags, frame).documents)
+        logs = (log(others.to_numpy()) + of_words).T
+        probabilities = posteriors(logs, lambda: log(self.query([target]).to_numpy())[:, None])
+        return pd.DataFrame(probabilities.T, others.index, others.columns)
 
     def do(self, values: Mapping[Hashable, Any]) -> Self:
         network = super().do(values)
@@ -81,8 +115,8 @@ def with_words(network: Network, words: Sequence[Multinomial]) -> Network:
     """A network, whose node 0 is the class, with these leaves under it."""
     if not words:
         return network
-    joined = WordNetwork(**network.__getstate__())
-    joined.words = tuple(words)
+    joined = WordNetwork.__new__(WordNetwork)
+    joined.__setstate__(network.__getstate__() | {"words": tuple(words)})
     return joined
 
 

@@ -1,4 +1,4 @@
-"""A sparse matrix gives the model of its dense form."""
+"""Read column by column, a sparse matrix gives the model of its dense form."""
 
 import tracemalloc
 
@@ -42,7 +42,7 @@ def assert_same(found, expected, X):
     [
         {"numeric": "bins", "missing": "state"},
         {"numeric": "gaussian", "ignore": [1], "categorical": [6]},
-        {"missing": "em", "tol": 0.01},
+        {"missing": "em", "tol": 0.01, "continuous": [7]},
     ],
     ids=str,
 )
@@ -59,7 +59,7 @@ def test_fit_and_predict(kind, options):
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_partial_fit(kind):
     X, y = counts()
-    found, expected = kind(), kind()
+    found, expected = kind(continuous=[7]), kind(continuous=[7])
     for rows in (slice(20), slice(20, 21), slice(21, None)):
         found.partial_fit(sparse.csr_array(X[rows]), y[rows])
         expected.partial_fit(X[rows], y[rows])
@@ -72,8 +72,10 @@ def test_every_format_and_type(form, dtype):
     X, y = counts()
     X = X[:, :3].astype(dtype)
     weights = np.arange(len(X)) % 3
-    found = pb.NaiveBayes(alpha=0).fit(sparse.csr_array(X).asformat(form), y, weights)
-    expected = pb.NaiveBayes(alpha=0).fit(X, y, weights)
+    found = pb.NaiveBayes(alpha=0, numeric="gaussian").fit(
+        sparse.csr_array(X).asformat(form), y, weights
+    )
+    expected = pb.NaiveBayes(alpha=0, numeric="gaussian").fit(X, y, weights)
     assert_same(found, expected, X)
     assert repr(found.schema_[0].states) == repr(expected.schema_[0].states)
 
@@ -81,9 +83,9 @@ def test_every_format_and_type(form, dtype):
 def test_repeated_and_zero_entries_are_added_and_the_matrix_is_unchanged():
     matrix = sparse.csc_array(([1, 1, 0, 3], [2, 2, 0, 1], [0, 4]), (6, 1))
     y = [0, 1] * 3
-    assert_same(
-        pb.NaiveBayes().fit(matrix, y), pb.NaiveBayes().fit(matrix.toarray(), y), [[2], [0]]
-    )
+    for numeric in ("gaussian", "multinomial"):
+        found, expected = (pb.NaiveBayes(numeric=numeric) for _ in range(2))
+        assert_same(found.fit(matrix, y), expected.fit(matrix.toarray(), y), [[2], [0]])
     assert matrix.indices.tolist() == [2, 2, 0, 1]
 
 
@@ -101,12 +103,13 @@ def test_word_counts():
     assert model.predict(["win a prize", "meeting at noon"]).tolist() == ["spam", "ham"]
 
 
-def test_the_matrix_is_never_made_dense():
+@pytest.mark.parametrize("numeric", ["gaussian", "multinomial"])
+def test_the_matrix_is_never_made_dense(numeric):
     X = sparse.random(100_000, 1000, 1e-3, "csr", random_state=np.random.default_rng(0)).ceil()
     y = np.arange(100_000) % 2
-    pb.NaiveBayes().fit(X[:50], y[:50]).predict(X[:50])
+    pb.NaiveBayes(numeric=numeric).fit(X[:50], y[:50]).predict(X[:50])
     tracemalloc.start()
-    pb.NaiveBayes().fit(X, y).predict(X)
+    pb.NaiveBayes(numeric=numeric).fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100_000 * 1000

@@ -58,6 +58,14 @@ from pgm_bayes.classifiers.contract.training_data import (
 )
 from pgm_bayes.classifiers.contract.trial_cuts import without_idle_cuts
 from pgm_bayes.classifiers.contract.weights import checked_exponents, with_member_weights
+from pgm_bayes.classifiers.contract.word_columns import (
+    WordColumns,
+    WordOptions,
+    later_columns,
+    word_columns,
+)
+from pgm_bayes.classifiers.contract.word_explaining import with_words_of_row, with_words_of_rows
+from pgm_bayes.classifiers.contract.word_fitting import WordSettings, with_fitted_words
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.alignment import aligned
@@ -67,8 +75,8 @@ from pgm_bayes.data.classes import as_labels, check_classes
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.base import Table
-from pgm_bayes.data.tables.frames import as_frame, as_weights, chosen_columns, has_names, is_dask
-from pgm_bayes.data.tables.table import MemoryTable, as_table
+from pgm_bayes.data.tables.frames import as_weights, chosen_columns, is_dask, needs_memory
+from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
 from pgm_bayes.learning.reading import FITS, record_for
@@ -93,6 +101,7 @@ from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import MeanOfJoints, Pool, plain_pool
 from pgm_bayes.model.posteriors import with_prior_where_impossible
+from pgm_bayes.model.word_network import with_words
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.record import LearningRecord
 
@@ -129,11 +138,12 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     training : {"generative", "discriminative"}
         With "discriminative", the tables of a single network are trained to predict the class, on
         fine bins. They are then no longer estimates of frequencies.
-    numeric : {"bins", "auto", "gaussian", "linear"}
+    numeric : {"bins", "auto", "gaussian", "linear", "multinomial"}
         Numeric columns are cut into bins inside `fit`, are Gaussian leaves of the class, or are
         linear-Gaussian nodes, which can be parents of one another. "auto" keeps a Gaussian leaf
         for a column that it fits, and bins the others. But for "gaussian", a number far outside
         the training range says no more than that it is high, or low.
+        With "multinomial", they are the counts of one bag of words.
     bins : int, list, "auto", "mdl" or dict, optional
         A number of bins of equal weight, the cuts, the default rule, or Fayyad and Irani's; for
         all numeric columns, or by name. These columns are binned whatever `numeric` says.
@@ -144,6 +154,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         Columns to read as labels whatever they hold, and columns to leave out.
     continuous : list, optional
         Columns to read as numbers, however few their values.
+    words : list, optional
+        Columns of text, or of lists of words. Each is one bag-of-words node under the class. By
+        default they are the columns of free text whose words tell of the class; [] reads none.
     any_parent : bool, default False
         By default, an arc must repay what it costs on held-out rows, so a column wins none by its
         number of labels or its missing cells. True gives the textbook's arcs and tables.
@@ -197,6 +210,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     categorical: Iterable[Hashable] | None = None
     continuous: Iterable[Hashable] | None = None
     ignore: Iterable[Hashable] | None = None
+    words: Iterable[Hashable] | None = None
     any_parent: bool = False
     on_unknown: str = "warn"
     costs: Costs | None = None
@@ -399,7 +413,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """
         check_options(self)
         y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
-        set_state(self, _first_state(self, as_table(X), y, sample_weight))
+        columns = _word_columns(self, X, y)
+        state = _first_state(self, columns.others, y, sample_weight)
+        set_state(self, with_fitted_words(state, columns, y, sample_weight, _word_settings(self)))
         return self
 
     @available_if(lambda model: CONTINUING in model.graph_abilities)
@@ -441,9 +457,12 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         check_abilities(_choices(self), needs)
         owner = type(self).__name__
         earlier = state_of(self) if hasattr(self, "mixture_") else None
-        table = MemoryTable(
-            as_frame(X) if earlier is None else earlier.align(X, owner), has_names(X)
-        )
+        if is_dask(X):
+            raise needs_memory("partial_fit")
+        columns = _word_columns(self, X, y) if earlier is None else later_columns(X, earlier, owner)
+        word_settings = _word_settings(self, expects_more_rows=True)
+        table = columns.others
+        assert isinstance(table, MemoryTable)
         declared = [] if classes is None else label_index(classes).unique().tolist()
         labels = with_declared_classes(as_labels(y, len(table.frame), owner), declared)
         if earlier is None:
@@ -451,7 +470,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             check_abilities([state.mixture.pool.choice], needs)
             if self.plan_graphs().fixed_by_first_chunk:
                 warn_if_graph_is_fixed_early(class_counts(state))
-            set_state(self, state)
+            set_state(self, with_fitted_words(state, columns, labels, sample_weight, word_settings))
             return self
         check_abilities([earlier.mixture.pool.choice], needs)
         y_table = table.class_column(labels, owner)
@@ -468,7 +487,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         seen = _classes(
             self, counter, [*declared, *earlier.classes.tolist(), *y_table.distinct_values()]
         )
-        set_state(self, replace(earlier, schema=schema, mixture=mixture, classes=seen))
+        state = replace(earlier, schema=schema, mixture=mixture, classes=seen)
+        state = with_fitted_words(state, columns, labels, sample_weight, word_settings, earlier)
+        set_state(self, state)
         return self
 
     # Using the fit. Every prediction derives from one joint log-likelihood.
@@ -635,9 +656,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         ('是', {'纹理': 1.07, '色泽': 0.09}, '含糖率')
         """
         state = state_of(self)
-        frame = one_row(state, row, type(self).__name__)
+        frame, encoded = one_row(state, row, type(self).__name__, self.on_unknown)
         asked = Question(label, against, self.costs, method, n_orders, random_state)
-        return explain_row(state, frame, state.encode(frame, self.on_unknown), asked, self.n_jobs)
+        why = explain_row(state, frame, encoded, asked, self.n_jobs)
+        return with_words_of_row(why, state, encoded)
 
     def explain_rows(self, X: Any, **options: Any) -> Explanations:
         """Explain many rows, and so find which attributes matter over a table.
@@ -661,9 +683,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         'petal width (cm)'
         """
         state = state_of(self)
-        frame = state.align(X, type(self).__name__)
+        frame, rows = state.read(X, type(self).__name__, self.on_unknown)
         asked = Question(costs=self.costs, **options)
-        return explain_rows(state, frame, state.encode(frame, self.on_unknown), asked, self.n_jobs)
+        return with_words_of_rows(explain_rows(state, frame, rows, asked, self.n_jobs), state, rows)
 
     def effects(self) -> pd.DataFrame:
         """Give each attribute's effect on the log-odds, in a star or in `AutoClassifier`'s star.
@@ -692,7 +714,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     @property
     def networks_(self) -> list[Network]:
         """The fitted networks."""
-        return list(state_of(self).mixture.networks)
+        mixture = state_of(self).mixture
+        return [with_words(network, mixture.words) for network in mixture.networks]
 
     @property
     def weights_(self) -> Array:
@@ -703,8 +726,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def attribute_weights_(self) -> pd.Series:
         """The exponent of each attribute's table."""
         state = state_of(self)
-        exponents = state.mixture.exponents or {}
-        names = label_index((column.name for column in state.schema.used[1:]), "attribute")
+        of_words = {node.column.name: node.weight for node in state.mixture.words}
+        exponents = (state.mixture.exponents or {}) | of_words
+        others = [column.name for column in state.schema.used[1:]]
+        names = label_index([*others, *of_words], "attribute")
         return pd.Series([exponents.get(name, 1.0) for name in names], names, float, "weight")
 
     @property
@@ -784,6 +809,8 @@ def changed_hooks(kind: type[BayesClassifier], base: type[BayesClassifier]) -> l
 
 def numeric_of(model: BayesClassifier) -> str:
     """A classifier's `numeric`. None stands for that of its given graph, or else the default."""
+    if model.numeric == "multinomial":  # The counts are set apart, so few numbers are left.
+        return "bins"
     if model.numeric is not None:
         return model.numeric
     return FITS.numeric_for(_given_record(model).numeric)
@@ -803,7 +830,7 @@ def _given_record(model: BayesClassifier) -> LearningRecord:
 
 def check_options(model: BayesClassifier) -> None:
     """Refuse a value that one of the shared options cannot have."""
-    check_choice("numeric", numeric_of(model), ("auto", *FITS.numeric))
+    check_choice("numeric", numeric_of(model), ("auto", *FITS.numeric, "multinomial"))
     check_choice("missing", missing_of(model), FITS.missing)
     check_choice("on_unknown", model.on_unknown, ON_UNKNOWN)
     check_choice("training", model.training, ("generative", "discriminative"))
@@ -867,12 +894,43 @@ def _options_set(model: BayesClassifier) -> list[str]:
     return changed
 
 
+def _word_columns(model: BayesClassifier, X: Any, y: Any) -> WordColumns:
+    plan = model.plan_graphs()
+    taken = {
+        "categorical": model.categorical,
+        "continuous": model.continuous,
+        "ignore": model.ignore,
+        "bins": list(model.bins) if isinstance(model.bins, Mapping) else None,
+    }
+    # An option that speaks of single columns asks for a node for each.
+    by_column = {"bins", "categorical", "continuous", "training"}.intersection(_options_set(model))
+    options = WordOptions(
+        model.words,
+        finds_text=model.words is None and plan.given is None,
+        counts=model.numeric == "multinomial",
+        counts_if_sparse=plan.is_plain_star and model.numeric == "auto" and not by_column,
+        taken=taken,
+        linked=() if plan.constraints is None else plan.constraints.linked,
+    )
+    return word_columns(X, options, getattr(y, "name", None))
+
+
+def _word_settings(model: BayesClassifier, expects_more_rows: bool = False) -> WordSettings:
+    return WordSettings(
+        model.alpha,
+        is_textbook=model.numeric == "multinomial",
+        is_ensemble=model.plan_graphs().members_cut_bins,
+        expects_more_rows=expects_more_rows,
+        n_jobs=model.n_jobs,
+    )
+
+
 def _schema_options(
     model: BayesClassifier, table: Table, target: Hashable, leaves: Collection[Hashable]
 ) -> SchemaOptions:
     is_auto = model.numeric == "auto"
     record = LearningRecord(
-        "gaussian" if is_auto else model.numeric,
+        "gaussian" if is_auto else model.numeric and numeric_of(model),
         model.bins,
         model.categorical,
         target,
@@ -945,8 +1003,6 @@ def _first_state(
     """Read the rows, with the class as column 0, and fit."""
     plan, choices = model.plan_graphs(), _choices(model)
     check_abilities(choices, _needs(model, plan), _options_set(model))
-    if not len(table.columns):
-        raise PgmBayesError("X has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required.")
     labels = table.class_column(y, type(model).__name__)
     target = class_name(plan, labels.columns[0], table.columns)
     ignore = chosen_columns(model.ignore, table.columns, "ignore")

@@ -20,6 +20,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.frames import as_frame, has_names
+from pgm_bayes.data.words import WordsColumn, count_matrix, is_matrix
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed, warn
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.mixture import Mixture
@@ -73,7 +74,9 @@ class FittedState:
 
     def frame_of_case(self, case: Mapping[Hashable, Any]) -> pd.DataFrame:
         """A table of one row. The attributes that the case leaves out are missing."""
-        check_known("attribute", case, dict.fromkeys([*self.schema, *self.inputs]))
+        counted = {bag.name for bag in self.schema.words if not bag.from_text}
+        names = [name for name in self.schema if name not in counted]
+        check_known("attribute", case, dict.fromkeys([*names, *self.inputs]))
         cells = pd.Series(
             [case.get(name) for name in self.inputs], label_index(self.inputs), object
         )
@@ -81,7 +84,25 @@ class FittedState:
 
     def encode(self, frame: pd.DataFrame, on_unknown: str) -> Encoded:
         """The attributes of an aligned table. A number far outside its range gets a stand-in."""
-        return within_ranges(encode(self.schema.used[1:], frame, on_unknown), self.mixture)
+        attributes = [*self.schema.used[1:], *self.schema.words]
+        return within_ranges(encode(attributes, frame, on_unknown), self.mixture)
+
+    def bag_of_matrix(self, X: Any) -> WordsColumn | None:
+        """The bag of counts that X is the matrix of, if the model reads nothing else."""
+        if self.named or not self.mixture.words or not is_matrix(X):
+            return None
+        bag = self.mixture.words[0].column
+        is_whole = not bag.from_text and len(bag.vocabulary) == len(self.inputs) == X.shape[1]
+        return bag if is_whole else None
+
+    def read(self, X: Any, owner: str, on_unknown: str) -> tuple[pd.DataFrame, Encoded]:
+        """A table as the user gives it, aligned and encoded. A matrix of counts gets no columns."""
+        if (bag := self.bag_of_matrix(X)) is not None:
+            documents = {bag.name: count_matrix(X, bag.vocabulary)}
+            no_columns = pd.DataFrame(index=pd.RangeIndex(X.shape[0]))
+            return no_columns, Encoded((), (), X.shape[0], documents=documents)
+        frame = self.align(X, owner)
+        return frame, self.encode(frame, on_unknown)
 
     def log_joint(
         self, rows: Encoded, n_jobs: int | None = None, is_sample: bool = False
@@ -100,7 +121,7 @@ class FittedState:
         self, X: Any, owner: str, on_unknown: str, n_jobs: int | None
     ) -> LogValues:
         """`log_joint` of a table as the user gives it."""
-        rows = self.encode(self.align(X, owner), on_unknown)
+        _, rows = self.read(X, owner, on_unknown)
         return self.log_joint(rows, n_jobs)
 
     def probabilities(self, joint: LogValues) -> Array:

@@ -24,6 +24,7 @@ from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import (
     PgmBayesError,
 )
+from pgm_bayes.model.conditionals.multinomial import Multinomial
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Array, log, softmax
@@ -33,18 +34,20 @@ _GRID = np.linspace(-6, 6, 97)
 _GRID_POINTS, _GRID_DEVIATIONS = 49, 2.5
 
 
-def one_row(state: FittedState, row: Any, owner: str) -> pd.DataFrame:
-    """A row in any of its forms, as an aligned table."""
+def one_row(
+    state: FittedState, row: Any, owner: str, on_unknown: str
+) -> tuple[pd.DataFrame, Encoded]:
+    """A row in any of its forms, as an aligned table and encoded."""
     if isinstance(row, Mapping):
         row = state.frame_of_case(row)
     if isinstance(row, pd.Series):
         row = row.astype(object).to_frame().T
     elif not isinstance(row, pd.DataFrame) and np.ndim(row) == 1:
         row = [list(row)]
-    frame = state.align(row, owner)
+    frame, encoded = state.read(row, owner, on_unknown)
     if len(frame) != 1:
         raise PgmBayesError(f"explain takes one row, not {len(frame)}. Pass X.iloc[i].")
-    return frame
+    return frame, encoded
 
 
 def explain_row(
@@ -222,7 +225,18 @@ def effects_of(state: FittedState) -> list[Effect]:
         effects.append(
             Effect(column, numbers, list(column.states[len(numbers) :]), logs, float(size))
         )
-    return effects
+    return effects + [_effect_of_words(node, codes) for node in state.mixture.words]
+
+
+def _effect_of_words(node: Multinomial, codes: list[int]) -> Effect:
+    """The effect of one use of each word."""
+    logs = node.evidence[:, codes]
+    is_finite = np.isfinite(logs)
+    n_finite = is_finite.sum(axis=1, keepdims=True).clip(1)
+    logs = logs - np.where(is_finite, logs, 0).sum(axis=1, keepdims=True) / n_finite
+    uses = node.counts.sum(axis=0)
+    size = np.abs(np.where(is_finite, logs, 0)).mean(axis=1) @ uses / (uses.sum() or 1.0)
+    return Effect(node.column, np.empty(0), list(node.column.vocabulary), logs, float(size))
 
 
 def effect_classes(state: FittedState) -> list[Any]:

@@ -1,12 +1,14 @@
 """A single network's answer for one row as a product, factor by factor."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.decisions import FittedState
+from pgm_bayes.classifiers.contract.word_explaining import word_factors
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.class_joint import class_joint
@@ -54,7 +56,12 @@ def worked_product(
 
     codes = np.array([core.columns[0].code_of.get(label, -1) for label in state.classes.tolist()])
     table = np.where(codes >= 0, np.array(factors)[:, codes], 0.0)
-    adjustment = _adjustment(state.log_joint(row).relative[:, 0], log(table).sum(axis=0))
+    answer = state.log_joint(replace(row, documents={})).relative[:, 0]
+    adjustment = _adjustment(answer, log(table).sum(axis=0))
+    for words in state.mixture.words:
+        word_names, of_words = word_factors(words, row, state.target)
+        table = np.vstack([table, np.where(codes >= 0, of_words[:, codes], 0.0)])
+        names += word_names
     if not np.allclose(adjustment, 1, atol=1e-6):
         table, names = np.vstack([table, adjustment]), [*names, ADJUSTMENT]
     classes = label_index(state.classes.tolist(), state.target)

@@ -46,6 +46,8 @@ def importances(state: FittedState) -> Floats:
         for node, alone, without in _answers(core, rows, whole):
             information = (_divergence(alone, prior) + _divergence(whole, without)) / 2
             totals[core.columns[node].name] += weight * information
+    for words in mixture.words:
+        totals.update(words.importances())
     exponents = mixture.exponents or {}
     return np.array([totals[name] * exponents.get(name, 1.0) for name in state.inputs])
 

@@ -33,6 +33,7 @@ class GraphPlan:
 
     name: str | None = None  # As the user asked for them, if not just by the classifier's name.
     is_mixture: bool = False
+    is_plain_star: bool = False  # Naive Bayes with no user's hook, which would look for columns.
     given: nx.DiGraph | None = None  # Its nodes are the class and the only columns that are read.
     hidden: Mapping[Hashable, Any] | None = None  # The nodes of `given` that have no column.
     constraints: NamedConstraints | None = None

@@ -1,19 +1,20 @@
 """Which columns of X are bags of words. They are set apart, and the three choices see the others."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from pgm_bayes.classifiers.contract.decisions import FittedState
 from pgm_bayes.data.cells.detection import detect
 from pgm_bayes.data.cells.text import WordsPerCell
 from pgm_bayes.data.tables.base import Table
-from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.data.tables.frames import chosen_columns, has_names
 from pgm_bayes.data.tables.partitioned_table import PartitionedTable
 from pgm_bayes.data.tables.sparse import densified
 from pgm_bayes.data.tables.table import MemoryTable, as_table
-from pgm_bayes.data.words import Documents, WordsColumn, count_matrix
+from pgm_bayes.data.words import Documents, WordsColumn, count_matrix, is_matrix
 from pgm_bayes.errors import PgmBayesError, listed
 
 COUNTS_NODE = "words"
@@ -29,12 +30,13 @@ _SAMPLED_CELLS = 200
 class WordOptions(NamedTuple):
     """What a classifier's parameters say of its columns."""
 
-    words: Any  # As given. None leaves it to the cells.
-    finds_text: bool
-    counts: bool  # Whether numbers are counts.
-    counts_if_sparse: bool  # Whether they are in a sparse matrix with no negative cell.
+    words: Any = None  # As given. None leaves it to the cells.
+    finds_text: bool = True
+    counts: bool = False  # Whether numbers are counts.
+    counts_if_sparse: bool = False  # Whether they are in a sparse matrix with no negative cell.
     # By option, the columns that it names to be read in another way.
-    taken: dict[str, Any]
+    taken: Mapping[str, Any] = MappingProxyType({})
+    linked: Collection[Hashable] = ()  # Those that constraints give arcs.
 
 
 class WordColumns(NamedTuple):
@@ -45,12 +47,6 @@ class WordColumns(NamedTuple):
     others: Table
     inputs: list[Hashable]
     named: bool
-
-
-def is_matrix(X: Any) -> bool:
-    """Whether X is a plain matrix of real numbers, sparse or dense, which needs no DataFrame."""
-    is_plain = hasattr(X, "tocsr") or type(X) is np.ndarray
-    return bool(is_plain and X.ndim == 2 and X.dtype.kind in "biuf" and all(X.shape))
 
 
 def split_matrix(X: Any, bag: WordsColumn) -> WordColumns:
@@ -64,6 +60,14 @@ def split_table(table: Table, bags: list[WordsColumn]) -> WordColumns:
     """A table, and its columns that no bag reads."""
     others = table.without({name for bag in bags for name in bag.sources}) if bags else table
     return WordColumns(bags, table, others, list(table.columns), table.named)
+
+
+def later_columns(X: Any, earlier: FittedState, owner: str) -> WordColumns:
+    """A later chunk of `partial_fit`, split as the first was."""
+    if (bag := earlier.bag_of_matrix(X)) is not None:
+        return split_matrix(X, bag)
+    table = MemoryTable(earlier.align(X, owner), has_names(X))
+    return split_table(table, [node.column for node in earlier.mixture.words])
 
 
 def word_columns(X: Any, options: WordOptions, class_name: Hashable) -> WordColumns:
@@ -82,7 +86,7 @@ def word_columns(X: Any, options: WordOptions, class_name: Hashable) -> WordColu
     named = chosen_columns(options.words, table.columns, "words")
     if class_name in named:
         raise PgmBayesError(f"{listed([class_name])} is in words=, but is the name of the class.")
-    taken = {class_name}
+    taken = {class_name, *options.linked}
     for option, names in options.taken.items():
         chosen = chosen_columns(names, table.columns, option)
         if both := sorted(named & chosen, key=str):
@@ -135,9 +139,8 @@ def _first_rows(table: Table) -> pd.DataFrame:
     if isinstance(table, MemoryTable):
         return table.frame
     assert isinstance(table, PartitionedTable)
-    names = table.columns
     first = table.parts[0] if table.parts.is_local else table.parts.listed(_no_rows)[0]
-    return first.loc[:, names]  # type: ignore[no-any-return]
+    return first.loc[:, table.columns]  # type: ignore[no-any-return]
 
 
 def _no_rows(part: pd.DataFrame) -> pd.DataFrame:
@@ -148,28 +151,40 @@ def _free_text(
     frame: pd.DataFrame, table: Table, taken: Collection[Hashable], ignored: Collection[Hashable]
 ) -> list[Hashable]:
     """The columns of prose that would be left out; or those of phrases, if there is nothing else."""
-    sizes = {}
-    for name, dtype in zip(frame.columns, frame.dtypes.tolist()):
-        if dtype.kind in "OU" and name not in taken and not isinstance(dtype, pd.CategoricalDtype):
-            cells = _some_texts(frame[name])
-            is_varied = len(set(cells)) > min(_MOST_LABELS, len(cells) / 2)
-            if is_varied and (size := WordsPerCell.of(cells)).every >= _PHRASE_WORDS:
-                sizes[name] = size
+    sizes = _phrase_sizes(frame, {*taken, *table.declared})
     kinds = {name: _kind(frame[name]) for name in sizes}
     phrases = [name for name, kind in kinds.items() if kind in ("ignored", "categorical")]
     if not phrases:
         return []
     prose = [name for name in phrases if sizes[name].uncapitalised >= _PROSE_WORDS]
-    left_out = [name for name in prose if kinds[name] == "ignored"]
+    left_out = [name for name in prose if kinds[name] == "ignored" or frame[name].is_unique]
     others = (name for name in table.columns if name not in phrases and name not in ignored)
-    if len(phrases) == 1 and not _has_attribute(frame, others, taken):
+    if len(phrases) == 1 and not has_attribute(frame, others, taken):
         return phrases
     return left_out
 
 
-def _has_attribute(
-    frame: pd.DataFrame, names: Iterable[Hashable], taken: Collection[Hashable]
+def columns_of_phrases(X: Any) -> list[Hashable]:
+    """The columns of a table whose cells are varied, and have several words."""
+    table = as_table(X)
+    return list(_phrase_sizes(_first_rows(table), table.declared))
+
+
+def _phrase_sizes(frame: pd.DataFrame, taken: Collection[Hashable]) -> dict[Hashable, WordsPerCell]:
+    sizes = {}
+    for name, dtype in zip(frame.columns, frame.dtypes.tolist()):
+        if dtype.kind in "OU" and name not in taken:
+            cells = _some_texts(frame[name])
+            is_varied = len(set(cells)) > min(_MOST_LABELS, len(cells) / 2)
+            if is_varied and (size := WordsPerCell.of(cells)).every >= _PHRASE_WORDS:
+                sizes[name] = size
+    return sizes
+
+
+def has_attribute(
+    frame: pd.DataFrame, names: Iterable[Hashable], taken: Collection[Hashable] = ()
 ) -> bool:
+    """Whether one of some columns would be kept. An option keeps those that it has `taken`."""
     return any(name in taken or _kind(frame[name]) != "ignored" for name in names)
 
 

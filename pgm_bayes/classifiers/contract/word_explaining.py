@@ -39,6 +39,23 @@ def word_name(column: WordsColumn, word: int) -> Hashable:
     )
 
 
+def _cells(documents: Documents) -> "scipy.sparse.coo_array":
+    cells = scipy.sparse.coo_array(documents, dtype=float, copy=True)
+    cells.sum_duplicates()
+    cells.eliminate_zeros()
+    return cells
+
+
+def word_factors(node: Multinomial, row: Encoded, target: Hashable) -> tuple[list[str], Floats]:
+    """The factors that one row's words bring to the joint: their names, and (word, class) values."""
+    cells = _cells(row.documents[node.column.name])
+    names = [
+        f"P({word_name(node.column, word)} | {target})" + ("" if power == 1 else f"^{power:.3g}")
+        for word, power in zip(cells.col.tolist(), node.weight * cells.data)
+    ]
+    return names, np.exp(cells.data[:, None] * node.evidence[cells.col])
+
+
 def _terms(
     state: FittedState,
     node: Multinomial,
@@ -46,9 +63,7 @@ def _terms(
     labels: Sequence[Hashable],
     rivals: Sequence[Hashable],
 ) -> _Terms:
-    cells = scipy.sparse.coo_array(documents, dtype=float, copy=True)
-    cells.sum_duplicates()
-    cells.eliminate_zeros()
+    cells = _cells(documents)
     code_of = state.schema.used[0].code_of
     evidence = []
     for classes in (labels, rivals):

@@ -36,7 +36,8 @@ class WordSettings(NamedTuple):
 
     alpha: float
     is_textbook: bool  # Whether every weight stays 1.
-    always_weighs: bool  # Whether even words that were named, and stand alone, are weighed.
+    is_ensemble: bool  # It has no textbook's form to keep to.
+    expects_more_rows: bool  # Then text that tells nothing yet is kept, at the weight 0.
     n_jobs: int | None
 
 
@@ -45,19 +46,21 @@ class WordCounts(NamedTuple):
 
     column: WordsColumn
     counts: Floats
+    n_rows: float
 
     def merged(self, other: "WordCounts") -> "WordCounts":
         """The counts of both, over all their words."""
         column = self.column
+        n_rows = self.n_rows + other.n_rows
         if not column.from_text:
-            return WordCounts(column, self.counts + other.counts)
+            return WordCounts(column, self.counts + other.counts, n_rows)
         if new := [word for word in other.column.vocabulary if word not in column.number_of_word]:
             column = replace(column, vocabulary=tuple(sorted([*column.vocabulary, *new], key=str)))
         _check_size(column, len(self.counts))
         counts = np.zeros((len(self.counts), len(column.vocabulary)))
         for part in (self, other):
             counts[:, _places(part.column, column)] += part.counts
-        return WordCounts(column, counts)
+        return WordCounts(column, counts, n_rows)
 
 
 class _Rows(NamedTuple):
@@ -92,7 +95,9 @@ class _Rows(NamedTuple):
             (target,), (self.classes,), len(self.classes), self.weights, documents=documents
         )
         counter = Counter(rows)
-        return [WordCounts(bag, counter.count_words(0, bag.name)) for bag, _ in self.bags]
+        return [
+            WordCounts(bag, counter.count_words(0, bag.name), counter.total) for bag, _ in self.bags
+        ]
 
 
 def with_fitted_words(
@@ -122,8 +127,8 @@ def with_fitted_words(
     given = state.mixture.given
     pseudo_count = float(settings.alpha * (1.0 if given is None else given.unit))
     nodes = [
-        Multinomial(column, counts, pseudo_count, trial)
-        for (column, counts), trial in zip(counted, trials)
+        Multinomial(column, counts, n_rows, pseudo_count, trial)
+        for (column, counts, n_rows), trial in zip(counted, trials)
     ]
     if any(trial is not None for trial in trials):
         nodes = _weighed(nodes, rows, state, settings.n_jobs)
@@ -132,7 +137,8 @@ def with_fitted_words(
     useful, dropped = [], []
     for node in nodes:
         name = node.column.name
-        if earlier is None and node.column.reason == FOUND and node.weight == 0 and not is_alone:
+        is_idle = node.column.reason == FOUND and node.weight == 0 and not is_alone
+        if is_idle and not settings.expects_more_rows:
             schema[name] = Column(name, "ignored", reason=_NO_EVIDENCE)
             dropped.append(name)
         else:
@@ -168,11 +174,11 @@ def _reason(node: Multinomial) -> str:
 
 def _new_trial(bag: WordsColumn, is_alone: bool, settings: WordSettings) -> WeightTrial | None:
     """Text that nobody asked for must earn its place beside the other columns."""
-    is_plain = bag.reason == NAMED and is_alone and not settings.always_weighs
-    if settings.is_textbook or not bag.from_text or is_plain:
+    if settings.is_textbook or not bag.from_text:
         return None
     usual = 0.0 if bag.reason == FOUND and not is_alone else 1.0
-    return WeightTrial(usual, 0, np.zeros(len(WEIGHTS)))
+    prefers_textbook = bag.reason == NAMED and is_alone and not settings.is_ensemble
+    return WeightTrial(usual, 0, np.zeros(len(WEIGHTS)), prefers_textbook)
 
 
 def _check_size(column: WordsColumn, n_classes: int) -> None:
@@ -193,7 +199,7 @@ def _by_classes(node: Multinomial, old: Column, new: Column) -> WordCounts:
     """A node's counts, moved to the places of a class that may have more states now."""
     counts = np.zeros((new.n_states, node.counts.shape[1]))
     counts[[new.code_of[state] for state in old.states]] = node.counts
-    return WordCounts(node.column, counts)
+    return WordCounts(node.column, counts, node.n_rows)
 
 
 def _count(

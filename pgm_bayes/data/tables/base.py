@@ -49,7 +49,7 @@ class Table(ABC):
         if guessed := [name for name in schema.ignored if name not in options.ignore]:
             warn(
                 f"Left out as identifiers or free text: {listed(guessed, 20)}. "
-                "Name a column in categorical= to keep it.",
+                "Name a column in categorical= to keep it, or in a classifier's words= to read its words.",
                 IgnoredColumnsWarning,
             )
         if not rows.columns:

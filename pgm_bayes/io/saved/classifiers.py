@@ -16,6 +16,7 @@ from pgm_bayes.io.saved.fitted_state import CLASSIFIERS, USERS_OWN, SavedClassif
 from pgm_bayes.io.saved.networks import (
     ColumnNumbers,
     network_to_json,
+    words_to_json,
 )
 from pgm_bayes.io.saved.values import (
     array_to_json,
@@ -44,6 +45,7 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         "pool": mixture.pool.stored(),
         "fallback": network_to_json(spare[0], numbers) if spare else None,
     }
+    document |= words_to_json(mixture.words, numbers)
     if mixture.class_factors is not None:
         document["class_factors"] = mixture.class_factors.tolist()
     if mixture.exponents is not None:

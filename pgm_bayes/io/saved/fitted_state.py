@@ -17,6 +17,7 @@ from pgm_bayes.io.labels import label_from_json
 from pgm_bayes.io.saved.networks import (
     network_from_json,
     numbered_item,
+    words_from_json,
 )
 from pgm_bayes.io.saved.pools import pool_from_json
 from pgm_bayes.io.saved.values import (
@@ -63,6 +64,8 @@ def saved_classifier(document: dict[str, Any], columns: list[Column]) -> SavedCl
                 shared.kind == "gaussian" and column.kind in ("bins", "linear")
             )
             require(fits, "a member does not fit the schema")
+    bags = {node.column.name: node.column for node in mixture.words}
+    require(bags == {bag.name: bag for bag in schema.words}, "the words do not fit the schema")
     classes = [label_from_json(label) for label in document["classes"]]
     inputs = [label_from_json(name) for name in document["inputs"]]
     distinct = len(set(classes)) == len(classes) and len(set(inputs)) == len(inputs)
@@ -80,6 +83,7 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
     if document["fallback"] is not None:
         fallback = network_from_json(document["fallback"], columns, ddof)
     mixture = Mixture(networks, pool_from_json(document, networks, fallback))
+    mixture.words = words_from_json(document, columns, networks[0])
     n_classes = networks[0].columns[0].n_states
     if "class_factors" in document:
         factors = mixture.class_factors = np.array(document["class_factors"], float)

@@ -38,6 +38,7 @@ def node_to_json(node: Multinomial, column_number: int) -> dict[str, Any]:
     return {
         "column": column_number,
         "counts": array_to_json(node.counts),
+        "n_rows": node.n_rows,
         "pseudo_count": node.pseudo_count,
         "trial": trial,
     }
@@ -47,18 +48,20 @@ def node_from_json(value: Any, column: Column, n_classes: int) -> Multinomial:
     """The inverse of `node_to_json`."""
     bag = expect(column, WordsColumn, "the column of a bag of words")
     counts = array_from_json(value["counts"])
-    pseudo_count = float(value["pseudo_count"])
+    n_rows, pseudo_count = float(value["n_rows"]), float(value["pseudo_count"])
     fits = counts.shape == (n_classes, len(bag.vocabulary))
     require(
-        fits and counts.min(initial=0) >= 0 and 0 <= pseudo_count < np.inf,
+        fits and counts.min(initial=0) >= 0 and 0 <= pseudo_count < np.inf and 0 < n_rows < np.inf,
         f"the counts of {shown(bag.name)} do not fit its words",
     )
     trial = None
     if (stored := value["trial"]) is not None:
         losses = array_from_json(stored["losses"])
-        trial = WeightTrial(float(stored["usual"]), int(stored["n_documents"]), losses)
+        prefers_textbook = expect(stored["prefers_textbook"], bool, "prefers_textbook")
+        n_documents = int(stored["n_documents"])
+        trial = WeightTrial(float(stored["usual"]), n_documents, losses, prefers_textbook)
         is_valid = trial.usual in (0, 1) and trial.n_documents >= 0
         require(
             is_valid and losses.shape == WEIGHTS.shape, f"the weight of {shown(bag.name)} is wrong"
         )
-    return Multinomial(bag, counts, pseudo_count, trial)
+    return Multinomial(bag, counts, n_rows, pseudo_count, trial)

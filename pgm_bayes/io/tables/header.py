@@ -181,9 +181,11 @@ def _is_labelled_text(row: list[str], body: list[list[str]]) -> bool:
     """Whether a first row is a case with a label that comes again, beside text that never does."""
     n_labels = 0
     lone_words = []
+    # Beside a sentence, which is seldom a column's name, one more use of a label is enough.
+    fewest_uses = 1 if any(len(cell.split()) > 2 for cell in row) else 2
     for top, column in zip(row, itertools.zip_longest(*body, fillvalue="")):
         cells = [cell.strip() for cell in column if cell.strip() not in _BLANKS]
-        if cells.count(top) > 1:
+        if cells.count(top) >= fewest_uses:
             n_labels += 1
         elif cells and all(map(looks_measured, cells)):
             if not looks_measured(top):

@@ -42,8 +42,8 @@ def tried_weights(
     for number, weight in enumerate(WEIGHTS):
         logs = labels.of_true_class(log_softmax(others + weight * evidence, axis=0))
         losses[number] = -weights @ np.maximum(logs, _LOWEST_LOG)
-    usual, n_earlier, earlier_losses = node.trial
-    return WeightTrial(usual, n_earlier + n_documents, earlier_losses + losses), evidence
+    n_documents += node.trial.n_documents
+    return node.trial._replace(n_documents=n_documents, losses=node.trial.losses + losses), evidence
 
 
 def _copies(documents: Documents) -> tuple[Integers, Integers]:

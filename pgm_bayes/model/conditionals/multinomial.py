@@ -27,12 +27,15 @@ class WeightTrial(NamedTuple):
     usual: float  # The weight that holds until another does clearly better.
     n_documents: int
     losses: Floats
+    # Whether the textbook's model was asked for. It then holds unless no words would do better.
+    prefers_textbook: bool = False
 
     @property
     def weight(self) -> float:
         """The best weight, if it gains what BIC charges for a parameter; or else the usual one."""
         best = int(self.losses.round(8).argmin())
-        gain = self.losses[np.searchsorted(WEIGHTS, self.usual)] - self.losses[best]
+        rival = 0 if self.prefers_textbook else best
+        gain = self.losses[np.searchsorted(WEIGHTS, self.usual)] - self.losses[rival]
         is_clear = gain > np.log(max(self.n_documents, np.e**2)) / 2
         return float(WEIGHTS[best]) if is_clear else self.usual
 
@@ -43,7 +46,8 @@ class Multinomial:
 
     column: WordsColumn
     counts: Floats  # (class, word), with the rows' weights as they were given.
-    pseudo_count: float  # Added to each, on the scale of those weights.
+    n_rows: float  # The sum of those weights.
+    pseudo_count: float  # Added to each count, on their scale.
     trial: WeightTrial | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,11 +82,18 @@ class Multinomial:
         return n_classes * max(n_words - 1, 0)
 
     @property
-    def strength(self) -> float:
-        """The log-likelihood that is lost without the arc from the class."""
+    def strengths(self) -> Floats:
+        """Each word's part in the log-likelihood that is lost without the arc from the class."""
         total = self.counts.sum()
         apart = np.outer(self.counts.sum(axis=1), self.counts.sum(axis=0) / (total or 1.0))
-        return float(rel_entr(self.counts, apart).sum())
+        return rel_entr(self.counts, apart).sum(axis=0)  # type: ignore[no-any-return]
+
+    def importances(self) -> dict[Hashable, float]:
+        """What each column that is read tells of the class, in nats a row, if words were independent."""
+        nats = self.weight * self.strengths / self.n_rows
+        if self.column.from_text:
+            return {self.column.name: min(float(nats.sum()), float(np.log(len(self.counts))))}
+        return dict(zip(self.column.vocabulary, nats.tolist()))
 
     def log_likelihood(self, documents: Documents) -> Floats:
         """As (row, class)."""

@@ -25,7 +25,7 @@ def imputed(
             f"In this network a missing {stated[0]!r} is a state of its own, so there is nothing "
             "to fill. Fit it with missing='em' or 'available'."
         )
-    rows = encode(network.columns, frame, on_unknown).select(network.columns)
+    rows = encode([*network.columns, *network.bags], frame, on_unknown).select(network.columns)
     best = [
         np.zeros(rows.n_rows, np.uint16 if column.discrete else float) for column in network.columns
     ]
