@@ -11,7 +11,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema import labelled_frame
 from pgm_bayes.errors import PgmBayesError, check_known, listed
 from pgm_bayes.learning.scoring.arc_worth import unfit_parents
-from pgm_bayes.learning.scoring.local_scores import LocalScores
+from pgm_bayes.learning.scoring.local_scores import MOST_SCANNED, LocalScores
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.model.conditionals import CONDITIONALS
@@ -85,6 +85,7 @@ class TrainingData:
         self._any_parent = any_parent
         self._search = search
         self._scores: dict[tuple[CriterionLike | None, float | None], LocalScores] = {}
+        self._scanned: dict[tuple[object, ...], dict[Hashable, float]] = {}
         self._leaves: dict[int, TrainingData] = {}
 
     @cached_property
@@ -182,6 +183,14 @@ class TrainingData:
         >>> _ = Curious().fit([["a"], ["b"]], [0, 1])
         -1.386
         """
+        parents = tuple(parents)
+        # A search asks most often for one more parent beside the same ones. That is one look-up.
+        question = node, parents[:-1], criterion, ess
+        if parents and (by_last_parent := self._scanned.get(question)):
+            score = by_last_parent.get(parents[-1])
+            if score is not None:
+                return score
+
         *numbers, child = self._numbers([*parents, node], self.counter.data.position, "column")
         if self._search is not None:
             allowed = self._allowed_parents[child]
@@ -198,7 +207,20 @@ class TrainingData:
             check_known("possible parent", parent_names, [*self.states, *self.continuous])
         if (criterion, ess) not in self._scores:
             self._scores[criterion, ess] = LocalScores(self._scorer(criterion, ess))
-        return self._scores[criterion, ess].score(child, numbers)
+        scores = self._scores[criterion, ess]
+        score = scores.score(child, numbers)
+        if (
+            numbers
+            and question not in self._scanned
+            and (scan := scores.additions(child, numbers[:-1]))
+        ):
+            if len(self._scanned) * len(self.names) > MOST_SCANNED:
+                self._scanned.clear()
+            columns, allowed = self.counter.columns, self._allowed_parents[child]
+            self._scanned[question] = {
+                columns[parent].name: scan[parent] for parent in allowed & scan.keys()
+            }
+        return score
 
     @cached_property
     def _has_states(self) -> set[int]:
@@ -206,8 +228,13 @@ class TrainingData:
 
     @cached_property
     def _allowed_parents(self) -> list[set[int]]:
-        """For each node of a search, the parents that neither its constraints nor its kind rule out."""
-        assert self._search is not None
+        """For each node, the parents that neither a search's constraints nor its kind rule out."""
+        if self._search is None:
+            any_parent = self._has_states | set(self.counter.linear_attributes)
+            return [
+                self._has_states if column.discrete else any_parent
+                for column in self.counter.columns
+            ]
         allowed = [set(row.nonzero()[0].tolist()) for row in self._search.constraints.allowed]
         if self._search.scorer.is_conditional_gaussian:
             for node in self._has_states:

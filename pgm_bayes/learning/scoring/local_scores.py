@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from pgm_bayes.learning.scoring.scorer import Scorer
 
 _Family = tuple[int, frozenset[int]]  # A node and its parents.
-# Scans are forgotten once they hold this many scores, which is about 130 MB.
-_MOST_SCANNED = 2**22
+# Scans are forgotten once they hold this many scores, to bound the memory.
+MOST_SCANNED = 2**21
 
 
 class LocalScores:
     """Remembers scores, and scans ahead as the built-in searches do.
 
-    A search tries one candidate after another beside the same parents. Once two families have been
-    asked for that add one parent to the same set, one pass over the rows scores all such families.
+    A search tries one candidate after another beside the same parents, and one pass over the rows
+    scores them all. That pass is made where the questions look like a search's: for a first parent,
+    for one more after a scanned family, and for a second candidate beside any parents.
     """
 
     def __init__(self, scorer: Scorer) -> None:
@@ -35,6 +36,14 @@ class LocalScores:
             self._known[family] = score
         return score
 
+    def additions(self, node: int, parents: Sequence[int]) -> dict[int, float]:
+        """The scores that a scan has given for one more parent beside these, if there was a scan."""
+        scan = self._scans.get((node, frozenset(parents)), ())
+        scores = {added: score for added, score in enumerate(scan) if score > -math.inf}
+        for member in (node, *parents):
+            scores.pop(member, None)
+        return scores
+
     def _scanned(self, node: int, members: frozenset[int], parents: Sequence[int]) -> float | None:
         if not self.scorer.scans_exactly:
             return None
@@ -46,13 +55,17 @@ class LocalScores:
             bases.append((base, added))
         for base, added in bases:
             self._n_extensions[base] += 1
-            if self._n_extensions[base] > 1 and self.scorer.fits((*base[1], node)):
+            grows_a_scan = any((node, base[1] - {parent}) in self._scans for parent in base[1])
+            is_likely_to_pay = not base[1] or grows_a_scan or self._n_extensions[base] > 1
+            if is_likely_to_pay and self.scorer.fits((*base[1], node)):
                 return _finite(self._scan(base)[added])
         return None
 
     def _scan(self, base: _Family) -> list[float]:
         node, parents = base
-        if len(self._scans) * len(self.scorer.slots) > _MOST_SCANNED:
+        if not self._scans:
+            self.scorer.keep_rows_packed()
+        if len(self._scans) * len(self.scorer.slots) > MOST_SCANNED:
             self._scans.clear()
         scores: list[float] = self.scorer.neighbour_scores([(*sorted(parents), node)])[0].tolist()
         self._scans[base] = scores

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.sparse import SparseArrays
 from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
 from pgm_bayes.kernels.counting import BUCKET
 from pgm_bayes.model.conditionals.categorical import FamilyScore, family_strengths
@@ -70,6 +72,13 @@ class Scorer(ABC):
     def is_conditional_gaussian(self) -> bool:
         """Whether there are linear-Gaussian nodes, which no discrete node has as a parent."""
         return self.counter.is_linear
+
+    def keep_rows_packed(self) -> None:
+        """Prepare for many scans: otherwise the counter packs a long table's rows anew for each."""
+        data = self.counter.data
+        is_dense = isinstance(data, Encoded) and not isinstance(data.arrays, SparseArrays)
+        if is_dense and any(column.discrete for column in data.columns):
+            _ = self.counter.rows
 
     def varied_nodes(self) -> list[int]:
         """The columns that take more than one value in the rows."""
