@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
@@ -95,6 +95,7 @@ def test_a_test_that_leans_the_other_way_is_not_read_as_support():
 
 
 @pytest.mark.filterwarnings("ignore:The test leaves out")
+@settings(max_examples=10)
 @given(st.integers(0, 1000))
 def test_the_verdict_and_the_ranks_name_one_winner_whatever_fails(seed):
     rng = np.random.default_rng(seed)

@@ -65,7 +65,10 @@ def test_only_models_of_installed_code_are_kept():
     assert [model_digest(model, Extras()) for model in with_own_code] == [None] * 5
 
 
-def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys):
+def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(
+        "pgm_bayes.experiments.runner.report_html", lambda result: ""
+    )  # It is slow.
     accuracies = []
     for code in (CELL, CELL.replace("= 3", "= 0")):
         result = pb.compare({"mine": defined(code)[0], "tan": "tan"}, (X, y), 2, output=tmp_path)
