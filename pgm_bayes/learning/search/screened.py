@@ -19,10 +19,10 @@ from pgm_bayes.structures.constraints import Constraints
 from pgm_bayes.structures.dags import Parents, topological_order
 
 # At an effort of 1, what follows the first climb may take this much work, or half of that climb's.
-_WORK = 2e8
+_WORK, _WORK_ON_MANY_ROWS = 2e8, 1.5e9
 # The share of its usual effort that order search gets under each screen.
 _LINE_EFFORT, _CURVE_EFFORT = 0.4, 0.1
-# With more rows, that work fits few families, so order search first runs on the screen of curves.
+# With more rows each fit is costly, so order search first runs on the screen of curves.
 _MANY_ROWS = 10_000
 
 
@@ -61,7 +61,8 @@ def screened_search(
     screen = scorer.screen()
     by_curves = _climbed(screen, rules, by_lines.best, deadline)
     seeds = [rules.start, by_curves.best]
-    if scorer.counter.data.n_rows > _MANY_ROWS and not by_curves.out_of_time():
+    has_many_rows = scorer.counter.data.n_rows > _MANY_ROWS
+    if has_many_rows and not by_curves.out_of_time():
         by_curves.dag = ScoredDag(screen.within(_links(by_curves.best)), rules, by_curves.best)
         order_search(by_curves, _CURVE_EFFORT * effort, rng)
         _climb_among_all(by_curves, screen, rules)
@@ -71,7 +72,8 @@ def screened_search(
     log = _BudgetedLog(scorer, ScoredDag(scorer.within(links), rules, seed), deadline)
     log.begin_with(_steps_between(scorer, rules.start, log.best))
     climb(log)
-    most_work = scorer.work + effort * max(_WORK, scorer.work / 2)
+    allowance = _WORK_ON_MANY_ROWS if has_many_rows else _WORK
+    most_work = scorer.work + effort * max(allowance, scorer.work / 2)
     while True:
         log.most_work = most_work
         improve(log)
