@@ -43,11 +43,12 @@ class CatBoost(ClassifierMixin, BaseEstimator):
         return X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})
 
 
+COUNTED = (pb.NaiveBayes, pb.SPODE, pb.TAN, pb.AODE, pb.KDB, pb.NetworkClassifier)
 MODELS = {
     "AutoClassifier": pb.AutoClassifier(n_jobs=1),
     "Trained star": pb.NaiveBayes(training="discriminative", n_jobs=1),
     "NetworkEnsemble": pb.NetworkEnsemble(n_jobs=1),
-    **{kind.__name__: kind(n_jobs=1) for kind in (pb.NaiveBayes, pb.TAN, pb.AODE, pb.KDB)},
+    **{kind.__name__: kind(n_jobs=1) for kind in COUNTED},
     "Logistic regression": logistic(),
     "Random forest": forest(n_jobs=1),
     "LightGBM": make_pipeline(RawTable(), LGBMClassifier(n_jobs=1, verbose=-1)),

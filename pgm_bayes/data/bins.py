@@ -176,9 +176,9 @@ def _mdl_splits(
 ) -> list[int]:
     """Cuts in order of their gain, while it exceeds `strictness` times their MDL cost.
 
-    With c classes that cost grows as c·ln c, though a cut adds only c - 1 parameters. If `capped`,
-    a cut among N rows is also made if it gains decisively more than a nat for each of those, and
-    ln N for its place.
+    With c classes that cost grows as c·ln c, though chance gains at most ln 2 for each further class.
+    If `capped`, a cut among N rows is also made if it gains decisively more than that, and ln N for
+    its place.
     """
     counts = np.empty((4, classes.max(initial=0) + 1))
     splits: list[int] = []
@@ -190,8 +190,8 @@ def _mdl_splits(
             split, gain, cost = mdl_split(values[part], weights[part], classes[part], counts)
             if split and capped and gain <= cost:
                 sizes = np.bincount(classes[part], weights[part])
-                n_parameters = np.count_nonzero(sizes) - 1
-                cost = min(cost, math.log(max(sizes.sum(), 1)) + n_parameters + DECISIVE)
+                by_chance = (np.count_nonzero(sizes) - 1) * math.log(2)
+                cost = min(cost, math.log(max(sizes.sum(), 1)) + by_chance + DECISIVE)
             if split and gain > strictness * cost:
                 heapq.heappush(offers, (-round(gain, 9), start, start + split, stop))
         if not offers:

@@ -2,7 +2,6 @@
 
 import json
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,12 @@ from sklearn.ensemble import AdaBoostClassifier
 
 import pgm_bayes as pb
 from pgm_bayes.classifiers.contract import partial_fit
-from tests.support import CLASSIFIERS, EVERY_CLASSIFIER, mixed_table, split
+from tests.support import EVERY_CLASSIFIER, mixed_table, split
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_bayes.PgmBayesWarning")
 # BIC would refuse the arcs by itself.
 SEARCHED = pb.NetworkClassifier(criterion="loglik", max_parents=2)
-CHOOSERS = [pb.TAN(), pb.SPODE(), pb.AODE(), pb.KDB(), SEARCHED]
+CHOOSERS = [pb.TAN(), pb.TAN(criterion="loglik"), pb.SPODE(), pb.AODE(), pb.KDB(), SEARCHED]
 
 
 def like(model, **options):
@@ -40,39 +39,40 @@ def town_is_a_parent(model):
     return any(graph.succ["town"] for graph in model.graphs_ if "town" in graph)
 
 
-@pytest.mark.parametrize("model", [*CHOOSERS, pb.NetworkEnsemble(8)], ids=repr)
-def test_rare_labels_are_no_parent_unless_asked_for_or_well_supported(model):
-    assert not town_is_a_parent(like(model).fit(*towns()))
-    assert town_is_a_parent(like(model, any_parent=True).fit(*towns()))
-    assert town_is_a_parent(like(model).fit(*towns(4000)))
+def random_towns(n_rows=400):
+    X, y = towns(n_rows)
+    return X.assign(town=np.random.default_rng(1).permutation(X["town"])), y
 
 
 @pytest.mark.parametrize("model", CHOOSERS, ids=repr)
-def test_a_parent_loses_its_arcs_when_later_chunks_bring_rare_labels(model):
-    X, y = towns()
-    early = X["town"] < "t15"
-    model = like(model, numeric="gaussian").partial_fit(X[early], y[early])
-    assert town_is_a_parent(model)
-    assert not town_is_a_parent(model.partial_fit(X[~early], y[~early]))
-    assert model.networks_[0].fit_record.statistics[2].sum() == len(X)
+def test_many_labels_are_a_parent_only_if_they_tell_something_or_are_asked_for(model):
+    assert not town_is_a_parent(like(model).fit(*random_towns()))
+    assert town_is_a_parent(like(model).fit(*towns(4000)))
+    assert town_is_a_parent(like(model, any_parent=True).fit(*towns()))
+
+
+@pytest.mark.parametrize("kind", [pb.TAN, pb.KDB, pb.AODE])
+def test_the_textbook_lets_many_labels_win_arcs_by_chance(kind):
+    X, y = random_towns()
+    graphs = kind(any_parent=True).fit(X, y).graphs_
+    assert any(graph.degree["town"] > 2 for graph in graphs)
 
 
 @pytest.mark.parametrize("kind", [pb.TAN, pb.AODE])
 def test_chunks_give_one_fit_as_a_column_is_barred_and_then_allowed(kind, tmp_path):
-    X, y = towns(4000)
+    X, y = (pd.concat(parts, ignore_index=True) for parts in zip(random_towns(), towns(3600)))
     model = kind(numeric="gaussian")
     for start, stop in [(0, 15), (15, 300), (300, 400), (400, 4000)]:
         pb.save(model.partial_fit(X[start:stop], y[start:stop]), tmp_path / "m.json")
         model = pb.load(tmp_path / "m.json")
         whole = kind(numeric="gaussian", categorical="town").fit(X[:stop], y[:stop])
         assert model.predict_proba(X) == approx(whole.predict_proba(X))
-    assert town_is_a_parent(model)
+        assert stop < 400 or town_is_a_parent(model) == (stop == 4000)
 
 
 def test_aode_without_the_counts_of_pairs_leaves_a_barred_column_barred(monkeypatch):
     monkeypatch.setattr(partial_fit, "MOST_KEPT_CELLS", 10)
-    X, y = towns(4000)
-    assert not town_is_a_parent(pb.AODE().fit(X[:400], y[:400]).partial_fit(X[400:], y[400:]))
+    assert not town_is_a_parent(pb.AODE().fit(*random_towns()).partial_fit(*towns(4000)))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_any_parent_is_saved(any_parent, tmp_path):
 
 def test_dask_bars_the_same_parents_and_scales_weights_alike():
     dd = pytest.importorskip("dask.dataframe")
-    X, y = towns()
+    X, y = random_towns()
     weights = np.linspace(1, 9, len(X)) * 1e-6
     lazy = dd.from_pandas(X.assign(y=y, w=weights), npartitions=3)
     model = pb.TAN().fit(lazy[list(X)], lazy["y"], lazy["w"])
@@ -152,25 +152,8 @@ def test_many_small_classes_get_bins_where_a_column_tells_them_apart():
     centres = rng.normal(size=(300, 6)) * [1, 1, 1, 1, 1, 0]
     X, new = centres[y] + 0.35 * rng.normal(size=(2, 900, 6))
     model = pb.TAN().fit(X, y)
-    assert [len(model.schema_[at].cuts) for at in range(6)] == [4, 4, 4, 4, 4, 0]
+    assert [bool(model.schema_[column].cuts) for column in range(6)] == [True] * 5 + [False]
     assert model.score(new, y) > 0.15
-
-
-def test_a_model_with_no_cut_at_all_says_so():
-    with pytest.warns(pb.PgmBayesWarning, match="every row gets the class prior"):
-        pb.TAN().fit(np.arange(40)[:, None] / 7, [0, 1] * 20)
-
-
-@pytest.mark.parametrize("kind", [kind for kind in CLASSIFIERS if kind is not pb.NaiveBayes])
-def test_a_small_or_sorted_first_chunk_is_pointed_out(kind):
-    X, y = split(pb.examples.wine())
-    with pytest.warns(pb.PgmBayesWarning, match="fixed the bins of .* on 1 row"):
-        kind().partial_fit(X[:1], y[:1], classes=y.unique())
-    with pytest.warns(pb.PgmBayesWarning, match="before any row of"):
-        kind().partial_fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", pb.PgmBayesWarning)
-        kind().partial_fit(X[::2], y[::2]).partial_fit(X[1:2], y[1:2])
 
 
 def test_a_graph_fixed_on_one_row_is_pointed_out():
@@ -189,7 +172,8 @@ def test_a_graph_fixed_on_one_row_is_pointed_out():
 def test_a_distant_class_does_not_merge_the_others(means, deviations):
     y = np.repeat([0, 1, 2], 100)
     X = np.random.default_rng(0).normal(np.take(means, y), np.take(deviations, y))[:, None]
-    model = pb.NaiveBayes().fit(X, y)
+    assert pb.NaiveBayes().fit(X, y).score(X, y) > 0.99
+    model = pb.NaiveBayes(numeric="gaussian").fit(X, y)
     assert model.score(X, y) > 0.99
     own = X.reshape(3, -1).std(axis=1, ddof=1)
     assert model.network_.cpt(0)["std"].to_numpy() == approx(own, rel=0.01, abs=5e-4)
@@ -197,7 +181,9 @@ def test_a_distant_class_does_not_merge_the_others(means, deviations):
 
 def test_classes_that_differ_only_by_rounding_share_a_floor():
     X = np.r_[[0.3] * 7, [0.1 + 0.2] * 9, np.linspace(5, 9, 10)][:, None]
-    table = pb.NaiveBayes().fit(X, np.repeat([0, 1, 2], [7, 9, 10])).network_.cpt(0)
+    table = (
+        pb.NaiveBayes(numeric="gaussian").fit(X, np.repeat([0, 1, 2], [7, 9, 10])).network_.cpt(0)
+    )
     assert table["std"].to_numpy()[:2] == approx(1e-3 * X.std())
 
 

@@ -72,9 +72,10 @@ def test_a_column_of_a_few_whole_numbers_may_turn_out_numeric(kind):
 
 
 @pytest.mark.parametrize("kind", [pb.SPODE, pb.KDB, pb.NetworkClassifier])
-def test_the_first_chunk_fixes_bins_and_a_searched_graph(kind):
+def test_a_fit_fixes_bins_and_a_searched_graph(kind):
     X, y = split(mixed_table(600))
-    first, model = kind().fit(X[:200], y[:200]), in_chunks(kind(), X, y, [200, 400])
+    first = kind().fit(X[:200], y[:200])
+    model = in_chunks(kind().fit(X[:200], y[:200]), X[200:], y[200:], [200])
     assert model.schema_["weight"].cuts == first.schema_["weight"].cuts
     assert set(model.graph_.edges) == set(first.graph_.edges)
     bins = first.schema_["weight"]
@@ -140,7 +141,9 @@ LATE_NUMBERS = {
 
 @pytest.mark.parametrize("values", LATE_NUMBERS.values(), ids=LATE_NUMBERS)
 @pytest.mark.parametrize(
-    "model", [pb.NaiveBayes(), pb.TAN(), pb.AODE(), pb.AODE(numeric="gaussian")], ids=str
+    "model",
+    [pb.NaiveBayes(), pb.TAN(bins="mdl"), pb.AODE(bins="mdl"), pb.AODE(numeric="gaussian")],
+    ids=str,
 )
 def test_earlier_rows_count_when_a_column_of_any_type_turns_numeric(values, model):
     X, y = pd.DataFrame({"a": values, "b": list("ppqq") * 20}), pd.Series(list("ab") * 40)

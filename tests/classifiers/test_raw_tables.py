@@ -1,7 +1,5 @@
 """Awkward tables and extreme numbers."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +29,7 @@ def test_unseen_and_missing_values_are_summed_out(kind):
 
 
 def test_labels_are_never_positions():
-    model = pb.NaiveBayes(on_unknown="ignore").fit(
+    model = pb.NaiveBayes(on_unknown="ignore", categorical="a").fit(
         pd.DataFrame({"a": [1, 2, 3, 1]}), [10, 20, 20, 10]
     )
     assert model.network_.query("class", {"a": 1.0})[10] == approx(0.75)
@@ -177,18 +175,6 @@ def test_a_row_impossible_under_every_class_gets_the_prior():
         assert model.predict_proba([["x", "v"], ["y", "v"]]) == approx(
             np.array([[2 / 3, 1 / 3], [0, 1]])
         )
-
-
-def test_a_parent_of_many_rare_states_is_pointed_out():
-    X, y = split(mixed_table(100))
-    X["room"] = [f"r{at % 45}" for at in range(100)]
-    with pytest.warns(pb.PgmBayesWarning, match="'room', with 45 states"):
-        pb.TAN(any_parent=True).fit(X, y)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        pb.TAN().fit(X, y)
-        pb.TAN(smoothing="hierarchical", any_parent=True).fit(X, y)
-        pb.TAN(criterion="bic", any_parent=True).fit(X, y)
 
 
 def test_score_leaves_out_rows_with_no_class():

@@ -45,13 +45,13 @@ def test_titanic_needs_no_cleaning():
     with pytest.warns(pb.PgmBayesWarning, match="'PassengerId', 'Name', 'Ticket'") as caught:
         schema = pb.NaiveBayes().fit(X, y).schema_
     assert len(caught) == 1 and schema.ignored == ["PassengerId", "Name", "Ticket"]
-    assert [schema[name].kind for name in ("Age", "Pclass")] == ["gaussian", "categorical"]
+    assert [schema[name].kind for name in ("Age", "Pclass")] == ["bins", "categorical"]
     kept = pb.TAN(categorical="Ticket", ignore=["Name", "PassengerId"]).fit(X, y).schema_
     assert len(kept["Ticket"].states) == 681
 
 
 def test_mdl_cuts_iris_as_weka_does():
-    schema = pb.TAN().fit(*split(pb.examples.iris())).schema_
+    schema = pb.TAN(bins="mdl").fit(*split(pb.examples.iris())).schema_
     assert [column.cuts for column in schema.used[1:]] == [
         (5.55, 6.15),
         (2.95, 3.35),

@@ -1,7 +1,8 @@
 """The range that each continuous attribute had in training, and numbers that lie far outside it.
 
 A Gaussian's log density falls with the square of the distance, so one slip of a decimal point would
-outvote every other column. No row bears that out, so such a number says only "high" or "low".
+outvote every other column. No row bears that out, so such a number says only "high" or
+"low". One that is farther still is most likely a slip or in other units, and says nothing.
 """
 
 import math
@@ -18,6 +19,8 @@ from pgm_bayes.runtime.arrays import Flags, Floats
 
 # New rows often lie a little beyond the old. Up to this share of the range, they stand as they are.
 _NEAR = 0.25
+# More than this many ranges beyond, a value counts as missing.
+_PLAUSIBLE = 2.0
 # The ends are rounded outward to at least this many steps, so that neither is a person's number.
 _STEPS = 30
 # A typical high value lies this share of the range below its end, which is itself a rare value.
@@ -42,14 +45,14 @@ class Range(NamedTuple):
         step = 10.0 ** math.floor(math.log10(width))
         return Range(math.floor(self.low / step) * step, math.ceil(self.high / step) * step)
 
-    def is_far(self, values: Floats) -> Flags:
-        """Which values lie far outside."""
-        margin = self.part(_NEAR)
+    def is_far(self, values: Floats, share: float = _NEAR) -> Flags:
+        """Which values lie outside by more than a share of the range."""
+        margin = self.part(share)
         return (values < self.low - margin) | (values > self.high + margin)
 
     def part(self, share: float) -> float:
-        """A share of the range's width, which may itself be too large for a float."""
-        return share * self.high - share * self.low
+        """A share of the range's width."""
+        return share * (self.high - self.low)
 
 
 Ranges: TypeAlias = dict[Hashable, Range]
@@ -101,6 +104,7 @@ def within_ranges(rows: Encoded, mixture: Mixture) -> Encoded:
             stand_ins = np.full(len(values), np.nan)
         else:
             stand_ins = values.clip(seen.low + seen.part(_TYPICAL), seen.high - seen.part(_TYPICAL))
+        stand_ins[seen.is_far(values, _PLAUSIBLE)] = np.nan
         return np.where(seen.is_far(values), stand_ins, values)
 
     if sparse is None:

@@ -3,7 +3,7 @@
 Mutual information is what an arc gains on the rows that it was counted on. That flatters it in two
 ways. A column of many labels gains much by chance. And a table is counted on the rows that have
 its parent, which may be unlike the others, as where the child says whether the parent was measured.
-An arc's worth is its gain less these costs, of which the first `DECISIVE` nats are forgiven.
+An arc's worth is its gain less these costs, unless they are too small to be decisive.
 """
 
 from collections.abc import Sequence
@@ -112,8 +112,8 @@ class ArcCosts:
 
 
 def less_costs(gains: Floats, costs: Floats) -> Floats:
-    """Gains less whatever part of their costs is not forgiven."""
-    return gains - np.maximum(costs - DECISIVE, 0)  # type: ignore[no-any-return]
+    """Gains less their costs. A cost up to `DECISIVE` is forgiven, and from twice that paid in full."""
+    return gains - np.clip(2 * (costs - DECISIVE), 0, np.maximum(costs, 0))  # type: ignore[no-any-return]
 
 
 def _table_costs(n_rows: Floats, n_states: int) -> Floats:
