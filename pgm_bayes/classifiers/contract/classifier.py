@@ -142,7 +142,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         Numeric columns are cut into bins inside `fit`, are Gaussian leaves of the class, or are
         linear-Gaussian nodes, which can be parents of one another. "auto" keeps a Gaussian leaf
         for a column that it fits, and bins the others. But for "gaussian", a number far outside
-        the training range says no more than that it is high, or low.
+        the training range cannot outvote the other columns.
         With "multinomial", they are the counts of one bag of words.
     bins : int, list, "auto", "mdl" or dict, optional
         A number of bins of equal weight, the cuts, the default rule, or Fayyad and Irani's; for
