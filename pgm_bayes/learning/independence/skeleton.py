@@ -95,7 +95,7 @@ def pc_skeleton(tester: Tester, kept: Array, limits: Limits) -> Skeleton:
         if not was_tested or tester.is_out_of_time():
             break
         removed = np.argwhere(np.triu(was_joined & ~joined)).tolist()
-        for pair in masking.rejoin(map(tuple, removed)):
+        for pair in masking.rejoin(itertools.starmap(pair_of, removed)):
             skeleton.weakest[pair] = skeleton.weakest[pair[::-1]] = was_weakest[pair]
     _warn_if_crowded(tester, [node for node in sorted(crowded) if skeleton.joined[node].sum() > 2])
     return skeleton
