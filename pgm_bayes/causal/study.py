@@ -106,7 +106,7 @@ class Study:
             values = column.raw(quartiles).tolist()
         first, second = _two_values(values)
         if column.discrete:
-            codes = [column.code(value) for value in (first, second)]
+            codes = [_exact_code(column, value) for value in (first, second)]
             numbers = _as_numbers(column, cells) if len(present) > 2 else None
             seen = [code for code in codes if code is not None and code in present]
             if len(seen) == 2:
@@ -146,7 +146,7 @@ class Study:
                     f"{shown(name)} takes {listed(labels)}. Name in positive= the one whose risk you want."
                 )
             positive = labels[default_positive(labels, cells[is_known] == present[1]) or 0]
-        code = column.code(positive)
+        code = _exact_code(column, positive)
         if code is None or code not in present:
             raise not_found("value", positive, labels, f" of {shown(name)}, named in positive=")
         return Outcome(name, np.where(is_known, cells == code, np.nan), column.states[code])
@@ -218,6 +218,12 @@ def _as_numbers(column: Column, cells: Array) -> Array | None:
         return None
     numbers = np.array([*numeric.numbers(column.states), np.nan], float)
     return numbers[np.nan_to_num(cells, nan=-1).astype(int)]
+
+
+def _exact_code(column: Column, value: Any) -> int | None:
+    """The state that a value is or spells. `Column.code` would also take the nearest number."""
+    code = column.code_of.get(value) if isinstance(value, Hashable) else None
+    return column.code_of.get(column.label_for(str(value))) if code is None else code
 
 
 def _are_yes_no(labels: list[Any]) -> bool:

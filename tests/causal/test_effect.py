@@ -45,8 +45,9 @@ def true_effect(name):
 @pytest.mark.filterwarnings("ignore:The overlap is thin")
 def test_intervals_cover_the_truth_where_assumptions_fail():
     covered = {}
-    for name, study in STUDIES.items():
-        effects = [study.effect(seed) for seed in range(6)]
+    for number, (name, study) in enumerate(STUDIES.items()):
+        # Studies that shared seeds would share their noise, and miss together.
+        effects = [study.effect([number, trial]) for trial in range(6)]
         covered[name] = sum(each.lower <= true_effect(name) <= each.upper for each in effects)
     assert min(covered.values()) >= 4, covered
     assert 0.92 <= sum(covered.values()) / (6 * len(STUDIES)) <= 0.98, covered

@@ -101,6 +101,10 @@ def test_a_list_that_could_be_a_likelihood_is_refused(weather):
             network.query("rain", {"flood": values})
     with pytest.raises(pb.PgmBayesError, match="Likelihood"):
         pb.examples.asia().query("lung", {"xray": [0.8, 0.2]})
+    coin = pb.Network.from_cpts({"coin": [0.5, 0.5]})
+    with pytest.raises(pb.PgmBayesError, match="Likelihood"):
+        coin.probability({"coin": [0.8, 0.2]})
+    assert coin.probability({"coin": [0, 1]}) == pytest.approx(1)
     middle = network.query("rain", {"flood": 0.0}).tolist()
     for values in ({0.1, 0.2, 0.7}, [0.1, 0.2], [-0.1, 0.2, 0.9]):
         assert network.query("rain", {"flood": values}).tolist() == pytest.approx(middle)

@@ -112,7 +112,10 @@ def _check_not_likelihood(column: Column, values: Collection[Any]) -> None:
         return
     if not all(isinstance(value, Real) and float(value) >= 0 for value in values):
         return
-    if column.kind != "bins" and all(column.code(value) is not None for value in values):
+    if column.kind != "bins" and all(
+        column.label_for(str(value)) in column.code_of or value in column.code_of
+        for value in values
+    ):
         return
     numbers = [float(value) for value in values]
     if len(numbers) == column.n_states or math.isclose(sum(numbers), 1, abs_tol=0.015):
