@@ -1,6 +1,5 @@
 """Evidence and interventions, as they are typed."""
 
-import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -38,19 +37,15 @@ def interventions(texts: list[str] | None, schema: "pb.Schema") -> dict[Hashable
 
 def _value(text: str, column: Any) -> Any:
     """A state or a number; a set, as x,y; a likelihood, as x:0.8,y:0.2; or an interval, as 40..60."""
-    import pandas as pd
+    from pgm_bayes.model.evidence.typed_intervals import typed_interval
 
     if column.kind == "words":
         return text
+    if (interval := typed_interval(column, text)) is not None:
+        return interval
     state = column.label_for(text)
     if column.discrete and column.code(state) is not None:
         return state
-    if ".." in text:
-        ends = zip(text.split("..", 1), (-math.inf, math.inf))
-        low, high = (column.number(end) if end.strip() else unbounded for end, unbounded in ends)
-        if low is None or high is None or not low <= high:
-            raise pb.PgmBayesError(f"An interval is written LOW..HIGH, unlike {text!r}.")
-        return pd.Interval(low, high)
     if not column.discrete:
         return state
     parts = [part.strip() for part in text.split(",")]

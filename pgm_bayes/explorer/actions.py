@@ -1,14 +1,14 @@
 """What each message from the browser does. A message names a method, and holds its arguments."""
 
-import math
 from collections.abc import Hashable
 
-from pgm_bayes.data.cells.numerals import as_number
+import pandas as pd
+
 from pgm_bayes.data.column import Column
-from pgm_bayes.data.notation import Notation
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.scene import PlacedScene
+from pgm_bayes.explorer.typed import check_whole_bins, reading_of, typed_finding, typed_number
 from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.layout import Space
 
@@ -58,7 +58,7 @@ class Actions:
     def observe(self, node: int, code: int) -> None:
         """Observe a state."""
         column, members = self._column(node), self.exploration.members
-        others = [each.schema[column.name] for each in members if column.name in each.nodes]
+        others = self.exploration.columns_named(column.name)
         if column.missing_state and code == column.n_states - 1 and len(members) > 1:
             self.exploration.set_finding(column.name, None)
         elif column.kind == "bins" and any(other != column for other in others):
@@ -70,20 +70,21 @@ class Actions:
             self.exploration.set_finding(column.name, column.states[code])
 
     def enter(self, node: int, text: str) -> None:
-        """Observe a typed value, or with no text, clear it."""
+        """Observe a typed value or interval, or with no text, clear it."""
         column = self._column(node)
-        value = column.label_for(text.strip())
-        if value == "":
+        if not text.strip():
             self.clear(node)
+            self.exploration.say(f"{column.name} is cleared.")
             return
-        if column.kind != "categorical" and not column.unit:
-            number = column.number(value)
-            value = value if number is None else number
+        value = typed_finding(column, text.strip())
+        if isinstance(value, pd.Interval):
+            check_whole_bins(self.exploration.columns_named(column.name), value)
         self.exploration.set_finding(column.name, value)
+        self.exploration.say(reading_of(column, value))
 
     def likelihood(self, node: int, texts: list[str]) -> None:
         """Give uncertain evidence."""
-        likelihood = Likelihood(dict(zip(self._column(node).states, map(_typed_number, texts))))
+        likelihood = Likelihood(dict(zip(self._column(node).states, map(typed_number, texts))))
         self.exploration.set_finding(self._name(node), likelihood, is_done=False)
 
     def switch(self, node: int) -> None:
@@ -102,7 +103,7 @@ class Actions:
 
     def entry(self, node: int, row: int, column: int, text: str) -> None:
         """Change an entry of a node's table."""
-        self.exploration.set_entry(self._name(node), row, column, _typed_number(text))
+        self.exploration.set_entry(self._name(node), row, column, typed_number(text))
 
     def error_bars(self) -> None:
         """Show or hide credible intervals."""
@@ -150,12 +151,3 @@ class Actions:
                 "A graph has no probabilities. Explore a network, or pass data too."
             )
         return network.columns[network.core.number_of(self._name(node))]
-
-
-def _typed_number(text: str) -> float:
-    """A number, or a percentage as its share."""
-    digits = text.strip().removesuffix("%")
-    number = as_number(digits, Notation())
-    if number is None or not math.isfinite(number):
-        raise PgmBayesError(f"{shown(text)} is no number.")
-    return number / 100 if digits != text.strip() else number

@@ -9,12 +9,14 @@ from typing import Any
 import networkx as nx
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier, state_of
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.explorer.members import own_findings
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.explorer.scoring import GraphScorer
 from pgm_bayes.explorer.state import State, answered, replayed, with_history
+from pgm_bayes.explorer.typed import is_one_value
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
@@ -71,6 +73,14 @@ class Exploration:
         state = State(graph, graph, space, network, rules=Rules.recorded_in(graph))
         self.state = answered(self._scored(with_history(state)))
 
+    def columns_named(self, node: Hashable) -> list[Column]:
+        """How each member that has a node reads it."""
+        return [member.schema[node] for member in self.members if node in member.schema]
+
+    def say(self, remark: str) -> None:
+        """Tell of the last change, before any warning that it drew."""
+        self.state = replace(self.state, remark=f"{remark} {self.state.remark}".strip())
+
     def set_findings(self, seen: Given, done: Mapping[Hashable, Any]) -> None:
         """Replace all the evidence and interventions. A mixture keeps those of every member."""
         network = self._needed_network()
@@ -94,7 +104,8 @@ class Exploration:
     def set_finding(self, node: Hashable, value: Any, is_done: bool | None = None) -> None:
         """See or do one node's value. By default, a node that was set by doing still is."""
         seen, done = self._findings_without(node)
-        is_done = node in self.state.interventions if is_done is None else is_done
+        if is_done is None:
+            is_done = node in self.state.interventions and is_one_value(value)
         (done if is_done else seen)[node] = value
         self.set_findings(seen, done)
 

@@ -11,11 +11,12 @@ from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.items import Item, Message, gain_text, heading, message, note, row
 from pgm_bayes.explorer.members import member_names, model_posterior, own_findings
 from pgm_bayes.explorer.rules import RefusedChangeError, arc_text
+from pgm_bayes.explorer.typed import finding_phrase, is_one_value
 from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.densities import figures
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.signs import MEANINGS, SIGNS
-from pgm_bayes.plotting.views import finding_text, percentage
+from pgm_bayes.plotting.views import percentage
 from pgm_bayes.structures.dags import Arc
 from pgm_bayes.structures.independence import markov_blanket
 
@@ -120,16 +121,15 @@ class Panel:
 
     def _finding(self, node: Hashable) -> Item:
         value = self.state.findings[node]
-        text = f"{node} = {finding_text(value)}"
+        is_done = node in self.state.interventions
+        text = finding_phrase(self.exploration.columns_named(node)[0], value, is_done)
         if node not in self.number:
             return row(text, "not in this member")
-        is_done = node in self.state.interventions
         buttons = [("Clear", message("clear", node=self.number[node]))]
-        is_one_value = np.ndim(value) == 0 and not isinstance(value, Likelihood | set | frozenset)
-        if is_one_value and not self.state.is_trained:
+        if is_one_value(value) and not self.state.is_trained:
             switch = message("switch", node=self.number[node])
             buttons.insert(0, ("See" if is_done else "Do", switch))
-        return row(f"do({text})" if is_done else text, "", buttons)
+        return row(text, "", buttons)
 
     def _rules(self) -> Iterator[Item]:
         rules = self.state.rules

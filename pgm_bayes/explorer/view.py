@@ -11,12 +11,12 @@ from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.panel import MOST_STATES, Panel
 from pgm_bayes.explorer.rules import arc_text
 from pgm_bayes.explorer.state import State
+from pgm_bayes.explorer.typed import box_text
 from pgm_bayes.learning.search.local import START
 from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.densities import rounded
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.scene import Scene
-from pgm_bayes.plotting.views import finding_text
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_ROWS, MOST_COLUMNS, _MOST_CELLS = 1000, 100, 3000
@@ -70,7 +70,7 @@ def _nodes(
             geometry.takes_typed_value(schema[name]) or schema[name].n_states > MOST_STATES
         ):
             has_value = name in findings and not isinstance(findings[name], Likelihood)
-            entry = finding_text(findings[name]) if has_value else ""
+            entry = box_text(schema[name], findings[name]) if has_value else ""
         content = {"bars": list(map(vars, node.bars)), "density": geometry.density(node)}
         found.append({"classes": _classes(node.style, marks), "entry": entry, **content})
     return found

@@ -122,7 +122,7 @@ def test_a_classifier_is_never_changed_and_keeps_its_bins():
         widget.network,
         pb.NetworkClassifier(widget.graph, alpha=0.5).fit(*split(data, "y")).network_,
     )
-    assert "no state" in act(widget, "enter", "weight", "heavy")
+    assert "takes a number" in act(widget, "enter", "weight", "heavy")
     assert write_json(model) == saved
     assert "identifier" in act(pb.explore(nx.DiGraph(), data), "change", "add", "id", "y")
 

@@ -66,6 +66,7 @@ def test_a_typed_number_is_taken_shown_back_and_kept(lab):
     assert lab.value("w.evidence") == {"weight": 2.5}
     assert_shows(lab, model.network_, {"weight": 2.5})
     assert lab.root.get_by_label("Observe a value").input_value() == "2.5"
+    lab.click_name("weight")
     lab.page.keyboard.type("-1")
     lab.click_name("size")
     lab.page.keyboard.type("3")

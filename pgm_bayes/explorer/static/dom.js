@@ -26,19 +26,24 @@ export function onFirstClick(act) {
   };
 }
 
-/** A box whose text is sent on Enter and when focus leaves it. Esc takes the typing back. */
+/**
+ * A box whose text is sent on Enter and when focus leaves it. Esc takes the typing back.
+ * `commit` gets the text, and whether Enter confirmed it.
+ */
 export function textBox(parent, label, commit, attributes = {}) {
   const input = add(parent, "input", { "aria-label": label, autocomplete: "off", ...attributes });
-  const flush = () => {
+  const flush = (isConfirmed) => {
     if (!isBeingTyped(input)) return;
     input.defaultValue = input.value;
-    commit(input.value);
+    commit(input.value, isConfirmed);
   };
-  input.onblur = flush;
-  input.onchange = flush;
+  // A window that is left, for a look at another, keeps what is half typed.
+  input.onblur = () => {
+    if (document.activeElement !== input) flush(false);
+  };
   input.onkeydown = (event) => {
     if (event.isComposing) return;
-    if (event.key === "Enter") flush();
+    if (event.key === "Enter") flush(true);
     if (event.key === "Escape") input.value = input.defaultValue;
   };
   return input;

@@ -5,6 +5,7 @@ import { Panel } from "./panel.js";
 import { Picture } from "./picture.js";
 import { Table } from "./table.js";
 
+const VIEW_KEYS_ALONE = /^[0+=-]+$/;
 const PATIENCE_MS = 3000;
 const NO_ANSWER =
   "Python has not answered. It will once the kernel is free; after a restart, run this cell again.";
@@ -15,6 +16,10 @@ class NotebookView {
   #wantedStep = null;
   #wantsFile = false;
   #entryNode = -1;
+  /** Whether a key in the picture opened the box, so that the user may not know of typing. */
+  #isOpenedByKey = false;
+  /** A refusal stays until the next press. The click that left a box must not wipe it unread. */
+  #unreadRefusal = "";
 
   constructor(model, parent) {
     this.model = model;
@@ -32,7 +37,7 @@ class NotebookView {
     this.picture = new Picture(middle, {
       select: (nodes) => this.#select(nodes),
       bar: (node, row) => this.#clickBar(node, row),
-      type: () => this.#startTyping(),
+      type: (_node, key) => this.#startTyping(key),
       say: (text) => this.say(text, true),
       link: this.view.score && link,
     });
@@ -43,6 +48,10 @@ class NotebookView {
     this.#addTools(toolbar);
     this.#addHistory();
     this.#keepKeys();
+    const markRead = () => {
+      this.#unreadRefusal = "";
+    };
+    for (const type of ["pointerdown", "keydown"]) this.root.addEventListener(type, markRead, true);
   }
 
   get view() {
@@ -61,14 +70,16 @@ class NotebookView {
   }
 
   say(text, isRefusal) {
-    this.remark.textContent = text;
-    this.root.classList.toggle("refused", isRefusal);
+    if (isRefusal) this.#unreadRefusal = text;
+    this.remark.textContent = isRefusal ? text : `${this.#unreadRefusal} ${text}`.trim();
+    this.root.classList.toggle("refused", Boolean(this.#unreadRefusal));
     if (isRefusal) this.remark.scrollIntoView({ block: "nearest" });
   }
 
   update() {
     const { view } = this;
     this.picture.show(this.model.get("_boxes"), this.model.get("_curves"), view);
+    if (!this.#nUnanswered) this.#unreadRefusal = ""; // Python's own change outdates it.
     // Messages that are still on their way may have moved the cursor since.
     this.#nUnanswered = Math.max(0, this.#nUnanswered - 1);
     if (!this.#nUnanswered)
@@ -126,8 +137,19 @@ class NotebookView {
   #addEntry(parent) {
     this.entryRow = add(parent, "label", { class: "row entry" });
     this.entryName = add(this.entryRow, "span");
-    const commit = (text) => this.send({ action: "enter", node: this.#entryNode, text });
+    const commit = (text, isConfirmed) => {
+      if (isConfirmed || !this.#isOpenedByKey || !VIEW_KEYS_ALONE.test(text)) {
+        this.send({ action: "enter", node: this.#entryNode, text });
+        return;
+      }
+      const { name } = this.picture.nodes[this.#entryNode].box;
+      showText(this.entry, this.view.nodes[this.#entryNode].entry);
+      this.say(`“${text}” was not taken for ${name}, since Enter was not pressed.`, true);
+    };
     this.entry = textBox(this.entryRow, "Observe a value", commit, { placeholder: "Type a value" });
+    this.entry.onfocus = () => {
+      this.#isOpenedByKey = false;
+    };
     this.entry.addEventListener("keydown", ({ key, isComposing }) => {
       if (!isComposing && (key === "Enter" || key === "Escape")) this.picture.svg.focus();
     });
@@ -136,7 +158,7 @@ class NotebookView {
   #showEntry() {
     const node = this.picture.cursor;
     const text = this.view.nodes[node]?.entry ?? null;
-    if (node !== this.#entryNode) this.entry.dispatchEvent(new Event("change"));
+    // Leaving the box sends what was typed, to the node that it was typed for.
     if (node !== this.#entryNode && document.activeElement === this.entry) this.picture.svg.focus();
     this.#entryNode = node;
     this.entryRow.hidden = text === null;
@@ -144,9 +166,10 @@ class NotebookView {
     showText(this.entry, text ?? "");
   }
 
-  #startTyping() {
+  #startTyping(key) {
     this.entry.focus();
     this.entry.select();
+    this.#isOpenedByKey = key !== "Enter";
   }
 
   #addTools(toolbar) {

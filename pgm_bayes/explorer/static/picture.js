@@ -1,5 +1,5 @@
 // The picture under a pointer and a keyboard. It tells `on` what the user does:
-// select(nodes), bar(node, row), type(node), say(text), and link(parent, child) if arcs can be added.
+// select(nodes), bar(node, row), type(node, key), say(text), and link(parent, child) if arcs can be added.
 
 import { Camera } from "./camera.js";
 import { add, button } from "./dom.js";
@@ -8,11 +8,16 @@ import { drawArc, drawFrame, drawNode, updateNode } from "./drawing.js";
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 const LEAST_DRAG = 4;
+// The keys that start a typed value. `0` and `-` also move the view, so they start one only on a
+// node that has just been selected. Once they have moved the view, no key does: of "-1", only the
+// "1" would arrive. Enter always opens the box.
+const STARTS = { onSelecting: /^[\d.<>([-]$/, afterTyping: /^[1-9.<>([]$/, afterViewKey: /^$/ };
 
 export class Picture {
   /** The selected node, or -1. It moves at once, without waiting for an answer. */
   cursor = -1;
   nodes = [];
+  #starts = STARTS.onSelecting;
 
   constructor(parent, on) {
     this.on = on;
@@ -25,6 +30,9 @@ export class Picture {
     this.camera = new Camera(this.svg, world);
     this.svg.onkeydown = (event) => {
       if (this.#pressed(event)) event.preventDefault();
+    };
+    this.svg.onblur = () => {
+      if (this.#starts === STARTS.onSelecting) this.#starts = STARTS.afterTyping;
     };
     this.#listenToPointer();
     this.resizing = new ResizeObserver(() => {
@@ -59,6 +67,7 @@ export class Picture {
   moveCursor(node) {
     if (node === this.cursor) return;
     this.cursor = node;
+    this.#starts = STARTS.onSelecting;
     this.#revealCursor();
   }
 
@@ -100,6 +109,7 @@ export class Picture {
 
   #select(nodes) {
     this.cursor = nodes.length === 1 ? nodes[0] : -1;
+    this.#starts = STARTS.onSelecting;
     this.#revealCursor();
     this.on.select(nodes);
   }
@@ -109,16 +119,21 @@ export class Picture {
     if (ctrlKey || metaKey || altKey) return false;
     const way = DIRECTIONS[key];
     const node = this.nodes[this.cursor];
-    if (node?.box.isTyped && /^[\d.-]$/.test(key)) {
-      this.on.type(this.cursor); // It moves the focus to a box, and the browser types the key there.
-      return false;
+    const isTyped = node?.box.isTyped;
+    if (isTyped && (key === "Enter" || this.#starts.test(key))) {
+      // This moves the focus to a box, and the browser types the key there.
+      this.on.type(this.cursor, key);
+      return key === "Enter";
     }
+    if (key === "0" || key === "-") this.#starts = STARTS.afterViewKey;
     if (way && shiftKey) this.camera.pan(-80 * way[0], -80 * way[1]);
     else if (way) this.#select([node ? nearestToward(this.boxes.nodes, this.cursor, way) : 0]);
     else if (key in ZOOMS) this.camera.zoom(ZOOMS[key]);
     else if (key === "0") this.camera.fit();
     else if (key === "/") this.finder.focus();
     else if (key === "Escape") this.#select([]);
+    else if (isTyped && STARTS.afterTyping.test(key))
+      this.on.say(`To type a value for ${node.box.name}, press Enter first.`);
     else if (/^[1-8]$/.test(key) && node?.rows[key - 1]) this.on.bar(this.cursor, key - 1);
     else return false;
     return true;
@@ -153,6 +168,7 @@ export class Picture {
     };
     svg.onclick = (event) => {
       if (!press || press.hasMoved || event.detail > 1) return;
+      this.#starts = STARTS.onSelecting;
       if (press.row !== undefined) this.on.bar(+press.node, +press.row);
       else this.#select((press.node ?? press.arc)?.split(" ").map(Number) ?? []);
     };
