@@ -15,6 +15,7 @@ from .classifiers.network_classifier import NetworkClassifier as NetworkClassifi
 from .classifiers.spode import SPODE as SPODE
 from .classifiers.tan import TAN as TAN
 from .data.schema import Schema as Schema
+from .data.time.lagged import lagged as lagged
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import PgmBayesError as PgmBayesError
 from .errors import PgmBayesWarning as PgmBayesWarning

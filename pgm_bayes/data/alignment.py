@@ -51,15 +51,20 @@ def _counts_from_zero(labels: pd.Index) -> bool:
 def group_numbers(groups: Any, table: Any) -> tuple[Array | None, list[Hashable]]:
     """Each row's group, numbered by first appearance; and the column that holds them, if one does.
 
-    `groups` is a column's name, or values that have been `aligned`.
+    `groups` is the name of a column or of a level of the index, or values that have been `aligned`.
     """
     if groups is None:
         return None, []
     group_column = []
     if np.ndim(groups) == 0:
-        check_known("column", [groups], getattr(table, "columns", ()), ", named in groups=")
-        group_column = [groups]
-        groups = table[groups]
+        columns = list(getattr(table, "columns", ()))
+        levels = table.index.names if isinstance(table, pd.DataFrame) else ()
+        if groups in levels and groups not in columns:
+            groups = table.index.get_level_values(groups)
+        else:
+            check_known("column", [groups], columns, ", named in groups=")
+            group_column = [groups]
+            groups = table[groups]
     if np.shape(groups) != (table.shape[0],):
         raise PgmBayesError(f"groups needs one value for each of the {table.shape[0]:,} rows.")
     numbers = pd.factorize(pd.Series(groups))[0]

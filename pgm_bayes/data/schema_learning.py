@@ -1,13 +1,19 @@
 """The steps that decide a table's schema, whether its rows are in memory or in partitions."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.bins import NOT_NORMAL, BinRule, binned, binned_by_rule, checked_bins
+from pgm_bayes.data.bins import (
+    NOT_NORMAL,
+    BinRule,
+    binned,
+    binned_by_rule,
+    checked_bins,
+)
 from pgm_bayes.data.cells.detection import DECLARED, detect, read_numbers
 from pgm_bayes.data.cells.labels import code_type
 from pgm_bayes.data.column import Column
@@ -15,7 +21,9 @@ from pgm_bayes.data.normality import is_normal
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.frames import chosen_columns
+from pgm_bayes.data.time.twins import end_to_end, shared_rules, with_all_cuts, with_twins
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
+from pgm_bayes.lags import twins
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -103,7 +111,10 @@ class SchemaOptions:
         return replace(options, categorical=categorical, continuous=continuous, bins=bins)
 
     def checked(self, columns: pd.Index) -> "SchemaOptions":
-        """The options with `categorical`, `continuous` and `ignore` as sets of a table's columns."""
+        """The options with `categorical`, `continuous` and `ignore` as sets of a table's columns.
+
+        What is asked for a column holds for its lags too, but for leaving it out.
+        """
         categorical = chosen_columns(self.categorical, columns, "categorical")
         ignore = chosen_columns(self.ignore, columns, "ignore")
         if both := sorted(categorical & ignore, key=str):
@@ -112,17 +123,61 @@ class SchemaOptions:
             if self.target not in columns or self.target in ignore:
                 raise not_found("column", self.target, [c for c in columns if c not in ignore])
             categorical.add(self.target)
+        families = twins(name for name in columns if name not in ignore)
+        categorical = with_twins(categorical, families)
         bins = checked_bins(self.bins, columns)
-        if both := [name for name in self.named_in_bins if name in categorical]:
+        named_in_bins = shared_rules(bins, families) if isinstance(bins, Mapping) else {}
+        bins = named_in_bins or bins
+        if both := [name for name in named_in_bins if name in categorical]:
             raise PgmBayesError(f"{listed(both)} is in bins=, but is the class or in categorical=.")
-        continuous = chosen_columns(self.continuous, columns, "continuous")
+        continuous = with_twins(chosen_columns(self.continuous, columns, "continuous"), families)
         if both := sorted(continuous & (categorical | ignore), key=str):
             raise PgmBayesError(
                 f"{listed(both)} is in continuous=, but is the class, or in categorical= or ignore=."
             )
+        given = dict(self.given)
+        for family in families:
+            if known := [given[name] for name in family if name in given]:
+                given = {name: replace(known[0], name=name) for name in family} | given
         return replace(
-            self, categorical=categorical, continuous=continuous, ignore=ignore, bins=bins
+            self,
+            categorical=categorical,
+            continuous=continuous,
+            ignore=ignore,
+            bins=bins,
+            given=given,
+            keep=with_twins(self.keep, families),
         )
+
+    def detect_all(self, columns: Mapping[Hashable, pd.Series]) -> dict[Hashable, ReadColumn]:
+        """`detect` for each column. A column and its lags are told from all their cells together."""
+        detected: dict[Hashable, ReadColumn] = {}
+        fixed = {*self.ignore, *self.given}
+        for family in twins(name for name in columns if name not in fixed):
+            detected |= self._detect_twins({name: columns[name] for name in family})
+        return {
+            name: detected.get(name) or self.detect(name, series)
+            for name, series in columns.items()
+        }
+
+    def _detect_twins(self, columns: Mapping[Hashable, pd.Series]) -> dict[Hashable, ReadColumn]:
+        latest = next(iter(columns))
+        alone, _ = self.detect(latest, columns[latest])
+        if alone.kind == "ignored":  # Together, an identifier's values would seem to repeat.
+            return {name: ReadColumn(replace(alone, name=name), None) for name in columns}
+        keeping = replace(self, keep=[latest])
+        shared, array = keeping.detect(latest, end_to_end(list(columns.values())))
+        assert array is not None
+        arrays = np.split(array, np.cumsum([len(series) for series in columns.values()]))
+        detected = {
+            name: ReadColumn(replace(shared, name=name), part)
+            for name, part in zip(columns, arrays)
+        }
+        if self.target is not None and self.target in detected:
+            classes = self.detect(self.target, columns[self.target])
+            if classes.column.states != shared.states:  # No class may be without a row.
+                detected[self.target] = classes
+        return detected
 
     def detect(self, name: Hashable, series: pd.Series) -> ReadColumn:
         """Tell a column's kind. Numbers are not binned yet."""
@@ -143,8 +198,8 @@ class SchemaOptions:
         column, array = detect(series, categorical=name in self.categorical, keep=name in self.keep)
         is_scale = column.ordered and column.reason != DECLARED
         if is_scale and self.scales_as_numbers and not self.is_binned(name):
-            column, array = read_numbers(series)
-            column = replace(column, ordered=True)
+            column, numbers = read_numbers(series)
+            return ReadColumn(replace(column, ordered=True), numbers)
         return ReadColumn(column, array)
 
     def settle(
@@ -157,6 +212,16 @@ class SchemaOptions:
         """Cut bins by the first `n_rows` rows, and make "missing" a state if that is asked for."""
         classes = None if self.target is None else detected[self.target].array
         classes = None if classes is None else classes[:n_rows]
+        families = twins(name for name, (_, array) in detected.items() if array is not None)
+        treated: dict[Hashable, Column] = {}
+        for family in families:
+            members = [detected[name] for name in family if name not in self.given]
+            if members and not any(column.discrete for column, _ in members):
+                shared = self._treated_twins(members, n_rows, weights, classes)
+                treated |= {name: replace(shared, name=name) for name in family}
+        if self.missing_as_state and families:
+            lacking = [name for name, read in detected.items() if _has_holes(read)]
+            holed = with_twins({*holed, *lacking}, families)
         for name, (column, array) in detected.items():
             if name in self.given:
                 pass
@@ -164,13 +229,39 @@ class SchemaOptions:
                 column = replace(column, reason="the class")
             elif array is not None:
                 if not column.discrete:
-                    column = self.treated(column, array[:n_rows], weights, classes)
+                    column = treated.get(name) or self.treated(
+                        column, array[:n_rows], weights, classes
+                    )
                     array = column.bin_numbers(array) if column.discrete else array
                 if self.missing_as_state and column.discrete and (name in holed or array.min() < 0):
                     column = with_missing_state(column)
                     array = array.astype(code_type(column.n_states))
                     array[array < 0] = column.n_states - 1
             yield ReadColumn(column, array)
+
+    def _treated_twins(
+        self,
+        members: Sequence[ReadColumn],
+        n_rows: int,
+        weights: Array | None,
+        classes: Array | None,
+    ) -> Column:
+        """One treatment for a number and its lags: bins, if any of them needs bins."""
+        # Among partitions, a column of a few values is represented by fewer rows than the rest.
+        arrays = [np.resize(array, n_rows) for _, array in members if array is not None]
+        apart = [
+            self.treated(column, array, weights, classes)
+            for (column, _), array in zip(members, arrays)
+        ]
+        in_bins = [column for column in apart if column.discrete]
+        if not in_bins:
+            return apart[0]
+        values = np.concatenate(arrays)
+        rule = self.bin_rule(members[0].column.name)
+        if classes is None or not isinstance(rule, str | None):
+            all_weights = None if weights is None else np.tile(weights, len(arrays))
+            return self.binned(members[0].column, values, all_weights, None)
+        return with_all_cuts(in_bins, values)
 
     def settled(self, rows: Encoded) -> list[Column]:
         """The columns that `settle` would have made of rows whose numbers were kept as they are."""
@@ -192,6 +283,12 @@ class SchemaOptions:
             labelled = frame[self.target].notna().to_numpy()
         n_unlabelled = len(frame) - int(np.count_nonzero(labelled))
         return labelled if weights is None else labelled & (weights > 0), n_unlabelled
+
+
+def _has_holes(read: ReadColumn) -> bool:
+    if read.array is None:
+        return False
+    return bool((read.array < 0 if read.column.discrete else np.isnan(read.array)).any())
 
 
 def check_rows(n_rows: int, n_unlabelled: int = 0) -> None:

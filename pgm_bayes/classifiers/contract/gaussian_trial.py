@@ -16,6 +16,8 @@ from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.time.twins import with_all_cuts, with_twins
+from pgm_bayes.lags import twins
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.structures.stars import star_parents
@@ -54,9 +56,19 @@ def _in_bins(rows: Encoded, counter: Counter, options: SchemaOptions) -> list[Co
     for node, column in enumerate(rows.columns):
         if not column.discrete:
             column = replace(column, reason=f"{column.reason}; {BETTER_IN_BINS}")
-            column = options.binned(column, rows.arrays[node], rows.weights, rows.arrays[0])
-            needs_state = options.missing_as_state and counter.has_holes[node]
-            columns[node] = with_missing_state(column) if needs_state else column
+            columns[node] = options.binned(column, rows.arrays[node], rows.weights, rows.arrays[0])
+    leaves = {column.name: node for node, column in enumerate(rows.columns) if not column.discrete}
+    families = twins(leaves)
+    for family in families:
+        nodes = [leaves[name] for name in family]
+        values = np.concatenate([rows.arrays[node] for node in nodes])
+        shared = with_all_cuts([columns[node] for node in nodes], values)
+        for node, name in zip(nodes, family):
+            columns[node] = replace(shared, name=name)
+    if options.missing_as_state:
+        holed = {name for name, node in leaves.items() if counter.has_holes[node]}
+        for name in with_twins(holed, families):
+            columns[leaves[name]] = with_missing_state(columns[leaves[name]])
     return columns
 
 

@@ -15,6 +15,8 @@ from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.schema import with_missing_state
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.sparse import SparseArrays, SparseColumn
+from pgm_bayes.data.time.twins import with_twins
+from pgm_bayes.lags import twins
 from pgm_bayes.learning.scoring.criteria import CountScorer
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.threads import row_blocks
@@ -48,7 +50,9 @@ def _idle_columns(counter: Counter) -> list[int]:
         gains_beside = scorer.neighbour_scores([(node, 0) for node in nodes]) - under_one
         gains_beside[:, 0] = gains_beside[np.arange(len(nodes)), nodes] = -np.inf
         idle += [node for node, gain in zip(nodes, gains_beside.max(axis=1)) if not gain > DECISIVE]
-    return idle
+    names = counter.names
+    serving = with_twins({names[node] for node in set(on_trial).difference(idle)}, twins(names))
+    return [node for node in idle if names[node] not in serving]
 
 
 def _with_bins_merged(nodes: list[int], rows: Encoded, _number: int) -> Encoded:

@@ -40,6 +40,10 @@ class Table(ABC):
         """The values that occur in the first column."""
 
     @abstractmethod
+    def varying(self) -> list[Hashable]:
+        """In a table with lags, the columns of the present. The others are lags or constants."""
+
+    @abstractmethod
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]: ...
 
     def read(self, options: SchemaOptions, sample_weight: Any = None) -> tuple[Schema, Rows]:

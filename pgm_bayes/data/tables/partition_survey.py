@@ -86,7 +86,7 @@ class Survey(NamedTuple):
         )
         weights = series[WEIGHT].to_numpy(float)[:n_sampled] if WEIGHT in series else None
         weights = self.given.as_rows(weights, n_sampled)
-        detected = {name: options.detect(name, series.get(name)) for name in names}
+        detected = options.detect_all({name: series.get(name) for name in names})
         for name, (column, _) in detected.items():
             if column.kind == "categorical" and self.columns[name].values is None:
                 if name in options.categorical or name in options.keep:

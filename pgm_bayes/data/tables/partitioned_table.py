@@ -24,6 +24,7 @@ from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import as_frame, declared_in, is_dask_frame
 from pgm_bayes.data.tables.partition_survey import WEIGHT, Survey, rows_in_use, weights_in
 from pgm_bayes.data.tables.partitioned_rows import PartitionedRows
+from pgm_bayes.data.time.subjects import varying_columns
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.runtime.partitions import Parts
@@ -104,6 +105,10 @@ class PartitionedTable(Table):
         by_partition = self.parts.listed(partial(_distinct_values, self.columns[0]))
         return list(dict.fromkeys(value for values in by_partition for value in values))
 
+    def varying(self) -> list[Hashable]:
+        by_partition = self.parts.listed(partial(_varying, self.columns.tolist()))
+        return [name for name in self.columns if any(name in names for names in by_partition)]
+
     def _read(self, options: SchemaOptions, sample_weight: Any) -> tuple[Schema, Rows]:
         table = self.without(options.ignore)
         if sample_weight is not None:
@@ -127,6 +132,10 @@ class PartitionedTable(Table):
 
 def _distinct_values(name: Hashable, part: pd.DataFrame) -> list[Hashable]:
     return occurring_labels(part[name])
+
+
+def _varying(names: list[Hashable], part: pd.DataFrame) -> list[Hashable]:
+    return varying_columns(part[names])
 
 
 def _encoded(columns: tuple[Column, ...], given: WeightTotal, part: pd.DataFrame) -> Encoded:

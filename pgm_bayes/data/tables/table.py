@@ -23,7 +23,9 @@ from pgm_bayes.data.tables.sparse import (
     densified,
     is_sparse,
 )
+from pgm_bayes.data.time.subjects import varying_columns
 from pgm_bayes.data.weights import WeightTotal
+from pgm_bayes.lags import twins
 from pgm_bayes.runtime.arrays import Array
 
 
@@ -59,6 +61,9 @@ class MemoryTable(Table):
     def distinct_values(self) -> list[Hashable]:
         return occurring_labels(self.frame.iloc[:, 0])
 
+    def varying(self) -> list[Hashable]:
+        return varying_columns(self.frame)
+
     def in_use(
         self, options: SchemaOptions, sample_weight: Any
     ) -> tuple[pd.DataFrame, Array | None]:
@@ -75,10 +80,12 @@ class MemoryTable(Table):
         frame, weights = self.in_use(options, sample_weight)
         given = WeightTotal.of(weights, len(frame))
         weights = given.as_rows(weights, len(frame))
+        if is_sparse(frame) and twins(frame.columns):  # Those are read together.
+            frame = frame.apply(densified)
         if is_sparse(frame):
             schema, rows = _read_sparse(frame, options, weights)
             return schema, replace(rows, given=given)
-        detected = {name: options.detect(name, series) for name, series in frame.items()}
+        detected = options.detect_all(dict(frame.items()))
         settled = list(options.settle(detected, weights, len(frame)))
         schema = Schema(column for column, _ in settled)
         arrays = tuple(array for _, array in settled if array is not None)

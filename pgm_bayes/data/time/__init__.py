@@ -1,0 +1,1 @@
+"""Tables over time: making lags, reading them alike, and telling subjects and constants."""
