@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,7 +78,7 @@ def compare(
     repeats : int
     groups : array-like or column name, or a dict of them by data set
         Rows of one group never fall on both sides. A column that is named here is no attribute.
-        A search within a model gets the groups too.
+        A search within a model gets the groups too. The default is the subjects of a `lagged` table.
     copies : {"auto", "together", "ignore"}
         Which exact copies of a row stay in one fold: those too many for chance, all, or none.
     metrics : list or dict, optional
@@ -133,6 +134,8 @@ def compare(
     for name, pair in pairs.items():
         with recorded_warnings() as caught:
             data = as_dataset(name, pair, groups)
+            if data.group is None:
+                data = replace(data, group=splitting.default_groups(data.X))
             measures = Measures.of(chosen, data.classes, data.truth, positive, losses)
             splits, n_copies = splitting.splits(data.X, data.truth, data.group)
         log = WarningLog(name, RareCells(data.X))
@@ -154,7 +157,7 @@ def compare(
 
     result = assemble(setups, outcomes, by_costs=costs is not None)
     result.settings = splitting.settings([task.split for task in tasks]) | {
-        "grouped": groups is not None,
+        "grouped": any(setup.data.group is not None for setup in setups.values()),
         "metrics": list(chosen),
         "lower_is_better": [
             name for name, measure in chosen.items() if not measure.higher_is_better

@@ -16,6 +16,7 @@ from sklearn.model_selection import (
     StratifiedKFold,
 )
 
+from pgm_bayes.data.time.subjects import subjects_of
 from pgm_bayes.errors import PgmBayesError, check_choice, check_number, shown, warn
 from pgm_bayes.experiments.copies import copy_groups
 from pgm_bayes.experiments.folds import Attributes
@@ -66,6 +67,11 @@ class Splitting:
         )
         return cls(folds, [(first + repeat) % 2**32 for repeat in range(repeats)], copies)
 
+    def default_groups(self, X: Attributes) -> Integers | None:
+        """The subjects of a table with lags, if they are enough for a number of folds."""
+        subjects = subjects_of(X) if isinstance(self.folds, int) else None
+        return subjects if subjects is not None and subjects.max() + 1 >= self.folds else None
+
     def splits(
         self, X: Attributes, truth: Integers | None, group: Integers | None
     ) -> tuple[list[Split], int]:
@@ -74,6 +80,13 @@ class Splitting:
         `truth` holds class numbers, to stratify by.
         """
         n_rows = X.shape[0]
+        if group is None:
+            group = self.default_groups(X)
+        if group is None and isinstance(self.folds, int) and subjects_of(X) is not None:
+            warn(
+                f"There are fewer subjects than the {self.folds} folds, so each subject has rows on "
+                "both sides, and the scores may be too good for new subjects. Ask for fewer folds."
+            )
         copy = None if self.copies == "ignore" else copy_groups(X, truth, self.copies == "together")
         if not isinstance(self.folds, int):
             splits = _numbered(self._pairs(X, truth, group), n_rows)

@@ -9,6 +9,7 @@ from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import Arc
 from pgm_bayes.structures.record import LearningRecord
+from pgm_bayes.structures.time import Timeline
 
 
 class RefusedChangeError(PgmBayesError):
@@ -41,13 +42,15 @@ class Rules:
     forbidden: frozenset[Arc] = frozenset()
     tiers: tuple[tuple[Hashable, ...], ...] = ()
     max_parents: int | None = None
+    varying: tuple[Hashable, ...] = ()  # As in `LearningRecord`.
 
     @classmethod
     def recorded_in(cls, graph: nx.DiGraph) -> "Rules":
         """The rules that a graph was learned under, less any that it has been edited against."""
         rules = LearningRecord.of(graph).to_search_from(graph).constraints()
         tiers = tuple(map(tuple, rules.tiers))
-        return cls(frozenset(rules.required), frozenset(rules.forbidden), tiers, rules.max_parents)
+        pinned, forbidden = frozenset(rules.required), frozenset(rules.forbidden)
+        return cls(pinned, forbidden, tiers, rules.max_parents, tuple(rules.varying))
 
     def added_to(self, record: LearningRecord) -> LearningRecord:
         """The record with these rules in place of its own."""
@@ -63,7 +66,9 @@ class Rules:
     def constraints(self, start: nx.DiGraph | None = None) -> NamedConstraints:
         """The rules as a search takes them."""
         pinned, forbidden = (sorted(arcs, key=str) for arcs in (self.pinned, self.forbidden))
-        return NamedConstraints(pinned, forbidden, self.tiers, self.max_parents, start)
+        return NamedConstraints(
+            pinned, forbidden, self.tiers, self.max_parents, start, self.varying
+        )
 
     def is_against_tiers(self, arc: Arc) -> bool:
         """Whether an arc leads from a later tier to an earlier one."""
@@ -109,6 +114,9 @@ class Rules:
         if self.is_against_tiers(new):
             message = f"{arc_text(new)} is against the tiers. Lift them first."
             raise RefusedChangeError(message, new, reason="against the tiers")
+        if Timeline(graph, self.varying).runs_forward(*new[::-1]):
+            message = f"{arc_text(new)} would run back in time."
+            raise RefusedChangeError(message, new, reason="back in time")
         if self.is_full(graph, new[1]):
             message = (
                 f"{new[1]} may have at most {self.max_parents} parent(s). Lift that limit first."

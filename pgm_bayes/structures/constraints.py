@@ -1,6 +1,6 @@
 """What a search may and may not do, checked for contradictions before it starts."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.errors import PgmBayesError, check_number, not_found, shown
+from pgm_bayes.lags import lag_of
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import (
     Parents,
@@ -17,6 +18,7 @@ from pgm_bayes.structures.dags import (
     graph_of,
     parents_in,
 )
+from pgm_bayes.structures.time import Timeline
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,14 @@ class Constraints:
 
 @dataclass(frozen=True)
 class NamedConstraints:
-    """Constraints as the user states them, by name."""
+    """Constraints as the user states them, by name. Lags add their own: no arc runs back in time."""
 
     required: Any = ()
     forbidden: Any = ()
     tiers: Any = None
     max_parents: int | None = None
     start: Any = None
+    varying: Collection[Hashable] = ()  # As in `LearningRecord`.
 
     def __post_init__(self) -> None:
         # Iterators would be spent by their first reading.
@@ -75,9 +78,9 @@ class NamedConstraints:
         return {node for arc in [*self.required, *self.start.edges] for node in arc}
 
     def tiers_among(self, names: Sequence[Hashable]) -> list[list[Hashable]]:
-        """The tiers, where `...` stands for every name that no tier lists."""
+        """The tiers, where `...` stands for every name that no tier lists. Time alone places lags."""
         listed = {name for tier in self.tiers for name in tier}
-        rest = [name for name in names if name not in listed]
+        rest = [name for name in names if name not in listed and not lag_of(name).lag]
         return [
             [name for name in tier if name is not ...] + rest * (... in tier) for tier in self.tiers
         ]
@@ -90,8 +93,11 @@ class NamedConstraints:
             if unknown := [name for group in groups for name in group if name not in known]:
                 raise not_found("column", unknown[0], known, f", named in {option}=")
 
-    def numbered(self, names: Sequence[Hashable]) -> Constraints:
-        """The rules among these nodes, or an error that names their contradiction."""
+    def numbered(self, names: Sequence[Hashable], target: int | None = None) -> Constraints:
+        """The rules among these nodes, or an error that names their contradiction.
+
+        Time does not bind a classifier's `target`, whose arcs are there to predict it.
+        """
         n = len(names)
         number_of = {name: position for position, name in enumerate(names)}
         most = n if self.max_parents is None else int(self.max_parents)
@@ -107,6 +113,9 @@ class NamedConstraints:
                 raise PgmBayesError(f"{shown(names[twice[0]])} is in more than one tier.")
             allowed[np.ix_(earlier, members)] = False
             earlier += members
+        timeline = Timeline(names, self.varying)
+        if timeline.steps:
+            allowed &= self._in_time(timeline, number_of, target)
         graph = nx.DiGraph()
         for source, arcs in (("required", self.required), ("in the start graph", self.start.edges)):
             graph.add_edges_from(arcs)
@@ -121,6 +130,8 @@ class NamedConstraints:
                 if not allowed[number_of[child], number_of[parent]]:
                     is_forbidden = (parent, child) in self.forbidden
                     why = "also forbidden" if is_forbidden else "against the tiers"
+                    if timeline.runs_forward(child, parent):
+                        why = "runs back in time"
                     raise PgmBayesError(f"{arc}, but {why}.")
                 if graph.in_degree(child) > most:
                     raise PgmBayesError(
@@ -130,3 +141,16 @@ class NamedConstraints:
                 required[number_of[child], number_of[parent]] |= source == "required"
         start = [tuple(sorted(family)) for family in parents_in(graph, names)]
         return Constraints(allowed, required, most, start)
+
+    def _in_time(
+        self, timeline: Timeline, number_of: dict[Hashable, int], target: int | None
+    ) -> Array:
+        """The arcs that time allows, as (child, parent). Those of the start graph may stay."""
+        moments = np.array([timeline.moment(name) for name in number_of])
+        allowed: Array = moments[:, None] >= moments
+        if target is not None:
+            allowed[:, target] = allowed[target] = True
+        for parent, child in self.start.edges:
+            if parent in number_of and child in number_of:
+                allowed[number_of[child], number_of[parent]] = True
+        return allowed

@@ -10,7 +10,7 @@ import networkx as nx
 from pgm_bayes.errors import PgmBayesError, shown, warn
 from pgm_bayes.structures.dags import Arc, GraphLike, as_dag, as_graph
 from pgm_bayes.structures.pdag import Pdag
-from pgm_bayes.structures.record import LearningRecord
+from pgm_bayes.structures.record import LearningRecord, timeline_of
 
 
 def cpdag(
@@ -27,7 +27,8 @@ def cpdag(
     graph : networkx.DiGraph, Network or fitted classifier
     required, forbidden, tiers : optional
         As in `learn_structure`: only the DAGs that obey them count. The default is those that the
-        graph was learned with. An arc at a node that was set in that search keeps its direction too.
+        graph was learned with. An arc at a node that was set in that search keeps its direction too,
+        and so does one that time directs, such as "x[t-1]" -> "x".
 
     Returns
     -------
@@ -73,6 +74,7 @@ def cpdag(
                 f"The arc {shown(arc[0])} -> {shown(arc[1])} goes against {broken[0]}=."
             )
     fixed = {*rules.required, *((child, parent) for parent, child in rules.forbidden)}
+    timeline = timeline_of(dag)
     result = equivalence_class(
         dag,
         [
@@ -80,6 +82,7 @@ def cpdag(
             for a, b in dag.edges
             if (a, b) in fixed
             or record.experiments_orient((a, b))
+            or timeline.runs_forward(a, b)
             or tier_of.get(a, math.inf) < tier_of.get(b, -1)
         ],
     )

@@ -22,7 +22,7 @@ def open_arcs(dag: nx.DiGraph) -> list[Arc]:
     is reversible among the equivalent graphs that obey the search's constraints.
     """
     marks = nx.get_edge_attributes(dag, "oriented")
-    if _is_learned(dag) and len(marks) < dag.number_of_edges():
+    if is_learned(dag) and len(marks) < dag.number_of_edges():
         settled = [arc for arc, is_oriented in marks.items() if is_oriented]
         required = [arc for arc in LearningRecord.of(dag).required or () if dag.has_edge(*arc)]
         equivalent = cpdag(dag, required=[*required, *settled])
@@ -30,7 +30,7 @@ def open_arcs(dag: nx.DiGraph) -> list[Arc]:
     return [arc for arc in dag.edges if not marks.get(arc, True)]
 
 
-def _is_learned(dag: nx.DiGraph) -> bool:
+def is_learned(dag: nx.DiGraph) -> bool:
     """A search names its method or its criterion, and a consensus gives its arcs' directions."""
     was_searched = "method" in dag.graph or "criterion" in dag.graph
     return was_searched or bool(nx.get_edge_attributes(dag, "direction"))

@@ -10,8 +10,10 @@ from typing import Any, Self, TypeAlias
 import networkx as nx
 
 from pgm_bayes.errors import PgmBayesError
+from pgm_bayes.lags import has_lags
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import Arc, GraphLike
+from pgm_bayes.structures.time import Timeline, unrolled_steps, variable_of
 
 CriterionLike: TypeAlias = str | Callable[..., float]
 # A number of bins, or the cuts: numbers, dates, or text that the column can read.
@@ -19,7 +21,7 @@ BinRule: TypeAlias = int | Sequence[Any]
 Bins: TypeAlias = BinRule | Mapping[Any, BinRule]
 
 _PLAIN_KEYS = {"numeric": str, "missing": str, "criterion": str, "ess": float, "max_parents": int}
-_JSON_KEYS = ("bins", "categorical", "continuous", "target", "constraints")
+_JSON_KEYS = ("bins", "categorical", "continuous", "target", "constraints", "varying")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class LearningRecord:
     The fields are the arguments of `learn_structure`, with three differences. `target` is the class
     that guided the bins. `intervened` names the nodes that were set in some row, and
     `set_together` groups those that were set in just the same rows. A criterion that was a function
-    comes back from a graph as its name, such as "my_score()".
+    comes back from a graph as its name, such as "my_score()". In a table with lags, `varying` names
+    the columns of the present, which tells one that has no lag from a constant.
     """
 
     numeric: str | None = None
@@ -46,6 +49,7 @@ class LearningRecord:
     intervened: Sequence[Hashable] | None = None
     set_together: Sequence[Sequence[Hashable]] | None = None
     continuous: Iterable[Hashable] | None = None
+    varying: Sequence[Hashable] | None = None
 
     @classmethod
     def of(cls, graph: nx.DiGraph) -> Self:
@@ -88,6 +92,7 @@ class LearningRecord:
             "continuous": list(map(node_key, self.continuous or ())) or None,
             "target": None if self.target is None else node_key(self.target),
             "constraints": constraints or None,
+            "varying": list(map(node_key, self.varying or ())) or None,
         }
         plain = {key: getattr(self, key) for key in _PLAIN_KEYS}
         plain["criterion"] = self.criterion and criterion_name(self.criterion)
@@ -143,7 +148,9 @@ class LearningRecord:
 
     def constraints(self, start: GraphLike | None = None) -> NamedConstraints:
         """The constraints as a search takes them."""
-        return NamedConstraints(self.required, self.forbidden, self.tiers, self.max_parents, start)
+        return NamedConstraints(
+            self.required, self.forbidden, self.tiers, self.max_parents, start, self.varying or ()
+        )
 
     def to_search_from(self, graph: nx.DiGraph) -> Self:
         """The part of a graph's record that still binds a search which begins at that graph.
@@ -171,6 +178,37 @@ class LearningRecord:
             tiers=rules.tiers if keeps_tiers else None,
             max_parents=self.max_parents if keeps_limit else None,
         )
+
+
+def timeline_of(graph: nx.DiGraph) -> Timeline:
+    """The order in time of a graph's nodes.
+
+    A node with no lag is of the present if the table showed it to be, or if it follows from a node
+    that changes with time.
+    """
+    if not has_lags(graph):
+        return Timeline(graph)
+    varying = set(LearningRecord.of(graph).varying or ())
+    timed = list(Timeline(graph, varying).steps)
+    varying.update(node for layer in nx.bfs_layers(graph, timed) for node in layer)
+    return Timeline(graph, varying)
+
+
+def steps_in(graph: nx.DiGraph) -> dict[Hashable, tuple[str, int]]:
+    """Each node's variable and step, in a graph with lags or an unrolled one. Constants have none.
+
+    Nothing has a step where the arcs belie the names, as among the features "x[0]" and "x[1]".
+
+    Examples
+    --------
+    >>> steps_in(nx.DiGraph([("sex", "x"), ("x[t-1]", "x")]))
+    {'x': ('x', 0), 'x[t-1]': ('x', -1)}
+    """
+    steps = timeline_of(graph).steps or unrolled_steps(graph)
+    spans = [steps[b] - steps[a] for a, b in graph.edges if a in steps and b in steps]
+    if min(spans, default=0) < 0 or not (any(spans) or has_lags(graph)):
+        return {}
+    return {node: (variable_of(node), step) for node, step in steps.items()}
 
 
 def criterion_name(criterion: CriterionLike) -> str:
@@ -213,7 +251,7 @@ def _decoded(key: str, stored: Any, node_of: Mapping[str | int, Hashable]) -> di
     value = json.loads(stored)
     if key == "target":
         return {key: node_of.get(value)}
-    if key in ("categorical", "continuous"):
+    if key in ("categorical", "continuous", "varying"):
         return {key: nodes(value) or None}
     if key == "bins" and isinstance(value, dict):
         rules = value.get("by_name")

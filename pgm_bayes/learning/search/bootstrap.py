@@ -12,6 +12,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema import encode
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.data.tables.table import MemoryTable
+from pgm_bayes.data.time.subjects import subjects_of
 from pgm_bayes.errors import check_number
 from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.options import CriterionLike
@@ -26,6 +27,10 @@ from pgm_bayes.runtime.threads import in_threads
 from pgm_bayes.structures.dags import Arc, GraphLike, as_arcs, as_graph, graph_of
 from pgm_bayes.structures.equivalence import equivalence_class
 from pgm_bayes.structures.record import Bins, LearningRecord
+from pgm_bayes.structures.time import Timeline
+
+# Resamples of fewer subjects are too much alike to show what is in doubt.
+_FEWEST_SUBJECTS = 10
 
 
 def bootstrap_edges(
@@ -70,7 +75,7 @@ def bootstrap_edges(
         As in `learn_structure`.
     groups : array-like or column name, optional
         Rows that belong together, such as one patient's, are drawn together. A column that is
-        named here is no node.
+        named here is no node. The default is the subjects of a `lagged` table, if it has ten.
 
     Returns
     -------
@@ -120,6 +125,11 @@ def bootstrap_edges(
     # Under numeric="linear", a label has no number as a parent.
     barred_parents = [] if scoring.additive else [node for node in range(n) if node not in discrete]
     names = rows.names
+    timeline = Timeline(names, rules.varying)
+    if group is None:
+        group = subjects_of(table.frame)
+        if group is not None and group.max() + 1 < _FEWEST_SUBJECTS:
+            group = None
     if group is not None and rows.n_rows < len(group):  # Incomplete rows were dropped.
         group = group[_complete_rows(table, rows)]
 
@@ -144,6 +154,7 @@ def bootstrap_edges(
             (parent, child)
             for parent, child in graph.edges
             if problem.record.experiments_orient((names[parent], names[child]))
+            or timeline.runs_forward(names[parent], names[child])
         ]
         graph = equivalence_class(graph, oriented_arcs)
         graph.remove_edges_from(itertools.product(barred_parents, discrete))

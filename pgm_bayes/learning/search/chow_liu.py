@@ -10,6 +10,7 @@ import numpy as np
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, check_choice, not_found, shown
+from pgm_bayes.lags import has_lags
 from pgm_bayes.learning.reading import PAIRS, Reading
 from pgm_bayes.learning.scoring.arc_worth import ArcCosts
 from pgm_bayes.learning.scoring.criteria import CountScorer
@@ -53,7 +54,8 @@ def chow_liu(
         The class. It becomes a parent of every other node, and pairs are weighed by their mutual
         information given it.
     root : hashable, optional
-        Arcs point away from this node. The default is the first column.
+        Arcs point away from this node. The default is the first column. Among lags, and with no
+        class, the tree is the best that has no arc back in time.
     criterion : {"loglik", "aic", "bic", "ebic"} or function
         With a penalty, arcs that do not pay for themselves are left out, which gives a forest. A
         function is as in `learn_structure`.
@@ -81,8 +83,10 @@ def chow_liu(
     reading = Reading(data, PAIRS, asked, sample_weight=sample_weight)
     problem = SearchProblem.read(reading, ignore, n_jobs)
     target = None if given is None else problem.counter.data.position[given]
+    names = problem.counter.names
+    allowed = problem.rules.numbered(names).allowed if given is None and has_lags(names) else None
     return problem.finished(
-        tree_graph(problem.counter, problem.scoring, target, root, random_state)
+        tree_graph(problem.counter, problem.scoring, target, root, random_state, allowed=allowed)
     )
 
 
@@ -101,10 +105,12 @@ def tree_graph(
     random_state: Any,
     childless: Collection[int] = (),
     by_worth: bool = False,
+    allowed: Array | None = None,
 ) -> nx.DiGraph:
     """The best tree over encoded rows. The `childless` nodes can only be its leaves.
 
     With `by_worth`, the target is column 0, and arcs are charged what they cost on held-out rows.
+    `allowed` limits the arcs, as (child, parent).
     """
     names = counter.names
     if root is not None and root not in names:
@@ -118,7 +124,7 @@ def tree_graph(
         )
     star: Parents = [() if target in (None, node) else (target,) for node in range(len(names))]  # type: ignore[misc]
     spanning = scoring.criterion == "loglik"
-    search = partial(_best_forest, star, target, root_node, childless, spanning, by_worth)
+    search = partial(_best_forest, star, target, root_node, childless, spanning, by_worth, allowed)
     return run_search(search, counter, scoring, star, random_state).graph(names, scoring, target)
 
 
@@ -176,6 +182,7 @@ def _best_forest(
     childless: Collection[int],
     spanning: bool,
     by_worth: bool,
+    allowed: Array | None,
     scorer: Scorer,
     _start: Parents,
 ) -> SearchResult:
@@ -186,10 +193,10 @@ def _best_forest(
     discrete = [node for node in nodes if is_discrete[node]]
     continuous = [node for node in nodes if not is_discrete[node]]
     tiers = [discrete, continuous]
-    if gains.is_symmetric(nodes):
+    if allowed is None and gains.is_symmetric(nodes):
         arcs = _spanning_arcs(partial(gains.link_weights, spanning), len(star), tiers, root)
     else:
-        arcs = _branching_arcs(gains, nodes, root)
+        arcs = _branching_arcs(gains, nodes, root, allowed)
     for leaf in varied:
         if leaf in childless and discrete:
             offers = np.round(gains.of(leaf)[discrete])
@@ -202,11 +209,14 @@ def _best_forest(
     return SearchResult(parents, sum(scores), strengths)
 
 
-def _branching_arcs(gains: _Gains, nodes: list[int], root: int | None) -> list[tuple[int, int]]:
-    """Edmonds' method, for a score under which an arc's gain depends on its direction."""
+def _branching_arcs(
+    gains: _Gains, nodes: list[int], root: int | None, allowed: Array | None
+) -> list[tuple[int, int]]:
+    """Edmonds' method, for where an arc's gain, or whether it is allowed, depends on its direction."""
     graph = nx.DiGraph()
     for parent, child in itertools.permutations(nodes, 2):
-        if child != root and (gain := np.round(gains.of(child)[parent])) > 0:
+        is_allowed = child != root and (allowed is None or allowed[child, parent])
+        if is_allowed and (gain := np.round(gains.of(child)[parent])) > 0:
             graph.add_edge(parent, child, weight=gain)
     return list(nx.maximum_branching(graph).edges)
 

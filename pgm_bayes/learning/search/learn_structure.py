@@ -19,6 +19,7 @@ from pgm_bayes.learning.search.user_search import SearchFunction
 from pgm_bayes.structures.constraints import Constraints, NamedConstraints
 from pgm_bayes.structures.dags import Arc, GraphLike, as_arcs, as_graph
 from pgm_bayes.structures.record import Bins, LearningRecord
+from pgm_bayes.structures.time import Timeline
 
 
 def learn_structure(
@@ -55,7 +56,8 @@ def learn_structure(
     Parameters
     ----------
     data : pandas or Dask DataFrame
-        Every column becomes a node. An identifier gets no arc.
+        Every column becomes a node. An identifier gets no arc. Among lags, such as "x[t-1]", no arc
+        runs back in time.
     method : {"auto", "hill_climb", "tabu", "order", "exact", "pc", "mmhc"} or function
         A function takes a `TrainingData`, and gives a DAG.
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
@@ -180,7 +182,9 @@ def learn_structure(
     rules = problem.rules
 
     if not problem.scoring.additive:
-        _warn_if_tiers_bar_pairs(problem.counter, rules)
+        names = problem.counter.names
+        _warn_if_tiers_bar_pairs(problem.counter, rules.tiers_among(names), "tiers")
+        _warn_if_tiers_bar_pairs(problem.counter, Timeline(names, rules.varying).tiers(), "lags")
 
     def search(counter: Counter, constraints: Constraints) -> nx.DiGraph:
         return strategy.graph(counter, problem.scoring, constraints, random_state)
@@ -194,19 +198,19 @@ def learn_structure(
     return graph
 
 
-def _warn_if_tiers_bar_pairs(counter: Counter, rules: NamedConstraints) -> None:
+def _warn_if_tiers_bar_pairs(counter: Counter, tiers: list[list[Hashable]], cause: str) -> None:
     """Tiers put a number before a label, and a linear network has no arc from one to the other."""
     kinds = {column.name: column.kind for column in counter.columns}
     numbers: list[Hashable] = []
     barred = []
-    for tier in rules.tiers_among(counter.names):
+    for tier in tiers:
         labels = [name for name in tier if kinds.get(name, "linear") != "linear"]
         barred += [f"{shown(number)} -> {shown(label)}" for label in labels for number in numbers]
         numbers += [name for name in tier if kinds.get(name) == "linear"]
     if barred:
         more = f", and {len(barred) - 3} more" if len(barred) > 3 else ""
         warn(
-            "Under numeric='linear' no label has a number as a parent, so with these tiers some "
+            f"Under numeric='linear' no label has a number as a parent, so with these {cause} some "
             f"pairs cannot be joined at all: {', '.join(barred[:3])}{more}. The default, "
             "numeric='additive', allows them."
         )
