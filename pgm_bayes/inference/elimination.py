@@ -100,11 +100,17 @@ class Engine:
     """Exact inference on conditional tables.
 
     `families` hold each table's variables, the child last, and list parents before children.
+    `stages` are those of `make_plan`.
     """
 
     def __init__(
-        self, cards: Sequence[int], families: Sequence[Scope], tables: Sequence[Floats]
+        self,
+        cards: Sequence[int],
+        families: Sequence[Scope],
+        tables: Sequence[Floats],
+        stages: Sequence[float] = (),
     ) -> None:
+        self.stages = stages
         self.cards = np.array(cards, np.int64)
         self.families = families
         self.unobserved = np.full((len(cards), 1), MISSING, np.uint16)
@@ -248,7 +254,7 @@ class Engine:
         key = roles.tobytes(), tuple(soft), targets, mode == SUM
         prepared = self._prepared.get(key)
         if prepared is None:
-            plan = make_plan(layout, roles, prune=mode == SUM)
+            plan = make_plan(layout, roles, prune=mode == SUM, stages=self.stages)
             rank = np.full(len(roles), len(plan.order))
             rank[plan.order] = np.arange(len(plan.order))
             if len(self._prepared) >= _KEPT_PLANS:

@@ -1,11 +1,13 @@
 """Choosing an elimination order from shapes alone, by weighted min-fill."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm_bayes.errors import TooLargeError
+from pgm_bayes.inference.sweep import sweep_order
 from pgm_bayes.kernels.factors import FactorLayout
 from pgm_bayes.kernels.planning import (
     ALWAYS,
@@ -61,8 +63,28 @@ def _kept_factors(layout: FactorLayout, roles: Roles, prune: bool) -> Integers:
     return factors[: mark_needed(layout, roles, prune, is_needed, factors)]
 
 
-def make_plan(layout: FactorLayout, roles: Roles, prune: bool) -> Plan:
-    """Plan for variables in these roles. Without `prune`, barren ones are kept."""
+def make_plan(
+    layout: FactorLayout, roles: Roles, prune: bool, stages: Sequence[float] = ()
+) -> Plan:
+    """Plan for variables in these roles. Without `prune`, barren ones are kept.
+
+    A network over time has `stages`, by variable, along which elimination can sweep.
+    """
+    factors = _kept_factors(layout, roles, prune) if stages else np.empty(0, np.int64)
+    swept = sweep_order(layout, factors, roles, stages) if stages else None
+    if swept is None:
+        return _min_fill_plan(layout, roles, prune)
+    sweep = Plan(factors, *swept)
+    # Min-fill itself takes about n² steps, so it cannot pay where the sweep takes fewer.
+    if sweep.work <= len(sweep.order) ** 2 or np.count_nonzero(roles) > MAX_FREE_VARIABLES:
+        return sweep
+    other = Plan(*greedy_plan(layout, roles, prune, 0))
+    if other.work >= sweep.work:
+        return sweep
+    return _min_fill_plan(layout, roles, prune)
+
+
+def _min_fill_plan(layout: FactorLayout, roles: Roles, prune: bool) -> Plan:
     if len(roles) > MAX_FREE_VARIABLES and np.count_nonzero(roles) > MAX_FREE_VARIABLES:
         raise TooLargeError(f"A plan takes at most {MAX_FREE_VARIABLES:,} unobserved variables.")
     if not np.count_nonzero(_IS_ELIMINATED.take(roles) & (layout.cards > 1)):

@@ -1,5 +1,6 @@
 """A network by node number, and how encoded rows reach the elimination engine."""
 
+import math
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads, row_blocks
 from pgm_bayes.structures.dags import Parents, topological_order
+from pgm_bayes.structures.time import unrolled_steps
 
 _BATCH_CELLS = 2**20
 
@@ -122,13 +124,30 @@ class Core:
         return [node for node, column in enumerate(self.columns) if not column.discrete]
 
     @cached_property
+    def steps(self) -> list[int]:
+        """In an unrolled network, each node's step, and -1 for a constant. Any other has none.
+
+        They only guide the order of the work, so names that merely look like steps do no harm.
+        """
+        by_name = unrolled_steps(column.name for column in self.columns)
+        if not by_name:
+            return []
+        steps = [by_name.get(column.name, -1) for column in self.columns]
+        for node in topological_order(self.parents):  # No node comes before its parents.
+            steps[node] = max(steps[member] for member in (*self.parents[node], node))
+        return steps
+
+    @cached_property
     def blocks(self) -> Blocks:
         """The continuous nodes, in the groups whose values depend on one another."""
+        order = topological_order(self.parents)
+        if self.steps:  # Neighbours in time then lie together, which keeps the fronts narrow.
+            order.sort(key=self.steps.__getitem__)
         nodes = [
             self.conditionals[node].with_parents_set(
                 self.columns, self.tables[node], self.constants
             )
-            for node in topological_order(self.parents)
+            for node in order
             if not self.has_states[node] and node not in self.constants
         ]
         return Blocks(nodes, len(self.columns), self.constants)
@@ -147,7 +166,8 @@ class Core:
         order = [node for node in topological_order(self.parents) if self.has_states[node]]
         families = [(*self.parents[node], node) for node in order]
         cards = [column.n_states for column in self.columns]
-        return Engine(cards, families, [self.tables[node] for node in order])
+        stages = [math.inf if step < 0 else step for step in self.steps]  # Constants go last.
+        return Engine(cards, families, [self.tables[node] for node in order], stages)
 
     def eliminate_rows(
         self,

@@ -4,6 +4,7 @@ For each setting of its discrete parents, a node is a regression on its continuo
 """
 
 import collections
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -38,8 +39,9 @@ from pgm_bayes.model.conditionals.base import (
     Problem,
 )
 from pgm_bayes.model.conditionals.categorical import FamilyScore
+from pgm_bayes.model.conditionals.fronts import FEWEST_UNKNOWNS, Fronts, Triangle
 from pgm_bayes.model.conditionals.gaussian import DEVIATION_FLOOR, Gaussian, normal_log_density
-from pgm_bayes.runtime.arrays import Flags, Floats, Scope, flatten
+from pgm_bayes.runtime.arrays import MISSING, Flags, Floats, Integers, Scope, flatten
 
 # A residual variance below this share of the node's own is rounding: the parents determine the node.
 EXACT_FIT = 1e-13
@@ -295,19 +297,22 @@ def _blocks(nodes: Sequence[tuple[Conditional, Floats]], pattern: Pattern) -> li
     by_scope = collections.defaultdict(list)
     for node, table in kept:
         by_scope[tuple(sorted(scopes[ties[node.family[-1]]]))].append((node, table))
-    return [_LinearBlock(group, scope, len(pattern.wanted)) for scope, group in by_scope.items()]
+    cards = np.ones(len(pattern.wanted), np.int64)
+    for node, _ in kept:
+        cards[list(node.scope)] = node.settings
+    return [
+        (_LongBlock if len(group) >= FEWEST_UNKNOWNS else _LinearBlock)(group, scope, cards)
+        for scope, group in by_scope.items()
+    ]
 
 
 class _LinearBlock(Block):
     """Nodes with their tables, children first."""
 
     def __init__(
-        self, nodes: Sequence[tuple[Conditional, Floats]], scope: Scope, n_variables: int
+        self, nodes: Sequence[tuple[Conditional, Floats]], scope: Scope, cards: Integers
     ) -> None:
         self.conditionals, self.tables = zip(*nodes)
-        cards = np.ones(n_variables, np.int64)
-        for node in self.conditionals:
-            cards[list(node.scope)] = node.settings
         self.nodes = tuple(node.family[-1] for node in self.conditionals)
         self.scope = scope
         self.settings = tuple(cards[list(scope)].tolist())
@@ -324,11 +329,16 @@ class _LinearBlock(Block):
         )
 
     def likelihood(self, cells: Cells) -> LogValues:
-        distances = np.empty((2, math.prod(self.settings), cells.n_rows))
-        linear_kernels.distances(self.equations, *cells, self._space(cells), distances)
+        distances = self._distances(cells)
         n_known = np.count_nonzero(~np.isnan(cells.values[list(self.nodes)]), axis=0)
         relative, offset = normal_log_density(distances[0], distances[1], n_known)
         return LogValues(relative.T.reshape(cells.n_rows, *self.settings), offset)
+
+    def _distances(self, cells: Cells) -> Floats:
+        """The known values' distance from their mean, and ln of their σ, by (setting, row)."""
+        distances = np.empty((2, math.prod(self.settings), cells.n_rows))
+        linear_kernels.distances(self.equations, *cells, self._space(cells), distances)
+        return distances
 
     def moments(self, cells: Cells, weights: Floats) -> Normal:
         moments = np.zeros((2, len(self.nodes), cells.n_rows))
@@ -366,8 +376,7 @@ class _LinearBlock(Block):
 
     def draw(self, cells: Cells, rng: np.random.Generator) -> None:
         if not np.isnan(cells.values[list(self.nodes)]).all():
-            noise = rng.standard_normal((cells.n_rows, len(self.nodes)))
-            linear_kernels.draw(self.equations, *cells, noise, self._space(cells))
+            self._draw_given(cells, rng.standard_normal((cells.n_rows, len(self.nodes))))
             return
         # With no evidence below, each node follows from its parents, and no triangle is needed.
         for node, table, (*regressors, child) in reversed(
@@ -378,6 +387,9 @@ class _LinearBlock(Block):
                 slope * cells.values[parent] for slope, parent in zip(slopes, regressors)
             )
             cells.values[child] = rng.normal(mean, deviation, cells.n_rows)
+
+    def _draw_given(self, cells: Cells, noise: Floats) -> None:
+        linear_kernels.draw(self.equations, *cells, noise, self._space(cells))
 
     def _flat(self, weights: Floats) -> Floats:
         return np.array(weights, order="C").reshape(len(weights), math.prod(self.settings))
@@ -402,3 +414,67 @@ class _LinearBlock(Block):
         return linear_kernels.Posterior(
             codes, place, np.empty(n_variables), by_node, *matrices, np.empty(n_unknowns + 1)
         )
+
+
+class _LongBlock(_LinearBlock):
+    """A block of many nodes, as a network over time has. Where it can, it works along narrow fronts."""
+
+    def _fronts(self, cells: Cells) -> Fronts | None:
+        """None unless all the rows lack the same nodes, which are many and have narrow fronts."""
+        is_unknown = np.isnan(cells.values[list(self.nodes)])
+        if not cells.n_rows or (is_unknown != is_unknown[:, :1]).any():
+            return None
+        if np.count_nonzero(is_unknown[:, 0]) < FEWEST_UNKNOWNS:
+            return None
+        fronts = Fronts(self.equations, is_unknown[:, 0])
+        return fronts if fronts.is_narrow else None
+
+    def _triangles(self, fronts: Fronts, cells: Cells, row: int) -> Iterator[tuple[int, Triangle]]:
+        """A row's posterior under each setting of the scope that agrees with it."""
+        codes, scope = cells.codes[:, row].copy(), list(self.scope)
+        observed = codes[scope]
+        for setting, states in enumerate(itertools.product(*map(range, self.settings))):
+            if ((observed == MISSING) | (observed == states)).all():
+                codes[scope] = states
+                yield setting, Triangle(fronts, codes, cells.values[:, row])
+
+    def _distances(self, cells: Cells) -> Floats:
+        if (fronts := self._fronts(cells)) is None:
+            return super()._distances(cells)
+        distances = np.zeros((2, math.prod(self.settings), cells.n_rows))
+        distances[0] = np.inf
+        for row in range(cells.n_rows):
+            for setting, triangle in self._triangles(fronts, cells, row):
+                distances[:, setting, row] = triangle.distance, triangle.log_deviation
+        distances[0, np.isnan(distances[0])] = np.inf
+        return distances
+
+    def moments(self, cells: Cells, weights: Floats) -> Normal:
+        if (fronts := self._fronts(cells)) is None:
+            return super().moments(cells, weights)
+        mean, deviation = np.zeros((2, cells.n_rows, len(self.nodes)))
+        no_noise = np.zeros((len(self.nodes), 1))
+        for row, by_setting in enumerate(self._flat(weights)):
+            total = 0.0
+            for setting, triangle in self._triangles(fronts, cells, row):
+                if by_setting[setting] > 0:  # Welford's update, on deviations.
+                    total += by_setting[setting]
+                    share = by_setting[setting] / total
+                    gap = triangle.solved(no_noise)[:, 0] - mean[row]
+                    earlier = (1 - share) ** 0.5 * np.hypot(deviation[row], share**0.5 * gap)
+                    mean[row] += share * gap
+                    deviation[row] = np.hypot(earlier, share**0.5 * triangle.deviations())
+        return Normal(mean.T, deviation.T)
+
+    def _draw_given(self, cells: Cells, noise: Floats) -> None:
+        if (fronts := self._fronts(cells)) is None:
+            return super()._draw_given(cells, noise)
+        parents, members = np.unique(self.equations.parents), np.unique(self.equations.members)
+        alike = collections.defaultdict(list)
+        for row in range(cells.n_rows):
+            evidence = cells.codes[parents, row].tobytes(), cells.values[members, row].tobytes()
+            alike[evidence].append(row)
+        for rows in alike.values():
+            triangle = Triangle(fronts, cells.codes[:, rows[0]], cells.values[:, rows[0]])
+            cells.values[np.ix_(self.nodes, rows)] = triangle.solved(noise[rows].T)
+        return None

@@ -15,8 +15,13 @@ from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.runtime.arrays import MISSING, Floats
 from pgm_bayes.structures.dags import Arc, Parents
 from pgm_bayes.structures.open_directions import HOW_TO_SETTLE
+from pgm_bayes.structures.time import unrolled_steps
 
 _MOST_NAMED_ARCS = 8
+_FIRST_STEPS = (
+    " Within the first steps, which come from the lags, an arc may only reflect a shared past: "
+    "intervene after them."
+)
 
 
 def intervened(network: Core, values: Given) -> tuple[Parents, list[Floats]]:
@@ -43,19 +48,29 @@ def warn_if_open(open_arcs: list[Arc], set_nodes: Collection[Hashable]) -> None:
     if deciding:
         named = ", ".join(f"{shown(a)} -> {shown(b)}" for a, b in deciding[:_MOST_NAMED_ARCS])
         n_more = len(deciding) - _MOST_NAMED_ARCS
+        is_unrolled = bool(unrolled_steps(node for arc in deciding for node in arc))
         warn(
             f"The data leave open the direction of {named}{f' and {n_more} more' * (n_more > 0)}, "
             f"and what this intervention does depends on it. {HOW_TO_SETTLE}"
+            + _FIRST_STEPS
+            * is_unrolled
         )
 
 
-def still_open(open_arcs: list[Arc], set_nodes: Collection[Hashable] = ()) -> nx.DiGraph | None:
-    """Notes for a changed network, so that a later intervention on it is warned too."""
+def still_open(
+    open_arcs: list[Arc], set_nodes: Collection[Hashable] = (), notes: nx.DiGraph | None = None
+) -> nx.DiGraph | None:
+    """Notes for a changed network, so that a later intervention on it is warned too.
+
+    Of the old `notes`, they keep which nodes change with time.
+    """
     arcs = [
         (a, b, {"oriented": False})
         for a, b in open_arcs
         if a not in set_nodes and b not in set_nodes
     ]
+    if notes is not None and "varying" in notes.graph:
+        return nx.DiGraph(arcs, varying=notes.graph["varying"])
     return nx.DiGraph(arcs) if arcs else None
 
 
