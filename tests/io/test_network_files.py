@@ -241,7 +241,6 @@ def test_larger_files_of_real_programs():
     [
         ("hugin_amidst_example.net", "continuous node"),
         ("smile_tutorial4_decision.xdsl", "influence diagram"),
-        ("smile_tutorial6_dynamic.xdsl", "dynamic network"),
     ],
 )
 def test_what_is_no_plain_network_is_refused(name, reason):

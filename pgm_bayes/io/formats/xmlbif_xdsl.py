@@ -12,6 +12,7 @@ from pgm_bayes.io.formats.builder import NetworkBuilder
 from pgm_bayes.io.formats.exportable import plain_network
 from pgm_bayes.io.formats.safe_names import NOTE, numbers, trimmed, written
 from pgm_bayes.io.formats.safe_xml import Element, add, parse_xml, serialise
+from pgm_bayes.io.formats.xdsl_plates import definitions
 from pgm_bayes.model.checks import checked_table
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.noisy_or import noisy_max
@@ -70,39 +71,35 @@ def _read_xmlbif(network: Element) -> Network:
 
 
 def _read_xdsl(root: Element) -> Network:
-    if dynamic := root.all("dynamic"):
-        raise dynamic[0].error("This is a dynamic network. In GeNIe, unroll it first.")
     builder = NetworkBuilder()
-    nodes = root.one("nodes").children
-    for node in nodes:
-        name = node.attribute("id")
-        if node.tag not in ("cpt", "deterministic", "noisymax"):
-            raise _refusal(node, name, node.tag)
+    nodes = definitions(root)
+    for name, _, node, table in nodes:
+        for element in (node, table):
+            if element.tag not in ("cpt", "deterministic", "noisymax"):
+                raise _refusal(element, node.attribute("id"), element.tag)
         notes = (p.text.strip() for p in node.all("property") if p.attributes.get("id") == NOTE)
+        note = next(notes, None) if name == node.attribute("id") else None  # It names no step.
         states = [state.attribute("id") for state in node.all("state")]
-        builder.add_node(node.line, name, states, next(notes, None))
+        builder.add_node(node.line, name, states, note)
     first_parent_fastest = _has_agrum_order(root)
-    for node in nodes:
-        child = node.attribute("id")
-        parents = [name for element in node.all("parents") for name in element.text.split()]
+    for child, parents, _, node in nodes:
         if node.tag == "cpt":
             table = node.one("probabilities")
             builder.add_listed(table.line, child, parents, _words(table), first_parent_fastest)
         elif node.tag == "noisymax":
-            builder.add_table(node.line, child, parents, _noisy_max(builder, node, parents))
+            builder.add_table(node.line, child, parents, _noisy_max(builder, node, child, parents))
         else:
             results = node.one("resultingstates").text.split()
             builder.add_function(node.line, child, parents, results)
     return builder.network()
 
 
-def _noisy_max(builder: NetworkBuilder, node: Element, parents: list[str]) -> Floats:
+def _noisy_max(builder: NetworkBuilder, node: Element, child: str, parents: list[str]) -> Floats:
     """The full table of a noisy-MAX node, whose states GeNIe lists from the highest level down.
 
     <strengths> lists each parent's states, by number, from the strongest down. <parameters> has a
     row for each of them in that order, and then one for the leak.
     """
-    child = node.attribute("id")
     *sizes, n_levels = builder.shape(node.line, child, parents)
     parameters = node.one("parameters")
     values = builder.numbers(
