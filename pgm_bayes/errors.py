@@ -73,8 +73,8 @@ class ImpossibleRowsWarning(PgmBayesWarning):
     """Some rows have probability zero, and so no posterior of their own."""
 
 
-class ThinTablesWarning(PgmBayesWarning):
-    """Some tables have fewer rows than their parents have combinations of values."""
+class ArcsLeftOutWarning(PgmBayesWarning):
+    """A network lacks some arcs of its graph, which was too dense for exact inference."""
 
 
 class ThinRegressionWarning(PgmBayesWarning):

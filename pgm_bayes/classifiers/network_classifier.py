@@ -55,6 +55,8 @@ class NetworkClassifier(BayesClassifier):
     ess, required, forbidden, tiers, max_parents, time_limit, random_state
         As in `learn_structure`. The class goes by the name of `y`. With `graph` there is no
         search, so its options are refused.
+    smoothing : {"auto", "laplace", "hierarchical", "additive"}
+        As in `fit_network`.
     hidden : dict, optional
         Nodes of `graph` that have no column, as in `fit_network`. Needs ``missing="em"``.
     **options
@@ -74,6 +76,7 @@ class NetworkClassifier(BayesClassifier):
     _: KW_ONLY
     numeric: str | None = None
     missing: str | None = None
+    smoothing: str | None = "auto"
     ess: float = 1.0
     required: Arcs = ()
     forbidden: Arcs = ()

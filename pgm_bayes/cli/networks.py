@@ -25,6 +25,7 @@ def query(
     most_probable: Annotated[
         bool, Option("--most-probable", help="Print the jointly most probable states.")
     ] = False,
+    mean: Annotated[bool, Option("--mean", help="Print each named node's mean.")] = False,
     plan: Annotated[bool, Option("--plan", help="Print the cost, and not the answer.")] = False,
     method: Annotated[str, Option(help="exact, likelihood_weighting or gibbs.")] = "exact",
     n_samples: Annotated[int, Option(help="For a sampler.")] = 10_000,
@@ -48,7 +49,12 @@ def query(
     method = method.replace("-", "_")
     if method != "exact" and (plan or most_probable or not targets):
         raise pb.PgmBayesError("A sampler answers only for the nodes that you name.")
-    if level is not None:
+    if mean:
+        if plan or most_probable or level is not None or method != "exact" or not targets:
+            raise pb.PgmBayesError("--mean takes the nodes that you name, and the exact method.")
+        means = [(node, network.mean(node, evidence)) for node in targets]
+        print_table(pd.DataFrame(means, columns=["node", "mean"]).set_index("node"), digits=6)
+    elif level is not None:
         if plan or most_probable or method != "exact" or len(targets) != 1:
             raise pb.PgmBayesError("--level takes one node, and the exact method.")
         bounds = whole.credible_interval(
@@ -121,6 +127,9 @@ def draw(
         str | None, Option(metavar="NODE", help="Pick out its Markov blanket.")
     ] = None,
     cpdag: Annotated[bool, Option("--cpdag", help="Draw equivalence classes.")] = False,
+    effects: Annotated[
+        str | None, Option(metavar="NODE", help="Draw the effect of each of its parents.")
+    ] = None,
     members: Annotated[str, Option(help="For a mixture: auto, each or frequency.")] = "auto",
     title: Annotated[str, Option(help="Text above the picture.")] = "",
 ) -> None:
@@ -131,6 +140,12 @@ def draw(
       pgm-bayes draw example:asia --given smoke=yes -o asia.png
     """
     check_not_input(output, model, against)
+    if effects is not None:
+        if given or do or bars or against or blanket or cpdag or level is not None:
+            raise pb.PgmBayesError("--effects is a picture of its own, and takes no other view.")
+        network = o.load_network(model)
+        pb.draw_effects(network, output, target=o.named("node", effects, network.nodes))
+        return
     if do and level is not None:
         raise pb.PgmBayesError(
             "A network that --do has changed has no counts. query takes --do with --level."

@@ -136,7 +136,7 @@ def fitting(
     ] = None,
     bins: Bins = None,
     missing: Annotated[str | None, how("In training: available, em or state.")] = None,
-    smoothing: Annotated[str | None, how("laplace or hierarchical.")] = None,
+    smoothing: Annotated[str | None, how("laplace, hierarchical, additive or auto.")] = None,
     training: Annotated[str | None, how("generative or discriminative.")] = None,
     class_prior: Annotated[
         list[str] | None,

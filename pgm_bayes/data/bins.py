@@ -14,7 +14,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.fine_counts import FineCounts
 from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.tables.frames import chosen_columns
-from pgm_bayes.data.typical import bin_medians
+from pgm_bayes.data.typical import bin_means, bin_medians
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, listed, shown
 from pgm_bayes.kernels.bins import mdl_split
 from pgm_bayes.runtime.arrays import Array
@@ -64,7 +64,8 @@ def binned(
             best = _mdl_splits(values, weights, labels, strictness=0.5, most=2)
             splits = best or quantile_splits(values, weights, 2)
             how = _ON_TRIAL if splits else how
-    return with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
+    column = with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
+    return with_means(column, values, weights)
 
 
 def has_trial_cut(column: Column) -> bool:
@@ -134,6 +135,11 @@ def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
 def with_cuts(column: Column, cuts: tuple[float, ...], typical: tuple[float, ...]) -> Column:
     """The column with these cuts, and a typical number from each bin."""
     return replace(column, kind="bins", states=_labels(column, cuts), cuts=cuts, typical=typical)
+
+
+def with_means(column: Column, values: Array, weights: Array) -> Column:
+    """A binned column with each bin's mean, from sorted values."""
+    return replace(column, means=bin_means(values, weights, column.cuts))
 
 
 def quantile_splits(values: Array, weights: Array, n_bins: int) -> list[int]:
@@ -234,10 +240,12 @@ def binned_by_rule(
     values = values[order]
     if isinstance(rule, int):
         column = replace(column, reason=f"{column.reason}; cut by quantiles, as asked")
-        return with_splits(column, values, quantile_splits(values, weights, rule))
+        column = with_splits(column, values, quantile_splits(values, weights, rule))
+        return with_means(column, values, weights)
     cuts = _raw_cuts(column, rule)
     typical = bin_medians(values, cuts)
-    return with_cuts(replace(column, reason=f"{column.reason}; cut as asked"), cuts, typical)
+    column = with_cuts(replace(column, reason=f"{column.reason}; cut as asked"), cuts, typical)
+    return with_means(column, values, weights)
 
 
 def _raw_cuts(column: Column, cuts: tuple[Any, ...]) -> tuple[float, ...]:

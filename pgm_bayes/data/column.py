@@ -35,7 +35,8 @@ class Column:
     numbers above one cut and up to the next, and `typical` has a number from each. `missing_state`
     makes the last state stand for a missing cell. Dates and durations, named by `unit`, are read as
     days. `notation` says how text spells them or numbers. A `hidden` column is in no table.
-    `ordered` marks labels whose states have an order, such as the points of a scale.
+    `ordered` marks labels whose states have an order, such as the points of a scale. `means`
+    has the mean of each bin's rows, where that was kept.
     """
 
     name: Hashable
@@ -49,6 +50,7 @@ class Column:
     reason: str = field(default="", compare=False)
     notation: Notation = Notation()  # noqa: RUF009
     ordered: bool = field(default=False, compare=False)
+    means: tuple[float, ...] = field(default=(), compare=False)
 
     @property
     def discrete(self) -> bool:

@@ -27,18 +27,16 @@ def bin_medians(values: Floats, cuts: Sequence[float]) -> tuple[float, ...]:
 
 
 def bin_means(values: Floats, weights: Floats, cuts: Sequence[float]) -> tuple[float, ...]:
-    """For sorted values, each bin's weighted mean. Every bin has a value, unless none has."""
-    if not len(values):
-        return (0.0,)
-    edges = np.array(_edges(values, cuts))
-    starts, sizes = edges[:-1], np.diff(edges)
-    totals = np.add.reduceat(weights, starts)
-    means = np.add.reduceat(weights / totals.repeat(sizes) * values, starts)
-    means = means.clip(values[starts], values[starts + sizes - 1])  # Against rounding.
-    return tuple(
-        mean if total >= FEWEST_ROWS else _between_cuts(cuts, number)
-        for number, (mean, total) in enumerate(zip(means.tolist(), totals.tolist()))
-    )
+    """For sorted values, each bin's weighted mean."""
+    means = []
+    for number, (start, stop) in enumerate(itertools.pairwise(_edges(values, cuts))):
+        total = weights[start:stop].sum()
+        if total < FEWEST_ROWS:
+            means.append(_between_cuts(cuts, number))
+            continue
+        mean = weights[start:stop] / total @ values[start:stop]
+        means.append(float(min(max(mean, values[start]), values[stop - 1])))  # Against rounding.
+    return tuple(means)
 
 
 def _edges(values: Floats, cuts: Sequence[float]) -> list[int]:

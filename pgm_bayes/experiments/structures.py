@@ -31,6 +31,7 @@ from pgm_bayes.learning.nodes import hidden_columns, linked_nodes, recorded_hidd
 from pgm_bayes.learning.reading import PAIRS, Reading
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings, expectation
+from pgm_bayes.learning.tables.resolution import within_exact_inference
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
@@ -330,7 +331,10 @@ def _run_fold(
     hidden = recorded_hidden(graph, setup.all_columns)
     latent = hidden_columns(hidden, graph, setup.all_columns, setup.missing)
     seen = seen.select([*seen.columns, *latent])
-    estimator = Estimator(Prior(alpha), EmSettings() if setup.missing == "em" else None)
+    graph = within_exact_inference(graph, seen)
+    estimator = Estimator(
+        Prior(alpha, smoothing="auto"), EmSettings() if setup.missing == "em" else None
+    )
     (network,) = estimator.fit(Counter(seen, n_jobs), [Structure(parents_in(graph, seen.names))])
     seconds = time.perf_counter() - started
     log_likelihood = _log_likelihood(network, setup.rows.take(split.test), n_jobs)

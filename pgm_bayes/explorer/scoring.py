@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
+from pgm_bayes.data.bins import QUANTILE_BINS
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.interventions import set_together
 from pgm_bayes.data.tables.encoded import Rows
@@ -24,6 +25,7 @@ from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.state import MOVE_NAMES, ScoredDag
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.resolution import with_round_bins
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
@@ -78,7 +80,10 @@ class GraphScorer:
         if like is None:
             to_fit = graph.copy()
             record.write(to_fit)
-            self.like = fit_network(to_fit, table, intervened=reading.intervened)
+            cuts = None
+            if scored is not None and record.numeric == "additive":
+                cuts = _few_round_cuts(scored, graph)
+            self.like = fit_network(to_fit, table, bins=cuts, intervened=reading.intervened)
         else:
             self.like = like
         fitting = reading.known_columns(self.like.columns)
@@ -174,6 +179,17 @@ class GraphScorer:
             if column.kind == "gaussian":
                 constraints.allowed[:, self.names.index(column.name)] = False
         return constraints
+
+
+def _few_round_cuts(rows: Rows, graph: nx.DiGraph) -> dict[Hashable, list[Any]] | None:
+    """Cuts for each number. They outlast every edit, so they must leave room for more arcs."""
+    binned = with_round_bins(rows, parents_in(graph, rows.names), most_bins=QUANTILE_BINS)
+    cuts = {
+        column.name: list(column.raw(np.array(column.cuts)))
+        for column, unbinned in zip(binned.columns, rows.columns)
+        if not unbinned.discrete
+    }
+    return cuts or None
 
 
 def _scored_columns(network: Network, scoring: Scoring) -> list[Column]:

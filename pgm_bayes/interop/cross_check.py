@@ -37,7 +37,8 @@ def cross_check(
     """Have pgmpy refit a model's graph from the data, and compare tables, BIC and posteriors.
 
     A mixture is compared member by member. Numbers reach pgmpy in the model's own bins. A purely
-    Gaussian network is compared with pgmpy's; of a mixed one, only the discrete nodes are.
+    Gaussian network is compared with pgmpy's; of a mixed one, only the discrete nodes are. Under
+    additive smoothing, pgmpy counts the rows itself, and takes our regression as its prior.
 
     Parameters
     ----------
@@ -150,20 +151,31 @@ class _NetworkCheck:
 
     def tables(self) -> None:
         """Compare the tables, and give them to pgmpy's network, which `posteriors` queries."""
+        record = self.network.fit_record
         if cause := why_no_refit(self.network):
             self.report._skip(f"Tables, since {cause}. Posteriors use a copy of ours.")
+        thin = frozenset() if cause or not record else record.prior.thin
+        if thin:
+            names = listed(name for name in self.network.nodes if name in thin)
+            self.report._skip(f"The tables of {names}: pgmpy has no hierarchical smoothing.")
         tabular = pgmpy_module("factors.discrete").TabularCPD
         for at, name in self.nodes.items():
             family = self.network.parents[at]
             parents = [self.nodes[parent] for parent in sorted(family)]
             states = {member: self.states[member] for member in (name, *parents)}
-            ours = self.network.tables[at].transpose([len(family), *np.argsort(family).tolist()])
-            values = ours if cause else self._refit(at, states)
+            ours = self._in_peer_order(at, self.network.tables[at])
+            is_copied = cause or self.network.columns[at].name in thin
+            values = ours if is_copied else self._refit(at, states)
             flat = values.reshape(len(ours), -1)
             sizes = list(ours.shape[1:]) or None
             self.peer.add_cpds(tabular(name, len(ours), flat, parents or None, sizes, states))
-            if not cause:
+            if not is_copied:
                 self.report._record("tables", np.abs(values - ours).max())
+
+    def _in_peer_order(self, node: int, table: Array) -> Array:
+        """A table with the node's own axis first, and its parents' by their numbers."""
+        parents = self.network.parents[node]
+        return table.transpose([len(parents), *np.argsort(parents).tolist()])
 
     def _refit(self, at: int, states: dict[str, list[int]]) -> Array:
         """pgmpy's estimate of one table, from the rows that have its family: the keys of `states`."""
@@ -188,7 +200,15 @@ class _NetworkCheck:
         if not len(known):  # pgmpy cannot count no rows, and the prior alone is uniform.
             return np.full(shape, 1 / shape[0])
         estimators = pgmpy_module("parameter_estimator")
-        if alpha:
+        if regression := network.fit_record.prior.regression_of(network.columns[at].name):
+            pseudo_counts = self._in_peer_order(at, regression.counts).reshape(shape[0], -1)
+            by_node = {name: np.ones((len(states[name]), 1)) for name in parents}
+            estimator = estimators.DiscreteBayesianEstimator(
+                state_names=states,
+                prior_type="dirichlet",
+                pseudo_counts=by_node | {child: pseudo_counts},
+            )
+        elif alpha:
             prior = {"prior_type": "dirichlet", "pseudo_counts": float(alpha)}
             estimator = estimators.DiscreteBayesianEstimator(state_names=states, **prior)
         else:

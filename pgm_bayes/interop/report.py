@@ -78,8 +78,5 @@ def why_no_refit(network: Network) -> str | None:
         return "pgmpy's EM drops partly missing rows"
     if network.fit_record.weighted:
         return "they were fitted with sample weights"
-    return (
-        None
-        if network.fit_record.prior.smoothing == "laplace"
-        else "pgmpy has no hierarchical smoothing"
-    )
+    is_hierarchical = network.fit_record.prior.smoothing == "hierarchical"
+    return "pgmpy has no hierarchical smoothing" if is_hierarchical else None

@@ -9,11 +9,12 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.learning.nodes import hidden_columns, recorded_hidden
-from pgm_bayes.learning.reading import FITS, Reading
+from pgm_bayes.learning.reading import NETWORK_FITS, Reading
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings
 from pgm_bayes.learning.tables.expert import given_columns, prior_counts, start_tables
+from pgm_bayes.learning.tables.resolution import with_round_bins, within_exact_inference
 from pgm_bayes.learning.tables.structure import Fitter, Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
@@ -29,7 +30,7 @@ def fit_network(
     data: Any,
     alpha: float = 1.0,
     *,
-    smoothing: str = "laplace",
+    smoothing: str = "auto",
     prior: Network | str | None = None,
     ess: float | None = None,
     start: Network | None = None,
@@ -61,8 +62,10 @@ def fit_network(
         A column for each node that is not hidden. Other columns are not read.
     alpha : float
         Added to every count. 0 is maximum likelihood.
-    smoothing : {"laplace", "hierarchical"}
-        With "hierarchical", each table shrinks toward the table without its last parent.
+    smoothing : {"auto", "laplace", "hierarchical", "additive"}
+        With "additive", each table shrinks toward a regression of its node on the parents; with
+        "hierarchical", toward the table without its last parent. "auto" is Laplace's rule for a
+        table that has rows enough, and "additive" for any other.
     prior : Network or "bdeu", optional
         Adds ``ess`` × P(family) to the counts, in place of `alpha`. P is that network's, or
         uniform. A network also gives the nodes their states and bins; its graph may be another.
@@ -77,10 +80,12 @@ def fit_network(
     hidden : dict, optional
         The nodes that have no column, each with its number of states or a list of them. The
         default is those that `learn_structure` left in the graph.
-    numeric : {"bins", "gaussian", "linear"}, optional
+    numeric : {"additive", "bins", "gaussian", "linear"}, optional
+        The default, "additive", cuts each numeric column at round numbers, as finely as the rows
+        and exact inference allow. "bins" cuts five bins of equal weight, or follows the class; it
+        is the default with a class or a hidden node.
         With "linear", each numeric node is a regression on its continuous parents, for each setting
-        of its discrete ones. With "gaussian", only those that have no children stay numbers. The
-        default is "bins".
+        of its discrete ones. With "gaussian", only those that have no children stay numbers.
     bins : int, list or dict, optional
         A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
         columns are binned whatever `numeric` says.
@@ -135,7 +140,7 @@ def fit_network(
     table_prior = Prior(alpha, ddof, smoothing)
     given = given_columns(dag, prior, start)
     if (prior is None and ess is not None) or (
-        prior is not None and (alpha, smoothing) != (1, "laplace")
+        prior is not None and (alpha != 1 or smoothing not in ("auto", "laplace"))
     ):
         raise PgmBayesError(
             "prior= and ess= go together, and take the place of alpha= and smoothing=."
@@ -144,7 +149,7 @@ def fit_network(
     asked = LearningRecord(numeric, bins, categorical, target, missing, continuous=continuous)
     reading = Reading(
         data,
-        FITS,
+        NETWORK_FITS,
         asked,
         LearningRecord.of(dag),
         sample_weight=sample_weight,
@@ -180,6 +185,8 @@ def fit_network(
     target = record.target
     if target is None and (role := node_with_role(dag, CLASS)) in columns:
         target = role
+    if reading.numeric == "additive" and (latent or (target is not None and not record.numeric)):
+        reading = reading.under("bins")
     rows = reading.nodes_of(
         dag,
         latent,
@@ -191,6 +198,10 @@ def fit_network(
         warn(
             f"{listed(always)} was set in every row, so nothing is known of how it behaves by itself."
         )
+    dag = within_exact_inference(dag, rows)
+    parents = parents_in(dag, rows.names)
+    if reading.numeric == "additive":
+        rows = with_round_bins(rows, parents, missing == "state")
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
     if latent and record.numeric == "additive":  # Only counts can score a hidden node.
@@ -200,11 +211,13 @@ def fit_network(
     scored = counter
     if record.numeric == "additive":  # That score is of the numbers, and not of their bins.
         scored = Counter(reading.under("additive").nodes_of(dag), n_jobs)
-    structure = Structure(parents_in(dag, rows.names), class_node, notes=rescored(notes, scored))
+    structure = Structure(parents, class_node, notes=rescored(notes, scored))
     fitter = Fitter(rows.columns, structure)
     if prior is not None:
         table_prior = replace(
-            table_prior, counts=prior_counts(prior, 1.0 if ess is None else ess, fitter)
+            table_prior,
+            smoothing="laplace",
+            counts=prior_counts(prior, 1.0 if ess is None else ess, fitter),
         )
     if start is not None:
         em = replace(em, start=start_tables(start, fitter))

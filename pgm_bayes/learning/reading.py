@@ -41,6 +41,7 @@ class Choices(NamedTuple):
 
 
 FITS = Choices(("bins", "gaussian", "linear"), ("available", "em", "state"))
+NETWORK_FITS = FITS._replace(numeric=("additive", *FITS.numeric))
 SEARCHES = Choices(("additive", "bins", "linear"), ("em", "state", "drop"))
 # For work that rests on the mutual information of pairs, which is the same in both directions.
 PAIRS = SEARCHES._replace(numeric=("bins", "linear"))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import networkx as nx
 import pandas as pd
 
+from pgm_bayes.errors import listed
 from pgm_bayes.model.conditionals.base import Prior
 
 Training = Literal["generative", "discriminative"]
@@ -22,6 +23,15 @@ class FitRecord:
     weighted: bool
     em_trace: pd.Series | None = None
     has_class_prior: bool = False  # Whether the class's table was given, and not counted.
+
+    @property
+    def smoothing_summary(self) -> str:
+        """How the tables depart from Laplace's rule, as the end of a network's summary."""
+        if self.prior.additive:
+            return f"; additive smoothing of {listed(self.prior.additive, 3)}"
+        if self.prior.thin:
+            return f"; hierarchical smoothing of {listed(sorted(self.prior.thin, key=str), 3)}"
+        return "; hierarchical smoothing" if self.prior.smoothing == "hierarchical" else ""
 
 
 def training_from_notes(notes: nx.DiGraph | None, record: FitRecord | None) -> Training:

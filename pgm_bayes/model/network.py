@@ -29,7 +29,7 @@ from pgm_bayes.model.evidence.labelled import (
 from pgm_bayes.model.fit_record import FitRecord, Training, training_from_notes
 from pgm_bayes.model.from_cpts import read_cpt, read_cpts
 from pgm_bayes.model.posteriors import posteriors
-from pgm_bayes.model.questions.credible import concentrations, credible_bounds
+from pgm_bayes.model.questions.credible import credible_bounds, table_posteriors
 from pgm_bayes.model.questions.exact import (
     DiscretePosteriors,
     all_marginals,
@@ -41,6 +41,7 @@ from pgm_bayes.model.questions.exact import (
 from pgm_bayes.model.questions.imputation import imputed
 from pgm_bayes.model.questions.information import ranked_information
 from pgm_bayes.model.questions.intervention import intervened, still_open, warn_if_open
+from pgm_bayes.model.questions.means import posterior_mean
 from pgm_bayes.model.questions.sampled import Seed, sampled_posterior, sampled_table
 from pgm_bayes.model.questions.sensitivity import Entries
 from pgm_bayes.model.stand_in import StandIn
@@ -174,7 +175,8 @@ class Network:
         nodes, arcs = len(self.columns), sum(map(len, self.parents))
         size = f"{nodes:,} nodes, {arcs:,} arcs, {self.n_parameters:,} parameters"
         purpose = ", trained for the class" if self.training == "discriminative" else ""
-        return f"<Network: {size}{purpose}>"
+        smoothing = "" if self.fit_record is None else self.fit_record.smoothing_summary
+        return f"<Network: {size}{purpose}{smoothing}>"
 
     def _repr_html_(self) -> str:
         from pgm_bayes.plotting.display import network_html
@@ -322,6 +324,36 @@ class Network:
         if self.columns[targets[0]].discrete:
             return self._discrete_posteriors.of(targets, given)
         return continuous_posterior(self.core, targets[0], given)
+
+    def mean(self, node: Hashable, given: Given = None) -> Any:
+        """Compute the posterior mean of a numeric node, in its column's own units.
+
+        Parameters
+        ----------
+        node : hashable
+            A continuous node, one whose states are numbers, or a binned one. A bin counts as the
+            mean of the rows that fell in it. Where "missing" is a state, the mean is over the others.
+        given : dict, optional
+            As in `query`.
+
+        Returns
+        -------
+        float
+            A Timestamp for dates, and a Timedelta for durations.
+
+        Raises
+        ------
+        PgmBayesError
+            If the node's states are labels.
+
+        Examples
+        --------
+        >>> net = pb.fit_network([("species", "petal length (cm)")], pb.examples.iris())
+        >>> round(net.mean("petal length (cm)", given={"species": "setosa"}), 1)
+        1.5
+        """
+        (number,) = self._targets([node])
+        return posterior_mean(self.columns[number], partial(self.query, [node]), given)
 
     def marginals(self, given: Given = None) -> dict[Hashable, pd.Series]:
         """Compute every node's posterior, in one forward and one backward run.
@@ -764,7 +796,8 @@ class Network:
     ) -> pd.DataFrame:
         """Put error bars on a posterior, for how few rows the tables were counted on.
 
-        The tables are drawn from their Dirichlet posterior. The graph and the bins are taken as right.
+        The tables are drawn from their posterior, under the prior that they were fitted with. The
+        graph and the bins are taken as right.
 
         Parameters
         ----------
@@ -796,13 +829,13 @@ class Network:
         True
         """
         node = self._discrete_target(target, "credible_interval")
-        dirichlets = concentrations(self)
+        uncertain = table_posteriors(self)
         network = self if do is None else self.do(do)
         for name in do or ():
-            dirichlets.pop(self.core.number_of(name), None)
+            uncertain.pop(self.core.number_of(name), None)
         posterior = network.query([target], given)
         rng = generator(random_state)
-        bounds = credible_bounds(network.core, dirichlets, given, [node], level, n_samples, rng)
+        bounds = credible_bounds(network.core, uncertain, given, [node], level, n_samples, rng)
         lower, upper = bounds[node]
         return posterior.to_frame().assign(lower=lower, upper=upper)
 

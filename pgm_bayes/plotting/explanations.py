@@ -14,9 +14,12 @@ from pgm_bayes.classifiers.contract.explaining import Effect, effect_classes, ef
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.data.column import MISSING_STATE
 from pgm_bayes.errors import PgmBayesError, check_known
+from pgm_bayes.model.network import Network
+from pgm_bayes.model.questions.effects import parent_effects
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import Picture, chart, finish, house_style, short
 from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.plotting.parent_effects import draw_parent_effects
 from pgm_bayes.plotting.views import percentage
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.atomic_write import PathLike
@@ -122,12 +125,16 @@ def draw_effects(
     attributes: Sequence[Hashable] | None = None,
     label: Hashable | None = None,
     against: Hashable | None = None,
+    target: Hashable | None = None,
 ) -> Figure:
-    """Draw what each value of each attribute adds to the log-odds: a curve for numbers, bars for labels.
+    """Draw each attribute's effect on the class, or each parent's on a node: a curve, or levels.
+
+    For a classifier, an effect is what a value adds to the log-odds. For a network, it is the node's
+    probability or mean at each value of one parent, averaged over the other parents.
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted classifier or Network
         A star, such as ``NaiveBayes(training="discriminative")``; or `AutoClassifier`, whose star is drawn.
     path : str or path, optional
         As in `draw`.
@@ -135,7 +142,9 @@ def draw_effects(
         The default is the nine with the largest effects.
     label, against : hashable, optional
         The two classes. Of two, the default is the last against the first. Of more, each of up
-        to eight is drawn against the mean of all.
+        to eight is drawn against the mean of all. For a network, `label` is the state to draw.
+    target : hashable, optional
+        The node of a network whose parents to draw.
 
     Returns
     -------
@@ -152,7 +161,16 @@ def draw_effects(
     >>> model = pb.NaiveBayes(training="discriminative").fit(data.iloc[:, :4], data["species"])
     >>> len(pb.draw_effects(model, "effects.png").axes)
     4
+    >>> net = pb.fit_network([("petal length (cm)", "petal width (cm)")], data)
+    >>> len(pb.draw_effects(net, "curve.png", target="petal width (cm)").axes)
+    1
     """
+    if isinstance(model, Network):
+        if against is not None:
+            raise PgmBayesError("against= compares a classifier's classes. A network takes label=.")
+        return draw_parent_effects(parent_effects(model, target, label), path, attributes)
+    if target is not None:
+        raise PgmBayesError("target= names a node of a network. Pass the classifier's network_.")
     state = state_of(model)
     effects = {
         each.column.name: each for each in sorted(effects_of(state), key=lambda each: -each.size)

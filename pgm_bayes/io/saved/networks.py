@@ -18,6 +18,7 @@ from pgm_bayes.data.notation import Notation
 from pgm_bayes.data.words import WordsColumn
 from pgm_bayes.errors import TooLargeError, shown
 from pgm_bayes.io.labels import label_from_json, label_to_json
+from pgm_bayes.io.saved.priors import node_prior_to_json, regression_arrays, with_node_priors
 from pgm_bayes.io.saved.values import (
     array_from_json,
     array_to_json,
@@ -69,6 +70,8 @@ def column_to_json(column: Column) -> dict[str, Any]:
         fields |= vocabulary_to_json(column)
     if column.ordered:
         fields["ordered"] = True
+    if column.means:
+        fields["means"] = column.means
     if any(column.notation):
         fields["notation"] = column.notation._asdict()
     return fields
@@ -90,6 +93,7 @@ def column_from_json(value: Any) -> Column:
         expect(value["reason"], str, "a reason"),
         _notation(value.get("notation", {})),
         expect(value.get("ordered", False), bool, "ordered"),
+        tuple(map(float, value.get("means", ()))),
     )
     name = shown(column.name)
     require(column.unit in ("", "date", "duration"), f"{name} is no valid column")
@@ -102,7 +106,9 @@ def column_from_json(value: Any) -> Column:
         n_bins = len(column.states) - column.missing_state
         rising = np.isfinite(column.cuts).all() and (np.diff(column.cuts) > 0).all()
         require(
-            rising and len(column.cuts) + 1 == len(column.typical) == n_bins,
+            rising
+            and len(column.cuts) + 1 == len(column.typical) == n_bins
+            and len(column.means) in (0, n_bins),
             f"the bins of {name} are wrong",
         )
     return column
@@ -134,8 +140,9 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
         )
         recipe = {key: label_to_json(value) for key, value in settings._asdict().items()}
         for node, column in zip(nodes, network.columns):
-            if record.prior.counts is not None and column.discrete:
-                node["prior_counts"] = array_to_json(record.prior.counts[column.name])
+            node |= node_prior_to_json(record.prior, column)
+        if record.prior.shrinkage != 1:
+            recipe["shrinkage"] = record.prior.shrinkage
         if record.has_class_prior:
             recipe["has_class_prior"] = True
         if network.core.is_linear:
@@ -189,6 +196,7 @@ def check_total_size(networks: list[Any], arrays: list[Any]) -> None:
             for key in ("table", "counted_table", "counts", "prior_counts")
             if key in node
         ),
+        *(array for node in nodes for array in regression_arrays(node)),
     ]
     with np.errstate(over="ignore"):
         n_cells = sum(np.prod(array["shape"], dtype=float) for array in arrays)
@@ -239,23 +247,11 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         require(len(statistics) == len(nodes), "some nodes have no counts")
         recipe = dict(value["recipe"])
         ddof = recipe.pop("ddof", ddof)
+        shrinkage = float(recipe.pop("shrinkage", 1.0))
         has_class_prior = expect(recipe.pop("has_class_prior", False), bool, "has_class_prior")
-        record = replace(
-            Recipe(**recipe).record(statistics, trace, ddof), has_class_prior=has_class_prior
-        )
-    if record is not None and any("prior_counts" in node for node in nodes):
-        counts = {
-            c.name: array_from_json(node["prior_counts"])
-            for c, node in zip(columns, nodes)
-            if c.discrete
-        }
-        is_valid = all(
-            counts[c.name].shape == t.shape and counts[c.name].min() >= 0
-            for c, t in zip(columns, tables)
-            if c.discrete
-        )
-        require(is_valid, "the prior's counts do not fit the tables")
-        record = replace(record, prior=replace(record.prior, counts=counts))
+        record = Recipe(**recipe).record(statistics, trace, ddof)
+        prior = with_node_priors(replace(record.prior, shrinkage=shrinkage), nodes, columns, tables)
+        record = replace(record, prior=prior, has_class_prior=has_class_prior)
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
     training = value["training"] if "training" in value else training_from_notes(notes, record)
     require(training in ("generative", "discriminative"), "a network's training is not known")

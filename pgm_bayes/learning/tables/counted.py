@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgm_bayes.counting.counter import MAX_CELLS, Counter
-from pgm_bayes.errors import ThinTablesWarning, TooLargeError, listed, shown, warn
-from pgm_bayes.learning.tables.em import EmSettings, run_em
+from pgm_bayes.errors import TooLargeError, listed, warn
+from pgm_bayes.learning.tables.additive_smoothing import with_additive_priors
+from pgm_bayes.learning.tables.em import EmResult, EmSettings, expectation, run_em
 from pgm_bayes.learning.tables.estimator import TableEstimator, checked_fitters, family_statistics
 from pgm_bayes.learning.tables.structure import Fitter, Structure
-from pgm_bayes.learning.thin_columns import MANY_LABELS
 from pgm_bayes.model.abilities import (
     ANY_QUESTION,
     CONTINUING,
@@ -23,12 +23,14 @@ from pgm_bayes.model.abilities import (
     Choice,
 )
 from pgm_bayes.model.conditionals.base import Prior, Problem
-from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.progress import progress
 
 MAX_PAIRS = 2**34
+# Under EM, additive priors are fitted again until a round gains less than this, in nats a row.
+_SETTLED_GAIN = 1e-3
+_MOST_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -59,17 +61,56 @@ class Estimator(TableEstimator):
             warn_of_fits(networks)
         return networks
 
+    def prior_for(self, fitter: Fitter, statistics: Sequence[Any]) -> Prior:
+        """The prior, with whatever part of it is learned from these counts."""
+        return with_additive_priors(self.prior, fitter.conditionals, statistics)
+
     def _fit(self, counter: Counter, fitter: Fitter, statistics: Sequence[Any]) -> Network:
-        trace = tables = None
+        trace = None
         if self.em is not None and counter.is_incomplete:
-            # EM's objective is that of Laplace's prior. Other smoothing comes after it.
-            laplace = replace(self.prior, smoothing="laplace")
-            tables, statistics, trace = run_em(counter, fitter, statistics, laplace, self.em)
-        if tables is None or self.prior.smoothing != "laplace":
-            tables = fitter.tables(statistics, self.prior)
+            prior, (tables, statistics, trace) = self._em_fit(counter, fitter, statistics, self.em)
+        else:
+            prior = self.prior_for(fitter, statistics)
+            tables = fitter.tables(statistics, prior)
         weighted = not counter.unweighted
-        record = FitRecord(statistics, self.prior, fitter.structure.joint_root, weighted, trace)
+        record = FitRecord(statistics, prior, fitter.structure.joint_root, weighted, trace)
         return fitter.network(tables, record)
+
+    def _em_fit(
+        self, counter: Counter, fitter: Fitter, statistics: Sequence[Any], em: EmSettings
+    ) -> tuple[Prior, EmResult]:
+        """EM's result, and the prior that its tables have.
+
+        EM climbs only under fixed pseudo-counts. Additive ones are therefore settled first, where
+        the rows at hand can start them. Any other prior that is learned from counts comes after EM.
+        """
+        is_hidden = any(column.hidden for column in counter.columns)
+        if em.start is None and not is_hidden:
+            prior = self.prior_for(fitter, statistics)
+            if prior.additive:
+                prior, statistics = _settled_priors(counter, fitter, statistics, prior, em)
+                return prior, run_em(counter, fitter, statistics, prior, em)
+        laplace = replace(self.prior, smoothing="laplace", additive=None, thin=frozenset())
+        result = run_em(counter, fitter, statistics, laplace, em)
+        prior = self.prior_for(fitter, result.statistics)
+        if prior.additive or prior.thin or prior.smoothing == "hierarchical":
+            result = result._replace(tables=fitter.tables(result.statistics, prior))
+        return prior, result
+
+
+def _settled_priors(
+    counter: Counter, fitter: Fitter, statistics: Sequence[Any], prior: Prior, em: EmSettings
+) -> tuple[Prior, Sequence[Any]]:
+    """Refit the regressions on expected counts, since the complete rows may be a biased sample."""
+    log_likelihood = -math.inf
+    for _ in progress(range(min(_MOST_ROUNDS, em.max_iter)), "EM"):
+        network = fitter.network(fitter.tables(statistics, prior))
+        expected = expectation(network, counter.data, counter.n_jobs)
+        if expected.log_likelihood - log_likelihood < _SETTLED_GAIN * counter.total:
+            break
+        statistics, log_likelihood = expected
+        prior = with_additive_priors(prior, fitter.conditionals, statistics)
+    return prior, statistics
 
 
 def check_pairs(counter: Counter, *, stored: bool = True) -> None:
@@ -98,24 +139,3 @@ def warn_of_fits(networks: Sequence[Network]) -> None:
     traces = [network.em_trace for network in networks if network.em_trace is not None]
     if stopped := [trace for trace in traces if not trace.attrs["converged"]]:
         warn(f"EM has not converged after {len(stopped[0])} iterations. Raise max_iter or tol.")
-
-
-def warn_if_thin(network: Network) -> None:
-    """Point out a parent of so many states that its children's tables are mostly the prior."""
-    if network.fit_record is None or network.fit_record.prior.smoothing != "laplace":
-        return
-    n_children: dict[int, int] = {}
-    for node, counts in zip(network.core.conditionals, network.fit_record.statistics):
-        if isinstance(node, Categorical) and len(node.scope) > 1:
-            widest = node.scope[node.settings.index(max(node.settings))]
-            is_wide = widest != network.target and max(node.settings) > MANY_LABELS
-            if is_wide and node.known(counts).sum() < math.prod(node.settings):
-                n_children[widest] = n_children.get(widest, 0) + 1
-    if n_children:
-        column = network.columns[max(n_children, key=n_children.__getitem__)]
-        warn(
-            f"Some tables have under one row a setting, and blur the answers: {shown(column.name)}, "
-            f"with {column.n_states:,} states, is a parent in {max(n_children.values())}. "
-            "Use smoothing='hierarchical', or name that column in ignore=.",
-            ThinTablesWarning,
-        )

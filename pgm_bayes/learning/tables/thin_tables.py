@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.held_out import DECISIVE, held_out_cost, held_out_log_likelihood
 from pgm_bayes.kernels.smoothing import Smoothing, smooth
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.structure import Fitter
-from pgm_bayes.model.conditionals.base import Conditional
+from pgm_bayes.model.conditionals.base import Conditional, Prior
 from pgm_bayes.model.conditionals.categorical import Categorical
-from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.arrays import Floats
 
 # A classifier multiplies many tables whose errors go together, so it does best with more shrinkage
@@ -25,19 +23,9 @@ _SHRINKAGE = 8.0
 class LaplaceUnlessThin(Estimator):
     """A classifier's default tables: Laplace's rule, and hierarchical smoothing where that fails."""
 
-    def _fit(self, counter: Counter, fitter: Fitter, statistics: Sequence[Any]) -> Network:
-        network = super()._fit(counter, fitter, statistics)
-        record = network.fit_record
-        assert record is not None
-        thin = thin_tables(fitter.conditionals, record.statistics)
-        if not thin:
-            return network
-        shrinking = replace(record.prior, smoothing="hierarchical", shrinkage=_SHRINKAGE)
-        tables = [
-            node.estimate(counts, shrinking) if node.column.name in thin else table
-            for node, counts, table in zip(fitter.conditionals, record.statistics, network.tables)
-        ]
-        return fitter.network(tables, record)
+    def prior_for(self, fitter: Fitter, statistics: Sequence[Any]) -> Prior:
+        thin = thin_tables(fitter.conditionals, statistics)
+        return replace(self.prior, thin=thin, shrinkage=_SHRINKAGE) if thin else self.prior
 
 
 def thin_tables(nodes: Sequence[Conditional], statistics: Sequence[Any]) -> frozenset[Hashable]:

@@ -11,7 +11,10 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, check_choice, check_number, shown
+from pgm_bayes.model.conditionals.additive_prior import AdditivePrior
 from pgm_bayes.runtime.arrays import Codes, Flags, Floats, Scope
+
+SMOOTHINGS = ("auto", "laplace", "hierarchical", "additive")
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,31 @@ class Prior:
     shrinkage: float = 1.0  # Scales the weights that hierarchical smoothing finds.
     # By node name, pseudo-counts in the shape of its table, which take the place of alpha.
     counts: Mapping[Hashable, Floats] | None = field(default=None, compare=False, repr=False)
+    # By node name, the regressions that additive smoothing has fitted, which do so too.
+    additive: Mapping[Hashable, AdditivePrior] | None = field(
+        default=None, compare=False, repr=False
+    )
+    # The nodes that get hierarchical smoothing, whatever `smoothing` gives the others.
+    thin: frozenset[Hashable] = field(default=frozenset(), compare=False, repr=False)
+
+    def is_hierarchical(self, node: Hashable) -> bool:
+        """Whether a node's table shrinks toward the table with one parent fewer."""
+        return self.smoothing == "hierarchical" or node in self.thin
+
+    def regression_of(self, node: Hashable) -> AdditivePrior | None:
+        """The regression that a node's table shrinks toward, if it has one."""
+        return self.additive.get(node) if self.additive else None
 
     def added_to(self, node: Hashable) -> Floats | float:
         """What is added to a node's counts."""
+        if regression := self.regression_of(node):
+            return regression.counts
         return self.alpha if self.counts is None else self.counts[node]
 
     def __post_init__(self) -> None:
         check_number("alpha", self.alpha)
         check_number("ddof", self.ddof)
-        check_choice("smoothing", self.smoothing, ("laplace", "hierarchical"))
+        check_choice("smoothing", self.smoothing, SMOOTHINGS)
 
 
 class Problem(NamedTuple):

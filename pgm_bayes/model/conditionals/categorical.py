@@ -8,9 +8,16 @@ import numpy as np
 import scipy
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.kernels.smoothing import Smoothing, smooth
+from pgm_bayes.kernels.smoothing import WEIGHTS, Smoothing, smooth
 from pgm_bayes.model.conditionals.base import Conditional, Prior
 from pgm_bayes.runtime.arrays import Floats, Scope
+
+
+class HierarchyLevel(NamedTuple):
+    """A node's counts by its first few parents, and how many rows the coarser table is worth there."""
+
+    counts: Floats
+    weight: float
 
 
 class Categorical(Conditional):
@@ -33,26 +40,40 @@ class Categorical(Conditional):
         return counts if counts.shape == self.shape else counts[tuple(map(slice, self.shape))]
 
     def estimate(self, statistics: Floats, prior: Prior) -> Floats:
-        if prior.smoothing == "hierarchical" and self.parents:
-            return self.known(self._hierarchical(statistics, prior)).copy()
+        if prior.is_hierarchical(self.column.name) and self.parents:
+            return _hierarchical(statistics, self.shape, prior)
         table = self.known(statistics) + prior.added_to(self.column.name)
         if prior.alpha == 0 or prior.counts is not None:
             table[table.sum(axis=-1) == 0] = 1.0
         table /= np.add.reduce(table, axis=-1, keepdims=True)
         return table
 
-    def _hierarchical(self, counts: Floats, prior: Prior) -> Floats:
-        """Parents come in one at a time, in their order; the table with none is Laplace's."""
-        smoothing = Smoothing.of(prior.alpha, True, prior.shrinkage)
-        slots, states = np.array(counts.shape), np.array(self.shape)
-        tables = np.zeros((2, 2, counts.size))
-        smooth(counts.ravel(), slots, states, smoothing, np.empty(counts.size), tables)
-        return tables[len(self.parents) % 2, 0].reshape(counts.shape)
+    def hierarchy(self, statistics: Floats, prior: Prior) -> list[HierarchyLevel]:
+        """The levels of hierarchical smoothing, from no parent to all.
+
+        A level's weight is the one that turns the coarser table into its own. Where any would, the
+        leave-one-out likelihood rises with the weight, so it is the largest.
+        """
+        n_parents = len(self.parents)
+        weights = WEIGHTS[::-1] * prior.shrinkage
+        levels: list[HierarchyLevel] = []
+        coarser = np.empty(0)
+        for depth in range(n_parents + 1):
+            shape = (*self.settings[:depth], self.column.n_states)
+            summed = statistics.sum(axis=tuple(range(depth, n_parents)))
+            table, counts = _hierarchical(summed, shape, prior), summed[tuple(map(slice, shape))]
+            weight = 0.0
+            if depth:  # table · (rows + weight) = counts + weight · coarser
+                excess = counts - table * counts.sum(axis=-1, keepdims=True)
+                change = table - coarser[..., None, :]
+                errors = np.array([np.abs(excess - tried * change).max() for tried in weights])
+                weight = weights[np.argmax(errors <= errors.min() + 1e-9)]
+            levels.append(HierarchyLevel(counts, float(weight)))
+            coarser = table
+        return levels
 
     def log_prior(self, table: Floats, prior: Prior) -> float:
-        if prior.counts is not None:
-            return float(scipy.special.xlogy(prior.counts[self.column.name], table).sum())
-        return prior.alpha * np.log(table).sum() if prior.alpha else 0.0
+        return float(scipy.special.xlogy(prior.added_to(self.column.name), table).sum())
 
     def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Floats:
         concentration = 10.0 if hidden and not self.parents else 2.0
@@ -72,6 +93,16 @@ class Categorical(Conditional):
         if stored.ndim != len(self.family) or stored.min() < 0:
             return None
         return stored if set(np.subtract(stored.shape, self.shape)) <= {0, 1} else None
+
+
+def _hierarchical(counts: Floats, shape: tuple[int, ...], prior: Prior) -> Floats:
+    """Parents come in one at a time, in their order; the table with none is Laplace's."""
+    smoothing = Smoothing.of(prior.alpha, True, prior.shrinkage)
+    slots, states = np.array(counts.shape), np.array(shape)
+    tables = np.zeros((2, 2, counts.size))
+    smooth(counts.ravel(), slots, states, smoothing, np.empty(counts.size), tables)
+    table: Floats = tables[(len(shape) - 1) % 2, 0].reshape(counts.shape)
+    return table[tuple(map(slice, shape))].copy()
 
 
 class FamilyScore(NamedTuple):

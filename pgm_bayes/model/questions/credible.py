@@ -1,4 +1,4 @@
-"""Error bars for posteriors, from draws of the tables out of their Dirichlet posterior."""
+"""Error bars for posteriors, from draws of the tables out of their own posterior."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Engine
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
-from pgm_bayes.model.fit_record import FitRecord
+from pgm_bayes.model.questions.table_posteriors import TablePosterior, table_posterior
 from pgm_bayes.runtime.arrays import MISSING, Floats, generator, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
@@ -22,8 +22,8 @@ MOST_DRAWS = 10**6
 _BATCH_CELLS = 2**22
 
 
-def concentrations(network: "Network") -> dict[int, Floats]:
-    """The Dirichlet parameters of each table that was counted: its counts and its prior's."""
+def table_posteriors(network: "Network") -> dict[int, TablePosterior]:
+    """The posterior of each table that was counted, by node number."""
     record = network.fit_record
     if record is None:
         raise PgmBayesError(
@@ -33,24 +33,18 @@ def concentrations(network: "Network") -> dict[int, Floats]:
     if record.em_trace is not None:
         warn("EM's expected counts pass for observed ones here, so the intervals are too narrow.")
     return {
-        number: _concentration(node, network.tables[number], record, number)
+        number: table_posterior(
+            node, network.tables[number], record.statistics[number], record.prior
+        )
         for number, node in enumerate(network.core.conditionals)
         if isinstance(node, Categorical)
         and not (record.has_class_prior and number == network.target)
     }
 
 
-def _concentration(node: Categorical, table: Floats, record: FitRecord, number: int) -> Floats:
-    """Each row has the table as its mean. A row with no count at all is flat."""
-    totals = (node.known(record.statistics[number]) + record.prior.added_to(node.column.name)).sum(
-        axis=-1, keepdims=True
-    )
-    return table * np.where(totals > 0, totals, node.column.n_states)  # type: ignore[no-any-return]
-
-
 def credible_bounds(
     network: Core,
-    dirichlets: Mapping[int, Floats],
+    uncertain: Mapping[int, TablePosterior],
     given: Given,
     nodes: Sequence[int],
     level: float,
@@ -86,8 +80,8 @@ def credible_bounds(
         tables = {scope: logs.repeat(n_draws, axis=0) for scope, logs in soft.items()}
         for node, family in families.items():
             logs = (
-                _log_draws(dirichlets[node], n_draws, rng)
-                if node in dirichlets
+                uncertain[node](n_draws, rng)
+                if node in uncertain
                 else log(network.tables[node])[None].repeat(n_draws, axis=0)
             )
             tables[family] = tables.get(family, 0.0) + logs
@@ -107,7 +101,7 @@ def all_credible_bounds(
     network: "Network", given: Given, level: float, do: Mapping[Hashable, Any] | None = None
 ) -> dict[Hashable, Floats]:
     """`credible_bounds` by name, for every discrete node that is neither observed nor set."""
-    dirichlets = concentrations(network)
+    uncertain = table_posteriors(network)
     fixed = set(map(network.core.number_of, do or ()))
     codes = read_evidence(network.core, given).codes[:, 0]
     nodes = [
@@ -117,22 +111,10 @@ def all_credible_bounds(
     ]
     if not nodes:
         return {}
-    free = {node: dirichlet for node, dirichlet in dirichlets.items() if node not in fixed}
+    free = {node: posterior for node, posterior in uncertain.items() if node not in fixed}
     changed = network.do(do) if do else network
     by_node = credible_bounds(changed.core, free, given, nodes, level, 1000, generator(0))
     return {network.columns[node].name: bounds for node, bounds in by_node.items()}
-
-
-def _log_draws(concentration: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
-    """Gamma(a) = Gamma(a + 1)·U^(1/a), which in logarithms does not underflow for a small a."""
-    shape = (n_draws, *concentration.shape)
-    with np.errstate(divide="ignore"):
-        logs = (
-            np.log(rng.standard_gamma(concentration + 1, shape))
-            - rng.standard_exponential(shape) / concentration
-        )
-    logs -= logs.max(axis=-1, keepdims=True)
-    return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))  # type: ignore[no-any-return]
 
 
 def _ancestors(network: Core, nodes: Collection[int]) -> list[int]:

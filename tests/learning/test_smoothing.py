@@ -1,0 +1,144 @@
+"""Additive smoothing, round bins and means."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy.special import expit
+from scipy.stats import beta
+
+import pgm_bayes as pb
+from pgm_bayes.data.column import Column
+from pgm_bayes.data.round_bins import round_bins
+from tests.support import outside
+
+CONFOUNDERS = ["sex", "race", "education", "exercise", "active", "age", "smokeintensity"]
+CONFOUNDERS += ["smokeyrs", "wt71"]
+
+
+def many_causes(n_rows=1500, n_causes=10, seed=0):
+    """Coins that each add to the log-odds of "ill"; and each row's true risk."""
+    rng = np.random.default_rng(seed)
+    causes = rng.integers(0, 2, (n_rows, n_causes))
+    risk = expit(-3 + causes @ np.linspace(0, 0.6, n_causes))
+    data = pd.DataFrame(causes).add_prefix("c").assign(ill=rng.random(n_rows) < risk)
+    return data, [(name, "ill") for name in data.columns[:-1]], risk
+
+
+def wages(n_rows=4000, seed=0):
+    rng = np.random.default_rng(seed)
+    age = rng.uniform(18, 95, n_rows)
+    sector = rng.choice(["farm", "office"], n_rows)
+    wage = np.exp(rng.normal(2 + (sector == "office"), 0.8))
+    return pd.DataFrame({"age": age, "sector": sector, "wage": wage}).assign(
+        frail=rng.random(n_rows) < expit((age - 80) / 8)
+    )
+
+
+def test_a_table_with_rows_enough_is_exactly_laplaces(asia):
+    data = asia.sample(5000, random_state=0)
+    default, laplace = (
+        pb.fit_network(asia.graph, data, **options) for options in ({}, {"smoothing": "laplace"})
+    )
+    assert all(map(np.array_equal, default.tables, laplace.tables))
+
+
+@pytest.mark.parametrize("missing", ["available", "em"])
+def test_a_table_of_many_parents_follows_the_rows_and_not_the_prior(missing):
+    data, arcs, risk = many_causes()
+    holed = data.assign(c0=data["c0"].mask(data.index % 7 == 0))
+    network = pb.fit_network(arcs, holed, missing=missing)
+    assert "additive smoothing of 'ill'" in repr(network)
+    assert np.abs(network.predict_proba(data, "ill")[True] - risk).mean() < 0.04
+
+
+def test_its_interval_covers_the_truth_and_survives_saving(tmp_path):
+    n_covered = 0
+    for seed in range(10):
+        data, arcs, risk = many_causes(seed=seed)
+        network = pb.fit_network(arcs, data)
+        bounds = network.credible_interval("ill", do={"c9": 0}, n_samples=200)
+        truth = risk[data["c9"] == 0].mean()
+        n_covered += bounds.loc[True, "lower"] < truth < bounds.loc[True, "upper"]
+    assert n_covered >= 8
+    assert 0.03 < bounds.loc[True, "upper"] - bounds.loc[True, "lower"] < 0.1
+    pb.save(network, tmp_path / "network.json")
+    again = pb.load(tmp_path / "network.json").credible_interval("ill", do={"c9": 0}, n_samples=200)
+    assert again.to_numpy() == approx(bounds.to_numpy())
+
+
+def test_an_interaction_is_kept_where_the_rows_show_it():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(0, 2, (1000, 2)), columns=["a", "b"])
+    data["odd"] = (data["a"] ^ data["b"]) ^ (rng.random(1000) < 0.05)
+    network = pb.fit_network([("a", "odd"), ("b", "odd")], data, smoothing="additive")
+    assert network.query("odd", {"a": 1, "b": 0})[True] == approx(0.95, abs=0.03)
+
+
+def test_pgmpy_reproduces_smoothed_tables():
+    data, arcs, _ = many_causes(200, 6)
+    report = pb.cross_check(pb.fit_network(arcs, data, smoothing="additive"), data)
+    assert report and report.tables < 1e-9
+
+
+def test_hierarchical_error_bars_count_the_coarser_table_at_its_weight():
+    """Groups that agree get a large weight m, so a small one is Beta(4 + m·p, 5 + m·(1 − p))."""
+    groups = {"small": (4, 5), **{f"large {n}": (45 + 3 * n, 55 - 3 * n) for n in range(-4, 5)}}
+    rows = [(name, k < yes) for name, (yes, no) in groups.items() for k in range(yes + no)]
+    data = pd.DataFrame(rows, columns=["group", "yes"])
+    network = pb.fit_network([("group", "yes")], data, smoothing="hierarchical")
+    coarser = (data["yes"].sum() + 1) / (len(data) + 2)
+    bounds = network.credible_interval("yes", {"group": "small"}, n_samples=4000).loc[True]
+    weight = (4 - 9 * bounds.iloc[0]) / (bounds.iloc[0] - coarser)
+    expected = beta.interval(0.95, 4 + weight * coarser, 5 + weight * (1 - coarser))
+    assert weight > 8 and [bounds["lower"], bounds["upper"]] == approx(expected, abs=0.02)
+
+
+def test_old_ages_differ_and_cuts_are_round():
+    network = pb.fit_network([("age", "frail")], wages())
+    risks = [network.query("frail", {"age": age})[True] for age in (76, 90)]
+    assert risks == approx(expit([-0.5, 1.25]), abs=0.09)
+    assert all(cut == round(cut) for cut in network.schema["age"].cuts)
+
+
+@pytest.mark.parametrize("options", [{}, {"numeric": "bins"}, {"numeric": "gaussian"}])
+def test_the_mean_of_a_skewed_number_is_in_raw_units(options):
+    data = wages()
+    network = pb.fit_network([("sector", "wage")], data, **options)
+    assert network.mean("wage") == approx(data["wage"].mean(), abs=data["wage"].sem())
+    office = data["wage"][data["sector"] == "office"].mean()
+    assert network.mean("wage", {"sector": "office"}) == approx(office, rel=0.04)
+
+
+def test_numbered_states_have_a_mean_and_labels_have_none():
+    data = pd.DataFrame({"dose": [0, 10, 10, 40], "ward": list("aabb")})
+    network = pb.fit_network([("ward", "dose")], data, alpha=0)
+    assert network.mean("dose", {"ward": "b"}) == approx(25)
+    with pytest.raises(pb.PgmBayesError, match="'ward' has labels"):
+        network.mean("ward")
+
+
+@given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=60), st.integers(1, 12))
+def test_every_round_bin_has_a_row(values, n_bins):
+    values = np.array(values)
+    column = round_bins(Column("x", "gaussian"), values, None, n_bins)
+    assert set(column.bin_numbers(values)) == set(range(column.n_states))
+    assert column.n_states <= n_bins
+
+
+def test_each_parents_effect_is_a_curve_or_levels():
+    data = wages()
+    network = pb.fit_network([("age", "frail"), ("sector", "frail")], data)
+    by_age, by_sector = pb.draw_effects(network).axes
+    ages, risks = by_age.lines[0].get_data()
+    assert risks == approx(expit((ages - 80) / 8), abs=0.06)
+    assert by_sector.lines[0].get_ydata() == approx([data["frail"].mean()] * 2, abs=0.02)
+
+
+def test_quitting_smoking_has_the_risks_of_adjusted_regression():
+    data = pb.read_table(outside("causal/nhefs.csv"))
+    network = pb.fit_network([(name, "death") for name in ["qsmk", *CONFOUNDERS]], data)
+    risk = network.query("death", {"qsmk": 0})[1]
+    assert risk == approx(0.198, abs=0.035)
