@@ -14,9 +14,10 @@ from pgm_bayes.plotting import views
 from pgm_bayes.plotting.densities import density_key
 from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.plotting.graphviz import route
 from pgm_bayes.plotting.layout import Space, check_size, lay_out_for_screen
-from pgm_bayes.plotting.routing import route
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.plotting.untangle import untangle
 from pgm_bayes.runtime.arrays import Array
 
 _KEY = [
@@ -50,7 +51,8 @@ class PlacedScene:
         self._fill(self.scene, state, {})
         place(self.scene, self.columns, state.space)
         self.boxes = geometry.boxes(self.scene, self.columns)
-        self._routed = {(arc.parent, arc.child): arc for arc in self.scene.arcs}
+        self._first_curves = {(arc.parent, arc.child): arc.curve for arc in self.scene.arcs}
+        self._last_curves = self._first_curves
         self._curves: tuple[list[Any], list[dict[str, Any]]] = [], []
 
     def shown_states(self, name: Hashable, marginal: pd.Series) -> Array:
@@ -63,12 +65,8 @@ class PlacedScene:
         current = views.structure(state.graph)
         scene.nodes = {name: copy.copy(node) for name, node in scene.nodes.items()}
         scene.arcs, scene.key = current.arcs, current.key
-        if new := [arc for arc in scene.arcs if (arc.parent, arc.child) not in self._routed]:
-            route(scene, new)
-            self._routed |= {(arc.parent, arc.child): arc for arc in new}
+        self._give_curves(scene)
         for arc in scene.arcs:
-            routed = self._routed[arc.parent, arc.child]
-            arc.points, arc.tip = routed.points, routed.tip
             if arc.child in state.interventions:
                 arc.style = "cut"
             elif (arc.parent, arc.child) in state.rules.pinned:
@@ -88,6 +86,26 @@ class PlacedScene:
             scene.key.append(views.error_bar_key(LEVEL))
         return scene
 
+    def _give_curves(self, scene: Scene) -> None:
+        """The arcs of the layout keep their curves, but for bending to let new arcs by."""
+        ends = [(arc.parent, arc.child) for arc in scene.arcs]
+        if set(ends) != self._last_curves.keys():
+            new = []
+            for arc, pair in zip(scene.arcs, ends):
+                if pair in self._first_curves:
+                    arc.curve = self._first_curves[pair]
+                elif pair[::-1] in self._first_curves:
+                    arc.curve = self._first_curves[pair[::-1]][::-1]
+                else:
+                    new.append(arc)
+            nodes = list(self.scene.nodes.values())
+            route(nodes, new)
+            if set(ends) - self._first_curves.keys():
+                untangle(nodes, scene.arcs)
+            self._last_curves = {pair: arc.curve for pair, arc in zip(ends, scene.arcs)}
+        for arc, pair in zip(scene.arcs, ends):
+            arc.curve = self._last_curves[pair]
+
     def curves(self, scene: Scene) -> list[dict[str, Any]]:
         """The scene's arcs for the browser. The last are kept, since placing their signs is slow."""
         arcs = [(arc.parent, arc.child, arc.sign, arc.width, arc.directed) for arc in scene.arcs]
@@ -99,6 +117,8 @@ class PlacedScene:
         answers = state.answers
         for name in findings.keys() - answers.marginals.keys():
             scene.nodes[name].style = "evidence"
+        for name in self.columns.keys() - answers.marginals.keys():
+            scene.nodes[name].bars, scene.nodes[name].density = [], None
         for name in self.columns.keys() & answers.marginals.keys():
             node, marginal = scene.nodes[name], answers.marginals[name]
             is_wide = len(marginal) > views.MOST_BARS

@@ -5,12 +5,14 @@ from collections.abc import Hashable
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.plotting.routing import follow
 from pgm_bayes.plotting.scene import Arc, Node
+from pgm_bayes.plotting.signs import mark_size
+from pgm_bayes.runtime.arrays import Array
 
 _INSET, _LANE, _ROW_GAP = 10.0, 7.0, 8.0
 _COLUMN_GAP, _STACK_GAP = 44.0, 32.0
-_PLAIN_ARC, _LABELLED_ARC = 20.0, 42.0
+_PLAIN_ARC = 20.0
+_CORNER = 7.0
 
 
 def is_forest(arcs: list[Arc]) -> bool:
@@ -30,8 +32,9 @@ def place_as_outline(nodes: list[Node], arcs: list[Arc]) -> None:
     sizes: dict[Hashable, int] = {}
     for name in nx.dfs_postorder_nodes(forest):
         sizes[name] = 1 + sum(sizes[child] for child in forest[name])
-    is_labelled = any(arc.label for arc in arcs)
-    arc_length = _LABELLED_ARC if is_labelled else _PLAIN_ARC
+    is_labelled = any(arc.label or arc.sign for arc in arcs)
+    # Room for the lane, the widest label and the head.
+    arc_length = max(mark_size(arc)[0] for arc in arcs) + _PLAIN_ARC
 
     # Each entry is a node, the x of its left side, and the x at which its arc leaves its parent.
     waiting = [(name, 0.0, 0.0) for name in reversed(boxes) if name not in arc_into]
@@ -48,8 +51,8 @@ def place_as_outline(nodes: list[Node], arcs: list[Arc]) -> None:
         bottom = top - node.height
         if arc:
             turn = [(lane, top)] if is_straight_below else [(lane, node.y), (left, node.y)]
-            follow(arc, np.array([(lane, start), *turn]))
-            arc.label_setback = arc_length / 2 if is_labelled else None
+            arc.curve = _rounded(np.array([(lane, start), *turn]))
+            arc.label_setback = arc_length / 2 + 4 if is_labelled else None
 
         children = sorted(forest[name], key=sizes.__getitem__, reverse=True)
         pitch = min(_LANE, (node.width - 2 * _INSET) / max(len(children) - 1, 1))
@@ -57,6 +60,19 @@ def place_as_outline(nodes: list[Node], arcs: list[Arc]) -> None:
         for rank, child in enumerate(children):
             is_indented = rank > 0 or is_labelled
             waiting.append((child, indent if is_indented else left, left + _INSET + pitch * rank))
+
+
+def _rounded(path: Array) -> Array:
+    """A path of straight pieces as a Bézier curve, with its corners rounded."""
+    points = [path[0]]
+    for before, corner, after in zip(path, path[1:], path[2:]):
+        enter, leave = (
+            corner + (other - corner) * min(0.5, _CORNER / np.hypot(*(other - corner)))
+            for other in (before, after)
+        )
+        points += list(np.linspace(points[-1], enter, 4)[1:])
+        points += [(enter + 2 * corner) / 3, (leave + 2 * corner) / 3, leave]
+    return np.vstack([points, np.linspace(points[-1], path[-1], 4)[1:]])
 
 
 def place_in_columns(nodes: list[Node], n_columns: int) -> tuple[float, float]:

@@ -4,7 +4,6 @@ import functools
 import importlib.util
 import logging
 import re
-import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,6 +18,19 @@ from pgm_bayes.errors import listed, warn
 BASE_FAMILY = "DejaVu Sans"
 _PREFERRED = ("Noto Sans CJK SC", "Source Han Sans", "PingFang", "Microsoft YaHei", "Noto Sans")
 _LONGEST_LABEL = 240
+_USUAL_SIZE = 12.0
+_MOST_LARGE_LINES = 4
+_WORTH_A_LINE = 1.15  # The gain in size for which a name takes one more line.
+# Chinese has no mark between words, so like any run of letters it breaks only at punctuation.
+_BETWEEN_WORDS = re.compile(
+    r"""(?<=[\s，、；：。）】》])(?=[^\s，、；：。）】》])
+    | (?<=\w[_/])(?=[^\W_]{2})
+    | (?<=[^\W\d]{2}[-.])(?=[^\W\d]{2})
+    | (?<=\S)(?=[（【《])
+    | (?<=[a-z]{3})(?=[A-Z][a-z])  # As in MonthlyIncome.
+    """,
+    re.VERBOSE,
+)
 
 
 def printable(label: Any) -> str:
@@ -105,8 +117,39 @@ def text_width(text: str, families: tuple[str, ...], size: float) -> float:
 
 
 def wrapped(text: str, families: tuple[str, ...], size: float, width: float) -> list[str]:
-    """Break text into lines of about this width, at spaces where there are any."""
+    """Break text into lines of about this width. A word is never broken, however long."""
     whole = text_width(text, families, size)
-    if whole <= width or (" " not in text and whole <= 2 * width):  # A word is better left whole.
+    if whole <= width or (" " not in text and whole <= 2 * width):  # It reads better in one piece.
         return [text]
-    return textwrap.wrap(text, max(4, int(len(text) * width / whole))) or [text]
+    lines = [""]
+    for word in _BETWEEN_WORDS.split(text):
+        if lines[-1].strip() and text_width((lines[-1] + word).strip(), families, size) > width:
+            lines.append("")
+        lines[-1] += word
+    return [line.strip() for line in lines]
+
+
+def largest_fit(
+    text: str, families: tuple[str, ...], width: float, height: float
+) -> tuple[list[str], float]:
+    """The lines, broken between words, and the size at which text best fills a box."""
+    words = _BETWEEN_WORDS.split(text)
+    widths = [text_width(word, families, _USUAL_SIZE) / _USUAL_SIZE for word in words]
+    choices = []
+    for n_lines in range(1, min(len(words), _MOST_LARGE_LINES) + 1):
+        # Each word goes to the line in whose share of the whole length its middle falls.
+        lines, before = [""] * n_lines, 0.0
+        for word, length in zip(words, widths):
+            lines[int((before + length / 2) / (sum(widths) + 1e-9) * n_lines)] += word
+            before += length
+        lines = [line.strip() for line in lines if line.strip()] or [""]
+        longest = max(text_width(line, families, _USUAL_SIZE) for line in lines) / _USUAL_SIZE
+        choices.append((lines, min(width / (1.04 * longest + 0.7), height / (len(lines) + 0.6))))
+    return max(choices, key=lambda choice: choice[1] * _WORTH_A_LINE ** -len(choice[0]))
+
+
+def abridged(text: str, families: tuple[str, ...], size: float, width: float) -> str:
+    """The first of `wrapped`'s lines. An ellipsis stands for the rest, and for most of a huge word."""
+    first, *rest = wrapped(text, families, size, width)
+    n_fitting = int(len(first) * 2 * width / max(text_width(first, families, size), 1))
+    return first[:n_fitting] + "…" * (bool(rest) or n_fitting < len(first))

@@ -16,6 +16,7 @@ from pgm_bayes.plotting.fonts import text_width
 from pgm_bayes.plotting.layout import MARGIN
 from pgm_bayes.plotting.scene import (
     AXIS_SIZE,
+    CORNER_RADIUS,
     NAME_SIZE,
     PADDING,
     SMALL_SIZE,
@@ -31,6 +32,7 @@ _TITLE_SIZE = 14.0
 _TITLE_ROOM = 26.0
 _KEY_ROOM, _KEY_PITCH, _KEY_WIDTH = 22.0, 16.0, 380.0
 _SWATCH = 30.0
+_BANDS_KEY = ("node", "band", "tier")
 _BELL = np.column_stack([np.linspace(0, 1, 25), np.exp(-0.5 * np.linspace(-3, 3, 25) ** 2)])
 
 
@@ -73,7 +75,7 @@ def paint(scene: Scene, ax: Axes) -> None:
     for at, place in signs.sign_places(scene).items():
         arc = scene.arcs[at]
         if arc.label:
-            painter.label(place, arc.label, palette.SIGNS.get(arc.sign, palette.INK))
+            painter.label(place, arc, palette.SIGNS.get(arc.sign, palette.INK))
         else:
             painter.sign(place, arc.sign)
     if scene.frame:
@@ -83,10 +85,11 @@ def paint(scene: Scene, ax: Axes) -> None:
         outline.set(edgecolor=palette.ARCS["star"].colour, linewidth=painter.scale)
         painter.patches.append(outline)
         hub, end = scene.nodes[scene.hubs[0]], scene.frame.bottom + scene.frame.height
-        arrow = Arc(hub.name, None, "star", 2.6, tip=np.array([hub.x, end]))
-        heights = np.linspace(hub.top - hub.height, end + arrow.head_length, 4)
-        arrow.points = np.column_stack([np.full(4, hub.x), heights])
-        arcs.append(arrow)
+        curve = np.linspace((hub.x, hub.top - hub.height), (hub.x, end), 4)
+        arcs.append(Arc(hub.name, None, "star", 2.6, curve=curve))
+    for band in scene.bands:
+        shape = "round,pad=0,rounding_size=6"
+        ax.add_artist(FancyBboxPatch(band[:2], *band[2:], shape, fc=palette.BAND, lw=0, zorder=0))
     if scene.title:
         painter.text(scene.width / 2, scene.height + _TITLE_ROOM / 2 - 4, scene.title, _TITLE_SIZE)
     for (kind, style, meaning), x, y in _key_places(scene):
@@ -97,10 +100,8 @@ def paint(scene: Scene, ax: Axes) -> None:
         elif kind == "density":
             painter.curve(_BELL, Box(x, y - 5, _SWATCH - 6, 11), style, palette.BLUE)
         elif kind:
-            sample = Arc(None, None, style, 1.6, kind == "arc", tip=np.array([x + _SWATCH - 6, y]))
-            end = sample.tip[0] - sample.head_length * sample.directed
-            sample.points = np.column_stack([np.linspace(x, end, 4), np.full(4, y)])
-            arcs.append(sample)
+            curve = np.linspace((x, y), (x + _SWATCH - 6, y), 4)
+            arcs.append(Arc(None, None, style, 1.6, kind == "arc", curve))
         painter.text(x + _SWATCH if kind else x, y, meaning, SMALL_SIZE, palette.GREY, "left")
     painter.arcs(arcs)
     patches = PatchCollection(painter.patches, match_original=True, zorder=5)
@@ -110,7 +111,7 @@ def paint(scene: Scene, ax: Axes) -> None:
 def _key_rows(scene: Scene) -> list[list[tuple[KeyEntry, float]]]:
     """The key's entries with their widths, in rows that are no wider than the picture needs."""
     rows: list[list[tuple[KeyEntry, float]]] = []
-    for entry in scene.key:
+    for entry in [*scene.key, *[_BANDS_KEY] * bool(scene.bands)]:
         width = (
             (_SWATCH if entry[0] else 0)
             + text_width(entry[2], scene.families, SMALL_SIZE) * 1.04
@@ -171,9 +172,9 @@ class _Painter:
         self.patches.append(patch)
 
     def node(self, node: Node) -> None:
-        style = palette.NODES[node.style]
+        style = palette.NODES[node.look]
         left, bottom = node.left, node.top - node.height
-        self.box(Box(left, bottom, node.width, node.height), style, 5.0)
+        self.box(Box(left, bottom, node.width, node.height), style, CORNER_RADIUS)
         for line, y in zip(node.lines, node.line_heights()):
             self.text(node.x, y, line, NAME_SIZE, style.text)
         if not node.bars:
@@ -219,14 +220,11 @@ class _Painter:
             dashes = (0, (2.5, 1.5)) if style == "normal" else "solid"
             self.line(points, colour, 2.0 if style == "value" else 1.2, dashes)
 
-    def label(self, place: Array, text: str, colour: str) -> None:
-        width = text_width(text, self.scene.families, AXIS_SIZE) + 4
-        self.box(
-            Box(place[0] - width / 2, place[1] - 5.5, width, 11),
-            palette.NodeStyle("white", "none", colour),
-            3,
-        )
-        self.text(place[0], place[1], text, AXIS_SIZE, colour)
+    def label(self, place: Array, arc: Arc, colour: str) -> None:
+        width, height = signs.mark_size(arc)
+        box = Box(place[0] - width / 2, place[1] - height / 2, width, height)
+        self.box(box, palette.NodeStyle("white", "none", colour), 3)
+        self.text(place[0], place[1], arc.label, AXIS_SIZE, colour)
 
     def sign(self, place: Array, sign: str) -> None:
         colour = palette.SIGNS[sign]

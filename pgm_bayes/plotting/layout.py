@@ -1,31 +1,38 @@
-"""Positions and curves. Graphviz sees only numbered boxes, never the user's text."""
+"""Where a scene's nodes go: the choice among layouts, by how clear each is and how well it fits."""
 
 import copy
+import itertools
 import math
-import threading
-import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-import pygraphviz
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_known
+from pgm_bayes.plotting import untangle
 from pgm_bayes.plotting.compact import is_forest, place_as_outline, place_in_columns
-from pgm_bayes.plotting.routing import route
+from pgm_bayes.plotting.graphviz import place_in_ranks, route
 from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
+from pgm_bayes.plotting.signs import count_covering, mark_size
+from pgm_bayes.plotting.tiers import Ranking, rank_by_tiers
 
 MAX_NODES, MAX_ARCS = 5000, 20_000
 MARGIN = 12.0
 GAP = 16.0
+_RANK_GAP = 36.0
+# Each try at a clear picture has this many times the usual gap between ranks.
+_ROOMS = (1.0, 1.3, 1.6, 1.6, 2.0, 2.0, 2.4, 2.4, 2.8, 3.2, 3.6, 4.0)
+_MOST_FOR_EVERY_TRY = 75  # With more arcs, a picture with no fault is seldom to be had.
+_N_ORDERS = 4
+_PORT_PITCH = 12.0  # The length of a box's side that one arrowhead needs.
 # Arcs read best downward, so a picture is turned only where it would shrink by more than this.
 _SLIGHT_OVERFLOW = 1.15
-# Past this many nodes, arcs that are routed between columns are too hard to follow.
 _MOST_IN_COLUMNS = 20
+_MOST_TURNED = 600
+MOST_SPOKES = 40  # A star of more is too tall for one column on each side.
 _WORTH_FOLDING = 1.4
 _LONGEST_SIDE = 1e5
-_GRAPHVIZ = threading.Lock()  # The library keeps global state.
 
 
 class Space(NamedTuple):
@@ -48,6 +55,37 @@ PAGE = Space(520.0, 360.0)
 COLUMN = Space(280.0, 680.0)
 
 
+class _Trial(NamedTuple):
+    """Copies of some nodes and arcs, laid out in one way."""
+
+    nodes: list[Node]
+    arcs: list[Arc]
+
+    @classmethod
+    def of(cls, nodes: list[Node], arcs: list[Arc]) -> "_Trial":
+        return cls(list(map(copy.copy, nodes)), list(map(copy.copy, arcs)))
+
+    def overflow(self, space: Space) -> float:
+        left, bottom, right, top = _extent(self.nodes, self.arcs)
+        return space.overflow(right - left, top - bottom)
+
+    def length(self) -> float:
+        return sum(np.hypot(*np.diff(arc.line(), axis=0).T).sum() for arc in self.arcs)
+
+    def untangle(self) -> int:
+        """Bend the arcs apart, and count the places that are still unclear."""
+        if len(self.arcs) > untangle.MOST_ARCS:
+            return 0
+        return untangle.untangle(self.nodes, self.arcs) + count_covering(self.nodes, self.arcs)
+
+    def apply_to(self, nodes: list[Node], arcs: list[Arc]) -> None:
+        for node, placed in zip(nodes, self.nodes):
+            node.x, node.y = placed.x, placed.y
+            node.width, node.height = placed.width, placed.height
+        for arc, routed in zip(arcs, self.arcs):
+            arc.curve = routed.curve
+
+
 def check_size(scene: Scene) -> None:
     """Refuse a graph that no picture could show."""
     if len(scene.nodes) > MAX_NODES or len(scene.arcs) > MAX_ARCS:
@@ -63,31 +101,42 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
     Without a space, a framed scene is made for a journal's column, and any other for a page.
     """
     space = space or (COLUMN if scene.is_framed else PAGE)
-    hubs = scene.hubs
-    rest = [node for name, node in scene.nodes.items() if name not in hubs]
-    inner = [arc for arc in scene.arcs if arc.parent not in hubs and arc.child not in hubs]
-    spokes = [arc for arc in scene.arcs if arc.parent in hubs or arc.child in hubs]
-    centres = [scene.nodes[name] for name in hubs]
+    nodes = list(scene.nodes.values())
+    hubs = [scene.nodes[name] for name in scene.hubs]
+    rest = [node for node in nodes if node.name not in scene.hubs]
+    spokes = [arc for arc in scene.arcs if arc.parent in scene.hubs or arc.child in scene.hubs]
+    inner = [arc for arc in scene.arcs if not {arc.parent, arc.child} & {*scene.hubs}]
+    is_star = bool(hubs) and not inner and len(rest) > 4
     if scene.is_framed and rest:
         _place(rest, inner, space)
         _add_frame(scene, rest, inner)
-    elif not hubs or not rest:
-        _place(list(scene.nodes.values()), scene.arcs, space)
-    elif not inner and len(rest) > 4:
-        _flank(centres, rest)
-        route(scene, spokes)
+    elif scene.steps:
+        grids = (_grid_of_steps(scene, room) for room in dict.fromkeys(_rooms_for(scene.arcs)))
+        _clearest(grids).apply_to(nodes, scene.arcs)
+    elif scene.tiers:
+        is_sideways = _place_ranked(nodes, scene.arcs, space, rank_by_tiers(scene))
+        _add_bands(scene, is_sideways)
+    elif is_star:
+        stars = (_star(scene, room) for room in dict.fromkeys(_rooms_for(scene.arcs)))
+        _clearest(stars).apply_to(nodes, scene.arcs)
+    elif hubs and rest and len(scene.arcs) > untangle.MOST_ARCS:
+        # With a lane for each of the hubs' arcs, the rest of the graph would be lost to view.
+        _set_apart(hubs, rest, inner, _place(rest, inner, space))
+        route(nodes, spokes)
     else:
-        sideways = _place(rest, inner, space)
-        _set_apart(centres, rest, inner, sideways)
-        route(scene, spokes)
+        _place(nodes, scene.arcs, space)
     _shift_to_origin(scene)
 
 
 def lay_out_for_screen(scene: Scene, space: Space) -> None:
-    """`lay_out`; but a small graph that would have to shrink is folded into columns, if that helps."""
+    """`lay_out`; but a small graph that would have to shrink is folded into columns.
+
+    That is done only if every arc stays clear, and no more arcs cross than did.
+    """
     lay_out(scene, space)
     overflow = space.overflow(scene.width, scene.height)
-    if overflow <= _SLIGHT_OVERFLOW or len(scene.nodes) > _MOST_IN_COLUMNS or scene.is_framed:
+    has_fixed_ranks = scene.is_framed or scene.tiers or scene.steps
+    if overflow <= _SLIGHT_OVERFLOW or len(scene.nodes) > _MOST_IN_COLUMNS or has_fixed_ranks:
         return
     graph = nx.DiGraph()
     graph.add_nodes_from(scene.nodes)
@@ -95,13 +144,17 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
     sources = [name for name in graph if not graph.in_degree(name)]
     walks = (name for root in [*sources, *graph] for name in nx.dfs_preorder_nodes(graph, root))
     nodes = [scene.nodes[name] for name in dict.fromkeys([*scene.hubs, *walks])]
-    trial = [copy.copy(node) for node in nodes]
-    overflows = {n: space.overflow(*place_in_columns(trial, n)) for n in range(1, len(nodes) + 1)}
+    folded = _Trial.of(nodes, scene.arcs)
+    overflows = {
+        n: space.overflow(*place_in_columns(folded.nodes, n)) for n in range(1, len(nodes) + 1)
+    }
     n_columns = min(overflows, key=overflows.__getitem__)
-    if overflows[n_columns] * _WORTH_FOLDING < overflow:
-        place_in_columns(nodes, n_columns)
-        if scene.arcs:
-            route(scene, scene.arcs)
+    if overflows[n_columns] * _WORTH_FOLDING >= overflow:
+        return
+    place_in_columns(folded.nodes, n_columns)
+    route(folded.nodes, folded.arcs)
+    if _count_crossings(folded.arcs) <= _count_crossings(scene.arcs) and not folded.untangle():
+        folded.apply_to(nodes, scene.arcs)
         _shift_to_origin(scene)
 
 
@@ -127,83 +180,171 @@ def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:
         )
     for node, (x, y) in zip(nodes, (points * scale).tolist()):
         node.x, node.y = x, y
+    route(nodes, scene.arcs)
+    untangle.untangle(nodes, scene.arcs)
     if scene.is_framed:
-        _add_frame(scene, [node for node in nodes if node.name not in scene.hubs], [])
-    if scene.arcs:
-        route(scene, scene.arcs)
+        _add_frame(scene, [node for node in nodes if node.name not in scene.hubs], scene.arcs)
     _shift_to_origin(scene)
 
 
-def _add_frame(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
-    """A frame around some nodes, with the hub above it."""
-    left, bottom, right, top = np.add(
-        _extent(nodes, arcs), np.array([-1, -1, 1, 1]) * 0.7 * GAP
-    ).tolist()
-    scene.frame = Box(left, bottom, right - left, top - bottom)
-    hub = scene.nodes[scene.hubs[0]]
-    hub.x, hub.y = (left + right) / 2, top + 30 + hub.height / 2
-
-
 def _place(nodes: list[Node], arcs: list[Arc], space: Space) -> bool:
-    """Lay out by ranks, downward or rightward, whichever fits better. True means rightward."""
+    """Lay out by ranks, with the nodes that have no arc in rows below. True means rightward."""
     linked = {name for arc in arcs for name in (arc.parent, arc.child)}
     boxes = [node for node in nodes if node.name in linked]
-    sideways = False
-    if boxes:
-        graphs = [_ranked(boxes, arcs, "TB")]
-        if len(boxes) > 4 and len(arcs) < 600 and _overflow(graphs[0], space) > _SLIGHT_OVERFLOW:
-            graphs.append(_ranked(boxes, arcs, "LR"))
-        best = min(graphs, key=lambda graph: _overflow(graph, space))
-        sideways = best is not graphs[0]
-        for at, node in enumerate(boxes):
-            node.x, node.y = _point(best.get_node(at).attr["pos"])
-        for edge in best.edges():
-            _read_curve(arcs[int(edge.attr["id"])], edge.attr["pos"])
-        if space.is_narrow and _overflow(best, space) > _SLIGHT_OVERFLOW and is_forest(arcs):
-            place_as_outline(boxes, arcs)
+    is_sideways = bool(boxes) and _place_ranked(boxes, arcs, space)
     loose = [node for node in nodes if node.name not in linked]
     if loose:
         left, bottom, right, _ = _extent(boxes, arcs)
         area = sum((node.width + GAP) * (node.height + GAP) for node in loose)
         width = max(right - left, math.sqrt(area * 1.4 * space.width / space.height), space.width)
         _place_in_rows(loose, (left + right) / 2, bottom - 1.5 * GAP, width)
-    return sideways
+    return is_sideways
 
 
-def _overflow(graph: pygraphviz.AGraph, space: Space) -> float:
-    _, _, width, height = map(float, graph.graph_attr["bb"].split(","))
-    return space.overflow(width, height)
+def _place_ranked(
+    nodes: list[Node], arcs: list[Arc], space: Space, ranking: Ranking | None = None
+) -> bool:
+    """Lay out downward or rightward, whichever fits better. True means rightward."""
+    trials = {False: _ranked(nodes, arcs, False, ranking)}
+    may_turn = len(nodes) > 4 and len(arcs) < _MOST_TURNED
+    if may_turn and trials[False].overflow(space) > _SLIGHT_OVERFLOW:
+        trials[True] = _ranked(nodes, arcs, True, ranking)
+    is_sideways = min(trials, key=lambda way: trials[way].overflow(space))
+    is_too_wide = space.is_narrow and trials[is_sideways].overflow(space) > _SLIGHT_OVERFLOW
+    if is_too_wide and ranking is None and is_forest(arcs):
+        place_as_outline(nodes, arcs)
+        return is_sideways
+
+    def attempts() -> Iterator[_Trial]:
+        """dot's result depends on the order of the nodes. Short arcs cross least."""
+        rng = np.random.default_rng(0)
+        if len(arcs) <= len(nodes) or len(arcs) > untangle.MOST_ARCS:
+            yield trials[is_sideways]
+        if len(arcs) > untangle.MOST_ARCS:
+            return
+        least_room = min(len(arcs) / len(nodes) / 2, _ROOMS[2])  # Dense graphs read better so.
+        for room in (room for room in _rooms_for(arcs) if room >= least_room):
+            orders = [range(len(nodes))] * (room == 1)
+            orders += [rng.permutation(len(nodes)).tolist() for _ in range(_N_ORDERS)]
+            layouts = (_ranked(nodes, arcs, is_sideways, ranking, room, order) for order in orders)
+            yield min(layouts, key=_Trial.length)
+
+    _clearest(attempts()).apply_to(nodes, arcs)
+    return is_sideways
 
 
-def _ranked(nodes: list[Node], arcs: list[Arc], direction: str) -> pygraphviz.AGraph:
-    graph = pygraphviz.AGraph(
-        directed=True, strict=False, rankdir=direction, nodesep=GAP / 72, ranksep=0.5
-    )
-    if len(arcs) > 400:  # Bounded effort, and straight pieces where curves would take minutes.
-        splines = "spline" if len(arcs) < 2500 else "line"
-        graph.graph_attr.update(nslimit=2, nslimit1=2, mclimit=0.3, splines=splines)
-    graph.node_attr.update(shape="box", fixedsize="true", label="")
-    number = {node.name: at for at, node in enumerate(nodes)}
-    for at, node in enumerate(nodes):
-        graph.add_node(at, width=node.width / 72, height=node.height / 72)
-    for at, arc in enumerate(arcs):
-        head = {"arrowsize": arc.head_length / 10} if arc.directed else {"dir": "none"}
-        graph.add_edge(number[arc.parent], number[arc.child], key=str(at), id=at, **head)
-    with _GRAPHVIZ, warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # Graphviz warns of fonts it won't use.
-        graph.layout("dot")
-    return graph
+def _rooms_for(arcs: list[Arc]) -> tuple[float, ...]:
+    return _ROOMS if len(arcs) <= _MOST_FOR_EVERY_TRY else _ROOMS[2:3]
 
 
-def _point(text: str) -> tuple[float, float]:
-    x, y = text.split(",")[-2:]
-    return float(x), float(y)
+def _clearest(trials: Iterable[_Trial]) -> _Trial:
+    """The first layout that can be made clear; or failing that, the clearest."""
+    tried = []
+    for trial in trials:
+        if not (n_faults := trial.untangle()):
+            return trial
+        tried.append((n_faults, trial))
+    return min(tried, key=lambda entry: entry[0])[1]
 
 
-def _read_curve(arc: Arc, text: str) -> None:
-    parts = text.replace("\\\n", "").split()
-    arc.points = np.array([_point(part) for part in parts if part[0] not in "se"])
-    arc.tip = np.array(_point(parts[0])) if parts[0][0] == "e" else arc.points[-1].copy()
+def _ranked(
+    nodes: list[Node],
+    arcs: list[Arc],
+    is_sideways: bool,
+    ranking: Ranking | None,
+    room: float = 1.0,
+    order: Iterable[int] | None = None,
+) -> _Trial:
+    """One layout by dot, which is given the nodes in this order."""
+    trial = _Trial.of(nodes, arcs)
+    if len(arcs) <= untangle.MOST_ARCS:
+        _make_room_for_heads(trial, is_sideways)
+    mark_width, mark_height = np.max([(0, 0), *map(mark_size, arcs)], axis=0).tolist()
+    across, along = (mark_height, mark_width) if is_sideways else (mark_width, mark_height)
+    gaps = max(GAP, across / 2 + 6) * room**0.4, max(_RANK_GAP, along + 26) * room
+    ordered = trial.nodes if order is None else [trial.nodes[number] for number in order]
+    place_in_ranks(ordered, trial.arcs, is_sideways, gaps, *(ranking or ()))
+    return trial
+
+
+def _make_room_for_heads(trial: _Trial, is_sideways: bool) -> None:
+    """Stretch the side of a box at which more arcs arrive than fit."""
+    for node in trial.nodes:
+        side = _PORT_PITCH * (sum(arc.child == node.name for arc in trial.arcs) - 1)
+        if not is_sideways:
+            node.width = max(node.width, side)
+        elif not node.bars:
+            node.height = max(node.height, side)
+
+
+def _grid_of_steps(scene: Scene, room: float) -> _Trial:
+    """A column for each step in time, and a row for each variable."""
+    nodes = list(scene.nodes.values())
+    steps = sorted({step for _, step in scene.steps.values()})
+    column = {name: steps.index(step) for name, (_, step) in scene.steps.items()}
+    variable = {name: scene.steps.get(name, (name,))[0] for name in scene.nodes}
+    row = {name: number for number, name in enumerate(_order_of_variables(scene, variable))}
+    width, height = max(node.width for node in nodes), max(node.height for node in nodes)
+    mark_width = max((mark_size(arc)[0] for arc in scene.arcs), default=0)
+    column_gap = max(1.5 * _RANK_GAP, mark_width + _RANK_GAP, 0.12 * len(row) * height)
+    trial = _Trial.of(nodes, scene.arcs)
+    for node in trial.nodes:
+        # What does not change with time stands before the first step.
+        node.x = column.get(node.name, -1) * (width + column_gap * room)
+        node.y = -row[variable[node.name]] * (height + _RANK_GAP * room**0.5)
+    route(trial.nodes, trial.arcs, clearance=10 * room**0.5)
+    return trial
+
+
+def _order_of_variables(scene: Scene, variable: Mapping[Hashable, Hashable]) -> list[Hashable]:
+    """An order in which the variables that are linked stay near one another."""
+    links = nx.Graph()
+    links.add_nodes_from(variable.values())
+    links.add_edges_from((variable[arc.parent], variable[arc.child]) for arc in scene.arcs)
+    links.remove_edges_from(list(nx.selfloop_edges(links)))
+    number = {name: place for place, name in enumerate(links)}
+    names = list(links)
+    order = nx.utils.cuthill_mckee_ordering(nx.relabel_nodes(links, number))
+    row = {names[place]: rank for rank, place in enumerate(order)}
+    descent = sum(np.sign(row[variable[a.child]] - row[variable[a.parent]]) for a in scene.arcs)
+    return list(row) if descent >= 0 else list(row)[::-1]
+
+
+def _count_crossings(arcs: list[Arc]) -> int:
+    """The pairs of arcs that cross."""
+    lines = [arc.line() @ (1, 1j) for arc in arcs]
+
+    def straddles(first: Any, second: Any) -> Any:
+        """Whether each piece of the second line has an end on either side of each of the first."""
+        sides = ((second - first[:-1, None]) * np.diff(first)[:, None].conj()).imag
+        return sides[:, :-1] * sides[:, 1:] < 0
+
+    pairs = itertools.combinations(lines, 2)
+    return sum(bool((straddles(a, b) & straddles(b, a).T).any()) for a, b in pairs)
+
+
+def _add_bands(scene: Scene, is_sideways: bool) -> None:
+    """A strip behind each tier; but none if a node is in no tier, and would seem to be in one."""
+    if sum(map(len, scene.tiers)) < len(scene.nodes):
+        return
+    left, bottom, right, top = _padded(_extent(list(scene.nodes.values()), scene.arcs), 7)
+    scene.bands = []
+    for tier in scene.tiers:
+        x0, y0, x1, y1 = _padded(_extent([scene.nodes[name] for name in tier], []), 7)
+        x0, y0, x1, y1 = (x0, bottom, x1, top) if is_sideways else (left, y0, right, y1)
+        scene.bands.append(Box(x0, y0, x1 - x0, y1 - y0))
+
+
+def _padded(extent: tuple[float, ...], padding: float) -> list[float]:
+    return np.add(extent, np.array([-1, -1, 1, 1]) * padding).tolist()
+
+
+def _add_frame(scene: Scene, nodes: list[Node], arcs: list[Arc]) -> None:
+    """A frame around some nodes, with the hub above it."""
+    left, bottom, right, top = _padded(_extent(nodes, arcs), 0.7 * GAP)
+    scene.frame = Box(left, bottom, right - left, top - bottom)
+    hub = scene.nodes[scene.hubs[0]]
+    hub.x, hub.y = (left + right) / 2, top + 30 + hub.height / 2
 
 
 def _place_in_rows(nodes: list[Node], middle: float, top: float, width: float) -> None:
@@ -221,21 +362,42 @@ def _place_in_rows(nodes: list[Node], middle: float, top: float, width: float) -
         top -= max(node.height for node in row) + GAP
 
 
-def _flank(hubs: list[Node], nodes: list[Node]) -> None:
-    """A star: the hubs in the middle, and the rest in columns on both sides."""
-    pitch = max(node.height for node in nodes) + 11
-    breadth = max(node.width for node in nodes) + 44
-    n_pairs = max(1, int(math.sqrt(len(nodes) * pitch / breadth) / 2 + 0.2))
-    n_rows = -(-len(nodes) // (2 * n_pairs))
-    clear = max(hub.width for hub in hubs) / 2 + 50 + 0.12 * n_rows * pitch
-    for at, node in enumerate(nodes):
-        column, row = divmod(at, n_rows)
+def _star(scene: Scene, room: float) -> _Trial:
+    """The hubs in the middle, and the rest in their order, in columns on both sides."""
+    trial = _Trial.of(list(scene.nodes.values()), scene.arcs)
+    boxes = {node.name: node for node in trial.nodes}
+    hubs = [boxes[name] for name in scene.hubs]
+    leaves = [node for node in trial.nodes if node.name not in scene.hubs]
+    pitch = max(node.height for node in leaves) + 11
+    breadth = max(node.width for node in leaves) + 44
+    n_pairs = max(1, int(math.sqrt(len(leaves) * pitch / breadth) / 2 + 0.2))
+    n_pairs = 1 if len(leaves) <= MOST_SPOKES else n_pairs
+    n_rows = -(-len(leaves) // (2 * n_pairs))
+    reach = (50 + 0.15 * n_rows * pitch + max(mark_size(arc)[0] for arc in trial.arcs)) * room
+    clear = max(hub.width for hub in hubs) / 2 + reach
+    for number, node in enumerate(leaves):
+        column, row = divmod(number, n_rows)
         side, depth = (-1, n_pairs - 1 - column) if column < n_pairs else (1, column - n_pairs)
         node.x = side * (clear + depth * breadth + node.width / 2)
         node.y = ((n_rows - 1) / 2 - row) * pitch
     step = max(max(hub.height for hub in hubs) + 40, n_rows * pitch / 3)
-    for at, hub in enumerate(hubs):
-        hub.x, hub.y = 0.0, ((len(hubs) - 1) / 2 - at) * step
+    for number, hub in enumerate(hubs):
+        hub.x, hub.y = 0.0, ((len(hubs) - 1) / 2 - number) * step
+    hindered = []
+    for arc in trial.arcs:
+        hub, leaf = sorted((boxes[arc.parent], boxes[arc.child]), key=lambda node: abs(node.x))
+        if not leaf.x or n_pairs > 1:
+            hindered.append(arc)
+            continue
+        # The arc bends to meet the side that faces the hubs, where each hub has its own height.
+        share = hub.y / (step * len(hubs))
+        end = np.array([math.copysign(clear, leaf.x), leaf.y + share * leaf.height])
+        bend = end - (math.copysign(reach / 3, leaf.x), 0.1 * (leaf.y - hub.y))
+        start = hub.border_toward(bend)
+        curve = np.array([start, (start + bend) / 2, bend, end])
+        arc.curve = curve if arc.parent == hub.name else curve[::-1]
+    route(trial.nodes, hindered, clearance=3)
+    return trial
 
 
 def _set_apart(hubs: list[Node], nodes: list[Node], arcs: list[Arc], sideways: bool) -> None:
@@ -252,13 +414,18 @@ def _set_apart(hubs: list[Node], nodes: list[Node], arcs: list[Arc], sideways: b
 
 def _extent(nodes: list[Node], arcs: list[Arc]) -> tuple[float, float, float, float]:
     corners = [[(n.left, n.y - n.height / 2), (n.x + n.width / 2, n.top)] for n in nodes]
-    points = np.vstack([*corners, *(arc.points for arc in arcs)] or [np.zeros((1, 2))])
+    points = np.vstack([*corners, *(arc.line() for arc in arcs)] or [np.zeros((1, 2))])
     return (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())  # type: ignore[return-value]
 
 
 def _shift_to_origin(scene: Scene) -> None:
     """Move everything to lie within a margin of the origin."""
     left, bottom, right, top = _extent(list(scene.nodes.values()), scene.arcs)
+    # A sign or a label can stand out from the outermost arc.
+    overhang = max((mark_size(arc)[0] / 2 for arc in scene.arcs), default=0) - MARGIN / 2
+    if overhang > 0:
+        arcs_left, _, arcs_right, _ = _extent([], scene.arcs)
+        left, right = min(left, arcs_left - overhang), max(right, arcs_right + overhang)
     if frame := scene.frame:
         left, bottom, right = (
             min(left, frame.left),
@@ -270,5 +437,6 @@ def _shift_to_origin(scene: Scene) -> None:
     for node in scene.nodes.values():
         node.x, node.y = float(node.x + shift[0]), float(node.y + shift[1])
     for arc in scene.arcs:
-        arc.points, arc.tip = arc.points + shift, arc.tip + shift
+        arc.curve = arc.curve + shift
+    scene.bands = [Box(*(shift + band[:2]).tolist(), *band[2:]) for band in scene.bands]
     scene.width, scene.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN

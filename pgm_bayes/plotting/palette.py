@@ -43,6 +43,20 @@ NODES = {
     "mediator": NodeStyle("#b5def5", BLUE, INK, 1.6),
     "faded": NodeStyle("#ffffff", PALE, "#8a939c"),
 }
+BAND = "#f6f2e8"
+NODES["band"] = NodeStyle(BAND, "#e6dfcc", INK)
+# Tints of the series, so that a name stays black, each with its full colour as the border.
+GROUPS = (
+    ("#bfe0f5", BLUE),
+    ("#fbd9a0", "#b87d00"),
+    ("#b3e5d3", "#007a59"),
+    ("#efcde0", "#a84d80"),
+    ("#f7f2a8", "#8f8600"),
+    ("#f3b596", RED),
+    ("#cbc5ee", "#4b3f9e"),
+    ("#c4c9cf", INK),
+)
+NODES |= {f"group-{number}": NodeStyle(*colours, INK, 1.2) for number, colours in enumerate(GROUPS)}
 SIGNS = {"positive": BLUE, "negative": RED, "mixed": INK}
 ARCS = {
     "attribute": ArcStyle("#39424c"),
@@ -58,5 +72,6 @@ ARCS = {
     "cut": ArcStyle("#9aa3ad", (0, (1.0, 2.0)), 0),
     "causal": ArcStyle(INK, layer=2),
     "undirected": ArcStyle(BLUE),
+    "unsure": ArcStyle(BLUE),
     "weak": ArcStyle("#9aa3ad", (0, (3.0, 2.0)), 0),
 }

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 
 import networkx as nx
@@ -19,12 +19,14 @@ from pgm_bayes.model.questions.credible import all_credible_bounds
 from pgm_bayes.plotting.densities import densities, density_key, figures, rounded
 from pgm_bayes.plotting.figures import short
 from pgm_bayes.plotting.fonts import printable
+from pgm_bayes.plotting.layout import MOST_SPOKES
 from pgm_bayes.plotting.scene import Arc, Bar, KeyEntry, Node, Scene
 from pgm_bayes.plotting.signs import SIGNS, sign_key
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
 from pgm_bayes.structures.equivalence import distance, warn_if_misspelt
 from pgm_bayes.structures.independence import markov_blanket
+from pgm_bayes.structures.record import LearningRecord
 
 MOST_BARS = 8
 _FEW_SPOKES = 2
@@ -82,6 +84,7 @@ def structure(graph: nx.DiGraph) -> Scene:
             arc.sign = SIGNS.get(signs[parent, child], "")
         arcs.append(arc)
     scene = Scene(nodes, arcs, hubs=hubs)
+    set_tiers(scene, LearningRecord.of(graph).tiers or ())
     scene.key += [("node", role, role) for role in (CLASS, SUPER_PARENT) if role in roles.values()]
     if any(not arc.directed for arc in arcs):
         is_tested = bool(nx.get_edge_attributes(graph, "oriented"))
@@ -92,6 +95,13 @@ def structure(graph: nx.DiGraph) -> Scene:
         scene.key.append(("", "", f"width: strength{_strength_in_words(graph)}"))
     scene.key += sign_key(arcs)
     return scene
+
+
+def set_tiers(scene: Scene, tiers: Iterable[Iterable[Hashable]]) -> None:
+    """Have the layout follow these tiers, as far as their nodes are in the scene."""
+    present = [[name for name in dict.fromkeys(tier) if name in scene.nodes] for tier in tiers]
+    present = [tier for tier in present if tier]
+    scene.tiers = present if len(present) > 1 else []
 
 
 def mark_exponents(scene: Scene, exponents: Mapping[Hashable, float] | None) -> None:
@@ -112,10 +122,18 @@ def _strength_in_words(graph: nx.DiGraph) -> str:
 
 
 def frame_attributes(scene: Scene) -> None:
-    """Where the class is a parent of every node, and these have arcs too, one arrow stands for its arcs."""
-    spokes = [arc for arc in scene.arcs if arc.style == CLASS]
-    if len(scene.hubs) == 1 and len(spokes) == len(scene.nodes) - 1 > _FEW_SPOKES:
-        scene.arcs = [arc for arc in scene.arcs if arc.style != CLASS]
+    """Where the class is a parent of every node, one arrow to a frame stands for its arcs.
+
+    A plain star keeps its arcs, unless they are too many to follow.
+    """
+    is_wide_star = len(scene.arcs) > MOST_SPOKES
+    styles = (CLASS, "star") if is_wide_star else (CLASS,)
+    spokes = [arc for arc in scene.arcs if arc.style in styles and arc.parent in scene.hubs]
+    has_all = len(scene.hubs) == 1 and len(spokes) == len(scene.nodes) - 1 > _FEW_SPOKES
+    if has_all and not scene.tiers:
+        scene.arcs = [arc for arc in scene.arcs if arc.parent not in scene.hubs]
+        if not scene.arcs:
+            scene.key = [entry for entry in scene.key if not entry[2].startswith("width")]
         scene.is_framed = True
         scene.key = [
             (kind, style, "class: a parent of all in the frame" if style == CLASS else meaning)
