@@ -146,7 +146,9 @@ class _Beads:
 
     def _fan_share(self, contacts: _Contacts) -> Array:
         """From 0 where two arcs leave one parent, to 1 where they should have parted."""
-        are_siblings = self.parents[self.arc[contacts.bead]] == self.parents[self.arc[contacts.other]]
+        are_siblings = (
+            self.parents[self.arc[contacts.bead]] == self.parents[self.arc[contacts.other]]
+        )
         return np.where(are_siblings, np.minimum(self.from_start[contacts.bead] / _FAN, 1), 1)
 
     def count_faults(self, contacts: _Contacts) -> int:

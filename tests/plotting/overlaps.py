@@ -60,7 +60,9 @@ def overlaps(scene):
         is_end = name in (arcs[number].parent, arcs[number].child)
         if inside(np.vstack([lines[number], heads[number]]), *box, -2 if is_end else 0):
             faults.append(f"{names[number]} runs into {name}")
-    marks = {number: (place, mark_size(arcs[number])) for number, place in sign_places(scene).items()}
+    marks = {
+        number: (place, mark_size(arcs[number])) for number, place in sign_places(scene).items()
+    }
     for number, mark in marks.items():
         if trees[number].query(mark[0])[0] > 1:
             faults.append(f"the mark of {names[number]} is off its arc")
