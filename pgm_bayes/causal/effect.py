@@ -20,6 +20,7 @@ from pgm_bayes.causal.identification import (
     Strategy,
     adjustment,
     identify,
+    with_treatment_first,
 )
 from pgm_bayes.causal.intervals import Interval, mean_difference, risk_contrasts
 from pgm_bayes.causal.result import CausalEffect
@@ -97,7 +98,7 @@ def causal_effect(
     treatment, outcome : hashable
     values : pair, optional
         The reference, and the treatment to compare with it: two labels, or two doses. The default
-        is the two labels in order, with 0, False or "no" first; or a dose's quartiles.
+        is the two labels in order, with one such as 0, "no" or "placebo" first; or a dose's quartiles.
     positive : hashable, optional
         The label of the outcome whose risk is wanted. Of two, the default is 1 or True if they are
         such, and otherwise the rarer.
@@ -109,8 +110,8 @@ def causal_effect(
         A weight for each row, or the name of their column.
     frequency_weights : bool, optional
         Whether a weight counts that many cases. If not, it is a sampling weight, and its scale does
-        not matter. The default is True only for a cross-table: whole weights on rows that never
-        repeat.
+        not matter. The default is True only for a cross-table: whole weights on rows of labels that
+        never repeat.
     groups : hashable or array-like, optional
         Rows with one value here, such as those of one hospital, are not taken to be independent.
     intervened : DataFrame, dict or array of bool, optional
@@ -160,6 +161,7 @@ def causal_effect(
     study = read_study(
         frame,
         measured,
+        outcome,
         _other_regimes(dag, frame, intervened, treatment, outcome, unmeasured),
         sample_weight,
         frequency_weights,
@@ -313,28 +315,48 @@ def _answer_all(question: _Question, dag: nx.DiGraph) -> CausalEffect:
     )
 
 
-def _alternatives(
-    question: _Question, dag: nx.DiGraph, drawn: Strategy, answer: _Answer
-) -> tuple[pd.DataFrame, list[Interval]]:
-    """A row for each strategy that the open directions lead to, and each one's ratio if it has one."""
-    name = question.treatment.name
-    orientations = list(itertools.islice(orientations_at(dag, name), MOST_ORIENTATIONS + 1))
+def _directions_by_strategy(question: _Question, dag: nx.DiGraph) -> dict[Strategy, list[str]]:
+    """Each strategy that the graph may call for, the drawn one first; and in words, when it would."""
+    treatment, outcome = question.treatment.name, question.outcome.name
+    orientations = list(itertools.islice(orientations_at(dag, treatment), MOST_ORIENTATIONS + 1))
     if len(orientations) > MOST_ORIENTATIONS:
         raise TooLargeError(
-            f"The open arcs at {shown(name)} can run in over {MOST_ORIENTATIONS:,} ways. "
+            f"The open arcs at {shown(treatment)} can run in over {MOST_ORIENTATIONS:,} ways. "
             + HOW_TO_SETTLE
         )
     links = [
-        (a, b) for a, b, mark in dag.edges(data="oriented") if mark is False and name in (a, b)
+        (a, b) for a, b, mark in dag.edges(data="oriented") if mark is False and treatment in (a, b)
     ]
     directions_of: dict[Strategy, list[str]] = {}
-    for oriented in orientations:
+
+    def add(oriented: nx.DiGraph, directions: str) -> None:
         try:
             strategy = question.strategy(oriented)
         except PgmBayesError:
             strategy = Strategy(UNIDENTIFIED)
+        directions_of.setdefault(strategy, []).append(directions)
+
+    for oriented in orientations:
         arcs = [link if oriented.has_edge(*link) else link[::-1] for link in links]
-        directions_of.setdefault(strategy, []).append(", ".join(f"{a} → {b}" for a, b in arcs))
+        add(oriented, ", ".join(f"{a} → {b}" for a, b in arcs))
+    # Otherwise the interval would be [0, 0], on the word of colliders that a search often gets wrong.
+    is_ruled_out = set(directions_of) == {Strategy(NO_PATH)}
+    if is_ruled_out and (turned := with_treatment_first(dag, treatment, outcome)) is not None:
+        warn(
+            f"The search made {shown(outcome)} a cause of {shown(treatment)}, so as drawn the effect "
+            f"is 0. The interval also covers the answer if {shown(treatment)} comes first. "
+            + HOW_TO_SETTLE
+        )
+        directions_of[Strategy(NO_PATH)] = [f"{outcome} comes first"]
+        add(turned, f"{treatment} comes first")
+    return directions_of
+
+
+def _alternatives(
+    question: _Question, dag: nx.DiGraph, drawn: Strategy, answer: _Answer
+) -> tuple[pd.DataFrame, list[Interval]]:
+    """A row for each strategy that the open directions lead to, and each one's ratio if it has one."""
+    directions_of = _directions_by_strategy(question, dag)
     is_risk = answer.ratio is not None
     widest = 1.0 if is_risk else math.inf
     rows, ratios = [], []

@@ -8,6 +8,7 @@ import networkx as nx
 
 from pgm_bayes.causal.adjustment import BackDoors
 from pgm_bayes.errors import PgmBayesError, listed, shown
+from pgm_bayes.structures.open_directions import open_arcs
 
 BACK_DOOR, FRONT_DOOR, NO_PATH, UNIDENTIFIED = "back door", "front door", "no path", "none"
 _MOST_COVARIATE_SETS = 256
@@ -57,6 +58,31 @@ def adjustment(
     if efficient is None:
         return None
     return Strategy(BACK_DOOR, tuple(node for node in dag if node in efficient))
+
+
+def with_treatment_first(
+    dag: nx.DiGraph, treatment: Hashable, outcome: Hashable
+) -> nx.DiGraph | None:
+    """The DAG with each arc turned by which the outcome leads to the treatment.
+
+    It is None if there is no such arc, or if one is the user's: typed, or settled by tiers,
+    constraints or an experiment.
+    """
+    earlier = nx.ancestors(dag, treatment) | {treatment}
+    arcs = [(outcome, child) for child in dag.succ[outcome] if child in earlier]
+    if not arcs or not all(_rests_on_the_search(dag, arc) for arc in arcs):
+        return None
+    turned = dag.copy()
+    turned.remove_edges_from(arcs)
+    turned.add_edges_from(arc[::-1] for arc in arcs)
+    return turned
+
+
+def _rests_on_the_search(dag: nx.DiGraph, arc: tuple[Hashable, Hashable]) -> bool:
+    """Whether an arc's direction would be open if it stood alone, with no collider to settle it."""
+    alone = dag.edge_subgraph([arc]).copy()
+    alone.edges[arc].pop("oriented", None)
+    return bool(open_arcs(alone))
 
 
 def _covariate_sets(covariates: list[Hashable]) -> Iterator[tuple[Hashable, ...]]:

@@ -22,6 +22,12 @@ from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.record import LearningRecord
 
 MOST_COUNTED_ROWS = 20_000_000
+_UNTREATED = frozenset(
+    {
+        *("no", "false", "none", "never", "control", "placebo", "sham", "untreated", "unexposed"),
+        *("否", "无", "对照", "对照组", "安慰剂", "安慰剂组"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ class Study:
             else column.raw(present).tolist()
         )
         if values is None and len(present) == 2:
-            values = labels[::-1] if labels == [1, 0] or _are_yes_no(labels) else labels
+            values = _reference_first(labels)
         elif values is None and column.discrete:
             raise PgmBayesError(
                 f"{shown(name)} takes {listed(labels)}. Name the two to compare, as in "
@@ -155,6 +161,7 @@ class Study:
 def read_study(
     frame: pd.DataFrame,
     nodes: Sequence[Hashable],
+    outcome: Hashable,
     left_out: Array,
     sample_weight: Any,
     frequency_weights: bool | None,
@@ -174,7 +181,7 @@ def read_study(
         raise PgmBayesError("In every row, an experiment set the outcome or one of its causes.")
     weighting = "" if given is None else "sampling"
     if frequency_weights is None and given is not None:
-        frequency_weights = _is_table_of_counts(frame[list(nodes)].iloc[rows], weights[rows])
+        frequency_weights = _are_counts(weights[rows], frame.iloc[rows], nodes, outcome)
     if frequency_weights and given is not None:
         weighting = "counts"
         rows = np.repeat(rows, _counts(weights[rows]))
@@ -187,13 +194,40 @@ def read_study(
     return Study(frame, rows, weights, row_groups, weighting, options, record.missing == "state")
 
 
-def _is_table_of_counts(frame: pd.DataFrame, weights: Array) -> bool:
-    """Whole weights, on rows that never repeat although a sample of them would have."""
-    if (weights % 1).any() or frame.duplicated().any():
+def _are_counts(
+    weights: Array, frame: pd.DataFrame, nodes: Sequence[Hashable], outcome: Hashable
+) -> bool:
+    """Whether whole weights go with a cross-table: of the nodes, or of those and other labels."""
+    if (weights % 1).any():
+        return False
+    if _is_cross_table(frame[list(nodes)], n_pairs=2):
+        return True
+    is_label = [
+        name in nodes or (_has_few_values(column) and (column.to_numpy() != weights).any())
+        for name, column in frame.items()
+    ]
+    labels = frame.loc[:, is_label]
+    # Any table may have other columns, so they must show more. And a panel's person and year never
+    # repeat either, but they tell its rows apart without the outcome.
+    if not _is_cross_table(labels, n_pairs=7):
+        return False
+    return bool(labels.drop(columns=outcome).duplicated().any())
+
+
+def _is_cross_table(frame: pd.DataFrame, n_pairs: int) -> bool:
+    """Whether no row repeats, although a sample of them would hold this many equal pairs."""
+    if not all(_has_few_values(column) for _, column in frame.items()) or frame.duplicated().any():
         return False
     n_cells = math.prod(frame.nunique(dropna=False).tolist())
     # n rows drawn from c cells hold n² / 2c equal pairs on average, or more.
-    return bool(len(frame) ** 2 >= 4 * n_cells and frame.nunique().max() <= len(frame) / 2)
+    return bool(len(frame) ** 2 >= 2 * n_pairs * n_cells)
+
+
+def _has_few_values(column: pd.Series) -> bool:
+    try:
+        return bool(column.nunique() <= len(column) / 2)
+    except TypeError:  # Cells such as lists.
+        return False
 
 
 def _counts(weights: Array) -> Array:
@@ -226,9 +260,10 @@ def _exact_code(column: Column, value: Any) -> int | None:
     return column.code_of.get(column.label_for(str(value))) if code is None else code
 
 
-def _are_yes_no(labels: list[Any]) -> bool:
-    """Declared categories may list "yes" first, which does not make it the reference."""
-    return [str(label).casefold() for label in labels] in (["yes", "no"], ["是", "否"])
+def _reference_first(labels: list[Any]) -> list[Any]:
+    """Two labels in order, unless only the second names no treatment: "drug" sorts before "placebo"."""
+    first, second = (label == 0 or str(label).casefold() in _UNTREATED for label in labels)
+    return labels[::-1] if second and not first else labels
 
 
 def _two_values(values: Any) -> tuple[Any, Any]:

@@ -29,6 +29,7 @@ def facts_in_words(effect: "CausalEffect") -> pd.Series:
     facts["Unadjusted"] = _figure(effect, effect.unadjusted)
     facts["Method"] = _method(effect)
     if effect.method != NO_PATH:
+        facts["Averaged over"] = "Everyone in the table, whichever treatment they had."
         facts["Adjusted for"] = _names(effect, effect.adjusted_for)
         facts["Overlap"] = _overlap(effect)
     if effect.hidden:

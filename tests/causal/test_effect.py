@@ -44,13 +44,19 @@ def true_effect(name):
 
 @pytest.mark.filterwarnings("ignore:The overlap is thin")
 def test_intervals_cover_the_truth_where_assumptions_fail():
-    covered = {}
+    errors = {}  # As shares of the margin on the truth's side, so that the interval ends at 1.
     for number, (name, study) in enumerate(STUDIES.items()):
         # Studies that shared seeds would share their noise, and miss together.
-        effects = [study.effect([number, trial]) for trial in range(6)]
-        covered[name] = sum(each.lower <= true_effect(name) <= each.upper for each in effects)
-    assert min(covered.values()) >= 4, covered
-    assert 0.92 <= sum(covered.values()) / (6 * len(STUDIES)) <= 0.98, covered
+        estimate, lower, upper = np.transpose(
+            [figures(study.effect([number, trial])) for trial in range(6)]
+        )
+        error = true_effect(name) - estimate
+        errors[name] = error / (np.where(error > 0, upper, lower) - estimate)
+    covered = {name: (shares <= 1).sum() for name, shares in errors.items()}
+    assert min(covered.values()) >= 4 and sum(covered.values()) >= 0.92 * 6 * len(STUDIES), covered
+    # So few trials cannot tell 95% from 98% by their misses, but they can by the errors' size.
+    # Normal errors are covered 98% of the time if their deviation is 1 / 2.33 margins; 92% at 1 / 1.75.
+    assert 1 / 2.33 < np.sqrt(np.mean(np.square(list(errors.values())))) < 1 / 1.75
 
 
 @pytest.mark.parametrize("name", ["curved confounding", "confounders interact", "curved dose"])
@@ -127,6 +133,30 @@ def test_a_cross_table_gives_the_standardised_risks_and_the_interval_of_its_case
     cases = table.loc[table.index.repeat(table["n"])]
     assert figures(pb.causal_effect(arcs, cases, "a", "y", positive="cured")) == figures(effect)
     assert pb.causal_effect(arcs, cases, "a", "y").positive == "not"
+
+
+def test_a_cross_table_may_have_columns_that_the_graph_lacks_and_a_panel_is_none():
+    table = pd.concat([kidney_stones().assign(site=site) for site in "pqr"], ignore_index=True)
+    table = table.assign(id=range(24), notes=[[]] * 24)
+    cases = table.loc[table.index.repeat(table["n"])]
+    expected = pb.causal_effect([("a", "y")], cases, "a", "y")
+    for weights in ("n", table["n"].to_numpy()):
+        effect = pb.causal_effect([("a", "y")], table, "a", "y", sample_weight=weights)
+        assert figures(effect) == figures(expected)
+    person, year = np.divmod(np.arange(600), 6)
+    panel = rows_of("front door").assign(person=person, year=year, weight=1000 + person)
+    effect = pb.causal_effect([("a", "y")], panel, "a", "y", sample_weight="weight")
+    assert "sampling weights" in effect.summary()["Rows"]
+
+
+@pytest.mark.parametrize(
+    "labels", [("Placebo", "Drug"), ("untreated", "treated"), ("对照组", "干预组"), (False, True)]
+)
+def test_the_reference_is_the_label_that_names_no_treatment(labels):
+    data = pd.DataFrame({"a": np.repeat(labels, 3), "y": [1.5, 2, 2.5, 4.5, 5, 5.5]})
+    for cells in (data["a"], pd.Categorical(data["a"], labels[::-1])):
+        effect = pb.causal_effect([("a", "y")], data.assign(a=cells), "a", "y")
+        assert effect.values == labels and effect.estimate == pytest.approx(3)
 
 
 def test_sampling_weights_have_no_scale_and_follow_their_labels():
@@ -298,6 +328,20 @@ def test_tiers_or_typing_settle_a_direction(chain):
     for graph in (pb.learn_structure(chain, tiers=["x", ...]), [("x", "a"), ("a", "y")]):
         effect = pb.causal_effect(graph, chain, "a", "y")
         assert effect.alternatives.empty and effect.lower > 0.4
+
+
+def test_a_search_alone_does_not_make_an_effect_exactly_zero():
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, 2, 2000)
+    data = pd.DataFrame({"a": a, "y": 2 * a + rng.normal(size=2000), "w": rng.normal(size=2000)})
+    graph = nx.DiGraph([("y", "a"), ("w", "a")], method="tabu")
+    with pytest.warns(pb.PgmBayesWarning, match="made 'y' a cause of 'a'"):
+        effect = pb.causal_effect(graph, data, "a", "y")
+    assert effect.alternatives["estimate"].tolist() == pytest.approx([0, 2], abs=0.1)
+    assert effect.lower == 0 and effect.upper > 2 and "If a comes first" in repr(effect)
+    for knowledge in ({"tiers": [["y"], ["a"]]}, {"required": [("y", "a")]}):
+        LearningRecord(**knowledge).write(graph)
+        assert figures(pb.causal_effect(graph, data, "a", "y")) == (0, 0, 0)
 
 
 def test_an_alternative_that_cannot_be_estimated_leaves_the_effect_unbounded(chain):
