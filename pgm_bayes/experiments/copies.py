@@ -49,16 +49,41 @@ def copy_groups(
     else:
         groups = np.arange(n_rows)
 
-    expected = n_rows * _chances([column[first_row] for column in columns], counts)
-    is_rare = expected < _RARE
-    n_repeated = np.count_nonzero(counts[is_rare] > 1)
-    n_by_chance = np.minimum(_TREES_ERROR * expected[is_rare], _MOST_CHANCE).sum()
-    if stats.poisson.sf(n_repeated - 1, n_by_chance) < _SIGNIFICANCE:
+    columns = [column[first_row] for column in columns]
+    expected = n_rows * _chances(columns, counts)
+    if _p_of_repeats(counts, expected) < _SIGNIFICANCE or (
+        truth is not None and _has_copied_class(columns, counts, expected, truth[first_row])
+    ):
         # Once rows are known to be copied, a row keeps its copies unless chance would repeat it as often.
         is_copied = (expected < 1) | (stats.poisson.sf(counts - 2, expected) < _SIGNIFICANCE)
         groups = np.where(is_copied[pattern], n_rows + pattern, groups)
     groups, distinct = pd.factorize(groups)
     return groups if n_rows - len(distinct) >= _LEAST_SHARE * n_rows else None
+
+
+def _p_of_repeats(counts: Integers, expected: Floats) -> float:
+    """The chance that so many of the rare rows would repeat. There is an entry for each distinct row."""
+    is_rare = expected < _RARE
+    n_repeated = np.count_nonzero(counts[is_rare] > 1)
+    n_by_chance = np.minimum(_TREES_ERROR * expected[is_rare], _MOST_CHANCE).sum()
+    return float(stats.poisson.sf(n_repeated - 1, n_by_chance))
+
+
+def _has_copied_class(
+    columns: list[Integers], counts: Integers, expected: Floats, classes: Integers
+) -> bool:
+    """Whether one class was oversampled. Among all the rows, its copies could pass for chance."""
+    labels = np.unique(classes)
+    level = _SIGNIFICANCE / len(labels)
+    for label in labels:
+        rows = classes == label
+        if _p_of_repeats(counts[rows], expected[rows]) < level:
+            # The rows of a class may be much alike, which only a tree of its own shows.
+            chances = _chances([column[rows] for column in columns], counts[rows])
+            likeliest = np.maximum(expected[rows], counts[rows].sum() * chances)
+            if _p_of_repeats(counts[rows], likeliest) < level:
+                return True
+    return False
 
 
 def _coded_columns(table: pd.DataFrame | Array | sparse.sparray) -> list[Integers]:

@@ -130,6 +130,16 @@ def test_copied_noise_scores_as_noise_or_is_pointed_out():
     assert set(np.bincount(groups)) == {5}
 
 
+def test_the_copies_of_an_oversampled_class_stay_in_one_fold():
+    """Over all the rows, so few copies could be chance. In their class they could not."""
+    table, _ = noise(1000, 9, 3)
+    labels = (np.arange(1000) < 200).astype(int)
+    rows = np.append(np.arange(1000), np.random.default_rng(0).integers(200, size=400))
+    assert copy_groups(table, labels) is None
+    groups = copy_groups(table.iloc[rows], labels[rows])
+    assert (groups[1000:] == groups[rows[1000:]]).all()
+
+
 def test_rows_that_repeat_by_chance_are_left_alone():
     tables = [pb.examples.asia().sample(3000, 0), pb.examples.iris(), noise(2000, 8, 3)[0]]
     assert [copy_groups(table, None) for table in tables] == [None] * 3
@@ -139,3 +149,5 @@ def test_real_tables_with_chance_repeats_are_left_alone():
     votes = pd.read_csv(outside("tables/house-votes-84.data"), header=None)
     alarm = pb.load(outside("networks/alarm.bif.gz")).sample(3000, 0)
     assert copy_groups(votes, None) is None and copy_groups(alarm, None) is None
+    hearing = pb.read_table(outside("uci/audiology.arff"))  # The rows of one class are much alike.
+    assert copy_groups(hearing.iloc[:, :-1], pd.factorize(hearing.iloc[:, -1])[0]) is None
