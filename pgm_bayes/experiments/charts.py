@@ -271,7 +271,7 @@ def draw_recovery(
     network: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw each learner's mean of a measure by the sample's size, in a band of one standard deviation.
+    """Draw each learner's mean of a measure by the sample's size, in a band that holds all its samples.
 
     Parameters
     ----------
@@ -296,18 +296,20 @@ def draw_recovery(
         raise PgmBayesError("draw_recovery takes the result of benchmark_structures.")
     network, metric = result.pick("network", network), result._known_metric(metric)
     of_network = result[[name == network for name in result["network"]]]
-    means, deviations = (
+    means, least, most = (
         table.droplevel("network").sort_index()
-        for table in (of_network.table(metric), of_network.deviations(metric))
+        for table in (
+            of_network.table(metric),
+            of_network._by_run(lambda _, trials: trials[metric].min()),
+            of_network._by_run(lambda _, trials: trials[metric].max()),
+        )
     )
     sizes = means.index.to_numpy()
     with chart(ax, 5.4, 3.8) as ax:
-        for mean, deviation, colour in zip(
-            means.T.to_numpy(), deviations.T.to_numpy(), itertools.cycle(palette.SERIES)
+        for low, high, colour in zip(
+            least.T.to_numpy(), most.T.to_numpy(), itertools.cycle(palette.SERIES)
         ):
-            ax.fill_between(
-                sizes, mean - deviation, mean + deviation, color=colour, alpha=0.12, linewidth=0
-            )
+            ax.fill_between(sizes, low, high, color=colour, alpha=0.12, linewidth=0)
         _label_sizes(ax, sizes.tolist(), "rows", metric)
         ax.set_title(short(network))
         curves = {model: (sizes, scores.to_numpy()) for model, scores in means.items()}

@@ -327,8 +327,8 @@ def _curves(result: StructureBenchmark, network: Hashable) -> Iterator[Block]:
             [
                 _picture(charts.draw_recovery(result, network=network, metric=metric), caption)
                 for metric, caption in (
-                    ("shd", "Distance from the true graph"),
-                    ("f1", "F1 of the arcs"),
+                    ("shd", "Distance from the true graph: the mean and range of the samples"),
+                    ("f1", "F1 of the arcs: the mean and range of the samples"),
                 )
                 if metric in result
             ]

@@ -56,8 +56,11 @@ def test_samples_are_tested_as_independent(run):
     assert small.t_test("score")["p"].item() == approx(stats.ttest_rel(oracle, climb).pvalue)
     test = result.wilcoxon("shd", control="oracle").iloc[0]
     assert (test["wins"], test["p"]) == (6, 2 / 2**6)
-    line = pb.draw_recovery(result).axes[0].lines[1]
-    assert line.get_ydata() == approx(result.table()["climb"].tolist())
+    ax = pb.draw_recovery(result).axes[0]
+    assert ax.lines[1].get_ydata() == approx(result.table()["climb"].tolist())
+    band = ax.collections[1].get_paths()[0].vertices[:, 1]
+    distances = result["shd"][result["model"] == "climb"]
+    assert (band.min(), band.max()) == (distances.min(), distances.max())
 
 
 def test_a_benchmark_is_saved_written_and_reported(run, tmp_path):
