@@ -42,14 +42,15 @@ def test_measures_match_scikit_learn_on_the_same_folds():
     assert result.settings["seeds"] == [3] and "numpy" in result.settings["versions"]
 
 
-def test_rare_classes_parallel_runs_and_models_with_no_probabilities():
+def test_rare_classes_and_models_with_no_probabilities():
     X, y = split(pb.examples.iris())
     y, models = y.mask(y.index == 0, "a rare one"), {**MODELS, "svm": LinearSVC()}
-    one, two = (pb.compare(models, (X, y), repeats=2, n_jobs=n) for n in (1, 2))
-    assert len(one) == 30 and not one["error"].any()
-    pd.testing.assert_frame_equal(one.summary().iloc[:, :4], two.summary().iloc[:, :4])
-    assert one.probabilities["data", "tan"].loc[(0, 0), "a rare one"] == 0
-    assert one.table().loc["data", "svm"] > 0.9 and np.isnan(one.table("brier").loc["data", "svm"])
+    result = pb.compare(models, (X, y), repeats=2)
+    assert len(result) == 30 and not result["error"].any()
+    assert result.probabilities["data", "tan"].loc[(0, 0), "a rare one"] == 0
+    assert result.table().loc["data", "svm"] > 0.9 and np.isnan(
+        result.table("brier").loc["data", "svm"]
+    )
 
 
 def test_one_failure_is_reported_and_the_rest_go_on():
@@ -59,10 +60,11 @@ def test_one_failure_is_reported_and_the_rest_go_on():
     assert result.table().isna().to_numpy().tolist() == [[False, False, True], [False] * 3]
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_killed_run_resumes_and_other_inputs_are_never_reused(tmp_path, monkeypatch):
     code = (
         "import sys, pgm_bayes as pb; d = pb.examples.iris(); pb.compare({'a': pb.AODE()}, "
-        "(d.iloc[:, :4], d.species), repeats=400, output=sys.argv[1])"
+        "(d.iloc[:, :4], d.species), repeats=100, output=sys.argv[1])"
     )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path]) as process:
         while process.poll() is None and len(list(tmp_path.glob("folds/*.npz"))) < 5:

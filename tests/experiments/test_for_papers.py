@@ -3,8 +3,6 @@
 import functools
 import itertools
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -17,6 +15,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import LinearSVC
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
@@ -65,10 +64,8 @@ def test_only_models_of_installed_code_are_kept():
     assert [model_digest(model, Extras()) for model in with_own_code] == [None] * 5
 
 
-def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(
-        "pgm_bayes.experiments.runner.report_html", lambda result: ""
-    )  # It is slow.
+@pytest.mark.usefixtures("no_report")
+def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys):
     accuracies = []
     for code in (CELL, CELL.replace("= 3", "= 0")):
         result = pb.compare({"mine": defined(code)[0], "tan": "tan"}, (X, y), 2, output=tmp_path)
@@ -77,6 +74,7 @@ def test_a_users_edited_code_never_gets_stale_folds(tmp_path, capsys, monkeypatc
     assert "'mine' are not kept" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("no_report")
 def test_reuse_is_counted_needs_the_same_training_rows_and_can_be_refused(tmp_path, capsys):
     def n_reused(train, **options):
         folds = [(np.arange(train), np.arange(200, 300))]
@@ -88,12 +86,12 @@ def test_reuse_is_counted_needs_the_same_training_rows_and_can_be_refused(tmp_pa
     assert "Reused 1 of 1" in capsys.readouterr().err
 
 
-def test_a_users_class_and_score_run_in_other_processes():
-    code = CELL + (
-        "d = pb.examples.iris(); models = {'a': Mine(), 'b': pb.NetworkClassifier(criterion=mine)}\n"
-        "assert not pb.compare(models, (d.iloc[:, :4], d.species), 2, n_jobs=2)['error'].any()"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_other_processes_give_the_same_scores_even_with_a_users_class_and_score():
+    pair = split(pb.examples.iris())
+    models = dict(zip(["class", "score"], defined(CELL)), tan=pb.TAN(), svm=LinearSVC())
+    one, two = (pb.compare(models, pair, 2, repeats=2, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert len(two) == 16 and not two["error"].any()
+    pd.testing.assert_frame_equal(one.summary().iloc[:, :4], two.summary().iloc[:, :4])
 
 
 def test_draws_do_not_make_wins_significant():
