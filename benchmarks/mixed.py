@@ -2,10 +2,12 @@
 
 import sys
 import time
+from functools import partial
 
 import networkx as nx
 from common import data_path, network, report, run_r, timed
-from linear import NETWORKS, sample, xges
+from linear import NETWORKS, xges
+from linear import network as gaussian_network
 from mixed_tables import mixed_table
 
 import pgm_bayes as pb
@@ -72,19 +74,16 @@ def simulated():
 
 
 def gaussian():
-    rows = []
-    for name in NETWORKS:
-        tables = [sample(name, 2000, seed) for seed in SEEDS]
-        learners = {
-            "Linear": lambda data: pb.learn_structure(data, numeric="linear"),
-            "Default": pb.learn_structure,
-            "XGES": xges,
-        }
-        distances = {
-            label: sum(pb.shd(learn(data), truth) for data, truth in tables)
-            for label, learn in learners.items()
-        }
-        rows.append({"Network": name} | distances)
+    learners = {
+        "Linear": partial(pb.learn_structure, numeric="linear"),
+        "Default": "auto",
+        "XGES": xges,
+    }
+    networks = {name: gaussian_network(name) for name in NETWORKS}
+    result = pb.benchmark_structures(learners, networks, [2000], len(SEEDS))
+    assert not result["error"].any()
+    sums = result.pivot_table("shd", "network", "model", "sum", sort=False).astype(int)
+    rows = [{"Network": name, **row} for name, row in sums.iterrows()]
     report("Distance on Gaussian networks, summed over three samples of 2,000 rows", rows)
 
 
