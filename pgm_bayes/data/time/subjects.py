@@ -22,6 +22,16 @@ def subjects_of(table: object) -> Integers | None:
     return np.asarray(pd.factorize(table.index.droplevel(-1), use_na_sentinel=False)[0])
 
 
+def first_rows(frame: pd.DataFrame, constants: list[Hashable]) -> Flags:
+    """Whether each row of a table with lags is the first of its subject, as far as can be told."""
+    if (subjects := subjects_of(frame)) is not None:
+        return np.asarray(~pd.Index(subjects).duplicated())
+    continues, _ = _continuations(frame)
+    for name in constants:
+        continues &= np.diff(_codes(frame[name])) == 0
+    return np.append(True, ~continues)
+
+
 def varying_columns(frame: pd.DataFrame) -> list[Hashable]:
     """The columns of the present: those that have a lag, and any other that changes in a subject.
 

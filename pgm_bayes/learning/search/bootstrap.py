@@ -18,6 +18,7 @@ from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
+from pgm_bayes.learning.search.constants import Constants
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
 from pgm_bayes.learning.search.user_search import SearchFunction
@@ -133,14 +134,20 @@ def bootstrap_edges(
     if group is not None and rows.n_rows < len(group):  # Incomplete rows were dropped.
         group = group[_complete_rows(table, rows)]
 
+    constants = Constants(table, problem)
     draw = _subsample if method in ("pc", "mmhc") else _resample
 
     def search(rng: np.random.Generator) -> nx.DiGraph:
         # Ties break by column order. Shuffling it keeps that order from passing for evidence.
         order = rng.permutation(n).tolist()
         shuffled = rows.select([rows.columns[node] for node in order])
-        drawn = shuffled.take(draw(rows.n_rows, group, rng))
-        result = strategy.find(Counter(drawn, 1), scoring, rules.numbered(drawn.names), rng)
+        drawn_rows = draw(rows.n_rows, group, rng)
+        drawn = shuffled.take(drawn_rows)
+        constraints = rules.numbered(drawn.names)
+        is_first = None if constants.is_first is None else constants.is_first[drawn_rows]
+        if is_first is not None and is_first.any() and not callable(method):
+            constraints = constants.limited(constraints, drawn, is_first, scoring)
+        result = strategy.find(Counter(drawn, 1), scoring, constraints, rng)
         graph = graph_of(order, result.parents)
         if result.open_arcs is not None:
             pairs = [(order[parent], order[child]) for parent, child in result.open_arcs]

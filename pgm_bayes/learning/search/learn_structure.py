@@ -12,6 +12,7 @@ from pgm_bayes.learning.nodes import recorded_hidden
 from pgm_bayes.learning.reading import SEARCHES, Reading
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.by_tests import Testing
+from pgm_bayes.learning.search.constants import Constants
 from pgm_bayes.learning.search.hidden import check_hidden, search_with_hidden
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
@@ -192,7 +193,12 @@ def learn_structure(
     if hidden:
         graph = search_with_hidden(problem, hidden, rules, search)
     else:
-        graph = search(problem.counter, rules.numbered(problem.counter.names))
+        constraints = rules.numbered(problem.counter.names)
+        constants = Constants(reading.table, problem)
+        if constants.is_first is not None and not callable(method):
+            rows = problem.counter.rows_in_memory()
+            constraints = constants.limited(constraints, rows, constants.is_first, problem.scoring)
+        graph = search(problem.counter, constraints)
     graph = problem.finished(graph, hidden)
     _warn_if_tiers_are_bypassed(graph, rules)
     return graph
