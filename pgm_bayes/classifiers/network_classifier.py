@@ -1,7 +1,7 @@
 """A classifier over any DAG: one that a search finds, or the user's own."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import networkx as nx
 import numpy as np
@@ -134,7 +134,9 @@ class NetworkClassifier(BayesClassifier):
     def _search(self, data: TrainingData) -> nx.DiGraph:
         counter, barred = data.counter, data.barred_parents
         check_pairs(counter)
-        constraints = self._constraints().numbered(counter.names)
+        # The rows are encoded by now, so no attribute is taken for a constant.
+        named = replace(self._constraints(), varying=counter.names)
+        constraints = named.numbered(counter.names, target=0)
         constraints.allowed[:, barred] = constraints.required[:, barred]
         if not self.any_parent and missing_of(self) == "available":
             misleads = misleading_arcs(counter)

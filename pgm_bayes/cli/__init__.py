@@ -12,7 +12,16 @@ from typing import Annotated, Any
 import typer
 
 import pgm_bayes
-from pgm_bayes.cli import causal, classifiers, compile, experiments, networks, structure, what_if
+from pgm_bayes.cli import (
+    causal,
+    classifiers,
+    compile,
+    experiments,
+    networks,
+    structure,
+    time,
+    what_if,
+)
 from pgm_bayes.cli.printing import remark
 from pgm_bayes.errors import PgmBayesError, warning_kind
 
@@ -23,6 +32,7 @@ for command in (
     *structure.COMMANDS,
     *networks.COMMANDS,
     *what_if.COMMANDS,
+    *time.COMMANDS,
     *causal.COMMANDS,
     *compile.COMMANDS,
 ):

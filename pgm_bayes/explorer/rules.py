@@ -8,7 +8,7 @@ import networkx as nx
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import Arc
-from pgm_bayes.structures.record import LearningRecord
+from pgm_bayes.structures.record import LearningRecord, timeline_of
 from pgm_bayes.structures.time import Timeline
 
 
@@ -50,7 +50,7 @@ class Rules:
         rules = LearningRecord.of(graph).to_search_from(graph).constraints()
         tiers = tuple(map(tuple, rules.tiers))
         pinned, forbidden = frozenset(rules.required), frozenset(rules.forbidden)
-        return cls(pinned, forbidden, tiers, rules.max_parents, tuple(rules.varying))
+        return cls(pinned, forbidden, tiers, rules.max_parents, tuple(timeline_of(graph).steps))
 
     def added_to(self, record: LearningRecord) -> LearningRecord:
         """The record with these rules in place of its own."""

@@ -19,6 +19,7 @@ from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.frames import chosen_columns, needs_memory
 from pgm_bayes.data.tables.table import MemoryTable, as_table
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known
+from pgm_bayes.lags import has_lags
 from pgm_bayes.learning.nodes import linked_nodes
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Arc
@@ -235,6 +236,9 @@ def record_for(
         continuous=[name for name in recorded.continuous or () if _can_be_cut(table, name)] or None,
         target=recorded.target if recorded.target in table.columns.tolist() else None,
     )
+    if has_lags(table.columns):
+        varying = {*table.varying(), *(recorded.varying or ())}
+        asked = replace(asked, varying=[name for name in table.columns if name in varying])
     return recorded.overridden_by(asked)
 
 

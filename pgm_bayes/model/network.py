@@ -45,6 +45,7 @@ from pgm_bayes.model.questions.means import posterior_mean
 from pgm_bayes.model.questions.sampled import Seed, sampled_posterior, sampled_table
 from pgm_bayes.model.questions.sensitivity import Entries
 from pgm_bayes.model.stand_in import StandIn
+from pgm_bayes.model.unrolling import unrolled
 from pgm_bayes.runtime.arrays import Floats, Scope, generator, log
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.dags import Arc, Parents, graph_of
@@ -674,10 +675,47 @@ class Network:
         parents, tables = intervened(self.core, values)
         set_nodes = set(values.keys())
         warn_if_open(self._open_arcs, set_nodes)
-        notes = still_open(self._open_arcs, set_nodes)
+        notes = still_open(self._open_arcs, set_nodes, self.notes)
         return type(self)(
             self.columns, parents, tables, self.target, self.super_parent, notes=notes
         )
+
+    def unroll(self, n_steps: int) -> Self:
+        """Repeat a network with lags, such as "x[t-1]", over time.
+
+        The first steps take the tables of the lags, and every later step those of the present. So
+        step 0 is a typical moment of the rows, until evidence says otherwise.
+
+        Parameters
+        ----------
+        n_steps : int
+
+        Returns
+        -------
+        Network
+            An ordinary one, with no counts, whose nodes are "x[0]", "x[1]" and so on. Constants
+            stay single. Its questions cost in proportion to `n_steps`.
+
+        Raises
+        ------
+        PgmBayesError
+            If no node is a lag, an arc runs back in time, or a lag's states are not its variable's.
+        TooLargeError
+            Past 200,000 nodes.
+
+        Examples
+        --------
+        >>> moves = {"yes": {"yes": 0.7, "no": 0.3}, "no": [0.1, 0.9]}
+        >>> net = pb.Network.from_cpts(
+        ...     {"rain[t-1]": {"yes": 0.5, "no": 0.5}, "rain": moves}, parents={"rain": "rain[t-1]"}
+        ... )
+        >>> round(float(net.unroll(3).query("rain[2]", {"rain[0]": "yes"})["yes"]), 3)
+        0.52
+        """
+        require_joint(self, "be unrolled")
+        parts = unrolled(self.core, self.graph, n_steps, is_fitted=self.fit_record is not None)
+        notes = still_open(parts.open_arcs)
+        return type(self)(parts.columns, parts.parents, parts.tables, notes=notes)
 
     def with_cpt(self, node: Hashable, table: Any) -> Self:
         """Replace one node's table.
@@ -713,7 +751,7 @@ class Network:
             tables,
             self.target,
             self.super_parent,
-            notes=still_open(self._open_arcs),
+            notes=still_open(self._open_arcs, notes=self.notes),
             training=self.training,
         )
 

@@ -80,12 +80,10 @@ class MemoryTable(Table):
         frame, weights = self.in_use(options, sample_weight)
         given = WeightTotal.of(weights, len(frame))
         weights = given.as_rows(weights, len(frame))
-        if is_sparse(frame) and twins(frame.columns):  # Those are read together.
-            frame = frame.apply(densified)
-        if is_sparse(frame):
+        if is_sparse(frame) and not twins(frame.columns):  # Those must be read together.
             schema, rows = _read_sparse(frame, options, weights)
             return schema, replace(rows, given=given)
-        detected = options.detect_all(dict(frame.items()))
+        detected = options.detect_all({name: densified(series) for name, series in frame.items()})
         settled = list(options.settle(detected, weights, len(frame)))
         schema = Schema(column for column, _ in settled)
         arrays = tuple(array for _, array in settled if array is not None)

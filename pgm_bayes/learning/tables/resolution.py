@@ -4,8 +4,10 @@ A graph's cost is the number of cells in its tables, and a share of those that e
 """
 
 import heapq
+import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -18,7 +20,9 @@ from pgm_bayes.errors import ArcsLeftOutWarning, listed, warn
 from pgm_bayes.inference.elimination import MAX_WORK
 from pgm_bayes.inference.factors import lay_out
 from pgm_bayes.inference.planning import Plan
+from pgm_bayes.inference.sweep import sweep_order
 from pgm_bayes.kernels.planning import NEVER, greedy_plan
+from pgm_bayes.lags import has_lags, lag_of, twins
 from pgm_bayes.learning.additive.columns import terms_of, values_of
 from pgm_bayes.learning.additive.gaussian import fit_gaussian
 from pgm_bayes.learning.additive.terms import Curve
@@ -37,6 +41,9 @@ _EXACT_COST = 2**24
 # In nats: a number that tells nothing of its neighbours is still worth reading for itself.
 _OWN_INFORMATION = 0.01
 _INFORMATION_ROWS = 5000
+# The products of one step of an unrolled network: the usual most, and the most under five bins each.
+_USUAL_STEP, _DEAREST_STEP = 2**17, 2**21
+_LONGEST_TRIAL = 30  # In steps.
 
 
 def with_round_bins(
@@ -47,11 +54,24 @@ def with_round_bins(
         return rows
     sample = rows.sample()
     columns = list(rows.columns)
-    for node, n_bins in bin_counts(rows, sample, parents).items():
-        values = sample.arrays[node]
-        columns[node] = round_bins(columns[node], values, sample.weights, min(n_bins, most_bins))
-        if missing_as_state and rows.has_holes[node]:
-            columns[node] = with_missing_state(columns[node])
+    counts = bin_counts(rows, sample, parents)
+    # A number and its lags are cut as one.
+    variables = {node: [node] for node in counts}
+    for family in twins(columns[node].name for node in counts):
+        nodes = [rows.position[name] for name in family]
+        variables |= dict.fromkeys(nodes, nodes)
+    if has_lags(rows.names):
+        counts = _counts_over_time(rows, parents, counts, variables)
+    for latest, nodes in variables.items():
+        if latest != nodes[0]:
+            continue
+        values = np.concatenate([sample.arrays[node] for node in nodes])
+        weights = None if sample.weights is None else np.tile(sample.weights, len(nodes))
+        shared = round_bins(columns[latest], values, weights, min(counts[latest], most_bins))
+        if missing_as_state and any(rows.has_holes[node] for node in nodes):
+            shared = with_missing_state(shared)
+        for node in nodes:
+            columns[node] = replace(shared, name=columns[node].name)
     return rows.select(columns)
 
 
@@ -93,6 +113,70 @@ def bin_counts(rows: Rows, sample: Encoded, parents: Parents) -> dict[int, int]:
         if not is_feasible or _cost(parents, refined) <= max(_EXACT_COST, 2 * least) or spare < 1:
             return {node: refined[node] - rows.has_holes[node] for node in allowed}
         spare /= 4
+
+
+def _counts_over_time(
+    rows: Rows, parents: Parents, counts: Mapping[int, int], variables: Mapping[int, list[int]]
+) -> dict[int, int]:
+    """The counts, equal among lags, and lowered until a step of the unrolled network is cheap.
+
+    Each time, the bin goes that saves most for what it tells, which falls as 1 / b².
+    """
+    slots = [column.n_states for column in rows.columns]
+    for node, nodes in variables.items():
+        slots[node] = max(counts[twin] for twin in nodes)
+    cliques = _cliques_of_a_step(rows.names, parents, slots)
+    latest_nodes = [node for node, nodes in variables.items() if node == nodes[0]]
+
+    def products(slots: Sequence[int]) -> float:
+        return sum(_cells(clique, slots) for clique in cliques)
+
+    def coarser(node: int) -> list[int]:
+        return [n_slots - (other in variables[node]) for other, n_slots in enumerate(slots)]
+
+    def saving(node: int) -> float:
+        lost = (slots[node] - 1.0) ** -2 - float(slots[node]) ** -2
+        return (products(slots) - products(coarser(node))) / lost
+
+    fewest_slots = [FEWEST_BINS if node in counts else n for node, n in enumerate(slots)]
+    # Where no bins would let it be unrolled exactly, the network keeps its resolution.
+    can_be_unrolled = products(fewest_slots) <= _EXACT_COST
+    for budget, fewest in ((_USUAL_STEP, QUANTILE_BINS), (_DEAREST_STEP, FEWEST_BINS)):
+        while can_be_unrolled and products(slots) > budget:
+            savings = {node: saving(node) for node in latest_nodes if slots[node] > fewest}
+            # A number that adds next to nothing to the cost keeps its bins.
+            if max(savings.values(), default=0) < products(slots) / 10:
+                break
+            slots = coarser(max(savings, key=savings.__getitem__))
+    return {node: slots[node] for node in counts}
+
+
+def _cliques_of_a_step(
+    names: Sequence[Hashable], parents: Parents, slots: Sequence[int]
+) -> list[Scope]:
+    """What elimination multiplies in one step of a long run, by the nodes that are repeated there."""
+    lags = [lag_of(name) for name in names]
+    present = [node for node in range(len(names)) if not lags[node].lag]
+    latest = {lags[node].variable: node for node in present}
+    # Far enough from both ends for every variable that ever will to have become entangled.
+    middle = min(max(lag for _, lag in lags) * len(present), _LONGEST_TRIAL)
+    n_steps = middle + min(max(lag for _, lag in lags), _LONGEST_TRIAL) + 1
+    repeated = list(itertools.product(range(n_steps), present))
+    number = {step_and_node: position for position, step_and_node in enumerate(repeated)}
+    repeated_parents: Parents = []
+    for step, node in repeated:
+        sources = [(step - lags[p].lag, latest.get(lags[p].variable)) for p in parents[node]]
+        repeated_parents.append(tuple(number[source] for source in sources if source in number))
+    families = [(*family, node) for node, family in enumerate(repeated_parents)]
+    layout = lay_out(np.array([slots[node] for _, node in repeated], np.int64), families)
+    roles = np.full(len(repeated), NEVER, np.int8)
+    swept = sweep_order(layout, np.arange(len(repeated)), roles, [step for step, _ in repeated])
+    order = [] if swept is None else swept[0].tolist()
+    return [
+        tuple(repeated[member][1] for member in clique)
+        for eliminated, clique in zip(order, _cliques(repeated_parents, order))
+        if repeated[eliminated][0] == middle
+    ]
 
 
 def _allowed_by_rows(values: Floats, weights: Floats, scale: float) -> int:
