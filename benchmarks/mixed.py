@@ -5,6 +5,7 @@ import time
 from functools import partial
 
 import networkx as nx
+import numpy as np
 from common import data_path, network, report, run_r, timed
 from linear import NETWORKS, xges
 from linear import network as gaussian_network
@@ -13,6 +14,7 @@ from mixed_tables import mixed_table
 import pgm_bayes as pb
 
 BINS = {"numeric": "bins", "criterion": "bic"}
+PARTS = "simulated", "gaussian", "nhefs", "held_out", "speed", "labels_alone"
 SEEDS = range(3)
 # Bends, the share of labels, interactions, and rows.
 KINDS = [
@@ -89,14 +91,40 @@ def gaussian():
 
 def nhefs():
     names = [name for tier in NHEFS_TIERS for name in tier]
-    graph = pb.learn_structure(
-        pb.read_table(data_path("causal/nhefs.csv"))[names], tiers=NHEFS_TIERS
-    )
+    data = pb.read_table(data_path("causal/nhefs.csv"))[names]
+    graph = pb.learn_structure(data, tiers=NHEFS_TIERS)
     arcs = graph.out_edges("age", data="strength")
     report(
         "The children of age in nhefs",
         [{"Child": child, "Strength": gain} for _, child, gain in arcs],
     )
+    fitted = pb.fit_network(graph, data)
+    risks = {f"At {age}": fitted.query("death", {"age": age})[1] for age in (30, 50, 70)}
+    report("The risk of death in nhefs", [risks])
+
+
+def held_out():
+    """Both sides get the same five bins, since a likelihood on other bins is of another event."""
+    rows = []
+    for path in sorted(data_path("everyday").glob("*.csv")):
+        data = pb.read_table(path).sample(frac=1, random_state=0)
+        train, test = data[: len(data) * 7 // 10], data[len(data) * 7 // 10 :]
+        plain = pb.fit_network(pb.learn_structure(train, **BINS), train, smoothing="laplace")
+        cuts = {
+            column.name: list(column.raw(np.array(column.cuts)))
+            for column in plain.columns
+            if column.kind == "bins"
+        }
+        graph = pb.learn_structure(train)
+        same_bins = pb.fit_network(graph, train, bins=cuts)
+        gain = np.sum(same_bins.log_likelihood(test)) - np.sum(plain.log_likelihood(test))
+        default = pb.fit_network(graph, train)
+        seconds, _ = timed(default.marginals, 1, warm=False)
+        rows.append(
+            {"Table": path.stem, "Gain, nats a row": gain / len(test), "Arcs": len(graph.edges)}
+            | {"Arcs fitted": len(default.graph.edges), "Exact marginals, s": seconds}
+        )
+    report("Held-out log-likelihood of the default, over bins with BIC and Laplace's rule", rows)
 
 
 def speed():
@@ -132,5 +160,5 @@ def labels_alone():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("simulated", "gaussian", "nhefs", "speed", "labels_alone"):
+    for part in sys.argv[1:] or PARTS:
         globals()[part]()

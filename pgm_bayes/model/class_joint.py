@@ -7,6 +7,7 @@ class. The class is node 0.
 
 import copy
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -89,7 +90,8 @@ def table_by_table(core: Core, rows: Encoded, n_jobs: int | None) -> LogValues:
             table = np.concatenate([table, (table * shares).sum(axis, keepdims=True)], axis)
         if node:
             by_class[node] = table.reshape(n_classes, -1, table.shape[-1])[:, -1, :-1]
-        logs = log(table[(slice(None), *(rows.arrays[member] for member in attributes))])
+        cells: tuple[Any, ...] = (slice(None), *(rows.arrays[member] for member in attributes))
+        logs = log(table[cells])
         relative += logs.reshape(n_classes, -1)
     if not core.continuous:
         return LogValues(relative, 0.0)

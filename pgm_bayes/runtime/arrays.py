@@ -26,6 +26,11 @@ def flatten(scopes: Sequence[Scope]) -> tuple[Array, Array]:
     return bounds, np.fromiter(itertools.chain.from_iterable(scopes), np.int64, bounds[-1])
 
 
+def totals_by(codes: Array, weights: Array | None, n_codes: int) -> Floats:
+    """The weight of the rows that have each code. With no weights, their number."""
+    return np.bincount(codes, weights, n_codes).astype(float, copy=False)
+
+
 def log(values: Array) -> Array:
     """The logarithm, where zero is expected and gives minus infinity."""
     with np.errstate(divide="ignore"):

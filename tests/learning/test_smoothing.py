@@ -80,7 +80,7 @@ def test_an_interaction_is_kept_where_the_rows_show_it():
 def test_pgmpy_reproduces_smoothed_tables():
     data, arcs, _ = many_causes(200, 6)
     report = pb.cross_check(pb.fit_network(arcs, data, smoothing="additive"), data)
-    assert report and report.tables < 1e-9
+    assert report.agrees and report.tables < 1e-9
 
 
 def test_hierarchical_error_bars_count_the_coarser_table_at_its_weight():

@@ -15,7 +15,7 @@ from pgm_bayes.learning.tables.table_regression import SlopePrior, TableRegressi
 from pgm_bayes.model.conditionals.additive_prior import AdditivePrior
 from pgm_bayes.model.conditionals.base import Conditional, Prior
 from pgm_bayes.model.conditionals.categorical import Categorical
-from pgm_bayes.runtime.arrays import Flags, Floats, Integers, generator
+from pgm_bayes.runtime.arrays import Flags, Floats, Integers, generator, totals_by
 from pgm_bayes.runtime.progress import progress
 
 # The rows that a cell needs for Laplace's rule to serve, among labels and among bins.
@@ -29,6 +29,8 @@ _MOST_CELLS = 20_000
 _LEAST_SAMPLED_COUNT = 0.25
 # The shares of the prior that may ignore the parents, so that an outlier stays possible.
 _OUTLIER_SHARES = (0.0, 0.002, 0.01, 0.03, 0.1, 0.3)
+# Such a share also weakens every effect. So it is the least within a 95% likelihood interval.
+_INTERVAL_NATS = 1.92
 
 
 def with_additive_priors(
@@ -86,7 +88,7 @@ def additive_prior(node: Categorical, counts: Floats) -> AdditivePrior:
     """Regress a node on its parents, and weigh the regression against the counts by leave-one-out."""
     by_configuration = counts.reshape(-1, node.column.n_states)
     cells = _occupied_cells(by_configuration)
-    state_totals = np.bincount(cells.states, cells.weights, node.column.n_states)
+    state_totals = totals_by(cells.states, cells.weights, node.column.n_states)
     level_of = _levels(node.column, state_totals)
     level_totals = np.bincount(level_of, state_totals)
     shares = state_totals / level_totals[level_of]
@@ -96,7 +98,7 @@ def additive_prior(node: Categorical, counts: Floats) -> AdditivePrior:
     np.add.at(level_counts, (level_of[cells.states], columns), cells.weights)
     parent_codes = np.unravel_index(configurations, node.settings)
     parent_terms = [
-        _parent_terms(parent, np.bincount(codes, level_counts.sum(axis=0), parent.n_states))
+        _parent_terms(parent, totals_by(codes, level_counts.sum(axis=0), parent.n_states))
         for parent, codes in zip(node.parents, parent_codes)
     ]
     design = np.vstack([terms.values[:, codes] for terms, codes in zip(parent_terms, parent_codes)])
@@ -216,7 +218,8 @@ def _weight_and_floor(
         centre = (1 - share) * regressed + share * held_out_marginal
         held_out = (cells.counts - one_row + weights * centre) / (totals - one_row + weights)
         scores[:, column] = np.log(held_out) @ cells.weights
-    row, column = np.argwhere(scores >= scores.max() - 1e-6)[0]
+    column = np.argmax(scores.max(axis=0) >= scores.max() - _INTERVAL_NATS)
+    row = np.argmax(scores[:, column] >= scores[:, column].max() - 1e-6)
     # A state that has no row keeps what Laplace's rule would give it without parents.
     floor = marginal * np.where(state_totals > 0, outlier_shares[column], 1.0)
     return float(weights[row, 0]), floor
