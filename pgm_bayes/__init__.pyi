@@ -20,6 +20,7 @@ from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import PgmBayesError as PgmBayesError
 from .errors import PgmBayesWarning as PgmBayesWarning
 from .errors import TooLargeError as TooLargeError
+from .experiments.arc_table import arc_table as arc_table
 from .experiments.charts import draw_confusion as draw_confusion
 from .experiments.charts import draw_critical_difference as draw_critical_difference
 from .experiments.charts import draw_learning_curve as draw_learning_curve

@@ -33,6 +33,10 @@ class TextTable(NamedTuple):
     header: Sequence[object]
     rows: Sequence[Sequence[object]]
 
+    def score_columns(self) -> list[bool]:
+        """Whether each column holds cells, and not names."""
+        return [isinstance(cell, Cell) for cell in (self.rows or [self.header])[0]]
+
 
 def digits_to_tell_apart(scores: Floats, least: int) -> int:
     """The fewest decimals, from `least`, with which scores that differ read differently."""
@@ -80,7 +84,7 @@ def as_markdown(table: TextTable) -> str:
         score = f"**{cell.score}**" if cell.is_best else cell.score
         return " ".join(filter(None, [score, cell.spread and f"± {cell.spread}", cell.mark]))
 
-    rule = ["---:" if isinstance(cell, Cell) else "---" for cell in table.rows[0]]
+    rule = ["---:" if is_score else "---" for is_score in table.score_columns()]
     header, *body = (list(map(text, line)) for line in (table.header, *table.rows))
     return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *body))
 
@@ -96,7 +100,7 @@ def as_latex(table: TextTable) -> str:
         spread = cell.spread and rf" $\pm$ {cell.spread}"
         return score + spread + {BETTER: "$^{+}$", WORSE: "$^{-}$", "": ""}[cell.mark]
 
-    alignment = "".join("r" if isinstance(cell, Cell) else "l" for cell in table.rows[0])
+    alignment = "".join("r" if is_score else "l" for is_score in table.score_columns())
     header, *body = (" & ".join(map(text, line)) + r" \\" for line in (table.header, *table.rows))
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *body, r"\hline"]
     tabular = "\n".join([*lines, r"\end{tabular}", ""])

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 
 from pgm_bayes.data.column import Column
+from pgm_bayes.plotting import palette, signs
 from pgm_bayes.plotting import scene as sizes
-from pgm_bayes.plotting import signs
-from pgm_bayes.plotting.scene import Arc, Node, Scene
+from pgm_bayes.plotting.fonts import largest_fit, text_width
+from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
 from pgm_bayes.runtime.arrays import Array
+
+_LARGEST_NAME = 34.0
+_KEY_PITCH, _SWATCH = 20.0, 24.0
 
 
 def boxes(scene: Scene, columns: Mapping[Hashable, Column]) -> dict[str, Any]:
@@ -22,10 +26,31 @@ def boxes(scene: Scene, columns: Mapping[Hashable, Column]) -> dict[str, Any]:
         "smallSize": sizes.SMALL_SIZE,
         "nodes": [_box(scene, node, columns.get(name)) for name, node in scene.nodes.items()],
     }
-    if frame := scene.frame:
-        top = scene.height - frame.bottom - frame.height
-        found["frame"] = {"x": frame.left, "y": top, "width": frame.width, "height": frame.height}
+    if scene.frame:
+        found["frame"] = _rectangle(scene, scene.frame)
+    found["bands"] = [_rectangle(scene, band) for band in scene.bands]
+    found["key"] = key = _group_key(scene)
+    if key:
+        found["height"] = key[-1]["y"] + _KEY_PITCH
     return found
+
+
+def _rectangle(scene: Scene, box: Box) -> dict[str, float]:
+    top = scene.height - box.bottom - box.height
+    return {"x": box.left, "y": top, "width": box.width, "height": box.height}
+
+
+def _group_key(scene: Scene) -> list[dict[str, Any]]:
+    """The groups' colours and names, in rows below the picture."""
+    entries: list[dict[str, Any]] = []
+    x, y = sizes.PADDING, scene.height + _KEY_PITCH / 2
+    for (_, colour), text in zip(palette.GROUPS, scene.groups):
+        width = 2 * _SWATCH + text_width(text, scene.families, sizes.NAME_SIZE)
+        if entries and x + width > scene.width:
+            x, y = sizes.PADDING, y + _KEY_PITCH
+        entries.append({"x": x, "y": y, "indent": _SWATCH, "text": text, "colour": colour})
+        x += width
+    return entries
 
 
 def takes_typed_value(column: Column) -> bool:
@@ -36,6 +61,8 @@ def takes_typed_value(column: Column) -> bool:
 def _box(scene: Scene, node: Node, column: Column | None) -> dict[str, Any]:
     box = {
         "name": str(node.name),
+        "displayName": node.display_name,
+        "colour": None if node.group is None else palette.GROUPS[node.group][1],
         "x": node.left,
         "y": scene.height - node.top,
         "width": node.width,
@@ -48,6 +75,8 @@ def _box(scene: Scene, node: Node, column: Column | None) -> dict[str, Any]:
         "isTyped": column is not None and takes_typed_value(column),
     }
     if node.bars:
+        lines, size = largest_fit(node.title, scene.families, node.width, node.height)
+        box["large"] = {"lines": lines, "size": round(min(size, _LARGEST_NAME), 1)}
         start, length = scene.track(node)
         box["track"] = {
             "start": start - node.left,

@@ -11,6 +11,7 @@ from pgm_bayes.explorer import geometry
 from pgm_bayes.explorer.members import own_findings
 from pgm_bayes.explorer.state import LEVEL, State
 from pgm_bayes.plotting import views
+from pgm_bayes.plotting.appearance import Appearance
 from pgm_bayes.plotting.densities import density_key
 from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for, printable
@@ -42,9 +43,10 @@ def place(scene: Scene, columns: Mapping[Hashable, Column], space: Space) -> Non
 class PlacedScene:
     """A laid-out scene, on which other graphs over the same nodes can be shown."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, appearance: Appearance | None = None) -> None:
         self.laid_out_for = state.laid_out_for
         self.scene = views.structure(state.laid_out_for)
+        (appearance or Appearance()).apply(self.scene)
         marginals = state.answers.marginals
         self.columns = dict(state.network.schema) if state.network and marginals else {}
         self._first_marginals = marginals

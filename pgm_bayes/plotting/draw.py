@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 from pgm_bayes.causal.result import CausalEffect
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.errors import PgmBayesError, check_choice
-from pgm_bayes.learning.search.consensus import check_edges
+from pgm_bayes.learning.search.consensus import check_edges, nodes_of
 from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import mixtures, views
+from pgm_bayes.plotting.appearance import Appearance, Groups, Names
 from pgm_bayes.plotting.causal import effect_scene
 from pgm_bayes.plotting.explanations import draw_explanation, draw_importance
 from pgm_bayes.plotting.figures import Picture, finish, format_of, house_style
@@ -28,6 +29,7 @@ from pgm_bayes.plotting.tornado import draw_tornado
 from pgm_bayes.runtime.atomic_write import PathLike
 from pgm_bayes.structures.dags import CLASS, arc_frequencies, as_graph, node_with_role
 from pgm_bayes.structures.independence import markov_blanket
+from pgm_bayes.structures.record import LearningRecord
 
 MOST_PANELS, _NODES_IN_PANELS = 12, 240
 _MOST_FADED = 60
@@ -46,6 +48,9 @@ def draw(
     level: float | None = None,
     pos: Mapping[Hashable, Any] | None = None,
     arc_labels: bool | str = False,
+    names: Names = None,
+    groups: Groups = None,
+    tiers: Any = None,
 ) -> Figure:
     """Draw a graph, a network, a classifier, bootstrap strengths or an explanation.
 
@@ -76,6 +81,13 @@ def draw(
         Each node's x and y, as from `layout`. They are spread if boxes would touch.
     arc_labels : bool or str
         Write each arc's strength on it, or the attribute of this name.
+    names : dict, optional
+        The name to show for a node. The other arguments still take the nodes' own names.
+    groups : dict, optional
+        Colour the nodes by group: each group's list of nodes, or each node's group. At most 8.
+    tiers : list of lists of nodes, optional
+        Lay these out in order, as ranks; ``...`` stands for all other nodes. The default is the
+        tiers that the graph was learned with, and ``[]`` ignores those.
 
     Returns
     -------
@@ -100,6 +112,13 @@ def draw(
         if not isinstance(path, str | os.PathLike):
             raise PgmBayesError("draw takes the path second. To compare two graphs, use against=.")
         format_of(path)
+    is_chart = isinstance(source, Explanation | Explanations) or (
+        isinstance(source, pd.DataFrame) and "derivative" in source
+    )
+    if is_chart and any(option is not None for option in (names, groups, tiers)):
+        raise PgmBayesError("names=, groups= and tiers= are for pictures of graphs.")
+    if pos is not None and tiers is not None:
+        raise PgmBayesError("pos= and tiers= both place the nodes. Give one of them.")
     if isinstance(source, Explanation):
         return draw_explanation(source, path, ax, title)
     if isinstance(source, Explanations):
@@ -109,6 +128,11 @@ def draw(
     given = {} if given is None and level is not None else given
     with house_style():
         scenes = _scenes(source, given, against, blanket, members, arc_labels)
+        if any(option is not None for option in (names, groups, tiers)):
+            nodes = [*_nodes_of(source), *(name for scene in scenes for name in scene.nodes)]
+            appearance = Appearance.read(nodes, names, groups, tiers)
+            for scene in scenes:
+                appearance.apply(scene)
         for scene in scenes if hasattr(source, "mixture_") else ():
             views.mark_exponents(scene, source.mixture_.exponents)
         if level is not None:
@@ -117,6 +141,15 @@ def draw(
                 raise PgmBayesError("level= takes one network, and no mixture.")
             views.add_error_bars(scenes[0], network, given, level)
         return _painted(scenes, path, ax, title, pos)
+
+
+def _nodes_of(source: Any) -> list[Hashable]:
+    """All that the user may name, those that a picture leaves out too."""
+    if isinstance(source, pd.DataFrame):
+        return nodes_of(source)
+    graphs = [source.graph] if isinstance(source, CausalEffect) else networks_in(source)
+    nodes = [node for graph in graphs for node in as_graph(graph)]
+    return [*nodes, *getattr(source, "schema_", ())]
 
 
 def draw_mixture_summary(frequencies: nx.DiGraph, has_super_parents: bool) -> Figure:
@@ -163,10 +196,13 @@ def layout(*sources: Any) -> dict[Hashable, tuple[float, float]]:
     >>> figures = [pb.draw(each, pos=pos) for each in (asia, learned)]
     """
     union = nx.DiGraph()
+    tiers = None
     for graph in (as_graph(network) for source in sources for network in networks_in(source)):
+        tiers = tiers or LearningRecord.of(graph).tiers
         union.add_nodes_from(graph.nodes(data=True))
         union.add_edges_from([(a, b) for a, b in graph.edges if not union.has_edge(b, a)])
     scene = views.structure(union)
+    views.set_tiers(scene, tiers or ())
     views.frame_attributes(scene)
     check_size(scene)
     with house_style():

@@ -111,7 +111,7 @@ def paint(scene: Scene, ax: Axes) -> None:
 def _key_rows(scene: Scene) -> list[list[tuple[KeyEntry, float]]]:
     """The key's entries with their widths, in rows that are no wider than the picture needs."""
     rows: list[list[tuple[KeyEntry, float]]] = []
-    for entry in [*scene.key, *[_BANDS_KEY] * bool(scene.bands)]:
+    for entry in [*scene.group_key(), *scene.key, *[_BANDS_KEY] * bool(scene.bands)]:
         width = (
             (_SWATCH if entry[0] else 0)
             + text_width(entry[2], scene.families, SMALL_SIZE) * 1.04

@@ -108,7 +108,10 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
     inner = [arc for arc in scene.arcs if not {arc.parent, arc.child} & {*scene.hubs}]
     is_star = bool(hubs) and not inner and len(rest) > 4
     if scene.is_framed and rest:
-        _place(rest, inner, space)
+        if scene.tiers:
+            _place_ranked(rest, inner, space, rank_by_tiers(scene))
+        else:
+            _place(rest, inner, space)
         _add_frame(scene, rest, inner)
     elif scene.steps:
         grids = (_grid_of_steps(scene, room) for room in dict.fromkeys(_rooms_for(scene.arcs)))

@@ -220,6 +220,7 @@ class Scene:
     # One arrow from the hub to a frame around the rest stands for all its arcs.
     is_framed: bool = False
     frame: Box | None = None
+    groups: list[str] = field(default_factory=list)  # By `Node.group`.
     tiers: list[list[Hashable]] = field(default_factory=list)
     bands: list[Box] = field(default_factory=list)  # The strips behind the tiers.
     steps: dict[Hashable, tuple[Hashable, int]] = field(default_factory=dict)  # Variable and time.
@@ -232,7 +233,13 @@ class Scene:
         names = [node.title for node in self.nodes.values()]
         labels = [bar.label for node in self.nodes.values() for bar in node.bars]
         labels += [arc.label for arc in self.arcs]
-        return [self.title, *names, *labels, *(meaning for _, _, meaning in self.key)]
+        return [self.title, *self.groups, *names, *labels, *(meaning for _, _, meaning in self.key)]
+
+    def group_key(self) -> list[KeyEntry]:
+        """An entry for each group whose colour is seen."""
+        looks = {node.look for node in self.nodes.values()}
+        entries = [("node", f"group-{number}", text) for number, text in enumerate(self.groups)]
+        return [entry for entry in entries if entry[1] in looks]
 
     def measure(self, families: tuple[str, ...]) -> None:
         """Size each node to its text."""

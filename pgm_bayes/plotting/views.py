@@ -30,6 +30,9 @@ from pgm_bayes.structures.record import LearningRecord
 
 MOST_BARS = 8
 _FEW_SPOKES = 2
+# An arc gets a head if the resamples that ran it this way outnumber the others two to one.
+SURE_DIRECTION = 2 / 3 - 1e-9
+_UNSURE = "direction unsure: under 2 in 3 agree"
 _CRITERIA = {
     "loglik": "log-likelihood",
     "bic": "BIC",
@@ -72,6 +75,9 @@ def structure(graph: nx.DiGraph) -> Scene:
         elif graph.edges[parent, child].get("oriented") is False:
             arc.style = "undirected"
             arc.directed = False
+        elif _is_unsure(graph.edges[parent, child].get("direction")):
+            arc.style = "unsure"
+            arc.directed = False
         elif parent in faint:
             arc.style, arc.width = ("star", 1.3) if only_star else (CLASS, 0.9)
         elif CLASS in (roles[parent], roles[child]):
@@ -86,15 +92,46 @@ def structure(graph: nx.DiGraph) -> Scene:
     scene = Scene(nodes, arcs, hubs=hubs)
     set_tiers(scene, LearningRecord.of(graph).tiers or ())
     scene.key += [("node", role, role) for role in (CLASS, SUPER_PARENT) if role in roles.values()]
-    if any(not arc.directed for arc in arcs):
+    if any(arc.style == "undirected" for arc in arcs):
         is_tested = bool(nx.get_edge_attributes(graph, "oriented"))
         words = ("direction found", "direction open") if is_tested else ("compelled", "reversible")
         scene.key += [("arc", ATTRIBUTE, words[0]), ("line", "undirected", words[1])]
+    if any(arc.style == "unsure" for arc in arcs):
+        scene.key.append(("line", "unsure", _UNSURE))
     if len(weighed) > 1:
-        set_widths(weighed)
+        if is_consensus(graph):
+            set_widths([(arc, share**2) for arc, share in weighed], 1.0)
+        else:
+            set_widths(weighed)
         scene.key.append(("", "", f"width: strength{_strength_in_words(graph)}"))
     scene.key += sign_key(arcs)
     return scene
+
+
+def is_consensus(graph: nx.DiGraph) -> bool:
+    """Whether the arcs' strengths are shares of resamples."""
+    directions = [direction for *_, direction in graph.edges(data="direction")]
+    return any(isinstance(direction, float) for direction in directions)
+
+
+def _is_unsure(direction: object) -> bool:
+    return isinstance(direction, float) and direction < SURE_DIRECTION
+
+
+def _share_label(strength: float, direction: float | None) -> str:
+    """The share with the link; and of those, the share with the arrow's direction, unless all have."""
+    is_split = direction is not None and direction < 1 - 1e-9
+    return _whole_percent(strength) + (f" ({_whole_percent(direction or 0)})" if is_split else "")
+
+
+def _whole_percent(share: float) -> str:
+    """Only all and none read as 100% and 0%."""
+    return f"{share if round(share, 9) in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
+def _share_key(arcs: list[Arc]) -> list[KeyEntry]:
+    is_used = any("% (" in arc.label for arc in arcs)
+    return [("", "", "in brackets: the share of those that ran this way")] * is_used
 
 
 def set_tiers(scene: Scene, tiers: Iterable[Iterable[Hashable]]) -> None:
@@ -114,7 +151,7 @@ def mark_exponents(scene: Scene, exponents: Mapping[Hashable, float] | None) -> 
 
 
 def _strength_in_words(graph: nx.DiGraph) -> str:
-    if nx.get_edge_attributes(graph, "direction"):
+    if is_consensus(graph):
         return ", the share of resamples"
     if criterion := graph.graph.get("criterion", graph.graph.get("strength")):
         return f", the {_CRITERIA.get(criterion, printable(criterion))} lost without the arc"
@@ -146,16 +183,21 @@ def label_arcs(scene: Scene, graph: nx.DiGraph, attribute: str) -> None:
     values = nx.get_edge_attributes(graph, attribute)
     if graph.edges and not values:
         raise PgmBayesError(f"No arc has a {attribute!r} to show.")
+    are_shares = attribute in ("strength", "direction") and is_consensus(graph)
     for arc in scene.arcs:
-        if arc.style != CLASS and (value := values.get((arc.parent, arc.child))) is not None:
-            is_number = isinstance(value, float)
-            arc.label = (
-                (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}")
-                if is_number
-                else printable(value)
-            )
-            arc.label += {"positive": " (+)", "negative": " (−)", "mixed": " (±)"}.get(arc.sign, "")
+        if arc.style == CLASS or (value := values.get((arc.parent, arc.child))) is None:
+            continue
+        if not isinstance(value, float):
+            arc.label = printable(value)
+        elif are_shares:
+            has_direction = arc.directed and attribute == "strength"
+            direction = graph.edges[arc.parent, arc.child].get("direction")
+            arc.label = _share_label(value, direction if has_direction else None)
+        else:
+            arc.label = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        arc.label += {"positive": " (+)", "negative": " (−)", "mixed": " (±)"}.get(arc.sign, "")
     scene.key = [entry for entry in scene.key if entry[0] != "sign"]
+    scene.key += _share_key(scene.arcs) if are_shares else []
 
 
 def mark_unused(scene: Scene, network: Network) -> None:
@@ -293,13 +335,14 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
     """A graph's arcs against a reference's. Either may be a CPDAG."""
     warn_if_misspelt(graph, reference)
     ours, theirs = structure(graph), structure(reference)
-    scene = Scene({**theirs.nodes, **ours.nodes}, [], hubs=ours.hubs)
+    scene = Scene({**theirs.nodes, **ours.nodes}, [], hubs=ours.hubs, steps=ours.steps)
+    set_tiers(scene, ours.tiers or theirs.tiers)
     before = {frozenset((arc.parent, arc.child)): arc for arc in theirs.arcs}
     for arc in ours.arcs:
         old = before.pop(frozenset((arc.parent, arc.child)), None)
         if old is None:
             style = "added"
-        elif old.directed == arc.directed and (old.parent == arc.parent or not arc.directed):
+        elif _ends(old) == _ends(arc):
             style = "same"
         else:
             style = "reversed"
@@ -311,6 +354,8 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
     counts = Counter(arc.style for arc in scene.arcs)
     styles = ("same", "added", "missing", "reversed")
     scene.key = [("arc", style, f"{style} ({counts[style]})") for style in styles]
+    if any(arc.style == "unsure" for arc in ours.arcs):
+        scene.key.append(("line", "same", _UNSURE))
     n_drawn = len(scene.arcs) - counts["same"]
     with contextlib.suppress(PgmBayesError):  # A graph with a cycle has no equivalence class.
         if (n_apart := distance(graph, reference, True)) != n_drawn:
@@ -318,6 +363,11 @@ def difference(graph: nx.DiGraph, reference: nx.DiGraph) -> Scene:
                 ("", "", f"{n_drawn} differ as drawn; shd compares equivalence classes: {n_apart}")
             )
     return scene
+
+
+def _ends(arc: Arc) -> object:
+    """What two arcs share if they are the same. An unsure arc has a direction, though no head."""
+    return {arc.parent, arc.child} if arc.style == "undirected" else (arc.parent, arc.child)
 
 
 def shares(
@@ -332,8 +382,9 @@ def shares(
         total = share + votes.get((child, parent), 0.0)
         if share >= total / 2 and frozenset((parent, child)) not in links:
             style = ATTRIBUTE if total >= 0.5 else "weak"
-            arc = Arc(parent, child, style, directed=share >= 0.6 * total)
-            arc.label = f"{total:.0%}" if labelled else ""
+            arc = Arc(parent, child, style, directed=share >= SURE_DIRECTION * total)
+            if labelled:
+                arc.label = _share_label(total, share / total if arc.directed else None)
             links[frozenset((parent, child))] = arc, total
     spokes = [arc for arc, _ in links.values() if nodes[arc.parent].style == CLASS]
     for arc in spokes:
@@ -347,11 +398,12 @@ def shares(
     key = [
         ("arc", ATTRIBUTE, f"in half the {of_what} or more"),
         ("arc", "weak", "in fewer"),
-        ("line", ATTRIBUTE, "either way"),
+        ("line", ATTRIBUTE, _UNSURE),
     ]
     note = f"; the top {len(kept)} of {len(rest):,}" if len(kept) < len(rest) else ""
     key.append(("", "", f"width: share{note}"))
     arcs = [*spokes, *(arc for arc, _ in kept)]
+    key += _share_key(arcs)
     return Scene(nodes, arcs, key=key, hubs=[arc.parent for arc in spokes[:1]])
 
 
@@ -368,4 +420,6 @@ def bootstrap(edges: pd.DataFrame, labelled: bool = False, least: float = 0.1) -
     names = [*edges.attrs.get("nodes", ()), *edges["parent"], *edges["child"]]
     rows = edges.loc[edges["strength"] >= least, EDGE_COLUMNS].itertuples(index=False)
     votes = {(parent, child): strength * direction for parent, child, strength, direction in rows}
-    return shares({name: Node(name) for name in names}, votes, "resamples", labelled)
+    scene = shares({name: Node(name) for name in names}, votes, "resamples", labelled)
+    set_tiers(scene, LearningRecord.from_attributes(edges.attrs, scene.nodes).tiers or ())
+    return scene

@@ -3,13 +3,12 @@
 import { add } from "./dom.js";
 
 const MIDDLE = "0.35em";
-// About the width of a letter, as a share of the font's size.
-const LETTER_WIDTH = 0.62;
 
 export function drawNode(layer, box, number, { nameSize, smallSize }) {
   const { width, height } = box;
   const group = add(layer, "g", { transform: `translate(${box.x} ${box.y})`, "data-node": number });
   add(group, "title", {}, box.name);
+  if (box.colour) colourByGroup(group, box.colour);
   add(group, "rect", { class: "box", width, height, rx: 5 });
   const detail = add(group, "g", { class: box.track ? "detail" : "" });
   for (const { text, y } of box.lines) {
@@ -33,29 +32,27 @@ export function drawNode(layer, box, number, { nameSize, smallSize }) {
 }
 
 /** The name as large as its box allows, which stands for the node in a distant view. */
-function drawLargeName(group, { name, width, height }) {
-  const parts = name.length > 8 ? halves(name) : [name];
-  const longest = Math.max(...parts.map((part) => part.length + countWide(part)));
-  const size = Math.min(width / (LETTER_WIDTH * (longest + 1)), height / (parts.length + 0.6), 34);
-  parts.forEach((part, at) => {
-    const y = height / 2 + (at - (parts.length - 1) / 2) * size * 1.1;
-    add(group, "text", { class: "large", x: width / 2, y, dy: MIDDLE, "font-size": size }, part);
+function drawLargeName(group, { large: { lines, size }, width, height }) {
+  lines.forEach((line, at) => {
+    const y = height / 2 + (at - (lines.length - 1) / 2) * size * 1.1;
+    add(group, "text", { class: "large", x: width / 2, y, dy: MIDDLE, "font-size": size }, line);
   });
 }
 
-function halves(name) {
-  const letters = [...name];
-  const middle = Math.ceil(letters.length / 2);
-  const breaks = [...letters.keys()].filter((at) =>
-    /[ _]./.test(`${letters[at - 1]}${letters[at]}`),
-  );
-  const nearest = breaks.sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle))[0] ?? middle;
-  return [letters.slice(0, nearest).join(""), letters.slice(nearest).join("")];
+function colourByGroup(element, colour) {
+  element.dataset.grouped = "";
+  element.style.setProperty("--group", colour);
 }
 
-/** Chinese, Japanese and Korean letters take the room of two. */
-function countWide(text) {
-  return text.match(/[\u2e80-\ud7af]/g)?.length ?? 0;
+/** The strips behind the tiers, and the key to the groups' colours. */
+export function drawBackground(layer, { bands, key, nameSize }) {
+  for (const band of bands) add(layer, "rect", { class: "band", rx: 6, ...band });
+  for (const { x, y, indent, text, colour } of key) {
+    const entry = add(layer, "g", { class: "key", transform: `translate(${x} ${y})` });
+    colourByGroup(entry, colour);
+    add(entry, "rect", { class: "box", y: -6, width: indent - 6, height: 12, rx: 3 });
+    add(entry, "text", { x: indent, dy: MIDDLE, "font-size": nameSize }, text);
+  }
 }
 
 function drawRow(line, { width, track: { start, length, pitch, padding } }) {

@@ -3,11 +3,13 @@
 
 import { Camera } from "./camera.js";
 import { add, button } from "./dom.js";
-import { drawArc, drawFrame, drawNode, updateNode } from "./drawing.js";
+import { drawArc, drawBackground, drawFrame, drawNode, updateNode } from "./drawing.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 const LEAST_DRAG = 4;
+// Where an arc is looked for around the pointer, in pixels, so that a thin one is easy to hit.
+const PROBES = [[0, 0], ...Object.values(DIRECTIONS).map(([x, y]) => [4 * x, 4 * y])];
 // The keys that start a typed value. `0` and `-` also move the view, so they start one only on a
 // node that has just been selected. Once they have moved the view, no key does: of "-1", only the
 // "1" would arrive. Enter always opens the box.
@@ -24,6 +26,7 @@ export class Picture {
     const description = "The network. Arrow keys select a node.";
     this.svg = add(parent, "svg", { tabindex: 0, role: "application", "aria-label": description });
     const world = add(this.svg, "g");
+    this.background = add(world, "g");
     this.arcLayer = add(world, "g");
     this.nodeLayer = add(world, "g");
     this.sketch = add(world, "path", { class: "sketch" });
@@ -45,6 +48,8 @@ export class Picture {
   /** Boxes and curves are drawn again only if they are other objects than before. */
   show(boxes, curves, { nodes, arcs }) {
     if (this.boxes !== boxes) {
+      this.background.replaceChildren();
+      drawBackground(this.background, boxes);
       this.nodeLayer.replaceChildren();
       if (boxes.frame) drawFrame(this.nodeLayer, boxes.frame, boxes.nodes[0]);
       this.nodes = boxes.nodes.map((box, at) => drawNode(this.nodeLayer, box, at, boxes));
@@ -87,10 +92,12 @@ export class Picture {
     finder.onkeydown = (event) => {
       if (event.key !== "Enter" || event.isComposing) return;
       const text = finder.value.trim().toLowerCase();
-      const names = this.boxes.nodes.map((box) => box.name.toLowerCase());
-      const rank = (at) => (names[at] === text ? -1 : names[at].indexOf(text));
-      const hits = [...names.keys()].filter((at) => names[at].includes(text));
-      hits.sort((a, b) => rank(a) - rank(b));
+      const rankOf = (name) => (name === text ? 0 : name.indexOf(text) + 1 || Infinity);
+      const ranks = this.boxes.nodes.map(({ name, displayName }) =>
+        Math.min(...[name, displayName ?? name].map((each) => rankOf(each.toLowerCase()))),
+      );
+      const hits = [...ranks.keys()].filter((at) => ranks[at] < Infinity);
+      hits.sort((a, b) => ranks[a] - ranks[b]);
       if (hits.length) this.#select([hits[nFound++ % hits.length]]);
       else this.on.say(`No node's name holds “${finder.value}”.`);
     };
@@ -144,7 +151,8 @@ export class Picture {
     let press = null;
     svg.onpointerdown = (event) => {
       if (event.button) return;
-      const [node, row, arc] = ["node", "row", "arc"].map((name) => dataAt(event.target, name));
+      const [node, row] = ["node", "row"].map((name) => dataAt(event.target, name));
+      const arc = this.#arcAt(event)?.dataset.arc;
       const isLinking = Boolean(this.on.link) && node !== undefined && row === undefined;
       const start = camera.inWorld(event);
       press = { node, row, arc, isLinking, start, last: camera.inFrame(event), isDown: true };
@@ -152,7 +160,9 @@ export class Picture {
     };
     svg.onpointermove = (event) => {
       if (press?.isDown) this.#drag(press, event);
+      else this.#hover(this.#arcAt(event));
     };
+    svg.onpointerleave = () => this.#hover(undefined);
     svg.onpointerup = (event) => {
       if (!press?.isDown) return;
       press.isDown = false;
@@ -182,6 +192,28 @@ export class Picture {
     svg.addEventListener("wheel", onWheel, { passive: false });
   }
 
+  /** The arc whose mark is under the pointer, or else the nearest: not the one drawn last. */
+  #arcAt(event) {
+    if (dataAt(event.target, "node") !== undefined) return undefined;
+    const root = this.svg.getRootNode();
+    const under = PROBES.map(([dx, dy]) =>
+      root
+        .elementsFromPoint(event.clientX + dx, event.clientY + dy)
+        .filter((element) => this.arcLayer.contains(element)),
+    );
+    const mark = under[0].find((element) => element.closest(".sign, .label, .head"));
+    const arcs = [...new Set(under.flat().map((element) => element.closest("[data-arc]")))];
+    if (arcs.length < 2) return arcs[0];
+    const distances = arcs.map((arc) => distanceTo(arc, this.camera.inWorld(event)));
+    return mark?.closest("[data-arc]") ?? arcs[distances.indexOf(Math.min(...distances))];
+  }
+
+  #hover(arc) {
+    this.hovered?.removeAttribute("data-hovered");
+    arc?.setAttribute("data-hovered", "");
+    this.hovered = arc;
+  }
+
   #drag(press, event) {
     const [x, y] = this.camera.inFrame(event);
     const [dx, dy] = [x - press.last[0], y - press.last[1]];
@@ -192,6 +224,23 @@ export class Picture {
       this.sketch.setAttribute("d", `M${press.start}L${this.camera.inWorld(event)}`);
     else this.camera.pan(dx, dy);
   }
+}
+
+/** From a point to an arc's line: the nearest of some points on it, and then of some near that. */
+function distanceTo(arc, [x, y]) {
+  const line = arc.querySelector(".line");
+  let [low, high, least] = [0, line.getTotalLength(), Infinity];
+  for (const nSteps of [40, 16, 8]) {
+    const step = (high - low) / nSteps;
+    const distances = Array.from({ length: nSteps + 1 }, (_, number) => {
+      const point = line.getPointAtLength(low + number * step);
+      return Math.hypot(point.x - x, point.y - y);
+    });
+    least = Math.min(...distances);
+    const nearest = low + distances.indexOf(least) * step;
+    [low, high] = [nearest - step, nearest + step];
+  }
+  return least;
 }
 
 function dataAt(element, name) {

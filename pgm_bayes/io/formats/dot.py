@@ -7,6 +7,7 @@ from typing import Any
 from pgm_bayes.io.formats.placed_graph import placed_graph
 from pgm_bayes.io.formats.safe_xml import xml_text
 from pgm_bayes.plotting import palette, views
+from pgm_bayes.plotting.tiers import rank_by_tiers
 
 _NODE_DEFAULTS = 'shape=box, style="rounded,filled", fontname="Helvetica", fontsize=12'
 # In quotes, Graphviz keeps backslashes as written, but an odd one escapes a quote or a line end.
@@ -22,7 +23,7 @@ def write_dot(source: Any) -> str:
         lines.append(f"  graph [numeric={_quoted(graph.graph['numeric'])}];")
     for name, node in graph.nodes(data=True):
         style = palette.NODES[scene.nodes[name].style]
-        fields = {key: node[key] for key in ("role", "states") if key in node}
+        fields = {key: node[key] for key in ("role", "tier", "states") if key in node}
         if "states" in fields:  # JSON's other spelling of a quote needs no escape in DOT.
             fields["states"] = re.sub(r"\\.", _without_quote, str(fields["states"]))
         # Graphviz expands entities and escapes in a label only.
@@ -31,11 +32,18 @@ def write_dot(source: Any) -> str:
         fields["pos"] = f"{node['x']},{node['y']}"
         fields.update(fillcolor=style.fill, color=style.border, fontcolor=style.text)
         lines.append(_statement([ids[name]], fields))
-    for arc in views.structure(graph).arcs:
+    structure = views.structure(graph)
+    if structure.tiers:
+        ranks = rank_by_tiers(structure).ranks
+        rows = [[name for name in graph if ranks[name] == rank] for rank in sorted({*ranks.values()})]
+        lines += [f"  {{rank=same; {' '.join(_quoted(ids[name]) for name in row)}}}" for row in rows]
+    for arc in structure.arcs:
         edge = graph.edges[arc.parent, arc.child]
-        fields = {key: edge[key] for key in ("kind", "strength", "sign") if key in edge}
+        fields = {key: edge[key] for key in ("kind", "strength", "direction", "sign") if key in edge}
         fields["color"] = palette.ARCS[arc.style].colour
         fields["penwidth"] = f"{arc.width:.2f}"
+        if structure.tiers:  # With their lengths given, the arcs keep the ranks in order.
+            fields["minlen"] = max(0, ranks[arc.child] - ranks[arc.parent])
         fields["dir"] = "forward" if arc.directed else "none"
         lines.append(_statement([ids[arc.parent], ids[arc.child]], fields))
     return "\n".join([*lines, "}", ""])

@@ -1,5 +1,6 @@
 """Graphs as GraphML, with the positions and colours of `draw`."""
 
+import numbers
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -20,6 +21,9 @@ from pgm_bayes.plotting.scene import Node, Scene
 Attributes = Mapping[Hashable, object]
 
 _EXACT_NAME = "pgm_bayes_name"
+_DERIVED = "pgm_bayes derives this from the arc's strength or frequency."
+_LEAST_WEIGHT = 1e-3  # Of the largest. Gephi's layouts and measures need weights above zero.
+_GEPHI_KEYS = {"node": ("label", "x", "y"), "edge": ("weight",)}
 _YED_LABELS = ("nodelabel", "edgelabel", "label", "label.text")  # The last two are yEd Live's.
 _TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 _READERS = {
@@ -43,10 +47,14 @@ def write_graphml(source: Any, scene: Scene | None = None) -> str:
         attributes["name"] = attributes["label"]
         if ids[name] != name:
             attributes[_EXACT_NAME] = labels_to_text([name])
+    weights = _weights(graph)
+    nx.set_edge_attributes(graph, weights, "weight")
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
     root.set("xmlns:y", "http://www.yworks.com/xml/graphml")
     groups = {"graph": [graph.graph], "node": graph.nodes.values(), "edge": graph.edges.values()}
     keys = {domain: _declare(root, domain, group) for domain, group in groups.items()}
+    for key in root.findall("key[@id='weight']") if weights else ():
+        add(key, "desc", _DERIVED)
     add(root, "key", id="graphics", **{"for": "node", "yfiles.type": "nodegraphics"})
 
     def add_data(element: ElementTree.Element, attributes: Attributes) -> None:
@@ -67,8 +75,24 @@ def write_graphml(source: Any, scene: Scene | None = None) -> str:
     return serialise(root)
 
 
+def _weights(graph: nx.DiGraph) -> dict[tuple[Hashable, Hashable], float]:
+    """A mixture's frequencies, or else the strengths; but none if the user gave weights."""
+    if nx.get_edge_attributes(graph, "weight"):
+        return {}
+    values = nx.get_edge_attributes(graph, "frequency") or nx.get_edge_attributes(graph, "strength")
+    positive = {
+        arc: float(value)
+        for arc, value in values.items()
+        if isinstance(value, numbers.Real) and 0 < float(value) < np.inf
+    }
+    if not positive:
+        return dict.fromkeys(graph.edges, 1.0)
+    least = min(min(positive.values()), _LEAST_WEIGHT * max(positive.values()))
+    return {arc: positive.get(arc, least) for arc in graph.edges}
+
+
 def _add_yed_shape(element: ElementTree.Element, box: Node, label: str) -> None:
-    style = palette.NODES[box.style]
+    style = palette.NODES[box.look]
     shape = add(add(element, "data", key="graphics"), "y:ShapeNode")
     left, top = box.x - box.width / 2, -box.y - box.height / 2  # yEd's y runs down.
     geometry = {"x": left, "y": top, "width": box.width, "height": box.height}
@@ -93,8 +117,8 @@ def _declare(root: ElementTree.Element, domain: str, group: Iterable[Attributes]
         if types == {int, float}:
             types = {float}
         kind = types.pop() if len(types) == 1 else str
-        # Gephi takes a label or a position from a key with that very id.
-        is_for_gephi = domain == "node" and name in ("label", "x", "y")
+        # Gephi takes a label, a position or a weight from a key with that very id.
+        is_for_gephi = name in _GEPHI_KEYS.get(domain, ())
         keys[name] = str(name) if is_for_gephi else f"{domain[0]}{len(keys)}"
         fields = {"for": domain, "attr.name": xml_text(name), "attr.type": _TYPES[kind]}
         add(root, "key", id=keys[name], **fields)
@@ -117,6 +141,8 @@ def read_graphml(content: bytes) -> nx.DiGraph:
     graph = nx.DiGraph()
     graph.graph.update(_data(body, keys))
     graph.add_nodes_from((names[key], attributes) for key, attributes in nodes.items())
+    notes = [note.text for key in keys.values() for note in key.all("desc")]
+    has_derived_weights = _DERIVED in notes
     for edge in body.all("edge"):
         ends = edge.attribute("source"), edge.attribute("target")
         if not set(ends) <= names.keys():
@@ -125,6 +151,8 @@ def read_graphml(content: bytes) -> nx.DiGraph:
         if edge.attributes.get("directed", directed) != "true":
             raise edge.error(f"the edge {shown(ends)} has no direction.")
         attributes = _data(edge, keys)
+        if has_derived_weights:  # They would go stale, and networkx would take them for lengths.
+            attributes.pop("weight", None)
         if drawn := _drawn_label(edge):
             attributes["label"] = drawn
         graph.add_edges_from([(names[ends[0]], names[ends[1]], attributes)])

@@ -16,6 +16,7 @@ from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.plotting.layout import check_size, lay_out
 from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.structures.dags import ATTRIBUTE, arc_frequencies, as_graph
+from pgm_bayes.structures.record import LearningRecord
 
 
 class PlacedGraph(NamedTuple):
@@ -36,8 +37,16 @@ def placed_graph(source: Any, scene: Scene | None = None) -> PlacedGraph:
         graph.graph["numeric"] = "linear"
     scene = scene or _laid_out(views.frequencies(graph) if is_mixture else views.structure(graph))
     states = getattr(networks[0], "states", {})
+    tiers = LearningRecord.of(graphs[0]).tiers or ()
+    tier_of = {name: number for number, tier in enumerate(tiers, 1) for name in tier}
     for name, attributes in graph.nodes(data=True):
         box = scene.nodes[name]
+        if name in tier_of:
+            attributes["tier"] = tier_of[name]
+        if box.display_name is not None:
+            attributes["display_name"] = box.display_name
+        if box.group is not None:
+            attributes["group"] = scene.groups[box.group]
         attributes.setdefault("role", ATTRIBUTE)
         attributes.update(label=xml_text(name), x=round(box.x, 2), y=round(box.y, 2))
         if name in states and (not is_mixture or networks[1].states.get(name) == states[name]):
