@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
+from pgm_bayes.cli import pictures
 from pgm_bayes.cli.evidence import evidence as read_evidence
 from pgm_bayes.cli.evidence import interventions
 from pgm_bayes.cli.overwriting import check_not_input
@@ -132,12 +133,19 @@ def draw(
     ] = None,
     members: Annotated[str, Option(help="For a mixture: auto, each or frequency.")] = "auto",
     title: Annotated[str, Option(help="Text above the picture.")] = "",
+    arc_labels: Annotated[
+        bool, Option("--arc-labels", help="Write each arc's strength on it.")
+    ] = False,
+    name: pictures.Names = None,
+    group: pictures.Groups = None,
+    tiers: pictures.Tiers = None,
 ) -> None:
     """Draw a model, a network or a GraphML graph.
 
     \b
     Example:
       pgm-bayes draw example:asia --given smoke=yes -o asia.png
+      pgm-bayes draw example:asia --name dysp=Dyspnoea --group Diseases=tub,lung,bronc -o asia.pdf
     """
     check_not_input(output, model, against)
     if effects is not None:
@@ -171,6 +179,8 @@ def draw(
         members=members,
         title=title,
         level=level,
+        arc_labels=arc_labels,
+        **pictures.appearance(name, group, tiers, source, other),
     )
 
 
@@ -218,4 +228,4 @@ def _read_cpt(file: str, network: "pb.Network", node: Any) -> Any:
     return table.set_index(parents) if parents else table
 
 
-COMMANDS = (query, draw, convert)
+COMMANDS = (query, draw, pictures.arcs, convert)

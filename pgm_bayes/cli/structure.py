@@ -9,6 +9,7 @@ import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli import search_options as s
 from pgm_bayes.cli.overwriting import check_not_input
+from pgm_bayes.cli.pictures import write_arc_table
 from pgm_bayes.cli.printing import print_table
 
 _PICTURES = ("png", "svg", "pdf")
@@ -76,7 +77,7 @@ def bootstrap(
     threshold: Annotated[str, Option(help="The least strength of an arc, or auto.")] = "0.5",
     groups: o.Groups = None,
     edges: Annotated[
-        Path | None, o.file("Write every pair's strength, as CSV or as a picture.")
+        Path | None, o.file("Write every pair's strength: .csv, .md, .tex or a picture.")
     ] = None,
     n_jobs: o.Jobs = None,
 ) -> None:
@@ -101,6 +102,8 @@ def bootstrap(
     _print_arcs(graph, f", above the cut {graph.graph.get('threshold', cut):g}")
     if edges is not None and suffix_of(edges) in _PICTURES:
         pb.draw_strengths(found, edges, threshold=cut)
+    elif edges is not None and suffix_of(edges) in ("md", "tex"):
+        write_arc_table(found, edges)
     elif edges is not None:
         write_csv([found], edges)
     _write(_fitted(graph, data, options, output, n_jobs), output)

@@ -34,6 +34,8 @@ def place(scene: Scene, columns: Mapping[Hashable, Column], space: Space) -> Non
     for name, column in columns.items():
         if column.n_states > views.MOST_BARS and scene.nodes[name].bars:
             scene.nodes[name].bars[0].label = max(map(printable, column.states), key=len)
+    for arc in scene.arcs:
+        arc.is_clickable = True
     check_size(scene)
     with house_style():
         scene.measure(families_for(scene.texts(), quiet=True))
@@ -94,6 +96,7 @@ class PlacedScene:
         if set(ends) != self._last_curves.keys():
             new = []
             for arc, pair in zip(scene.arcs, ends):
+                arc.is_clickable = True
                 if pair in self._first_curves:
                     arc.curve = self._first_curves[pair]
                 elif pair[::-1] in self._first_curves:

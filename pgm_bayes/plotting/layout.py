@@ -15,6 +15,7 @@ from pgm_bayes.plotting.compact import is_forest, place_as_outline, place_in_col
 from pgm_bayes.plotting.graphviz import place_in_ranks, route
 from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
 from pgm_bayes.plotting.signs import count_covering, mark_size
+from pgm_bayes.plotting.steps import place_in_steps
 from pgm_bayes.plotting.tiers import Ranking, rank_by_tiers
 
 MAX_NODES, MAX_ARCS = 5000, 20_000
@@ -100,7 +101,8 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
 
     Without a space, a framed scene is made for a journal's column, and any other for a page.
     """
-    space = space or (COLUMN if scene.is_framed else PAGE)
+    is_wide_star = not scene.arcs and len(scene.nodes) > MOST_SPOKES
+    space = space or (COLUMN if scene.is_framed and not is_wide_star else PAGE)
     nodes = list(scene.nodes.values())
     hubs = [scene.nodes[name] for name in scene.hubs]
     rest = [node for node in nodes if node.name not in scene.hubs]
@@ -281,36 +283,9 @@ def _make_room_for_heads(trial: _Trial, is_sideways: bool) -> None:
 
 
 def _grid_of_steps(scene: Scene, room: float) -> _Trial:
-    """A column for each step in time, and a row for each variable."""
-    nodes = list(scene.nodes.values())
-    steps = sorted({step for _, step in scene.steps.values()})
-    column = {name: steps.index(step) for name, (_, step) in scene.steps.items()}
-    variable = {name: scene.steps.get(name, (name,))[0] for name in scene.nodes}
-    row = {name: number for number, name in enumerate(_order_of_variables(scene, variable))}
-    width, height = max(node.width for node in nodes), max(node.height for node in nodes)
-    mark_width = max((mark_size(arc)[0] for arc in scene.arcs), default=0)
-    column_gap = max(1.5 * _RANK_GAP, mark_width + _RANK_GAP, 0.12 * len(row) * height)
-    trial = _Trial.of(nodes, scene.arcs)
-    for node in trial.nodes:
-        # What does not change with time stands before the first step.
-        node.x = column.get(node.name, -1) * (width + column_gap * room)
-        node.y = -row[variable[node.name]] * (height + _RANK_GAP * room**0.5)
-    route(trial.nodes, trial.arcs, clearance=10 * room**0.5)
+    trial = _Trial.of(list(scene.nodes.values()), scene.arcs)
+    place_in_steps(trial.nodes, trial.arcs, scene.steps, room)
     return trial
-
-
-def _order_of_variables(scene: Scene, variable: Mapping[Hashable, Hashable]) -> list[Hashable]:
-    """An order in which the variables that are linked stay near one another."""
-    links = nx.Graph()
-    links.add_nodes_from(variable.values())
-    links.add_edges_from((variable[arc.parent], variable[arc.child]) for arc in scene.arcs)
-    links.remove_edges_from(list(nx.selfloop_edges(links)))
-    number = {name: place for place, name in enumerate(links)}
-    names = list(links)
-    order = nx.utils.cuthill_mckee_ordering(nx.relabel_nodes(links, number))
-    row = {names[place]: rank for rank, place in enumerate(order)}
-    descent = sum(np.sign(row[variable[a.child]] - row[variable[a.parent]]) for a in scene.arcs)
-    return list(row) if descent >= 0 else list(row)[::-1]
 
 
 def _count_crossings(arcs: list[Arc]) -> int:

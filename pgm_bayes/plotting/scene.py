@@ -159,6 +159,7 @@ class Arc:
     curve: Array = field(default_factory=lambda: np.empty((0, 2)))
     sign: str = ""  # "positive", "negative" or "mixed", where the parent has a slope.
     label: str = ""
+    is_clickable: bool = False  # Other arcs then keep off its middle.
     label_width: float = 0.0
     label_setback: float | None = None  # From the tip leftward, where the layout fixes the place.
 

@@ -18,7 +18,7 @@ MOST_ARCS = 150  # No bending makes a denser picture readable.
 _PITCH = 4.0  # Between beads.
 _ROUNDS, _PATIENCE = 80, 14  # It stops once so many rounds have mended no fault.
 _LONGEST_PUSH = 1.5
-_SMOOTHING = 5.0  # A Gaussian's deviation, in beads.
+_SMOOTHING = 6.0  # A Gaussian's deviation, in beads.
 # Arcs that meet at under 20° seem to merge; at a wider angle, they plainly cross.
 _PARALLEL = np.cos(np.radians(20))
 _LONGEST_MERGE = 24.0
@@ -93,6 +93,7 @@ class _Beads:
         self.halves = np.array([(node.width, node.height) for node in nodes]) / 2
         self.widths = np.array([arc.width for arc in arcs])
         self.head_lengths = np.array([arc.head_length * arc.directed for arc in arcs])
+        self.is_clickable = np.array([arc.is_clickable for arc in arcs])
         self.head_widths = np.array([arc.head_width for arc in arcs])
         self._measure()
 
@@ -107,6 +108,7 @@ class _Beads:
         head_length = self.head_lengths[self.arc]
         self.is_head = self.to_end < head_length + _PITCH / 2
         self.is_middle = np.abs(self.from_start - self.to_end + head_length) <= 1.1 * _PITCH
+        self.is_middle &= self.is_clickable[self.arc]
         self.radii = np.where(self.is_head, self.head_widths[self.arc], self.widths[self.arc]) / 2
 
     def contacts(self) -> _Contacts:

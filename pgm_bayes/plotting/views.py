@@ -26,7 +26,7 @@ from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import ATTRIBUTE, CLASS, SUPER_PARENT, node_with_role
 from pgm_bayes.structures.equivalence import distance, warn_if_misspelt
 from pgm_bayes.structures.independence import markov_blanket
-from pgm_bayes.structures.record import LearningRecord
+from pgm_bayes.structures.record import LearningRecord, steps_in
 
 MOST_BARS = 8
 _FEW_SPOKES = 2
@@ -89,7 +89,7 @@ def structure(graph: nx.DiGraph) -> Scene:
         if arc.directed and (parent, child) in signs:
             arc.sign = SIGNS.get(signs[parent, child], "")
         arcs.append(arc)
-    scene = Scene(nodes, arcs, hubs=hubs)
+    scene = Scene(nodes, arcs, hubs=hubs, steps=steps_in(graph))
     set_tiers(scene, LearningRecord.of(graph).tiers or ())
     scene.key += [("node", role, role) for role in (CLASS, SUPER_PARENT) if role in roles.values()]
     if any(arc.style == "undirected" for arc in arcs):
@@ -167,10 +167,15 @@ def frame_attributes(scene: Scene) -> None:
     styles = (CLASS, "star") if is_wide_star else (CLASS,)
     spokes = [arc for arc in scene.arcs if arc.style in styles and arc.parent in scene.hubs]
     has_all = len(scene.hubs) == 1 and len(spokes) == len(scene.nodes) - 1 > _FEW_SPOKES
-    if has_all and not scene.tiers:
+    if has_all and not scene.tiers and not scene.steps:
         scene.arcs = [arc for arc in scene.arcs if arc.parent not in scene.hubs]
-        if not scene.arcs:
-            scene.key = [entry for entry in scene.key if not entry[2].startswith("width")]
+        if not scene.arcs:  # The order then tells what the widths would have.
+            by_strength = [arc.child for arc in sorted(spokes, key=lambda arc: -arc.width)]
+            scene.nodes = {name: scene.nodes[name] for name in [*scene.hubs, *by_strength]}
+            scene.key = [
+                (kind, style, meaning.replace("width: strength", "in order of strength"))
+                for kind, style, meaning in scene.key
+            ]
         scene.is_framed = True
         scene.key = [
             (kind, style, "class: a parent of all in the frame" if style == CLASS else meaning)

@@ -135,3 +135,28 @@ def test_labels_edited_or_added_in_yed_name_the_nodes(tmp_path, renumber):
 def test_a_label_repeated_in_yed_is_pointed_out(tmp_path):
     with pytest.warns(pb.PgmBayesWarning, match="labelled 'wet'"):
         assert list(edited_in_yed(tmp_path, True, added="wet")) == ["rain", 7, "n2", "n3"]
+
+
+def test_graphml_has_tiers_and_weights_above_zero(tmp_path, asia):
+    graph = pb.hill_climb(
+        asia.sample(500, 0), tiers=[["asia", "smoke"], ...], required=[("asia", "dysp")]
+    )
+    assert graph.edges["asia", "dysp"]["strength"] < 0
+    pb.save(graph, path := tmp_path / "a.graphml")
+    read = nx.read_graphml(path)
+    assert dict(read.nodes(data="tier")) == {n: 2 - (n in ("asia", "smoke")) for n in graph}
+    assert '<key id="weight" for="edge" attr.name="weight" attr.type="double"' in path.read_text()
+    for *_, arc in read.edges(data=True):
+        assert arc["weight"] > 0 and (arc["weight"] == arc["strength"] or arc["strength"] <= 0)
+    assert not nx.get_edge_attributes(pb.load(path), "weight")
+    pb.save(nx.DiGraph([("a", "b", {"weight": 7, "strength": 2.0})]), path)
+    assert pb.load(path).edges["a", "b"]["weight"] == 7
+
+
+def test_dots_positions_follow_the_tiers(tmp_path, asia):
+    tiers = [["xray", "asia"], ["smoke"], ["tub", "lung", "bronc", "either", "dysp"]]
+    pb.save(pb.hill_climb(asia.sample(500, 0), tiers=tiers), tmp_path / "a.dot")
+    graph = pygraphviz.AGraph(str(tmp_path / "a.dot"))
+    assert graph.get_node("smoke").attr["tier"] == "2"
+    heights = [[float(graph.get_node(n).attr["pos"].split(",")[1]) for n in tier] for tier in tiers]
+    assert all(min(upper) > max(lower) for upper, lower in itertools.pairwise(heights))

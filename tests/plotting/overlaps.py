@@ -47,7 +47,7 @@ def overlaps(scene):
         start = FAN if arcs[a].parent == arcs[b].parent else 0
         if np.count_nonzero(gaps[start:] < touching + 1) > LONGEST_MERGE:
             faults.append(f"{names[a]} merges with {names[b]}")
-        if gaps[len(gaps) // 2] < arcs[b].width / 2 + 1.5:
+        if arcs[a].is_clickable and gaps[len(gaps) // 2] < arcs[b].width / 2 + 1.5:
             faults.append(f"the middle of {names[a]} is under {names[b]}")
         if arcs[a].directed:
             others = np.vstack([lines[b], heads[b]])

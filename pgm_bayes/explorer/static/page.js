@@ -123,7 +123,8 @@ class PageView {
     if (network.standIn) {
       const logs = networkLogJoint(network, values);
       const isAllowed = (state) => values[0] === undefined || values[0] === state;
-      const logFactor = (state) => Math.log(isAllowed(state) * (classifier?.classFactors?.[state] ?? 1));
+      const logFactor = (state) =>
+        Math.log(isAllowed(state) * (classifier?.classFactors?.[state] ?? 1));
       const allowed = logs.map((log, state) => log + logFactor(state));
       return allowed.some((log) => log > -Infinity) ? [normalised(allowed)] : null;
     }

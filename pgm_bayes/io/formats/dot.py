@@ -7,7 +7,6 @@ from typing import Any
 from pgm_bayes.io.formats.placed_graph import placed_graph
 from pgm_bayes.io.formats.safe_xml import xml_text
 from pgm_bayes.plotting import palette, views
-from pgm_bayes.plotting.tiers import rank_by_tiers
 
 _NODE_DEFAULTS = 'shape=box, style="rounded,filled", fontname="Helvetica", fontsize=12'
 # In quotes, Graphviz keeps backslashes as written, but an odd one escapes a quote or a line end.
@@ -32,18 +31,13 @@ def write_dot(source: Any) -> str:
         fields["pos"] = f"{node['x']},{node['y']}"
         fields.update(fillcolor=style.fill, color=style.border, fontcolor=style.text)
         lines.append(_statement([ids[name]], fields))
-    structure = views.structure(graph)
-    if structure.tiers:
-        ranks = rank_by_tiers(structure).ranks
-        rows = [[name for name in graph if ranks[name] == rank] for rank in sorted({*ranks.values()})]
-        lines += [f"  {{rank=same; {' '.join(_quoted(ids[name]) for name in row)}}}" for row in rows]
-    for arc in structure.arcs:
+    for arc in views.structure(graph).arcs:
         edge = graph.edges[arc.parent, arc.child]
-        fields = {key: edge[key] for key in ("kind", "strength", "direction", "sign") if key in edge}
+        fields = {
+            key: edge[key] for key in ("kind", "strength", "direction", "sign") if key in edge
+        }
         fields["color"] = palette.ARCS[arc.style].colour
         fields["penwidth"] = f"{arc.width:.2f}"
-        if structure.tiers:  # With their lengths given, the arcs keep the ranks in order.
-            fields["minlen"] = max(0, ranks[arc.child] - ranks[arc.parent])
         fields["dir"] = "forward" if arc.directed else "none"
         lines.append(_statement([ids[arc.parent], ids[arc.child]], fields))
     return "\n".join([*lines, "}", ""])

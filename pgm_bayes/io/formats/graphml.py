@@ -21,6 +21,11 @@ from pgm_bayes.plotting.scene import Node, Scene
 Attributes = Mapping[Hashable, object]
 
 _EXACT_NAME = "pgm_bayes_name"
+# yEd's graphics extend GraphML, so the file names the schema that has them.
+_SCHEMA = (
+    "http://graphml.graphdrawing.org/xmlns "
+    "http://www.yworks.com/xml/schema/graphml/1.1/ygraphml.xsd"
+)
 _DERIVED = "pgm_bayes derives this from the arc's strength or frequency."
 _LEAST_WEIGHT = 1e-3  # Of the largest. Gephi's layouts and measures need weights above zero.
 _GEPHI_KEYS = {"node": ("label", "x", "y"), "edge": ("weight",)}
@@ -51,6 +56,8 @@ def write_graphml(source: Any, scene: Scene | None = None) -> str:
     nx.set_edge_attributes(graph, weights, "weight")
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
     root.set("xmlns:y", "http://www.yworks.com/xml/graphml")
+    root.set("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance")
+    root.set("xsi:schemaLocation", _SCHEMA)
     groups = {"graph": [graph.graph], "node": graph.nodes.values(), "edge": graph.edges.values()}
     keys = {domain: _declare(root, domain, group) for domain, group in groups.items()}
     for key in root.findall("key[@id='weight']") if weights else ():
