@@ -227,7 +227,7 @@ def _place_ranked(
             yield trials[is_sideways]
         if len(arcs) > untangle.MOST_ARCS:
             return
-        least_room = min(len(arcs) / len(nodes) / 2, _ROOMS[2])  # Dense graphs read better so.
+        least_room = min(0.6 * len(arcs) / len(nodes), _ROOMS[2])  # Dense graphs read better so.
         for room in (room for room in _rooms_for(arcs) if room >= least_room):
             orders = [range(len(nodes))] * (room == 1)
             orders += [rng.permutation(len(nodes)).tolist() for _ in range(_N_ORDERS)]

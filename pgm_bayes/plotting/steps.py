@@ -63,8 +63,13 @@ def _rows(variables: list[Hashable], arcs: list[Arc], steps: Steps) -> dict[Hash
         if arc.parent in steps and arc.child in steps
     )
 
+    # An arc from a constant has to thread its way between the rows above its child.
+    from_above = Counter(
+        steps[arc.child][0] for arc in arcs if arc.parent not in steps and arc.child in steps
+    )
+
     def cost() -> float:
-        return sum(
+        return sum(3 * count * rows[child] for child, count in from_above.items()) + sum(
             count * (abs(rows[child] - rows[parent]) + is_same_step * (rows[child] < rows[parent]))
             for (parent, child, is_same_step), count in links.items()
         )
