@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgm_bayes as pb
-from pgm_bayes.plotting import untangle, views
+from pgm_bayes.plotting import views
 from pgm_bayes.plotting.fonts import families_for
 from pgm_bayes.plotting.layout import Space, lay_out, lay_out_at, lay_out_for_screen
 from pgm_bayes.plotting.scene import Bar
@@ -47,13 +47,22 @@ def test_a_dense_picture_has_no_overlaps(n_nodes, n_arcs, has_labels):
     assert overlaps(scene) == []
 
 
-def test_the_measure_sees_what_graphviz_alone_leaves(monkeypatch):
-    monkeypatch.setattr(untangle, "MOST_ARCS", 0)
-    scene = measured(dense_graph(1, 14, 60), has_labels=True, n_bars=1)
-    lay_out(scene)
-    faults = "\n".join(overlaps(scene))
-    for kind in ("merges", "the middle of", "the head of", "the mark of"):
-        assert kind in faults
+def test_the_measure_sees_each_kind_of_overlap():
+    """In a row of three boxes, two straight arcs from its left end lie one on the other."""
+    scene = measured(nx.DiGraph([("a", "b", {"strength": 1.0}), ("a", "c")]), True, n_bars=1)
+    for place, node in enumerate(scene.nodes.values()):
+        node.x = 300.0 * place
+    for arc in scene.arcs:
+        arc.curve = np.linspace(
+            (scene.nodes["a"].width / 2, 0), (scene.nodes[arc.child].left, 0), 4
+        )
+    assert set(overlaps(scene)) >= {
+        "a->b merges with a->c",
+        "the middle of a->b is under a->c",
+        "the head of a->b is under a->c",
+        "the mark of a->b covers a->c",
+        "a->c runs into b",
+    }
 
 
 @pytest.mark.parametrize(("n_nodes", "n_arcs"), [(8, 8), (14, 39), (30, 60)])
