@@ -2,17 +2,26 @@
 
 import base64
 import hashlib
+import json
 from typing import Any
 
 from pgm_bayes.classifiers.contract.classifier import BayesClassifier, state_of
+from pgm_bayes.classifiers.contract.ranges import readings
+from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, TooLargeError
 from pgm_bayes.explorer import geometry
-from pgm_bayes.explorer.page_model import classifier_data, networks_data, variable
+from pgm_bayes.explorer.page_model import (
+    classifier_data,
+    networks_data,
+    used_names,
+    variable,
+    varies,
+    words_data,
+)
 from pgm_bayes.explorer.scene import place
 from pgm_bayes.explorer.scripts import bundle
-from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.word_network import require_no_words
+from pgm_bayes.model.word_network import with_words
 from pgm_bayes.plotting import mixtures, views
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.layout import Space
@@ -30,7 +39,6 @@ def page_html(source: Any) -> str:
             "An .html file holds a network, a fitted classifier or a comparison. "
             "A graph has no probabilities: use fit_network first."
         )
-    require_no_words(networks_in(source)[0], "A saved page")
     script = bundle("page.js")
     return render_template(
         "explorer/static/page.html.jinja",
@@ -44,18 +52,21 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
     """The tables, the elimination orders and the picture. It holds no counts and no rows."""
     if isinstance(source, Network):
         columns, networks, classifier = list(source.columns), [source], None
-        title = f"A Bayesian network of {len(columns):,} nodes"
+        title = f"A Bayesian network of {len(source.nodes):,} nodes"
     else:
         model = state_of(source)
         networks = [*model.mixture.networks, *model.mixture.pool.spare_networks]
-        columns, classifier = list(model.schema.used), classifier_data(model)
-        classifier["labels"] = list(map(printable, model.classes.tolist()))
+        networks[0] = with_words(networks[0], model.mixture.words)
+        columns, classifier = list(model.schema.used), classifier_data(model, source.costs)
         title = f"{type(source).__name__}: predicting {printable(model.target)}"
+    bags = list(networks[0].core.words.values())
+    columns += [bag.column for bag in bags]
     if len(columns) > MOST_VARIABLES:
         raise TooLargeError(
             f"A page takes at most {MOST_VARIABLES:,} variables, and this model has {len(columns):,}."
         )
     tables = networks_data(networks, columns)
+    words = words_data(bags, columns)
     is_single = len(networks) == 1
     scene = _with_bars(networks[0]) if is_single else _summary(source)
     own = dict(networks[0].schema) if is_single else {}
@@ -63,15 +74,18 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
         views.mark_exponents(scene, state_of(source).mixture.exponents)
     place(scene, own, _SPACE)
     number = {column.name: at for at, column in enumerate(columns)}
-    variables = [variable(own.get(column.name, column)) for column in columns]
-    for network in networks:  # A number that the members cut may have a state for its blanks.
-        for column in network.columns:
-            variables[number[column.name]]["hasMissingState"] |= column.missing_state
+    variables = _variables(source, networks, [own.get(column.name, column) for column in columns])
+    form = [(fields["name"], fields["kind"], fields["states"]) for fields in variables]
     return {
         "title": title,
         "variables": variables,
         "networks": tables,
+        "words": words,
         "classifier": classifier,
+        "hasSetPrior": _has_set_prior(source, networks[0]),
+        "takesIntervals": is_single and networks[0].training == "generative",
+        # A browser keeps the entries under this, so they never fill the form of another model.
+        "formKey": hashlib.sha256(json.dumps(form).encode()).hexdigest(),
         # The one variable that has a posterior, if the tables were trained for it.
         "trainedFor": networks[0].target if networks[0].training == "discriminative" else None,
         "picture": {
@@ -91,6 +105,37 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
             "key": [meaning for _, _, meaning in scene.key if meaning != "class"],
         },
     }
+
+
+def _variables(
+    source: Network | BayesClassifier, networks: list[Network], columns: list[Column]
+) -> list[dict[str, Any]]:
+    """Each column as the form asks for it."""
+    variables = {column.name: variable(column) for column in columns}
+    for network in networks:  # A number that the members cut may have a state for its blanks.
+        for column in network.columns:
+            variables[column.name]["hasMissingState"] |= column.missing_state
+    if isinstance(source, Network):
+        used = {column.name for column in columns if varies(column)}
+    else:
+        model = state_of(source)
+        used = used_names(model.mixture)
+        continuous = [column.name for column in model.schema.used if not column.discrete]
+        for name, (near, plausible, stand_ins) in readings(model.mixture, continuous).items():
+            reading = {"near": near, "plausible": plausible, "standIns": stand_ins}
+            variables[name]["reading"] = reading
+    return [fields | {"isUsed": name in used} for name, fields in variables.items()]
+
+
+def _has_set_prior(source: Network | BayesClassifier, network: Network) -> bool:
+    """Whether the classes' shares were given, and not counted."""
+    if network.fit_record is not None and network.fit_record.has_class_prior:
+        return True
+    if isinstance(source, Network):
+        return False
+    if state_of(source).mixture.class_factors is not None:
+        return True
+    return network.fit_record is None and source.class_prior is not None
 
 
 def _with_bars(network: Network) -> Scene:

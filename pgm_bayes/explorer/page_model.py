@@ -7,14 +7,16 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from pgm_bayes.classifiers.contract.decisions import FittedState
+from pgm_bayes.classifiers.contract.decisions import Costs, FittedState, cost_matrix
+from pgm_bayes.data.cells.text import UNSPACED
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import TooLargeError
+from pgm_bayes.errors import PgmBayesError, TooLargeError, shown
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS
 from pgm_bayes.model.abilities import SAVING, check_abilities
+from pgm_bayes.model.conditionals.multinomial import Multinomial
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import CONTRAST_FLOOR, LEAST_TRUST
+from pgm_bayes.model.pools import CONTRAST_FLOOR, LEAST_TRUST, MeanOfJoints
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.runtime.arrays import Floats
 from pgm_bayes.structures.dags import topological_order
@@ -24,14 +26,16 @@ MOST_NUMBERS = 3_000_000
 MOST_PRODUCTS = 1e8
 MOST_MESSAGE_ENTRIES = 2**24
 _WAY_OUT = "Save it as .json, and ask it in Python."
+_FNV_BASIS, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 
 def variable(column: Column) -> dict[str, Any]:
-    """What the page asks the user for: one of some states, or a number."""
+    """What the page asks the user for: one of some states, a number, or a text."""
     return {
         "name": printable(column.name),
         "states": list(map(printable, column.states)),
-        "isNumeric": column.kind != "categorical",
+        "kind": {"categorical": "state", "words": "text"}.get(column.kind, "number"),
+        "cuts": list(column.cuts) if column.kind == "bins" else None,
         "hasMissingState": column.missing_state,
         "unit": column.unit,
         "isUtc": bool(column.notation.zone),
@@ -45,6 +49,7 @@ def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> l
         for network in networks
         for table in network.tables
     )
+    n_numbers += sum(bag.counts.size for bag in networks[0].core.words.values() if bag.weight)
     if n_numbers > MOST_NUMBERS:
         raise TooLargeError(
             f"A page holds at most {MOST_NUMBERS:,} table entries, and this model has "
@@ -128,13 +133,74 @@ def _blocks(network: Network) -> list[dict[str, list[int]]]:
     ]
 
 
-def classifier_data(model: FittedState) -> dict[str, Any]:
-    """How the networks' answers become one: the fields of a `Mixture`."""
+def words_data(bags: Sequence[Multinomial], variables: Sequence[Column]) -> dict[str, Any] | None:
+    """The bags of words, and what `static/words.js` needs to split a text as `words_in` does."""
+    if not bags:
+        return None
+    number = {column.name: place for place, column in enumerate(variables)}
+    letters = map(chr, range(0x10000))
+    return {
+        "bags": [_bag(bag) | {"variable": number[bag.column.name]} for bag in bags],
+        "unspaced": UNSPACED,
+        # JavaScript has lower case, but no case folding.
+        "folds": {char: char.casefold() for char in letters if char.casefold() != char.lower()},
+    }
+
+
+def _bag(bag: Multinomial) -> dict[str, Any]:
+    """P(word | class) by the word's hash: a vocabulary has names and numbers from single rows."""
+    if not bag.column.from_text:
+        raise PgmBayesError(
+            f"A page asks for text, but the bag of words {shown(bag.column.name)} counts columns. "
+            f"{_WAY_OUT} To fit a model without one, pass numeric='bins'."
+        )
+    words = bag.column.vocabulary if bag.weight else ()
+    table = {_word_hash(str(word)): _flat(by_class) for word, by_class in zip(words, bag.table.T)}
+    return {"weight": bag.weight, "table": dict(sorted(table.items()))}
+
+
+def _word_hash(word: str) -> str:
+    """64-bit FNV-1a, over code points."""
+    digest = _FNV_BASIS
+    for char in word:
+        digest = (digest ^ ord(char)) * _FNV_PRIME % 2**64
+    return f"{digest:x}"
+
+
+def used_names(mixture: Mixture) -> set[Hashable]:
+    """The attributes whose values can tell something of the class."""
+    used = {bag.column.name for bag in mixture.words if bag.weight}
+    # Joints are averaged by how likely each member finds the whole row.
+    weighs_members = isinstance(mixture.pool, MeanOfJoints)
+    for network in (*mixture.networks, *mixture.pool.spare_networks):
+        varying = [node for node, column in enumerate(network.columns) if varies(column)]
+        links = nx.DiGraph((parent, node) for node in varying for parent in network.parents[node])
+        links.add_nodes_from([0, *varying])
+        links = links.subgraph([0, *varying])
+        nodes = nx.node_connected_component(links.to_undirected(), 0)
+        if weighs_members:
+            nodes = {*varying, network.super_parent or 0}
+        used |= {network.columns[node].name for node in nodes}
+    if mixture.is_star:
+        used -= {name for name, exponent in (mixture.exponents or {}).items() if exponent == 0}
+    return used
+
+
+def varies(column: Column) -> bool:
+    """Whether a network tells any two values of the column apart."""
+    return not column.discrete or column.n_states > 1
+
+
+def classifier_data(model: FittedState, costs: Costs | None) -> dict[str, Any]:
+    """How the networks' answers become one, as in a `Mixture`, and how that becomes a decision."""
     mixture = model.mixture
     check_abilities([mixture.pool.choice], {SAVING: "A page"})
+    labels = model.classes.tolist()
     return {
         "nMembers": len(mixture.networks),  # A fallback comes after them.
-        "classes": [_class_code(model, label) for label in model.classes.tolist()],
+        "labels": list(map(printable, labels)),
+        "classes": [_class_code(model, label) for label in labels],
+        "costs": None if costs is None else cost_matrix(costs, labels).tolist(),
         "classFactors": None if mixture.class_factors is None else mixture.class_factors.tolist(),
         "exponents": None if mixture.exponents is None else _exponents(mixture),
         "superParents": [network.super_parent for network in mixture.networks],

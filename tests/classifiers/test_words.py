@@ -374,10 +374,9 @@ def test_words_stay_text_and_other_formats_refuse(tmp_path):
     pb.draw_effects(model, tmp_path / "effects.svg")
     for picture in tmp_path.glob("*.svg"):
         assert "&lt;img src=x&gt;$" in picture.read_text("utf-8")
-    for name in ("model.html", "model.bif"):
-        with pytest.raises(pb.PgmBayesError, match="bag of words 'message'"):
-            pb.save(model, tmp_path / name)
-        assert not (tmp_path / name).exists()
+    with pytest.raises(pb.PgmBayesError, match="bag of words 'message'"):
+        pb.save(model, tmp_path / "model.bif")
+    assert not (tmp_path / "model.bif").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
+import contextlib
+
 import pytest
 
-from tests.explorer.browser import BROWSER
+import pgm_bayes as pb
+from tests.explorer.browser import BROWSER, new_page
 from tests.explorer.lab import jupyter_lab
 
 
@@ -17,3 +20,22 @@ def lab(running_lab):
     running_lab.errors.clear()
     yield running_lab
     assert not running_lab.errors
+
+
+@pytest.fixture
+def opened(running_lab, tmp_path):
+    """Saves a model and opens its page, which must ask for nothing more."""
+    requests, errors = [], []
+
+    def open_page(model):
+        pb.save(model, path := tmp_path / "model.html")
+        page.goto(path.as_uri())
+        assert not errors
+        page.locator(".node").first.wait_for()
+        return page
+
+    with contextlib.closing(new_page(running_lab.browser)) as page:
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        yield open_page
+    assert not errors and all(each.endswith("model.html") for each in requests)

@@ -1,7 +1,5 @@
 """The saved page, in a real browser, against Python's answers."""
 
-import contextlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.plotting.views import percentage
-from tests.explorer.browser import IS_FIREFOX, new_page
+from tests.explorer.browser import IS_FIREFOX
 from tests.plotting.test_linear_pictures import ARCS, rows
 from tests.support import (
     NETWORKS,
@@ -24,41 +22,44 @@ from tests.support import (
 pytestmark = pytest.mark.xdist_group("browser")
 
 
-@pytest.fixture
-def opened(running_lab, tmp_path):
-    """Saves a model and opens its page, which must ask for nothing more."""
-    requests, errors = [], []
-
-    def open_page(model):
-        pb.save(model, path := tmp_path / "model.html")
-        page.goto(path.as_uri())
-        page.locator(".node").first.wait_for()
-        return page
-
-    with contextlib.closing(new_page(running_lab.browser)) as page:
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        yield open_page
-    assert not errors and all(each.endswith("model.html") for each in requests)
-
-
 def ask(page, columns, given, expression):
-    findings = [
-        None
-        if pd.isna(value := given.get(column.name))
-        else {"state": column.code(value)}
-        if column.kind == "categorical"
-        else {"number": float(value)}
-        for column in columns
+    """Fill the form with a row, and give a part of the answer."""
+    texts = [
+        (number, str(column.code(value) if column.kind == "categorical" else value))
+        for number, column in enumerate(columns)
+        if not pd.isna(value := given.get(column.name))
     ]
     return page.evaluate(
-        f"""(findings) => {{
-            pgmBayes.ask(findings.map((each) => each ?? undefined));
-            const {{ marginals, verdict }} = pgmBayes;
+        f"""(texts) => {{
+            pgmBayes.form.fill(texts);
+            const {{ marginals, verdict }} = pgmBayes.answer;
             return {expression};
         }}""",
-        findings,
+        texts,
     )
+
+
+def assert_explains_alike(page, model, columns, row):
+    expected = model.explain(row)
+    verdict = ask(page, columns, row, "{...verdict, explain: null}")
+    assert verdict["posterior"] == approx(expected.probabilities.tolist(), rel=1e-8)
+    pair = model.classes_[[verdict["label"], verdict["rival"]]].tolist()
+    assert pair == [expected.label, expected.against]
+    assert verdict["threshold"] == approx(expected.threshold)
+    page.locator(".pgm-bayes:not(.busy)").wait_for()
+    why = page.evaluate("pgmBayes.explanation")
+    parts = {columns[number].name: part for number, part in zip(why["variables"], why["parts"])}
+    for term in why["words"]:
+        parts[f"{columns[term['variable']].name}: {term['word']}"] = term["part"]
+    assert why["method"] == "shapley"
+    assert parts == approx(expected.contributions.to_dict(), abs=1e-8)
+
+
+def assert_marginals_given(page, network, given, texts=None):
+    found = ask(page, list(network.schema.values()), given | (texts or {}), "marginals")
+    for theirs, ours in zip(network.marginals(given).values(), found, strict=True):
+        ours = [ours["mean"], ours["std"]] if isinstance(ours, dict) else ours
+        assert ours == approx(theirs.tolist(), rel=1e-8, abs=1e-10)
 
 
 def assert_same_marginals(page, network):
@@ -66,10 +67,7 @@ def assert_same_marginals(page, network):
         given = (
             with_holes(network.sample(1, 1).astype(object), 1 - share).iloc[0].dropna().to_dict()
         )
-        found = ask(page, network.columns, given, "marginals")
-        for theirs, ours in zip(network.marginals(given).values(), found, strict=True):
-            ours = [ours["mean"], ours["std"]] if isinstance(ours, dict) else ours
-            assert ours == approx(theirs.tolist(), rel=1e-8, abs=1e-10)
+        assert_marginals_given(page, network, given)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -101,10 +99,11 @@ MODELS = [
     Weighted(numeric="linear"),
     pb.NaiveBayes(),
     pb.NaiveBayes(training="discriminative"),
+    pb.NaiveBayes(numeric="gaussian"),
     pb.SPODE(),
     pb.TAN(missing="state"),
     pb.TAN(numeric="linear", class_prior="uniform"),
-    pb.KDB(),
+    pb.KDB(costs={("p", "q"): 5, ("r", "q"): 9, ("r", "r"): -1}),
     pb.NetworkClassifier(),
     pb.AODE(min_support=90, class_prior={"p": 0.9, "q": 0.05, "r": 0.05}),
     pb.AODE(numeric="linear"),
@@ -123,14 +122,80 @@ def test_a_classifiers_posterior_and_contributions(opened, model):
     X["height"] = X["height"].mask((y == "p") & (X.index % 2 == 0))  # These holes tell the class.
     page = opened(model.fit(X, y))
     asked = with_holes(X.head(8), 0.3, 1)
-    for (_, row), expected in zip(asked.iterrows(), model.predict_proba(asked)):
-        assert ask(page, model.schema_.used, row, "verdict.posterior") == approx(expected, rel=1e-8)
-        page.locator(".pgm-bayes:not(.busy)").wait_for()
-        why = page.evaluate("pgmBayes.explanation")
-        found = pd.Series(why["parts"], [model.schema_.used[at].name for at in why["variables"]])
-        theirs = model.explain(row).contributions
-        assert why["method"] == "shapley" and len(found) == len(theirs)
-        assert found[theirs.index].tolist() == approx(theirs.tolist(), abs=1e-8)
+    # The last three rows have numbers that are near the training range, far from it, and farther.
+    low, high = X["weight"].min(), X["weight"].max()
+    asked.loc[asked.index[-3:], "weight"] = high + (high - low) * np.array([0.1, 1, 5])
+    asked.loc[asked.index[-2], "height"] = low - (high - low)
+    for _, row in asked.iterrows():
+        assert_explains_alike(page, model, model.schema_.used, row)
+
+
+TEXTS = [
+    "WIN a prize, win £5 now! don't miss",
+    "See you in the Straße, ΟΔΟΣ ５ İı",
+    "免费送 prize 🎁️ नमस्ते don’t",
+    "lunch at noon? 明天见",
+]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pb.TAN(words=["note"]),
+        pb.AODE(words=["note"]),
+        pb.NaiveBayes(words=["note"], training="discriminative"),
+    ],
+    ids=repr,
+)
+def test_a_text_is_read_as_python_reads_it(opened, model, tmp_path):
+    X, y = split(mixed_table())
+    rng = np.random.default_rng(0)
+    pieces = [TEXTS[code].split() for code in pd.factorize(y)[0] + (rng.random(len(y)) < 0.3)]
+    X["note"] = [" ".join([*rng.choice(words, 3), f"n{row}"]) for row, words in enumerate(pieces)]
+    page = opened(model.fit(X, y))
+    assert model.explain({"note": "prize"}).contributions.any()
+    columns = [*model.schema_.used, *model.schema_.words]
+    for text in [*TEXTS, "STRASSE οδος unheard", None]:
+        given = {"colour": "red", "weight": 1.5, "note": text}
+        assert_explains_alike(page, model, columns, given)
+    assert "lunch" not in (tmp_path / "model.html").read_text("utf-8")
+    if len(model.networks_) == 1:
+        given["note"] = TEXTS[2]
+        marginals = ask(opened(model.network_), columns, given, "marginals")
+        assert marginals[0] == approx(model.network_.query("y", given).tolist())
+
+
+def test_an_interval_on_a_continuous_node(opened):
+    iris = pb.examples.iris().set_axis(["a", "b", "c", "d", "species"], axis=1)
+    arcs = [("species", "a"), ("a", "c"), ("c", "d"), ("species", "d"), ("species", "b")]
+    network = pb.fit_network(arcs, iris, numeric="linear")
+    page = opened(network)
+    intervals = {
+        ">4": (4, np.inf),
+        "≤ 1": (-np.inf, 1),
+        "9+": (9, np.inf),
+        "2..4.5": (2, 4.5),
+        "(−3, −1]": (-3, -1),
+    }
+    for text, ends in intervals.items():
+        assert_marginals_given(page, network, {"c": pd.Interval(*ends), "d": 1.3}, {"c": text})
+    both = {"a": pd.Interval(5, 6), "b": pd.Interval(2, 3)}
+    assert_marginals_given(page, network, both)
+    assert_marginals_given(page, network, {"b": 1e12, "a": 5.0})
+    ask(page, network.columns, {"a": ">5", "c": ">3"}, "0")
+    assert "no exact answer" in page.locator(".remark").inner_text()
+
+
+def test_an_interval_of_whole_bins(opened):
+    model = pb.TAN(bins={"weight": [0.0, 1.0, 2.0]}).fit(*split(mixed_table()))
+    page = opened(model)
+    for text, ends in {">1": (1, np.inf), "<=1": (-np.inf, 1), "0..2": (0, 2)}.items():
+        expected = model.network_.query("y", {"weight": pd.Interval(*ends)})[model.classes_]
+        posterior = ask(page, model.schema_.used, {"weight": text}, "verdict.posterior")
+        assert posterior == approx(expected.tolist())
+    for text in (">1.5", "<1", "2..1"):
+        ask(page, model.schema_.used, {"weight": text}, "0")
+        assert "leaves out weight" in page.locator(".remark").inner_text()
 
 
 def test_with_many_findings_the_page_says_that_it_shows_removal(opened):
@@ -164,14 +229,14 @@ def test_clicks_keys_and_names_that_stay_text(opened):
     page.get_by_label(name, exact=True).select_option(label="</script>红")
     page.get_by_label("weight").fill("1,5")
     page.keyboard.press("Enter")
-    assert "takes a number" in page.locator(".remark").inner_text()
+    assert "Type a number" in page.locator(".remark").inner_text()
     page.locator("[data-node]", has_text="weight").click(position={"x": 12, "y": 8})
     page.keyboard.type("1.5")
     page.keyboard.press("Tab")
     page.locator("[data-node]", has_text="flag").locator(".hover").nth(1).click(force=True)
     assert_answers({name: "</script>红", "weight": 1.5, "flag": True})
     page.locator(".pgm-bayes:not(.busy)").wait_for()
-    assert page.locator(".reasons output").count() == 3 and not page.locator("img").count()
+    assert page.locator(".reasons output").count() == 4 and not page.locator("img").count()
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     if IS_FIREFOX:
@@ -185,14 +250,6 @@ def test_clicks_keys_and_names_that_stay_text(opened):
     assert len(colours) == 2
 
 
-def test_impossible_evidence_changes_nothing(opened, asia):
-    page = opened(asia)
-    page.get_by_label("lung").select_option(label="yes")
-    page.get_by_label("either").select_option(label="no")
-    assert "impossible" in page.locator(".remark").inner_text()
-    assert page.get_by_label("either").input_value() == ""
-
-
 def test_a_date_is_typed_as_one(opened):
     X, y = split(mixed_table())
     days = pd.Timestamp("2024-03-01") + pd.to_timedelta((30 * X["weight"]).round(), unit="D")
@@ -201,18 +258,24 @@ def test_a_date_is_typed_as_one(opened):
     page.get_by_label("day").fill("2024-04-02")
     page.keyboard.press("Enter")
     expected = model.explain({"day": pd.Timestamp("2024-04-02")}).probabilities
-    assert page.evaluate("pgmBayes.verdict.posterior") == approx(expected.tolist())
+    assert page.evaluate("pgmBayes.answer.verdict.posterior") == approx(expected.tolist())
 
 
 def test_the_file_is_small_and_holds_no_row(tmp_path):
     X, y = split(mixed_table())
     pb.save(pb.TAN().fit(X, y), path := tmp_path / "model.html")
     text = path.read_text("utf-8")
-    assert len(text) < 100_000 and not any(repr(value)[:10] in text for value in X["weight"])
+    assert len(text) < 150_000 and not any(repr(value)[:10] in text for value in X["weight"])
 
 
 def test_what_a_page_cannot_hold_is_refused(tmp_path, asia):
-    for source, reason in ((grid(28), "too wide for a page"), (asia.graph, "no probabilities")):
+    of_counts = pb.NaiveBayes(numeric="multinomial").fit(np.eye(2), ["a", "b"])
+    reasons = {
+        "too wide for a page": grid(28),
+        "no probabilities": asia.graph,
+        "counts columns": of_counts,
+    }
+    for reason, source in reasons.items():
         with pytest.raises(pb.PgmBayesError, match=reason):
             pb.save(source, tmp_path / "model.html")
     assert not list(tmp_path.iterdir())

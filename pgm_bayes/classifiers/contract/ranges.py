@@ -6,7 +6,7 @@ outvote every other column. No row bears that out, so such a number says only "h
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -45,14 +45,28 @@ class Range(NamedTuple):
         step = 10.0 ** math.floor(math.log10(width))
         return Range(math.floor(self.low / step) * step, math.ceil(self.high / step) * step)
 
-    def is_far(self, values: Floats, share: float = _NEAR) -> Flags:
-        """Which values lie outside by more than a share of the range."""
-        margin = self.part(share)
-        return (values < self.low - margin) | (values > self.high + margin)
+    def widened(self, share: float) -> "Range":
+        """The range with a share of its width added at each end."""
+        margin = share * (self.high - self.low)
+        return Range(self.low - margin, self.high + margin)
 
-    def part(self, share: float) -> float:
-        """A share of the range's width."""
-        return share * (self.high - self.low)
+    def excludes(self, values: Floats) -> Flags:
+        """Which values lie outside."""
+        return (values < self.low) | (values > self.high)
+
+
+class Reading(NamedTuple):
+    """How a classifier reads one attribute's numbers."""
+
+    near: Range  # A number within this is itself.
+    plausible: Range  # One outside this is missing.
+    stand_ins: Range | None  # Any other is the nearer of these two, or missing without them.
+
+    def of(self, values: Floats) -> Floats:
+        """The values as they are read."""
+        stand_ins = np.nan if self.stand_ins is None else values.clip(*self.stand_ins)
+        far_values = np.where(self.plausible.excludes(values), np.nan, stand_ins)
+        return np.where(self.near.excludes(values), far_values, values)
 
 
 Ranges: TypeAlias = dict[Hashable, Range]
@@ -86,36 +100,44 @@ def within_ranges(rows: Encoded, mixture: Mixture) -> Encoded:
         return rows
     sparse = rows.arrays if isinstance(rows.arrays, SparseArrays) else None
     arrays = list(rows.arrays if sparse is None else sparse.distinct_parts())
-    ranges = {
-        node: Range(*mixture.ranges[column.name])
+    far_nodes = {
+        column.name: node
         for node, column in enumerate(rows.columns)
-        if not column.discrete and column.name in mixture.ranges
+        if not column.discrete
+        and column.name in mixture.ranges
+        and Range(*mixture.ranges[column.name]).widened(_NEAR).excludes(arrays[node]).any()
     }
-    ranges = {node: seen for node, seen in ranges.items() if seen.is_far(arrays[node]).any()}
-    if not ranges:
+    if not far_nodes:
         return rows
-    binned, regressed = _binned_names(mixture), _regressed_names(mixture)
-
-    def tamed(node: int, values: Floats) -> Floats:
-        seen, name = ranges[node], rows.columns[node].name
-        if name in binned:  # It must stay in the outermost bin.
-            stand_ins = values.clip(*seen)
-        elif name in regressed:  # Any number could contradict its neighbours, so it is summed out.
-            stand_ins = np.full(len(values), np.nan)
-        else:
-            stand_ins = values.clip(seen.low + seen.part(_TYPICAL), seen.high - seen.part(_TYPICAL))
-        stand_ins[seen.is_far(values, _PLAUSIBLE)] = np.nan
-        return np.where(seen.is_far(values), stand_ins, values)
-
+    by_node = {far_nodes[name]: reading for name, reading in readings(mixture, far_nodes).items()}
     if sparse is None:
-        for node in ranges:
-            arrays[node] = tamed(node, arrays[node])
+        for node, reading in by_node.items():
+            arrays[node] = reading.of(arrays[node])
         return replace(rows, arrays=tuple(arrays))
     stored = list(sparse.stored)
-    for node in ranges:
-        values = tamed(node, np.append(stored[node].values, stored[node].fill))
+    for node, reading in by_node.items():
+        values = reading.of(np.append(stored[node].values, stored[node].fill))
         stored[node] = SparseColumn(values[-1], stored[node].rows, values[:-1])
     return replace(rows, arrays=SparseArrays(stored, rows.n_rows))
+
+
+def readings(mixture: Mixture, names: Iterable[Hashable]) -> dict[Hashable, Reading]:
+    """How each of these continuous attributes is read, if the model knows its range."""
+    ranges = mixture.ranges or {}
+    binned, regressed = _binned_names(mixture), _regressed_names(mixture)
+
+    def reading(name: Hashable) -> Reading:
+        seen = Range(*ranges[name])
+        stand_ins: Range | None
+        if name in binned:  # It must stay in the outermost bin.
+            stand_ins = seen
+        elif name in regressed:  # Any number could contradict its neighbours, so it is summed out.
+            stand_ins = None
+        else:
+            stand_ins = seen.widened(-_TYPICAL)
+        return Reading(seen.widened(_NEAR), seen.widened(_PLAUSIBLE), stand_ins)
+
+    return {name: reading(name) for name in names if name in ranges}
 
 
 def _binned_names(mixture: Mixture) -> set[Hashable]:

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 # Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana and Han.
-_UNSPACED = (
+UNSPACED = (
     "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3\u3005-\u3007\u3041-\u3096\u30a1-\u30fa"
     "\u30fc\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
-_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z]+)?|\$")
-_SPACED_LETTERS = re.compile(rf"[^\W\d_{_UNSPACED}]{{2,}}")
+_SPACED_LETTERS = re.compile(rf"[^\W\d_{UNSPACED}]{{2,}}")
 # Words of Chinese have about two characters.
 _CHARACTERS_PER_WORD = 2
 
@@ -32,9 +32,9 @@ def _word_pattern() -> re.Pattern[str]:
             marks.append(character)
         elif category in ("Sc", "So"):
             signs.append(character)
-    letter = rf"[^\W_{_UNSPACED}]"
+    letter = rf"[^\W_{UNSPACED}]"
     word = rf"{letter}+(?:[{''.join(marks)}]+{letter}*)*(?:'[a-z]+)?"
-    return re.compile(rf"([{_UNSPACED}]+)|({word}|[{''.join(signs)}])")
+    return re.compile(rf"([{UNSPACED}]+)|({word}|[{''.join(signs)}])")
 
 
 def words_in(text: str) -> list[str]:

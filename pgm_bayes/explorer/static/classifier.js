@@ -1,10 +1,12 @@
 // From the user's findings to a classifier's answer, as in model/{mixture,pools,stand_in}.py.
-// A finding is { state }, { number }, or undefined; they are listed by variable, the class first.
+// A finding is { state }, { states }, { number }, { low, high }, { words }, or undefined.
+// Findings are listed by variable, the class first.
 
 import { logProbability, logSumExp, normalised } from "./elimination.js";
+import { wordEvidence } from "./words.js";
 
 // A finding that sums its variable out, even where a blank would be the state of being missing.
-const UNKNOWN = {};
+export const UNKNOWN = {};
 // Past so many findings, there are too many subsets for exact Shapley values.
 const MOST_EXACT = 10;
 
@@ -17,6 +19,7 @@ export function nodeValues(network, findings, isRow) {
     if (finding.state !== undefined) {
       return node.codes ? (node.codes[finding.state] ?? undefined) : finding.state;
     }
+    if (finding.number === undefined) return finding;
     return node.cuts ? node.cuts.filter((cut) => cut < finding.number).length : finding.number;
   });
 }
@@ -149,9 +152,20 @@ function stacked(model, joints, starValues, floor) {
   return tempered(total.map(Math.log), prior, sharpness).map(Math.log);
 }
 
+/** What a given class prior and the words add to each state of the class, after the pool. */
+export function classLogWeights({ networks, classifier, words }, findings) {
+  const terms = wordEvidence(words, findings);
+  return Array.from({ length: networks[0].nodes[0].size }, (_, state) =>
+    terms.reduce(
+      (sum, { logs }) => sum + logs[state],
+      Math.log(classifier?.classFactors?.[state] ?? 1),
+    ),
+  );
+}
+
 /** ln P(class, row) up to a constant, in the order of the classifier's labels. */
 function classLogs(model, findings) {
-  const { pool, contrastFloor, classFactors, classes } = model.classifier;
+  const { pool, contrastFloor, classes } = model.classifier;
   const values = model.networks.map((network) => nodeValues(network, findings, true));
   const joints = () => model.networks.map((_, member) => logJoint(model, member, values));
   const combine = {
@@ -161,8 +175,8 @@ function classLogs(model, findings) {
     stacking: () => stacked(model, joints(), values[0], contrastFloor),
   };
   const logs = combine[pool.kind]();
-  const factor = (state) => Math.log(classFactors?.[state] ?? 1);
-  return classes.map((state) => (state === null ? -Infinity : logs[state] + factor(state)));
+  const logWeights = classLogWeights(model, findings);
+  return classes.map((state) => (state === null ? -Infinity : logs[state] + logWeights[state]));
 }
 
 function difference(first, second) {
@@ -206,16 +220,19 @@ function shapleyValues(worth, n) {
 }
 
 /**
- * Each finding's part in the log-odds, as `explain` gives it. This yields after each question to
+ * Each attribute's part in the log-odds, as `explain` gives it. This yields after each question to
  * the model, and returns { method, variables, parts }.
  */
 function* explanation(model, findings, logs, label, rival) {
   const { classifier } = model;
-  const isEvidence = (at) => at > 0 && (findings[at] || model.variables[at].hasMissingState);
+  const isText = (at) => model.variables[at].kind === "text";
+  const isGiven = (at) =>
+    findings[at] ? findings[at] !== UNKNOWN : model.variables[at].hasMissingState;
+  const isEvidence = (at) => at > 0 && !isText(at) && isGiven(at);
   const variables = [...findings.keys()].filter(isEvidence);
   const logOdds = (each) => difference(each[label], each[rival]);
   const keeping = (isKept) => {
-    const kept = findings.map((finding, at) => (isKept(at) ? finding : UNKNOWN));
+    const kept = findings.map((finding, at) => (isKept(at) || isText(at) ? finding : UNKNOWN));
     return logOdds(classLogs(model, kept));
   };
   const answers = [];
@@ -239,14 +256,55 @@ function* explanation(model, findings, logs, label, rival) {
   return { method: "removal", variables, parts: answers };
 }
 
+/** A word adds the same whatever else the row holds, so its term is its Shapley value. */
+function wordParts({ classifier, words }, findings, label, rival) {
+  const states = [label, rival].map((at) => classifier.classes[at]);
+  return wordEvidence(words, findings).map(({ variable, word, logs }) => ({
+    variable,
+    word,
+    part: states.includes(null) ? 0 : difference(logs[states[0]], logs[states[1]]),
+  }));
+}
+
+function expectedCosts(shares, costs) {
+  return costs.map((_, decided) =>
+    shares.reduce((sum, share, truth) => sum + share * costs[truth][decided], 0),
+  );
+}
+
+/** The probability of a class above which no other decision costs less; as in explaining.py. */
+function costThreshold(posterior, label, costs) {
+  const others = posterior.map((share, at) => (at === label ? 0 : share + 1e-300));
+  const total = others.reduce((a, b) => a + b) || 1;
+  const ifWrong = expectedCosts(
+    others.map((share) => share / total),
+    costs,
+  );
+  const thresholds = ifWrong.map((cost, other) => {
+    const risk = ifWrong[label] - cost;
+    const gain = Math.max(costs[label][other] - costs[label][label], 0);
+    return risk > 0 ? risk / (risk + gain) : 0;
+  });
+  return Math.max(...thresholds);
+}
+
 /**
- * The class posterior, the likeliest class and the next, and the steps that explain their log-odds.
- * Null for a row that is impossible under every class.
+ * The class posterior; the class that `predict` gives, its threshold under costs, and its likeliest
+ * rival; and the steps that explain their log-odds. Null for a row that every class rules out.
  */
 export function classify(model, findings) {
+  const { costs } = model.classifier;
   const logs = classLogs(model, findings);
   if (!isPossible(logs)) return null;
-  const [label, rival = label] = [...logs.keys()].sort((a, b) => difference(logs[b], logs[a]));
-  const explain = () => explanation(model, findings, logs, label, rival);
-  return { posterior: normalised(logs), label, rival, explain };
+  const posterior = normalised(logs);
+  const ranking = [...logs.keys()].sort((a, b) => difference(logs[b], logs[a]));
+  const losses = costs && expectedCosts(posterior, costs);
+  const label = costs ? losses.indexOf(Math.min(...losses)) : ranking[0];
+  const rival = ranking.find((at) => at !== label) ?? label;
+  const threshold = costs && costThreshold(posterior, label, costs);
+  function* explain() {
+    const ofAttributes = yield* explanation(model, findings, logs, label, rival);
+    return { ...ofAttributes, words: wordParts(model, findings, label, rival) };
+  }
+  return { posterior, label, rival, threshold, explain };
 }

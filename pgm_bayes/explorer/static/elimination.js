@@ -10,11 +10,16 @@ export function logSumExp(logs) {
 }
 
 export function normalised(logs) {
-  const total = logSumExp(logs);
-  return Array.from(logs, (log) => Math.exp(log - total));
+  const top = logs.reduce((a, b) => Math.max(a, b), -Infinity);
+  const weights = Array.from(logs, (log) => Math.exp(log - top));
+  const total = weights.reduce((a, b) => a + b, 0);
+  return weights.map((weight) => weight / total);
 }
 
-/** Evidence by node, with the factors that it leaves. `values` are states, or numbers. */
+/**
+ * Evidence by node, with the factors that it leaves.
+ * A value is a state, a number, { states } for one of several, or an interval { low, high }.
+ */
 class Question {
   constructor(network, values) {
     this.network = network;
@@ -22,7 +27,10 @@ class Question {
     this.sizes = network.nodes.map((node) => node.size);
     this.rank = new Map(network.order.map((node, rank) => [node, rank]));
     // A node with one state is in no order, and counts as observed.
-    this.states = this.sizes.map((size, at) => (size === 1 ? 0 : values[at]));
+    this.states = this.sizes.map((size, at) => {
+      if (size === 1) return 0;
+      return typeof values[at] === "number" ? values[at] : undefined;
+    });
   }
 
   cells(scope) {
@@ -52,7 +60,10 @@ class Question {
     const family = [...parents, at];
     const place = (states) =>
       family.reduce((cell, node) => cell * this.sizes[node] + states[node], 0);
-    return this.factor(family, (states) => Math.log(table[place(states)]));
+    const allowed = this.values[at]?.states;
+    return this.factor(family, (states) =>
+      allowed && !allowed.includes(states[at]) ? -Infinity : Math.log(table[place(states)]),
+    );
   }
 
   blockFactor(block) {
@@ -145,14 +156,14 @@ export function logProbability(network, values) {
 
 /**
  * Each node's posterior: its states' probabilities, or { mean, std }. Null for impossible evidence.
- * `weights` multiply the states of the first node.
+ * `logWeights` are added to the states of the first node.
  */
-export function posteriors(network, values, weights = null) {
+export function posteriors(network, values, logWeights = null) {
   const question = new Question(network, values);
   const discrete = [...network.nodes.keys()].filter((at) => network.nodes[at].size);
-  const blockFactors = network.blocks.map((block) => question.blockFactor(block));
+  const blockFactors = network.blocks.map((block) => rescaled(question.blockFactor(block)));
   const factors = [...discrete.map((at) => question.tableFactor(at)), ...blockFactors];
-  if (weights) factors.push(question.factor([0], (states) => Math.log(weights[states[0]])));
+  if (logWeights) factors.push(question.factor([0], (states) => logWeights[states[0]]));
   const { buckets, logEvidence } = question.eliminate(factors);
   if (logEvidence === -Infinity) return null;
 
@@ -185,6 +196,12 @@ export function posteriors(network, values, weights = null) {
     });
   }
   return found;
+}
+
+/** A far number's log density is so large that adding it would round every other factor away. */
+function rescaled(factor) {
+  const top = factor.logs.reduce((a, b) => Math.max(a, b), -Number.MAX_VALUE);
+  return { ...factor, logs: factor.logs.map((log) => log - top) };
 }
 
 function divided(log, by) {

@@ -1,94 +1,127 @@
-// The page's form, with a control for each variable, and its numbers and dates as text.
+// From the text of a form's entry to a finding. classifier.js lists the kinds of finding.
 
-import { add, showText, textBox } from "./dom.js";
+import { DAY_MS, figure } from "./figures.js";
+import { knownWords } from "./words.js";
 
-const DAY_MS = 86_400_000;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const DATE = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?$/;
+// Each short form of an interval, and how to write it with brackets; as in typed_intervals.py.
+const SHORT_FORMS = [
+  [/^(?:>=|≥)(.+)$/, "[$1,)"],
+  [/^(?:<=|≤)(.+)$/, "(,$1]"],
+  [/^>(.+)$/, "($1,)"],
+  [/^<(.+)$/, "(,$1)"],
+  [/^(.+)\+$/, "[$1,)"],
+  [/^(.*?)\.\.(.*)$/, "($1,$2]"],
+];
+const BRACKETED = /^([([])([^,;]*)[,;]([^,;]*)([)\]])$/;
+const INFINITE = /^[+-]?(∞|inf|infinity)$/i;
+// Squares of larger numbers could overflow.
+const LARGEST_NUMBER = 1e100;
+// Bins' labels show six digits, and users copy them.
+const SAME_CUT = 5e-6;
+const MOST_BINS_LISTED = 8;
 
-/** Only what is certain reads as 0% or 100%. */
-export function percentage(share) {
-  if (share === 0 || share === 1) return `${100 * share}%`;
-  if (share < 0.0005) return "<0.1%";
-  return share >= 0.9995 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+/**
+ * An entry as { finding, note }. The note says how it was read, if not as it stands.
+ * Throws a RangeError, in words for the user, if it cannot be read.
+ */
+export function readEntry(model, number, entry) {
+  const variable = model.variables[number];
+  if (variable.kind === "state") return { finding: { state: Number(entry) } };
+  if (variable.kind === "text") return readText(model.words, number, entry);
+  const state = variable.states.indexOf(entry.trim());
+  if (state >= 0) return { finding: { state } };
+  const text = entry.normalize("NFKC").replaceAll("−", "-").trim();
+  const interval = readInterval(variable, text);
+  if (!interval) return withinRange(variable, readNumber(variable, text));
+  if (!model.takesIntervals) throw new RangeError("This model takes one value, and no interval.");
+  if (!(interval.low < interval.high)) throw new RangeError("An interval runs from low to high.");
+  return { finding: variable.cuts ? binsWithin(variable, interval) : checked(variable, interval) };
 }
 
-/** A number with enough digits to show a difference of `spread`, or a date. */
-export function figure(value, spread, unit = "") {
-  const date = new Date(value * DAY_MS);
-  if (unit === "date" && !Number.isNaN(date.getTime())) return date.toISOString().slice(0, 10);
-  const digits = spread ? Math.floor(Math.log10(Math.abs(value) / spread)) + 3 : 10;
-  return String(Number(value.toPrecision(Math.min(15, Math.max(4, digits)))));
+function readText(words, variable, entry) {
+  const bag = words.bags.find((other) => other.variable === variable);
+  const known = knownWords(entry, bag, words);
+  const note = known.length ? undefined : "The model knows none of these words.";
+  return { finding: { words: known }, note };
 }
 
-/** Typed text as a finding. A comma is refused, since it could mark decimals or thousands. */
-function readTyped({ name, states, unit }, typed) {
-  const text = typed.trim().normalize("NFKC").replace("−", "-");
-  if (text === "") return undefined;
-  if (states.includes(typed)) return { state: states.indexOf(typed) };
-  if (unit !== "date") {
-    if (NUMBER.test(text) && Number.isFinite(Number(text))) return { number: Number(text), text };
-    throw new RangeError(`${name} takes a number such as 1234.5, not “${typed}”.`);
+/** A comma is refused, since it could mark decimals or thousands. */
+function readNumber({ unit }, text) {
+  if (unit === "date") {
+    const [, day, time = "00:00"] = DATE.exec(text) ?? [];
+    const date = new Date(`${day}T${time}Z`);
+    if (date.toJSON()?.startsWith(day)) return date.getTime() / DAY_MS;
+    throw new RangeError("Type a date such as 2024-12-31.");
   }
-  const [, day, time = "00:00"] = DATE.exec(text) ?? [];
-  const date = new Date(`${day}T${time}Z`);
-  if (date.toJSON()?.startsWith(day)) return { number: date.getTime() / DAY_MS, text };
-  throw new RangeError(`${name} takes a date such as 2024-12-31, not “${typed}”.`);
-}
-
-function hintFor({ unit, isUtc }) {
-  if (unit === "date") return isUtc ? "YYYY-MM-DD, in UTC" : "YYYY-MM-DD";
-  return unit ? "days" : "a number";
-}
-
-export class Form {
-  #controls = new Map();
-
-  /** `on` has set(variable, finding) and refuse(text). */
-  constructor(parent, variables, first, on) {
-    this.variables = variables;
-    for (const [at, variable] of [...variables.entries()].slice(first)) {
-      const row = add(parent, "label", { class: "row" });
-      add(row, "span", {}, variable.name);
-      const addControl = variable.isNumeric ? addNumberBox : addStateList;
-      this.#controls.set(
-        at,
-        addControl(row, variable, (finding) => on.set(at, finding), on.refuse),
-      );
-    }
+  if (!NUMBER.test(text)) {
+    throw new RangeError(
+      `Type a number such as 1234.5${text.includes(",") ? ", with no comma" : ""}.`,
+    );
   }
-
-  show(findings) {
-    for (const [at, control] of this.#controls) {
-      const { state, text } = findings[at] ?? {};
-      if (this.variables[at].isNumeric)
-        showText(control, text ?? this.variables[at].states[state] ?? "");
-      else control.value = state ?? "";
-    }
-  }
-
-  focus(variable) {
-    const control = this.#controls.get(variable);
-    control?.focus();
-    control?.select?.();
-  }
+  if (Math.abs(Number(text)) > LARGEST_NUMBER) throw new RangeError("This number is too large.");
+  return Number(text);
 }
 
-function addStateList(row, { name, states, hasMissingState }, set) {
-  const select = add(row, "select", { "aria-label": name });
-  add(select, "option", { value: "" }, hasMissingState ? "blank" : "unknown");
-  for (const [value, state] of states.entries()) add(select, "option", { value }, state);
-  select.onchange = () => set(select.value ? { state: Number(select.value) } : undefined);
-  return select;
-}
-
-function addNumberBox(row, variable, set, refuse) {
-  const commit = (text) => {
-    try {
-      set(readTyped(variable, text));
-    } catch (error) {
-      refuse(error.message);
-    }
+/** The interval that text such as >70, 70+, 50..70 or (50, 70] spells, or else null. */
+function readInterval(variable, text) {
+  const shortForm = SHORT_FORMS.find(([pattern]) => pattern.test(text));
+  const match = BRACKETED.exec(shortForm ? text.replace(...shortForm) : text);
+  if (!match) return null;
+  const [opening, low, high, closing] = match.slice(1).map((part) => part.trim());
+  const end = (part, unbounded) => {
+    if (INFINITE.test(part)) return part.startsWith("-") ? -Infinity : Infinity;
+    return part ? readNumber(variable, part) : unbounded;
   };
-  return textBox(row, variable.name, commit, { placeholder: hintFor(variable) });
+  return {
+    low: end(low, -Infinity),
+    high: end(high, Infinity),
+    hasLow: opening === "[",
+    hasHigh: closing === "]",
+  };
+}
+
+/** The bins that make up an interval, as in evidence/intervals.py. */
+function binsWithin({ cuts, states }, { low, high, hasLow, hasHigh }) {
+  const edges = [-Infinity, ...cuts, Infinity];
+  const edgeAt = (end) => {
+    if (!Number.isFinite(end)) return edges.indexOf(end);
+    const gaps = edges.map((edge) => Math.abs(edge - end));
+    const least = Math.min(...gaps);
+    return least <= SAME_CUT * Math.abs(end) ? gaps.indexOf(least) : -1;
+  };
+  const [first, last] = [edgeAt(low), edgeAt(high)];
+  const isClosedAlike = (!hasLow || low === -Infinity) && (hasHigh || high === Infinity);
+  if (first >= 0 && last >= 0 && isClosedAlike) {
+    return { states: Array.from({ length: last - first }, (_, step) => first + step) };
+  }
+  const bins = states.slice(0, cuts.length + 1);
+  const rest = bins.length > MOST_BINS_LISTED ? " and more" : "";
+  throw new RangeError(
+    `The model knows only the ranges ${bins.slice(0, MOST_BINS_LISTED).join("; ")}${rest}. ` +
+      "Type one value, or an interval of whole ranges.",
+  );
+}
+
+/** An interval far from every training row would outvote all else, as a far number would. */
+function checked({ reading }, { low, high }) {
+  if (reading && (high < reading.near[0] || low > reading.near[1])) {
+    throw new RangeError("This lies far outside what the model was trained on.");
+  }
+  return { low, high };
+}
+
+/** A classifier's stand-in for a far number, as `Reading` in contract/ranges.py gives it. */
+function withinRange({ reading, unit }, number) {
+  const isWithin = ([low, high]) => low <= number && number <= high;
+  if (!reading || isWithin(reading.near)) return { finding: { number } };
+  const far = "Far outside what the model was trained on, so it";
+  if (!reading.standIns || !isWithin(reading.plausible)) {
+    return { finding: undefined, note: `${far} counts as missing.` };
+  }
+  const [low, high] = reading.standIns;
+  const standIn = Math.min(Math.max(number, low), high);
+  const note = `${far} is read as ${figure(standIn, high - low, unit)}.`;
+  return { finding: { number: standIn }, note };
 }

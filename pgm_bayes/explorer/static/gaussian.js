@@ -1,6 +1,9 @@
 // A block of continuous nodes, for one setting of their discrete parents.
 
-const LOG_ROOT_TWO_PI = 0.5 * Math.log(2 * Math.PI);
+import { LOG_ROOT_TWO_PI, truncatedNormal } from "./normal.js";
+
+// Below this correlation, two nodes count as independent.
+const UNRELATED = 1e-9;
 
 function dot(a, b) {
   return a.reduce((sum, value, at) => sum + value * b[at], 0);
@@ -34,7 +37,7 @@ export function conditionBlock(network, block, states, values) {
   });
 
   let logDensity = 0;
-  for (const at of block.nodes.filter((node) => values[node] !== undefined)) {
+  for (const at of block.nodes.filter((node) => typeof values[node] === "number")) {
     const observed = normals.get(at);
     normals.delete(at);
     const variance = dot(observed.loads, observed.loads);
@@ -50,10 +53,46 @@ export function conditionBlock(network, block, states, values) {
       addMultiple(other.loads, -slope, observed.loads);
     }
   }
-  const moments = block.nodes.map((at) => {
-    const normal = normals.get(at);
-    if (!normal) return { mean: values[at], variance: 0 };
-    return { mean: normal.mean, variance: dot(normal.loads, normal.loads) };
-  });
-  return { logDensity, moments };
+  const moments = new Map(
+    block.nodes.map((at) => {
+      const normal = normals.get(at);
+      if (!normal) return [at, { mean: values[at], variance: 0 }];
+      return [at, { mean: normal.mean, variance: dot(normal.loads, normal.loads) }];
+    }),
+  );
+  logDensity += conditionOnIntervals(normals, moments, values);
+  return { logDensity, moments: [...moments.values()] };
+}
+
+/**
+ * Update the moments for the nodes that lie in intervals, and give the intervals' log probability.
+ * As in evidence/intervals.py, those nodes must be independent, so each is a truncated normal.
+ */
+function conditionOnIntervals(normals, moments, values) {
+  const bounded = [...normals.keys()].filter((node) => values[node] !== undefined);
+  let logMass = 0;
+  for (const node of bounded) {
+    const { mean, loads } = normals.get(node);
+    const { low, high } = values[node];
+    const std = Math.sqrt(dot(loads, loads));
+    if (std === 0) {
+      logMass += low < mean && mean <= high ? 0 : -Infinity;
+      continue;
+    }
+    const truncated = truncatedNormal((low - mean) / std, (high - mean) / std);
+    logMass += truncated.logMass;
+    for (const [other, normal] of normals) {
+      const slope = dot(normal.loads, loads) / std;
+      const isRelated = Math.abs(slope) > UNRELATED * Math.sqrt(dot(normal.loads, normal.loads));
+      if (other !== node && bounded.includes(other) && isRelated) {
+        throw new RangeError(
+          "Two intervals on numbers that depend on each other have no exact answer.",
+        );
+      }
+      const moment = moments.get(other);
+      moment.mean += slope * truncated.mean;
+      moment.variance = Math.max(moment.variance + slope ** 2 * (truncated.variance - 1), 0);
+    }
+  }
+  return logMass;
 }
