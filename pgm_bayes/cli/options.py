@@ -265,7 +265,7 @@ def model_name(text: str, known: Collection[str] = MODELS) -> str:
 
 def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -> Any:
     """A classifier with the options that were given. `own` are those that only some models take."""
-    lists = {
+    lists: dict[str, list[Hashable]] = {
         key: columns(options[key], X.columns)
         for key in ("categorical", "continuous", "ignore")
         if key in options

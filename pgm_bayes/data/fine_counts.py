@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.runtime.arrays import Floats, Integers
+from pgm_bayes.runtime.arrays import Floats, Integers, totals_by
 
 _QUANTILES = 4096
 # The quantiles are those of about this many rows.
@@ -36,10 +36,8 @@ class FineCounts(NamedTuple):
         upper_ends = np.unique(values) if is_short else _upper_ends(values)
         cells = np.searchsorted(upper_ends, values)
         n_cells = len(upper_ends)
-        counts = np.bincount(
-            classes.astype(np.intp) * n_cells + cells, weights, n_classes * n_cells
-        )
-        counts = counts.reshape(n_classes, n_cells).astype(float)
+        counts = totals_by(classes.astype(np.intp) * n_cells + cells, weights, n_classes * n_cells)
+        counts = counts.reshape(n_classes, n_cells)
         if is_short:
             return FineCounts(upper_ends, counts)
         shortfalls = upper_ends[cells] - values

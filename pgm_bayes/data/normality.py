@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pgm_bayes.data.held_out import DECISIVE, held_out_log_likelihood
-from pgm_bayes.runtime.arrays import Floats, Integers
+from pgm_bayes.runtime.arrays import Floats, Integers, totals_by
 
 # These cut the standard normal distribution into eight equally probable cells.
 _OCTILES = np.array([-1.1503, -0.6745, -0.3186, 0.0, 0.3186, 0.6745, 1.1503])
@@ -33,7 +33,7 @@ def is_normal(values: Floats, weights: Floats | None, classes: Integers) -> bool
         return True
     cells = np.searchsorted(_OCTILES, _standard_scores(values, weights, classes))
     n_classes = classes.max() + 1
-    counts = np.bincount(classes * _N_CELLS + cells, weights, n_classes * _N_CELLS)
+    counts = totals_by(classes * _N_CELLS + cells, weights, n_classes * _N_CELLS)
     counts = counts.reshape(n_classes, _N_CELLS) * min(1.0, _MOST_ROWS / weights.sum())
     counts = np.vstack([counts, counts.sum(axis=0)])
     gains = held_out_log_likelihood(counts) + counts.sum(axis=1) * math.log(_N_CELLS)

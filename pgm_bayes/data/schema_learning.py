@@ -184,13 +184,13 @@ class SchemaOptions:
         if name in self.ignore:
             return ReadColumn(Column(name, "ignored", reason="as asked"), None)
         if name in self.given:
-            array, unseen = self.given[name].encode(series, nearest=False)
+            encoded, unseen = self.given[name].encode(series, nearest=False)
             if unseen:
                 raise PgmBayesError(
                     f"Column {shown(name)} holds {listed(unseen, 3)}, which the given network does not "
                     f"know. It takes {listed(self.given[name].states) or 'numbers'}."
                 )
-            return ReadColumn(self.given[name], array)
+            return ReadColumn(self.given[name], encoded)
         if name in self.named_in_bins:
             return ReadColumn(*read_numbers(series))
         if name in (self.continuous or ()):

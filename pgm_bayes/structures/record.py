@@ -229,8 +229,9 @@ def _encoded_bins(bins: Bins | None) -> object:
     """Rules by name are pairs, since the keys of a JSON object can only be text."""
     if isinstance(bins, Mapping):
         return {"by_name": [[node_key(name), _encoded_bins(rule)] for name, rule in bins.items()]}
-    is_cuts = isinstance(bins, Sequence) and not isinstance(bins, str)
-    return list(map(_encoded_cut, bins)) if is_cuts else bins
+    if isinstance(bins, Sequence) and not isinstance(bins, str):
+        return list(map(_encoded_cut, bins))
+    return bins
 
 
 def _encoded_cut(cut: Any) -> float | str:

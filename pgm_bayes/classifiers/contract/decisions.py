@@ -191,7 +191,7 @@ def _shares(class_prior: ClassPrior, states: Sequence[Hashable], is_seen: Array)
             raise PgmBayesError(
                 f"class_prior needs a share for each class, in the order {listed(seen)}."
             )
-        class_prior = dict(zip(classes, class_prior))
+        class_prior = dict(zip(classes, np.asarray(class_prior).tolist()))
     given = dict(class_prior.items())
     check_known("class", given, states, ", named in class_prior=")
     if absent := [state for state in seen if state not in given]:

@@ -51,7 +51,8 @@ def recut(
     chunk = _counted(columns, frame, weights, options)
     old_classes = [columns[0].code_of[state] for state in kept.columns[0].states]
     fixed = kept.parents_of_numbers
-    fine_counts, changed, moves, leaves = {}, {}, {}, {}
+    fine_counts, changed, moves = {}, {}, {}
+    leaves: dict[int, tuple[Column, Floats | Moments]] = {}
     for node, (old, grown) in enumerate(zip(kept.columns, columns)):
         name = grown.name
         is_new = old.kind == "categorical"

@@ -216,10 +216,10 @@ def _count(
         counted, samples = table.parts.reduced(work, _merge_partitions)
         sample = pd.concat(samples, ignore_index=True)
         return counted, _partition_rows(columns.bags, target, sample)
-    source = source.frame if isinstance(source, MemoryTable) else source
-    n_rows = source.shape[0]
+    cells: Any = source.frame if isinstance(source, MemoryTable) else source
+    n_rows = cells.shape[0]
     classes = target.encode(as_labels(y, n_rows, ""))[0]
-    rows = _Rows.of(source, columns.bags, classes, as_weights(sample_weight, n_rows))
+    rows = _Rows.of(cells, columns.bags, classes, as_weights(sample_weight, n_rows))
     return rows.counted(target), rows
 
 

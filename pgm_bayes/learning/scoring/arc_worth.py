@@ -70,7 +70,7 @@ class ArcCosts:
         as_child = self.as_children(numbers)
         as_parent = self.as_parents(numbers) * self.is_discrete
         if self.has_holes[1:].any():
-            places = np.flatnonzero(self.is_discrete[numbers] & (numbers > 0))
+            places = np.flatnonzero(self.is_discrete[numbers] & (numbers > 0)).tolist()
             tallies = self.counter.count_with_each_column([(0, nodes[place]) for place in places])
             for place, tally in zip(places, tallies):
                 others = self.is_discrete & (self.has_holes | self.has_holes[nodes[place]])
@@ -117,7 +117,9 @@ def less_costs(gains: Floats, costs: Floats) -> Floats:
 
 
 def _table_costs(n_rows: Floats, n_states: int) -> Floats:
-    return held_out_cost(n_rows, n_states) if n_states else _GAUSSIAN_COST * (n_rows > 0)
+    if n_states:
+        return held_out_cost(n_rows, n_states)
+    return np.where(n_rows > 0, _GAUSSIAN_COST, 0.0)
 
 
 def _bias(all_rows: Floats, counted: Floats, n_states: Integers | int) -> Floats:

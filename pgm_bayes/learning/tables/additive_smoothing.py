@@ -218,8 +218,8 @@ def _weight_and_floor(
         centre = (1 - share) * regressed + share * held_out_marginal
         held_out = (cells.counts - one_row + weights * centre) / (totals - one_row + weights)
         scores[:, column] = np.log(held_out) @ cells.weights
-    column = np.argmax(scores.max(axis=0) >= scores.max() - _INTERVAL_NATS)
-    row = np.argmax(scores[:, column] >= scores[:, column].max() - 1e-6)
+    least = np.argmax(scores.max(axis=0) >= scores.max() - _INTERVAL_NATS)
+    row = np.argmax(scores[:, least] >= scores[:, least].max() - 1e-6)
     # A state that has no row keeps what Laplace's rule would give it without parents.
-    floor = marginal * np.where(state_totals > 0, outlier_shares[column], 1.0)
+    floor = marginal * np.where(state_totals > 0, outlier_shares[least], 1.0)
     return float(weights[row, 0]), floor
