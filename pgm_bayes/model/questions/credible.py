@@ -72,15 +72,17 @@ def credible_bounds(
     families = {node: (*network.parents[node], node) for node in relevant}
     engine = Engine(network.engine.cards.tolist(), [], [])
     posteriors: dict[int, list[Floats]] = {node: [] for node in nodes}
-    batches = row_blocks(
-        n_samples, _BATCH_CELLS // sum(network.tables[node].size for node in relevant)
-    )
+    # A table's draws depend on no other table, nor on which nodes are asked for. So a node has the
+    # same interval in a picture of all nodes as when it is asked for alone.
+    seed = int(rng.integers(2**63))
+    streams = {node: np.random.default_rng([seed, node]) for node in relevant}
+    batches = row_blocks(n_samples, _BATCH_CELLS // sum(table.size for table in network.tables))
     for batch in progress(batches, "Drawing tables", len(batches)):
         n_draws = batch.stop - batch.start
         tables = {scope: logs.repeat(n_draws, axis=0) for scope, logs in soft.items()}
         for node, family in families.items():
             logs = (
-                uncertain[node](n_draws, rng)
+                uncertain[node](n_draws, streams[node])
                 if node in uncertain
                 else log(network.tables[node])[None].repeat(n_draws, axis=0)
             )
