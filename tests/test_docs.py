@@ -11,10 +11,15 @@ from nbclient import NotebookClient
 
 import pgm_bayes as pb
 from pgm_bayes.cli import main
-from tests.support import outside
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+# No extra can be imported, and every loop is slow enough for a progress bar.
+PLAIN_INSTALL = """
+import sys, pgm_bayes.runtime.progress
+sys.modules.update(dict.fromkeys(["anywidget", "ipywidgets", "pgmpy", "dask"]))
+pgm_bayes.runtime.progress.QUIET_SECONDS = 0.05
+"""
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -32,12 +37,15 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "docs/notebooks").glob("*.ipynb")), ids=lambda path: path.name
 )
-def test_a_notebook_runs_and_shows_pictures(path, tmp_path):
-    if "PGM_BAYES_DATA" in path.read_text("utf-8"):
-        outside("gaussian")
-    notebook = NotebookClient(nbformat.read(path, 4), timeout=300).execute(cwd=tmp_path)
+def test_a_notebook_runs_after_a_plain_install_and_shows_pictures(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("PGM_BAYES_DATA", raising=False)
+    notebook = nbformat.read(path, 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(PLAIN_INSTALL))
+    NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
+    streams = [output["text"] for output in outputs if output["output_type"] == "stream"]
+    assert all(text.strip() and "\r" not in text for text in streams)
 
 
 def test_the_reference_is_what_its_script_writes():
