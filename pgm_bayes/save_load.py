@@ -45,7 +45,8 @@ def save(model: Any, path: PathLike) -> None:
 
     Parameters
     ----------
-    model : fitted classifier, Network, networkx.DiGraph or Comparison
+    model : fitted classifier, Network, networkx.DiGraph, Comparison or explorer
+        Of the widget of `explore`, its model is saved, with the edits.
     path : str or path
         ``.json`` keeps all of a model. ``.bif``, ``.xml`` (XMLBIF), ``.net`` and ``.xdsl`` hold
         one discrete network. ``.graphml`` and ``.dot`` hold the graph. ``.html`` is a page
@@ -64,6 +65,8 @@ def save(model: Any, path: PathLike) -> None:
     """
     if isinstance(model, str | os.PathLike):
         raise PgmBayesError("save takes the model first, and then the path.")
+    if _is_explorer(model):
+        model = model.model
     content = handler(path, "write")(model).encode("utf-8", "backslashreplace")
     is_gzipped = Path(path).suffix.lower() == ".gz"
     write_whole(path, gzip.compress(content, 6, mtime=0) if is_gzipped else content)
@@ -128,6 +131,10 @@ def handler(path: PathLike, action: Literal["read", "write"]) -> Callable[[Any],
 
 
 # Each kind's module is imported only for a file of that kind, since experiments are slow to import.
+
+
+def _is_explorer(value: Any) -> bool:
+    return hasattr(type(value), "interventions")
 
 
 def _is_comparison(value: Any) -> bool:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from pgm_bayes.explorer.widget import Explorer
 
 _USUAL_WIDTH = 720.0  # The picture's pixels in a laptop's notebook, beside the panel.
+_USUAL_SHARE_OF_HEIGHT = (
+    0.75  # What a laptop's window leaves of it. A larger one shows the same, larger.
+)
 
 
 def explore(
@@ -53,7 +56,7 @@ def explore(
     anywidget.AnyWidget
         Its ``graph``, ``network``, ``evidence``, ``interventions`` and ``score`` are those on show;
         ``evidence`` and ``interventions`` can be set. ``save(path)`` writes the view as .svg, .png,
-        .pdf or .graphml.
+        .pdf or .graphml. ``model`` is the source with its edits, which `save` writes if given the widget.
 
     Examples
     --------
@@ -77,7 +80,8 @@ def explore(
         ess=ess,
         continuous=continuous,
     )
-    exploration = Exploration(source, data, asked, intervened, Space(_USUAL_WIDTH, height))
+    space = Space(_USUAL_WIDTH, _USUAL_SHARE_OF_HEIGHT * height)
+    exploration = Exploration(source, data, asked, intervened, space)
     if given is not None:
         exploration.set_findings(given, {})
     return Explorer(exploration, int(height))

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import pandas as pd
 
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import PgmBayesError, shown
+from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.scene import PlacedScene
 from pgm_bayes.explorer.typed import check_whole_bins, reading_of, typed_finding, typed_number
@@ -24,8 +24,10 @@ class Actions:
     @property
     def placed(self) -> PlacedScene:
         """The layout of the graph on show."""
-        if self._placed.laid_out_for is not self.exploration.state.laid_out_for:
-            self._placed = PlacedScene(self.exploration.state)
+        state = self.exploration.state
+        lacks_room_for_bars = bool(state.answers.marginals) and not self._placed.columns
+        if self._placed.laid_out_for is not state.laid_out_for or lacks_room_for_bars:
+            self._placed = PlacedScene(state)
         return self._placed
 
     @property
@@ -57,15 +59,16 @@ class Actions:
 
     def observe(self, node: int, code: int) -> None:
         """Observe a state."""
-        column, members = self._column(node), self.exploration.members
-        others = self.exploration.columns_named(column.name)
-        if column.missing_state and code == column.n_states - 1 and len(members) > 1:
+        column = self._column(node)
+        if (
+            column.missing_state
+            and code == column.n_states - 1
+            and len(self.exploration.members) > 1
+        ):
             self.exploration.set_finding(column.name, None)
-        elif column.kind == "bins" and any(other != column for other in others):
+        elif obstacle := self.exploration.why_no_bins(column.name):
             self.select([node])
-            raise PgmBayesError(
-                f"The members cut {shown(column.name)} differently. Type its value."
-            )
+            raise PgmBayesError(obstacle)
         else:
             self.exploration.set_finding(column.name, column.states[code])
 
@@ -147,7 +150,5 @@ class Actions:
     def _column(self, node: int) -> Column:
         network = self.exploration.state.network
         if network is None:
-            raise PgmBayesError(
-                "A graph has no probabilities. Explore a network, or pass data too."
-            )
+            raise PgmBayesError(self.exploration.state.why_no_tables)
         return network.columns[network.core.number_of(self._name(node))]

@@ -2,21 +2,23 @@
 
 import copy
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
-from pgm_bayes.classifiers.contract.classifier import BayesClassifier, state_of
+from pgm_bayes.classifiers.contract.classifier import BayesClassifier
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.errors import PgmBayesError, check_known, shown
 from pgm_bayes.explorer.members import own_findings
+from pgm_bayes.explorer.opened import OpenedModel, with_edited_network
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules, arc_text
 from pgm_bayes.explorer.scoring import GraphScorer
 from pgm_bayes.explorer.state import State, answered, replayed, with_history
-from pgm_bayes.explorer.typed import is_one_value
+from pgm_bayes.explorer.typed import finding_phrase, is_one_value
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.model.network import Network
@@ -36,12 +38,10 @@ class Exploration:
     ) -> None:
         if isinstance(source, Network | BayesClassifier):
             require_no_words(networks_in(source)[0], "The explorer")
-        self.model = (
-            copy.deepcopy(state_of(source)) if isinstance(source, BayesClassifier) else None
-        )
-        networks = self.model.mixture.networks if self.model else copy.deepcopy(networks_in(source))
-        self.members = [each for each in networks if isinstance(each, Network)]
+        self.opened = OpenedModel(source)
+        self.members = self.opened.networks
         network = self.members[0] if self.members else None
+        model, remark = self.opened.fitted, ""
         graph = as_dag(network or source).copy()
         self.scorer = None
         if data is not None:
@@ -55,10 +55,15 @@ class Exploration:
                 # Each edit counts the tables again, so the first graph's are counted too.
                 network = None
                 del graph.graph["training"]
+                remark = (
+                    "So that arcs can be edited, the tables are counted, and no longer trained."
+                )
             if not len(graph):
                 graph.add_nodes_from(as_frame(data).columns)
             self.scorer = GraphScorer(graph, network, data, asked, intervened)
-            network = self.scorer.like
+            if self.scorer.like is not network:
+                network, model = self.opened.around(self.scorer.like, self.scorer.fitting)
+            assert network is not None
             self.members = [network]
         else:
             options = vars(asked) | {"intervened": intervened}
@@ -70,12 +75,31 @@ class Exploration:
         if not len(graph):
             raise PgmBayesError("The graph has no node to explore.")
         self.undone: list[State] = []
-        state = State(graph, graph, space, network, rules=Rules.recorded_in(graph))
+        self._left_by_slider: State | None = None
+        state = State(graph, graph, space, network, model, rules=Rules.recorded_in(graph))
+        has_own_tables = any(network is own for own in self.opened.networks)
+        state = replace(state, has_own_tables=has_own_tables, remark=remark)
         self.state = answered(self._scored(with_history(state)))
 
     def columns_named(self, node: Hashable) -> list[Column]:
         """How each member that has a node reads it."""
         return [member.schema[node] for member in self.members if node in member.schema]
+
+    def why_no_bins(self, node: Hashable) -> str:
+        """Why a node's bins cannot be observed; or nothing."""
+        first, *others = columns = self.columns_named(node)
+        if any(column.kind == "bins" for column in columns) and others.count(first) < len(others):
+            return f"The members cut {shown(node)} differently. Type its value."
+        return ""
+
+    def edited_model(self) -> BayesClassifier | Network | nx.DiGraph:
+        """A copy of what was opened, with its edits, and with no finding."""
+        state = self.state
+        if state.network is None:
+            return state.graph.copy()
+        if state.model is None:
+            return copy.deepcopy(state.network)
+        return self.opened.classifier_of(state.model)
 
     def say(self, remark: str) -> None:
         """Tell of the last change, before any warning that it drew."""
@@ -87,7 +111,7 @@ class Exploration:
         if seen is not None and not hasattr(seen, "items"):
             read_evidence(network.core, seen)
         evidence = {} if seen is None else dict(seen.items())
-        names = self.model.schema if self.model else network.nodes
+        names = self.state.model.schema if self.state.model else network.nodes
         check_known("node", [*evidence, *done], names)
         kept: set[Hashable] = set()
         for member in self.members:
@@ -99,7 +123,12 @@ class Exploration:
         interventions = {
             node: value for node, value in done.items() if node in kept and node not in evidence
         }
-        self._commit(replace(self.state, evidence=evidence, interventions=interventions, remark=""))
+        state = replace(self.state, evidence=evidence, interventions=interventions, remark="")
+        before = self._phrases(self.state)
+        new_nodes = [
+            node for node, text in self._phrases(state).items() if text != before.get(node)
+        ]
+        self._commit(state, new_nodes)
 
     def set_finding(self, node: Hashable, value: Any, is_done: bool | None = None) -> None:
         """See or do one node's value. By default, a node that was set by doing still is."""
@@ -115,13 +144,22 @@ class Exploration:
 
     def toggle_error_bars(self) -> None:
         """Show or hide credible intervals."""
-        self._needed_network()
+        if not self.state.has_error_bars and self.state.why_no_error_bars:
+            raise PgmBayesError(self.state.why_no_error_bars)
         self._commit(replace(self.state, has_error_bars=not self.state.has_error_bars, remark=""))
+
+    def why_no_entries(self, node: Hashable) -> str:
+        """Why a node's table cannot be typed over; or nothing."""
+        if len(self.members) > 1:
+            return "A member's tables cannot be edited within its mixture. Explore it by itself."
+        if node in self.state.interventions:
+            return f"{node} is set by Do. To edit its own table, press See or Clear first."
+        return ""
 
     def set_entry(self, node: Hashable, row: int, column: int, value: float) -> None:
         """Change one entry of a table. The rest of a row of probabilities is rescaled in proportion."""
-        if len(self.members) > 1:
-            raise PgmBayesError("A mixture's tables cannot be edited. Pass one of its networks_.")
+        if obstacle := self.why_no_entries(node):
+            raise PgmBayesError(obstacle)
         network = self._needed_network()
         table = network.cpt(node).to_numpy(copy=True)
         remark = f"The table of {node} is changed."
@@ -137,20 +175,22 @@ class Exploration:
         table[row, column] = value
         if self.state.has_error_bars:
             remark += " An edited network has no counts, and so no error bars."
-        changed = replace(self.state, network=network.with_cpt(node, table), remark=remark)
-        self._commit(replace(changed, has_error_bars=False, has_edited_tables=True))
+        network = network.with_cpt(node, table)
+        model = with_edited_network(self.state.model, network)
+        changed = replace(self.state, network=network, model=model, remark=remark)
+        self._commit(replace(changed, has_error_bars=False, has_own_tables=True))
 
     def change(self, move: str, arc: Arc) -> None:
         """Make a move: "add", "remove" or "reverse"."""
         self._commit(self._moved(self.state, move, arc))
 
-    def obstacle(self, move: str, arc: Arc) -> str:
-        """Why a move would be refused, in a word or two; or nothing."""
+    def obstacle(self, move: str, arc: Arc) -> RefusedChangeError | None:
+        """Why a move would be refused, if it would."""
         try:
             self._arcs_after(self.state, move, arc)
         except RefusedChangeError as refusal:
-            return refusal.reason
-        return ""
+            return refusal
+        return None
 
     def toggle_rule(self, rule: str, arc: Arc) -> None:
         """Make an arc "pinned" or "forbidden", adding or removing it to suit; or lift that rule."""
@@ -191,14 +231,15 @@ class Exploration:
         arcs = replayed(self.state.history[:step])
         kept = self.state.rules.imposed_on(arcs)
         state = replace(self.state, graph=self._with_arcs(kept), step=step, remark="")
-        state = self._refitted(state, "") if self.scorer else state
+        state = self._refitted(state, "") if self.scorer else self._without_data(state)
         if changed := sorted(map(arc_text, set(arcs) ^ set(kept))):
             remark = f"The rules hold, so this differs from that step in {', '.join(changed)}."
-            state = replace(state, remark=remark)
-        if self.state.has_edited_tables and self.scorer:  # Undo must bring the edits back.
-            self._commit(state)
-        else:
+            state = replace(state, remark=f"{remark} {state.remark}".strip())
+        if self.state is self._left_by_slider:  # One Undo takes back a whole drag.
             self.state = answered(state)
+        else:
+            self._commit(state)
+        self._left_by_slider = self.state
 
     def show_member(self, member: int) -> None:
         """Turn to another member of a mixture."""
@@ -222,8 +263,14 @@ class Exploration:
         state = replace(self.state, rules=rules, graph=self.state.graph.copy())
         self._commit(replace(self._scored(state), remark=remark))
 
-    def _commit(self, state: State) -> None:
-        state = answered(state)
+    def _phrases(self, state: State) -> dict[Hashable, str]:
+        return {
+            node: finding_phrase(self.columns_named(node)[0], value, node in state.interventions)
+            for node, value in state.findings.items()
+        }
+
+    def _commit(self, state: State, new_nodes: Collection[Hashable] = ()) -> None:
+        state = answered(state, new_nodes)
         self.undone = [*self.undone[1 - MOST_UNDONE :], self.state]
         self.state = state
 
@@ -233,9 +280,7 @@ class Exploration:
 
     def _needed_network(self) -> Network:
         if self.state.network is None:
-            raise PgmBayesError(
-                "A graph has no probabilities. Explore a network, or pass data too."
-            )
+            raise PgmBayesError(self.state.why_no_tables)
         return self.state.network
 
     def _needed_scorer(self) -> GraphScorer:
@@ -265,15 +310,31 @@ class Exploration:
             mark_roles(graph, target, node_with_role(old, SUPER_PARENT))
         return graph
 
+    def _without_data(self, state: State) -> State:
+        """A step of a history that cannot be fitted. The tables at hand are the last step's alone."""
+        graph, network = state.last_step or (self.state.graph, self.state.network)
+        if state.step == len(state.history):
+            return replace(state, graph=graph, network=network, last_step=None)
+        state = replace(state, network=None, last_step=(graph, network))
+        return state if network is None else replace(state, remark=state.why_no_tables)
+
     def _refitted(self, state: State, summary: str) -> State:
         """Fit and score the state's graph. A summary is shown with the change in score."""
-        state = self._scored(replace(state, network=self._needed_scorer().fit(state.graph)))
-        assert state.scores is not None and self.state.scores is not None
-        gain = state.scores.score - self.state.scores.score
-        remark = f"{summary}: {gain:+,.2f}." if summary else ""
-        if state.has_edited_tables:
-            remark += " All tables are fitted afresh; Undo brings the edited ones back."
-        return replace(state, remark=remark, has_edited_tables=False)
+        scorer, before = self._needed_scorer(), self.state
+        counted = scorer.fit(state.graph, self.opened.estimator_of(scorer.like))
+        network, model = self.opened.around(counted, scorer.fitting)
+        state = self._scored(replace(state, network=network, model=model))
+        assert state.scores is not None and before.scores is not None and before.network is not None
+        remarks = (
+            [f"{summary}: {state.scores.score - before.scores.score:+,.2f}."] if summary else []
+        )
+        if before.has_own_tables and _differ_beyond_arcs(before.network, network):
+            remarks.append(
+                "All tables are fitted afresh to the data; Undo brings the old ones back."
+            )
+        if self.opened.class_prior is not None and network.parents[0]:
+            remarks.append(f"{network.nodes[0]} has a parent, so its bars ignore the class prior.")
+        return replace(state, remark=" ".join(remarks), has_own_tables=False)
 
     def _scored(self, state: State) -> State:
         """The state with its scores, which are also written on its graph."""
@@ -286,6 +347,14 @@ class Exploration:
         assert state.network is not None
         _copy_signs(state.network, state.graph)
         return replace(state, scores=scores)
+
+
+def _differ_beyond_arcs(old: Network, new: Network) -> bool:
+    """Whether the old tables are more than counts, or a node has another table for the same parents."""
+    return old.fit_record is None or any(
+        old.parents[node] == new.parents[node] and not np.allclose(table, new.tables[node])
+        for node, table in enumerate(old.tables)
+    )
 
 
 def _copy_signs(network: Network, graph: nx.DiGraph) -> None:

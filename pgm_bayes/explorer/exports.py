@@ -18,7 +18,9 @@ def view_file(state: State, scene: Scene, form: str, dpi: float = 200) -> bytes:
     if form == "graphml":
         return _graphml(state, scene).encode("utf-8", "backslashreplace")
     if form not in FORMATS:
-        raise PgmBayesError("A view is saved as .svg, .png, .pdf or .graphml.")
+        raise PgmBayesError(
+            "A view is saved as .svg, .png, .pdf or .graphml. For the model, use pb.save(widget, path)."
+        )
     with house_style():
         return render(finish(paint_panels([scene], None), None), form, dpi)
 

@@ -48,7 +48,10 @@ def own_findings(network: Network, findings: Mapping[Hashable, Any]) -> dict[Has
 
 
 def model_posterior(model: FittedState, evidence: Mapping[Hashable, Any]) -> pd.Series:
-    """The class posterior of `predict_proba`, summed over the rows that the evidence allows."""
+    """The class posterior of `predict_proba`, summed over the rows that the evidence allows.
+
+    An attribute with no finding is unknown, as in the picture, even where being missing is a state.
+    """
     if model.target in evidence:
         raise PgmBayesError("The class is observed, so the model has nothing to predict.")
     columns = model.schema.used[1:]
@@ -60,7 +63,9 @@ def model_posterior(model: FittedState, evidence: Mapping[Hashable, Any]) -> pd.
     frame = pd.DataFrame(cells, columns=label_index([each.name for each in columns]), dtype=object)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PgmBayesWarning)
-        logs, offset = model.log_joint(model.encode(frame, "error"))
+        encoded = model.encode(frame, "ignore")  # The members have refused what they do not know.
+        with_finding = [column for column in columns if column.name in evidence]
+        logs, offset = model.log_joint(encoded.select(with_finding))
     logs = logs + (offset - np.max(offset)) + [sum(weight for _, weight in row) for row in rows]
     if logs.max() == -np.inf:
         raise PgmBayesError("The evidence is impossible under every class.")

@@ -25,8 +25,9 @@ from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.search.state import MOVE_NAMES, ScoredDag
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings
+from pgm_bayes.learning.tables.expert import prior_counts
 from pgm_bayes.learning.tables.resolution import with_round_bins
-from pgm_bayes.learning.tables.structure import Structure
+from pgm_bayes.learning.tables.structure import Fitter, Structure
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.caching import cached_property
@@ -40,12 +41,20 @@ _EXACT_GAINS_WORK = 2**21
 
 
 class GraphScore(NamedTuple):
-    """A graph's score, and what single changes would gain. With missing cells, gains are estimates."""
+    """A graph's score, and what single changes would gain."""
 
     score: float
     strengths: dict[Arc, float]
     gains: dict[Hashable, dict[Hashable, float]]  # Of adding or removing, by child, then parent.
     offers: list[tuple[str, Hashable, Hashable, float]]
+    is_completed: bool  # Whether the gains come from one random completion of the missing cells.
+    is_screened: bool  # Whether an arc that a test shows to lose has the test's figure, and no fit.
+
+    def is_estimate(self, move: str, arc: Arc) -> bool:
+        """Whether making a move may gain something else than is offered."""
+        parent, child = arc[::-1] if move == "reverse" else arc
+        adds_a_loser = move != "remove" and self.gains[child][parent] < 0
+        return self.is_completed or (self.is_screened and adds_a_loser)
 
 
 class GraphScorer:
@@ -99,7 +108,7 @@ class GraphScorer:
             scored = reading.known_columns(columns) if columns else reading.nodes_of(graph)
         self.counter = scoring.counter(scored, None)
         self.names = self.counter.names
-        self._fitting = Counter(fitting)
+        self.fitting = Counter(fitting)
         self._kinds = {column.name: column.kind for column in self.like.columns}
 
     @cached_property
@@ -110,13 +119,14 @@ class GraphScorer:
             scorer.fits_all = len(self.names) ** 2 * self.counter.data.n_rows <= _EXACT_GAINS_WORK
         return scorer
 
-    def fit(self, graph: nx.DiGraph) -> Network:
-        """The graph with tables."""
+    def fit(self, graph: nx.DiGraph, estimator: Estimator | None = None) -> Network:
+        """The graph with tables: by a classifier's own estimator, or else as `like` was fitted."""
         like = self.like
-        prior = Prior() if like.fit_record is None else like.fit_record.prior
-        estimator = Estimator(prior, None if like.em_trace is None else EmSettings())
         structure = Structure(parents_in(graph, like.nodes), like.target, notes=graph)
-        return estimator.fit(self._fitting, [structure], quiet=True)[0]
+        if estimator is None:
+            em = None if like.em_trace is None else EmSettings()
+            estimator = Estimator(_prior_for(like, structure), em)
+        return estimator.fit(self.fitting, [structure], quiet=True)[0]
 
     def check_kinds(self, arc: Arc) -> None:
         """Refuse an arc that the kinds of its ends rule out."""
@@ -127,12 +137,14 @@ class GraphScorer:
             message = f"{shown(name)} is an identifier, and takes no arc."
             raise RefusedChangeError(message, [name], reason="identifier")
         if kinds[0] == "gaussian":
-            message = f"{shown(parent)} is a Gaussian leaf, and can have no child."
+            message = (
+                f"{shown(parent)} is a Gaussian leaf: a number that can have parents, but no child."
+            )
             raise RefusedChangeError(message, arc, reason="continuous parent")
         if kinds[0] == "linear" and kinds[1] != "linear":
             raise RefusedChangeError(
                 f"{arc_text(arc)} would give a discrete node a continuous parent. "
-                f"Use {child} → {parent}, or name {parent} in bins=.",
+                f"Draw it the other way, {child} → {parent}.",
                 arc,
                 reason="continuous parent",
             )
@@ -142,7 +154,8 @@ class GraphScorer:
         names = self.names
         constraints = self._constraints(graph, rules)
         parents = parents_in(graph, names)
-        if self.scoring.needs_em(self.counter):
+        is_completed = self.scoring.needs_em(self.counter)
+        if is_completed:
             expected = expected_score(self.counter, parents, self.scoring)
             scorer = completed_scorer(
                 self.counter, expected.network, self.scoring, np.random.default_rng(0)
@@ -165,7 +178,8 @@ class GraphScorer:
         gains = {
             child: dict(zip(names, row)) for child, row in zip(names, scored.moves.gains.tolist())
         }
-        return GraphScore(score, strengths, gains, offers)
+        is_screened = isinstance(scorer, AdditiveScorer) and not scorer.fits_all
+        return GraphScore(score, strengths, gains, offers, is_completed, is_screened)
 
     def search(self, method: str, graph: nx.DiGraph, rules: Rules) -> nx.DiGraph:
         """Search on from a graph."""
@@ -179,6 +193,24 @@ class GraphScorer:
             if column.kind == "gaussian":
                 constraints.allowed[:, self.names.index(column.name)] = False
         return constraints
+
+
+def _prior_for(like: Network, structure: Structure) -> Prior:
+    """A network's prior, for other arcs. A new family gets the pseudo-counts that the old ones imply."""
+    prior = Prior() if like.fit_record is None else like.fit_record.prior
+    if not prior.counts:
+        return prior
+    tables = list(like.tables)
+    kept = {}
+    for node, name in enumerate(like.nodes):
+        if name in prior.counts:
+            counts = prior.counts[name] + np.finfo(float).tiny  # A row with no count is flat.
+            tables[node] = counts / counts.sum(axis=-1, keepdims=True)
+            if tuple(structure.parents[node]) == tuple(like.parents[node]):
+                kept[name] = prior.counts[name]
+    ess = float(next(iter(prior.counts.values())).sum())
+    implied = prior_counts(like.with_tables(tables), ess, Fitter(like.columns, structure))
+    return replace(prior, counts=implied | kept)
 
 
 def _few_round_cuts(rows: Rows, graph: nx.DiGraph) -> dict[Hashable, list[Any]] | None:

@@ -1,21 +1,22 @@
 """All that the explorer shows at one moment, and the posteriors that follow from it."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import networkx as nx
 import pandas as pd
 
+from pgm_bayes.classifiers.contract.decisions import FittedState
 from pgm_bayes.errors import ImpossibleEvidenceError, PgmBayesWarning, TooLargeError
+from pgm_bayes.explorer.contradictions import contradiction
 from pgm_bayes.explorer.members import own_findings
-from pgm_bayes.explorer.rules import RefusedChangeError, Rules
+from pgm_bayes.explorer.rules import Rules
 from pgm_bayes.explorer.scoring import GraphScore
 from pgm_bayes.learning.search.history import search_history
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.questions.credible import all_credible_bounds
-from pgm_bayes.model.questions.exact import log_probability
 from pgm_bayes.plotting.densities import densities
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Density
@@ -24,6 +25,7 @@ from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.dags import Arc
 
 LEVEL = 0.95
+_TOO_WIDE = "The network is too wide for exact posteriors."
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,21 @@ class State:
     laid_out_for: nx.DiGraph
     space: Space
     network: Network | None = None
+    model: FittedState | None = None  # The classifier that the network belongs to.
     member: int = 0
     evidence: dict[Hashable, Any] = field(default_factory=dict)
     interventions: dict[Hashable, Any] = field(default_factory=dict)
     has_error_bars: bool = False
-    has_edited_tables: bool = False
+    has_own_tables: bool = (
+        False  # Whether they came with the model or were typed, and not fitted here.
+    )
     answers: Answers = field(default_factory=Answers)
     scores: GraphScore | None = None
     rules: Rules = field(default_factory=Rules)
     history: tuple[Any, ...] = ()  # Rows of `search_history`, with the "start" rows first.
     step: int = 0
+    # With no data, an earlier step has no tables. The last step's graph and tables wait here.
+    last_step: tuple[nx.DiGraph, Network | None] | None = None
     remark: str = ""
 
     @property
@@ -69,33 +76,62 @@ class State:
         """What is seen and what is done."""
         return self.evidence | self.interventions
 
+    @property
+    def acting_graph(self) -> nx.DiGraph:
+        """The graph without the arcs that the interventions cut."""
+        cut = [arc for arc in self.graph.edges if arc[1] in self.interventions]
+        return nx.restricted_view(self.graph, [], cut) if cut else self.graph
 
-class _ContradictionError(RefusedChangeError, ImpossibleEvidenceError):
-    pass
+    @property
+    def why_no_tables(self) -> str:
+        """What to tell a user who asks for probabilities; or nothing, if there are some."""
+        if self.network is not None:
+            return ""
+        if self.last_step is not None and self.last_step[1] is not None:
+            return (
+                "Only the last step has probabilities. To see the others', explore with the data."
+            )
+        return "A graph has no probabilities. Explore a network, or pass data too."
+
+    @property
+    def why_no_error_bars(self) -> str:
+        """Why there can be none; or nothing."""
+        if self.network is None:
+            return self.why_no_tables
+        if not self.answers.marginals:
+            return _TOO_WIDE
+        if self.is_trained or self.network.fit_record is None:
+            return (
+                "These tables were typed, trained or read from another program's file. "
+                "They have no counts to say how sure they are."
+            )
+        if not any(column.discrete for column in self.network.columns):
+            return "Error bars are for nodes with states, and every node here is continuous."
+        return ""
 
 
-def answered(state: State) -> State:
-    """The state with its posteriors. Impossible evidence is refused."""
+def answered(state: State, new_nodes: Collection[Hashable] = ()) -> State:
+    """The state with its posteriors. Impossible evidence is refused, and blamed on the `new_nodes`."""
     if state.network is None:
-        return state
-    given = own_findings(state.network, state.evidence)
-    done = own_findings(state.network, state.interventions)
+        return replace(state, answers=Answers())
+    undisturbed = state.network
+    given = own_findings(undisturbed, state.evidence)
+    done = own_findings(undisturbed, state.interventions)
     with warnings.catch_warnings(record=True) as open_directions:
         warnings.simplefilter("always", PgmBayesWarning)
-        network = state.network.do(done) if done else state.network
+        network = undisturbed.do(done) if done else undisturbed
     state = replace(state, remark=_with_warnings(state.remark, open_directions))
     try:
         answers = Answers(network, posteriors_to_show(network, given), densities(network, given))
     except TooLargeError:
-        remark = "The network is too wide for exact posteriors."
-        return replace(state, answers=Answers(network), remark=remark)
+        return replace(state, answers=Answers(network), remark=_TOO_WIDE)
     except ImpossibleEvidenceError:
-        raise _contradiction(network, given) from None
+        raise contradiction(undisturbed, given, done, new_nodes) from None
     if not state.has_error_bars:
         return replace(state, answers=answers)
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", PgmBayesWarning)
-        bounds = all_credible_bounds(state.network, given, LEVEL, done)
+        bounds = all_credible_bounds(undisturbed, given, LEVEL, done)
     remark = _with_warnings(state.remark, caveats)
     return replace(state, answers=replace(answers, bounds=bounds), remark=remark)
 
@@ -104,17 +140,6 @@ def _with_warnings(remark: str, caught: list[warnings.WarningMessage]) -> str:
     """The remark, and each warning that it does not hold yet."""
     messages = (str(warning.message) for warning in caught)
     return " ".join([remark, *(text for text in messages if text not in remark)]).strip()
-
-
-def _contradiction(network: Network, evidence: dict[Hashable, Any]) -> RefusedChangeError:
-    """Name findings that are impossible together, none of which could be spared."""
-    for node in list(evidence):
-        rest = {name: value for name, value in evidence.items() if name != node}
-        if log_probability(network.core, rest) == float("-inf"):
-            evidence = rest
-    *others, last = (f"{node} = {value}" for node, value in evidence.items())
-    given = f" given {', '.join(others)}" if others else ""
-    return _ContradictionError(f"{last} is impossible{given}, so nothing was changed.", evidence)
 
 
 def replayed(history: Iterable[Any]) -> list[Arc]:

@@ -8,6 +8,7 @@ import numpy as np
 from pgm_bayes.explorer import geometry
 from pgm_bayes.explorer.actions import Actions
 from pgm_bayes.explorer.exploration import Exploration
+from pgm_bayes.explorer.items import disabled
 from pgm_bayes.explorer.panel import MOST_STATES, Panel
 from pgm_bayes.explorer.rules import arc_text
 from pgm_bayes.explorer.state import State
@@ -20,30 +21,46 @@ from pgm_bayes.plotting.scene import Scene
 from pgm_bayes.structures.independence import markov_blanket
 
 MOST_ROWS, MOST_COLUMNS, _MOST_CELLS = 1000, 100, 3000
+SEARCH_IS_RUNNING = "A search is running. Wait for it, or press Stop."
 
 
-def describe(actions: Actions, scene: Scene, refusal: Exception | None) -> dict[str, Any]:
+def describe(
+    actions: Actions, scene: Scene, refusal: Exception | None, is_searching: bool
+) -> dict[str, Any]:
     """All that can change with a click."""
     exploration, selected = actions.exploration, actions.selected
     state, scorer = exploration.state, exploration.scorer
     node = selected[0] if len(selected) == 1 else None
     has_table = len(selected) == 1 and state.network is not None and node in state.network.nodes
     order = list(state.graph)
+    panel = Panel(exploration).items(selected)
     return {
         "nodes": _nodes(scene, state, selected, refusal),
         "arcs": _arcs(scene, state, selected, refusal),
         "selected": [order.index(name) for name in selected],
-        "panel": Panel(exploration).items(selected),
-        "table": _table(exploration, node) if has_table else None,
+        "panel": [disabled(item, SEARCH_IS_RUNNING) for item in panel] if is_searching else panel,
+        "table": _table(exploration, node, is_searching) if has_table else None,
         "remark": state.remark if refusal is None else str(refusal),
         "isRefused": refusal is not None,
+        "isSearching": is_searching,
         "score": scorer and state.scores and f"{scorer.scoring.name} {state.scores.score:,.2f}",
-        "canUndo": bool(exploration.undone),
-        "canHaveErrorBars": bool(state.answers.marginals) and not state.is_trained,
+        "obstacles": _obstacles(exploration, is_searching),
         "hasErrorBars": state.has_error_bars,
+        "hasBars": bool(state.answers.marginals),
         "history": _history(state),
-        # With no data, the tables are those of the last graph alone.
-        "isStale": scorer is None and state.step < len(state.history),
+    }
+
+
+def _obstacles(exploration: Exploration, is_searching: bool) -> dict[str, str]:
+    """By action, why a tool cannot work now."""
+    if is_searching:
+        waiting = ("search", "tidy", "error_bars", "undo", "save", "step", "enter")
+        return dict.fromkeys(waiting, SEARCH_IS_RUNNING)
+    state = exploration.state
+    return {
+        "stop": "No search is running.",
+        "undo": "" if exploration.undone else "There is nothing to undo.",
+        "error_bars": "" if state.has_error_bars else state.why_no_error_bars,
     }
 
 
@@ -54,7 +71,7 @@ def _classes(style: str, marks: dict[str, bool]) -> str:
 def _nodes(
     scene: Scene, state: State, selected: tuple[Hashable, ...], refusal: Exception | None
 ) -> list[dict[str, Any]]:
-    blanket = markov_blanket(state.graph, *selected) if len(selected) == 1 else None
+    blanket = markov_blanket(state.acting_graph, *selected) if len(selected) == 1 else None
     schema = state.network.schema if state.network and state.answers.marginals else {}
     findings = state.findings
     found = []
@@ -79,7 +96,7 @@ def _nodes(
 def _arcs(
     scene: Scene, state: State, selected: tuple[Hashable, ...], refusal: Exception | None
 ) -> list[str]:
-    families = {*selected, *state.graph.succ[selected[0]]} if len(selected) == 1 else None
+    families = {*selected, *state.acting_graph.succ[selected[0]]} if len(selected) == 1 else None
     return [
         _classes(
             arc.style,
@@ -93,8 +110,9 @@ def _arcs(
     ]
 
 
-def _table(exploration: Exploration, node: Hashable) -> dict[str, Any]:
-    network = exploration.state.network
+def _table(exploration: Exploration, node: Hashable, is_searching: bool) -> dict[str, Any]:
+    state = exploration.state
+    network = state.answers.network if node in state.interventions else state.network
     assert network is not None
     at = network.core.number_of(node)
     table, conditional = network.tables[at], network.core.conditionals[at]
@@ -111,17 +129,19 @@ def _table(exploration: Exploration, node: Hashable) -> dict[str, Any]:
     title = (
         f"{'Regression' if network.columns[at].kind == 'linear' else 'Table'} of {printable(node)}"
     )
+    if node in state.interventions:
+        title += ", as set by Do"
     if network.training == "discriminative":
         title += " (trained weights, not frequencies)"
     if len(rows) * len(labels) < table.size:
         title += ", in part; widget.network.cpt(node) gives all of it"
     return {
         "title": title,
-        "node": list(exploration.state.graph).index(node),
+        "node": list(state.graph).index(node),
         "parents": [printable(parent.name) for parent in parents],
         "labels": list(map(printable, labels)),
         "rows": rows,
-        "isEditable": len(exploration.members) == 1,
+        "obstacle": SEARCH_IS_RUNNING if is_searching else exploration.why_no_entries(node),
     }
 
 

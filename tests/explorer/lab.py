@@ -93,14 +93,19 @@ class Lab:
             "notebook.model.toJSON().cells.map((cell) => [cell.cell_type, cell.source])"
         )
 
-    def show(self, code):
+    def start(self, code):
+        """Run code in the first cell, and do not wait for it."""
         self.page.evaluate(
-            """async (code) => {
+            """(code) => {
                 notebook.content.activeCell.model.sharedModel.setSource(code);
-                await jupyterapp.commands.execute("notebook:run-cell");
+                window.running = jupyterapp.commands.execute("notebook:run-cell");
             }""",
             f"import pgm_bayes as pb\n{code}",
         )
+
+    def show(self, code):
+        self.start(code)
+        self.page.evaluate("running.then(() => null)")
         failed = self.page.locator("[data-mime-type='application/vnd.jupyter.error']")
         assert not failed.count(), failed.inner_text()
         self.root.locator(".node").first.wait_for()
@@ -119,7 +124,8 @@ class Lab:
         """Wait for Python to answer what is done in the block."""
         turn = self.root.get_attribute("data-turn")
         yield
-        self.page.locator(f".pgm-bayes:not([data-turn='{turn}']):not(.busy, .searching)").wait_for()
+        is_later = self.page.locator(f":not([data-turn='{turn}'], .busy, .searching)")
+        self.root.and_(is_later).wait_for()
 
     def node(self, name):
         names = self.root.locator(".node > title").all_text_contents()
@@ -132,6 +138,14 @@ class Lab:
     def press(self, label):
         with self.answered():
             self.root.get_by_role("button", name=label, exact=True).first.click()
+
+    def refusal_of(self, label):
+        """The reason that a disabled button gives when it is pressed. Python hears nothing of it."""
+        button = self.root.get_by_role("button", name=label, exact=True, disabled=True).first
+        button.click(force=True)
+        assert "busy" not in self.root.get_attribute("class")
+        assert button.get_attribute("title") in self.text("remark")
+        return button.get_attribute("title")
 
     def download(self, label):
         """The bytes that a button hands to the browser."""

@@ -26,9 +26,9 @@ def act(widget, action, *arguments):
         fields = dict(zip(inspect.signature(getattr(widget._actions, action)).parameters, values))
     widget._handle_custom_msg({"action": action, **fields}, [])
     if search := widget._search:
-        search.thread.join()
-    with widget._lock:
-        return widget._view["remark"]
+        search.outcome.exception()
+        widget._handle_custom_msg({"action": "progress"}, [])
+    return widget._view["remark"]
 
 
 NODES = st.sampled_from([f"n{at}" for at in range(5)])
@@ -226,9 +226,10 @@ def test_error_bars_are_the_credible_intervals_after_an_intervention(asia):
     widget = pb.explore(fitted, given={"smoke": "yes"})
     widget.interventions = {"lung": "yes"}
     act(widget, "error_bars")
-    expected = fitted.credible_interval("dysp", {"smoke": "yes"}, do={"lung": "yes"})
-    bars = widget._view["nodes"][fitted.nodes.index("dysp")]["bars"]
-    assert bars[0]["bounds"] == approx(expected.iloc[0, 1:].tolist(), abs=0.02)
+    for node in ("asia", "bronc", "xray", "dysp"):
+        expected = fitted.credible_interval(node, {"smoke": "yes"}, do={"lung": "yes"})
+        bars = widget._view["nodes"][fitted.nodes.index(node)]["bars"]
+        assert bars[0]["bounds"] == approx(expected.iloc[0, 1:].tolist(), abs=1e-9)
     assert "no counts" in act(pb.explore(asia), "error_bars")
 
 

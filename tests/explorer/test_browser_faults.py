@@ -191,6 +191,10 @@ def test_what_if(lab, asia):
     assert lab.root.locator(".arc.cut").count() == 1
     lab.press("Error bars")
     assert lab.node("xray").locator(".bounds[d^=M]").count() == 2
+    lab.click_name("dysp")
+    bounds = fitted.credible_interval("dysp", do={"lung": "yes"}).iloc[0, 1:]
+    assert "({} to {})".format(*map(percentage, bounds)) in lab.text("panel")
+    lab.click_name("lung")
     lab.press("See")
     lab.click_name("xray")
     lab.root.get_by_text("Likelihood").click()
@@ -208,38 +212,53 @@ def test_what_if(lab, asia):
 
 def test_a_search_shows_progress_and_stops(lab):
     lab.show(
-        "import time; pause = 0\n"
+        "import threading, time; pause = 0; from_threads = []\n"
         "def slow(counts): time.sleep(pause); return float(counts.max() + counts.size)\n"
-        "w = pb.explore([], pb.examples.asia().sample(500, 0), criterion=slow); pause = 0.02; w"
+        "w = pb.explore([], pb.examples.asia().sample(500, 0), criterion=slow); pause = 0.02\n"
+        "def send(*args, send=w._send, **options):\n"
+        "    if threading.current_thread().name.endswith('(_run)'): from_threads.append(1)\n"
+        "    send(*args, **options)\n"
+        "w._send = send; w"
     )
     lab.root.get_by_role("button", name="Search", exact=True).click()
     lab.root.get_by_text("s so far").wait_for()
+    assert "search is running" in lab.refusal_of("Add")
     lab.press("Stop")
     assert "Stopped" in lab.text("remark") and not arcs(lab)
+    assert not lab.value("from_threads")
 
 
 def test_an_interrupt_a_restart_and_a_saved_notebook(lab):
+    lab.root = lab.root.first
     lab.show(
         "import time; w = pb.explore(pb.examples.asia())\n"
-        "w._actions.undo = lambda: (open('asleep', 'w').close(), time.sleep(100)); w"
+        "w._actions.tidy = lambda **room: (open('asleep', 'w').close(), time.sleep(100))\n"
+        "display(w, pb.explore(pb.naive_star('hub', range(80))))"
     )
     still = lab.page.locator(".pgm-bayes-still img")
     assert still.count() == 1 and not still.is_visible()
     with lab.answered():
-        lab.root.get_by_role("button", name="Undo").click(force=True)
+        lab.root.get_by_role("button", name="Tidy").click()
         while not (lab.folder / "asleep").exists():
             lab.page.wait_for_timeout(50)
+        lab.root.get_by_text("Python is at work").wait_for()
         lab.page.evaluate("notebook.sessionContext.session.kernel.interrupt()")
     assert "Interrupted" in lab.text("remark")
     lab.page.evaluate("notebook.sessionContext.restartKernel()")
     lab.root.get_by_role("button", name="Tidy").click()
     lab.root.get_by_text("run this cell again").wait_for()
     assert "busy" not in lab.root.get_attribute("class")
-    lab.page.evaluate("notebook.context.save()")
+    lab.root.locator("svg").focus()
+    lab.page.keyboard.press("Control+s")
+    lab.page.wait_for_function("!notebook.model.dirty")
+    cells = lab.cells()
+    lab.page.keyboard.type("add")
+    assert lab.cells() == cells
     lab.page.close()
     lab.open()
     lab.page.locator(".pgm-bayes-still img").wait_for()
+    lab.page.get_by_text("A network of 81 nodes").wait_for()
     lost = lab.page.get_by_text("model not found")
-    lost.wait_for(state="attached")
-    assert not lost.is_visible()
+    lost.nth(1).wait_for(state="attached")
+    assert not any(message.is_visible() for message in lost.all())
     lab.errors.clear()  # Jupyter itself reports the widget that it could not find.

@@ -2,7 +2,7 @@
 
 const LARGEST_FIT = 1.4;
 // Below this scale, small text cannot be read, and a node shows its name alone.
-const READABLE = 0.66;
+export const READABLE = 0.66;
 
 export class Camera {
   x = 0;

@@ -19,6 +19,12 @@ export function button(parent, label, onclick, title = label) {
   return add(parent, "button", { type: "button", onclick, title }, label);
 }
 
+/** Say why a control cannot work, or with no obstacle, let it. A truly disabled one would drop the focus. */
+export function setObstacle(control, obstacle, purpose) {
+  control.setAttribute("aria-disabled", Boolean(obstacle));
+  control.title = obstacle || purpose;
+}
+
 /** Ignore the second click of a double-click, which could land on what the first has put there. */
 export function onFirstClick(act) {
   return (event) => {

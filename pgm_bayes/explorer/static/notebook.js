@@ -1,18 +1,27 @@
 // The notebook's widget. It shows what view.py describes, and sends messages for actions.py.
 
-import { add, button, isBeingTyped, onFirstClick, showText, textBox } from "./dom.js";
+import { READABLE } from "./camera.js";
+import { add, button, isBeingTyped, onFirstClick, setObstacle, showText, textBox } from "./dom.js";
 import { Panel } from "./panel.js";
 import { Picture } from "./picture.js";
 import { Table } from "./table.js";
 
 const VIEW_KEYS_ALONE = /^[0+=-]+$/;
 const PATIENCE_MS = 3000;
+const OWN_KEYS = "data-lm-suppress-shortcuts";
+const POLL_MS = 250;
+const AT_WORK =
+  "Python is at work on this. Interrupt the kernel to stop it; after a restart, run this cell again.";
 const NO_ANSWER =
   "Python has not answered. It will once the kernel is free; after a restart, run this cell again.";
 
 class NotebookView {
   #waiting = null;
+  #polling = null;
+  #tools = [];
   #nUnanswered = 0;
+  /** The turn of the view that Python last said it was working on. */
+  #promisedTurn = 0;
   #wantedStep = null;
   #wantsFile = false;
   #entryNode = -1;
@@ -43,8 +52,8 @@ class NotebookView {
     });
     const side = add(middle, "div", { class: "panel" });
     this.#addEntry(side);
-    this.panel = new Panel(side, send);
-    this.table = new Table(this.root, send);
+    this.panel = new Panel(side, (control) => this.#press(control));
+    this.table = new Table(this.root, send, (text) => this.say(text, true));
     this.#addTools(toolbar);
     this.#addHistory();
     this.#keepKeys();
@@ -62,10 +71,7 @@ class NotebookView {
     this.root.classList.add("busy");
     this.#nUnanswered += 1;
     this.#wantsFile ||= message.action === "save";
-    this.#waiting ??= setTimeout(() => {
-      this.#stopWaiting();
-      this.say(NO_ANSWER, true);
-    }, PATIENCE_MS);
+    this.#waiting ??= setTimeout(() => this.#explainWait(), PATIENCE_MS);
     this.model.send(message);
   }
 
@@ -78,7 +84,11 @@ class NotebookView {
 
   update() {
     const { view } = this;
-    this.picture.show(this.model.get("_boxes"), this.model.get("_curves"), view);
+    const boxes = this.model.get("_boxes");
+    this.picture.show(boxes, this.model.get("_curves"), view);
+    // A low window takes height from the picture, but not that which its bars need to be shown.
+    const needed = Math.ceil(READABLE * boxes.height);
+    this.root.style.setProperty("--least-picture", `${needed <= view.height ? needed : 0}px`);
     if (!this.#nUnanswered) this.#unreadRefusal = ""; // Python's own change outdates it.
     // Messages that are still on their way may have moved the cursor since.
     this.#nUnanswered = Math.max(0, this.#nUnanswered - 1);
@@ -90,16 +100,22 @@ class NotebookView {
     this.#showTools(view);
     this.#showHistory(view.history);
     this.say(view.isSearching && !view.isRefused ? "Searching…" : view.remark, view.isRefused);
-    this.root.classList.toggle("stale", view.isStale);
+    this.root.classList.toggle("without-bars", !view.hasBars);
     this.root.classList.toggle("searching", view.isSearching);
     this.root.dataset.turn = view.turn;
-    if (!this.#nUnanswered) this.#stopWaiting();
+    if (this.#nUnanswered) this.#waitAgain();
+    else this.#stopWaiting();
     if (this.#wantedStep !== null) this.send({ action: "step", step: this.#wantedStep });
     this.#wantedStep = null;
+    this.#askForProgress();
   }
 
-  receive({ kind, name, text }, buffers) {
-    if (kind === "progress" && this.view.isSearching) this.say(text, false);
+  receive({ kind, name, text, turn }, buffers) {
+    if (kind === "heard") this.#promisedTurn = turn;
+    if (kind === "progress" && this.view.isSearching) {
+      this.say(text, false);
+      this.#askForProgress();
+    }
     // Another view of the same widget may have asked for the file.
     if (kind !== "file" || !this.#wantsFile) return;
     this.#wantsFile = false;
@@ -110,7 +126,34 @@ class NotebookView {
 
   close() {
     this.#stopWaiting();
+    clearTimeout(this.#polling);
     this.picture.resizing.disconnect();
+  }
+
+  #press({ message, obstacle }) {
+    if (obstacle) this.say(obstacle, true);
+    else this.send(message);
+  }
+
+  /** Each answer prompts the next question, so that none pile up before a busy kernel. */
+  #askForProgress() {
+    clearTimeout(this.#polling);
+    if (!this.view.isSearching) return;
+    this.#polling = setTimeout(() => this.model.send({ action: "progress" }), POLL_MS);
+  }
+
+  #explainWait() {
+    if (this.#promisedTurn > this.view.turn) {
+      this.say(AT_WORK, false);
+      return;
+    }
+    this.#stopWaiting();
+    this.say(NO_ANSWER, true);
+  }
+
+  #waitAgain() {
+    clearTimeout(this.#waiting);
+    this.#waiting = setTimeout(() => this.#explainWait(), PATIENCE_MS);
   }
 
   #stopWaiting() {
@@ -173,45 +216,46 @@ class NotebookView {
   }
 
   #addTools(toolbar) {
-    const tool = (label, title, message) =>
-      button(
-        toolbar,
-        label,
-        onFirstClick(() => this.send(message)),
-        title,
-      );
+    /** `details` gives the message's arguments. */
+    const tool = (label, purpose, action, details = () => ({})) => {
+      const act = () =>
+        this.#press({ message: { action, ...details() }, obstacle: this.view.obstacles[action] });
+      // Each click of a double-click on Undo is meant.
+      const element = button(toolbar, label, action === "undo" ? act : onFirstClick(act));
+      this.#tools.push({ element, purpose, action });
+      return element;
+    };
     this.picture.addFinder(toolbar);
     this.score = add(toolbar, "output", { class: "score" });
-    this.searches = [
-      tool("Climb", "Take the best moves until none gains", {
-        action: "search",
+    const searches = [
+      tool("Climb", "Take the best moves until none gains", "search", () => ({
         method: "hill_climb",
-      }),
-      tool("Search", "Search harder, within the rules", { action: "search", method: "auto" }),
+      })),
+      tool("Search", "Search harder, within the rules", "search", () => ({ method: "auto" })),
+      tool("Stop", "Stop the search", "stop"),
     ];
-    this.stop = tool("Stop", "Stop the search", { action: "stop" });
-    const tidy = () => {
+    for (const element of searches) element.hidden = !this.view.score;
+    tool("Tidy", "Lay the graph out afresh, for the room that it has", "tidy", () => {
       const { width, height } = this.picture.camera.frame;
-      this.send({ action: "tidy", width, height });
-    };
-    button(toolbar, "Tidy", tidy, "Lay the graph out afresh, for the room that it has");
-    this.errorBars = tool("Error bars", "Show 95% credible intervals", { action: "error_bars" });
-    this.undo = button(toolbar, "Undo", () => this.send({ action: "undo" }));
+      return { width, height };
+    });
+    this.errorBars = tool("Error bars", "Show 95% credible intervals", "error_bars");
+    tool("Undo", "Take back the last change", "undo");
     this.picture.addZoomButtons(toolbar);
     for (const form of ["PNG", "SVG", "GraphML"]) {
-      tool(form, `Save the view as ${form}`, { action: "save", form: form.toLowerCase() });
+      tool(form, `Save the view as ${form}`, "save", () => ({ form: form.toLowerCase() }));
     }
   }
 
-  /** A button that cannot act is only marked so: a disabled one would drop the focus. */
-  #showTools(view) {
-    for (const control of [...this.searches, this.stop]) control.hidden = !view.score;
-    for (const control of this.searches) control.setAttribute("aria-disabled", view.isSearching);
-    this.stop.setAttribute("aria-disabled", !view.isSearching);
-    this.undo.setAttribute("aria-disabled", !view.canUndo);
-    this.errorBars.hidden = !view.canHaveErrorBars;
-    this.errorBars.setAttribute("aria-pressed", view.hasErrorBars);
-    this.score.textContent = view.score ?? "";
+  #showTools({ obstacles, hasErrorBars, score }) {
+    for (const { element, purpose, action } of this.#tools) {
+      setObstacle(element, obstacles[action], purpose);
+    }
+    setObstacle(this.slider, obstacles.step, "Step through the last search");
+    setObstacle(this.entry, obstacles.enter, "A value such as 80, or an interval such as >70");
+    this.entry.readOnly = Boolean(obstacles.enter);
+    this.errorBars.setAttribute("aria-pressed", hasErrorBars);
+    this.score.textContent = score ?? "";
   }
 
   #addHistory() {
@@ -236,11 +280,18 @@ class NotebookView {
   #keepKeys() {
     // Jupyter's shortcuts match the focused element itself, and look for this mark no further up.
     this.root.addEventListener("focusin", ({ target }) => {
-      target.setAttribute("data-lm-suppress-shortcuts", "true");
+      target.setAttribute(OWN_KEYS, "true");
     });
     this.root.onkeydown = (event) => {
+      const command = event.ctrlKey || event.metaKey ? event.key.toLowerCase() : "";
+      if (command === "s") {
+        // Saving is the notebook's, so this one key goes on to it.
+        event.target.removeAttribute(OWN_KEYS);
+        setTimeout(() => event.target.setAttribute(OWN_KEYS, "true"));
+        return;
+      }
       event.stopPropagation();
-      const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
+      const isUndo = command === "z" && !event.shiftKey;
       const box = event.target.closest("input:not([type=range])");
       if (!isUndo || (box && isBeingTyped(box))) return;
       event.preventDefault();

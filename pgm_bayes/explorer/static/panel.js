@@ -1,17 +1,16 @@
 // The side panel, from the items that items.py describes.
 
-import { add, button, onFirstClick } from "./dom.js";
+import { add, button, onFirstClick, setObstacle } from "./dom.js";
 
-function addButtons(parent, buttons, send, about) {
-  for (const { label, message } of buttons) {
-    const title = about ? `${label}: ${about}` : label;
-    const control = button(
+function addButtons(parent, buttons, press, about) {
+  for (const control of buttons) {
+    const element = button(
       parent,
-      label,
-      onFirstClick(() => send(message)),
-      title,
+      control.label,
+      onFirstClick(() => press(control)),
     );
-    control.dataset.key = JSON.stringify(message);
+    setObstacle(element, control.obstacle, about ? `${control.label}: ${about}` : control.label);
+    element.dataset.key = JSON.stringify(control.message);
   }
 }
 
@@ -20,36 +19,52 @@ const PANEL_ITEMS = {
 
   note: (parent, { text }) => add(parent, "p", {}, text),
 
-  links: (parent, { buttons }, send) =>
-    addButtons(add(parent, "div", { class: "links" }), buttons, send),
+  links: (parent, { buttons }, press) =>
+    addButtons(add(parent, "div", { class: "links" }), buttons, press),
 
-  row(parent, { text, figure, share, buttons }, send) {
+  row(parent, { text, figure, share, buttons }, press) {
     const row = add(parent, "div", { class: share < 0 ? "row against" : "row" });
     if (share !== null) row.style.setProperty("--share", `${100 * Math.abs(share)}%`);
     add(row, "span", {}, text);
     add(row, "output", {}, figure);
-    addButtons(row, buttons, send, text);
+    addButtons(row, buttons, press, text);
   },
 
-  choice(parent, { label, options, chosen }, send) {
+  choice(parent, { label, options, chosen }, press) {
     const row = add(parent, "div", { class: "row" });
     const select = add(row, "select", { "aria-label": label, "data-key": label });
     if (chosen === null) add(select, "option", { value: "" }, label);
-    for (const [value, option] of options.entries()) add(select, "option", { value }, option.label);
-    const act = () => select.value && send(options[select.value].message);
-    if (chosen === null) {
-      button(row, "Go", onFirstClick(act), label);
-    } else {
-      select.value = chosen;
-      select.onchange = act;
+    for (const [value, { label: text, obstacle }] of options.entries()) {
+      const option = add(select, "option", { value, title: obstacle }, text);
+      option.disabled = Boolean(obstacle);
     }
+    if (chosen !== null) {
+      select.value = chosen;
+      select.onchange = () => press(options[select.value]);
+      return;
+    }
+    const hasChoice = options.some(({ obstacle }) => !obstacle);
+    const none = {
+      obstacle: hasChoice ? "Choose from the list first." : "Nothing can be chosen now.",
+    };
+    const picked = () => options[select.value] ?? none;
+    const go = button(
+      row,
+      "Go",
+      onFirstClick(() => press(picked())),
+    );
+    select.onchange = () => setObstacle(go, picked().obstacle, label);
+    select.onchange();
   },
 
-  fields(parent, { label, fields, message }, send) {
+  fields(parent, { label, fields, buttons: [apply] }, press) {
     const details = add(parent, "details");
     details.open = fields.some(({ text }) => text !== fields[0].text);
     add(details, "summary", { "data-key": label }, label);
-    const act = () => send({ ...message, texts: inputs.map((input) => input.value) });
+    const act = () => {
+      const texts = inputs.map((input) => input.value);
+      press({ ...apply, message: { ...apply.message, texts } });
+    };
     const inputs = fields.map((field, at) => {
       const row = add(details, "label", { class: "row" });
       add(row, "span", {}, field.label);
@@ -59,7 +74,8 @@ const PANEL_ITEMS = {
       };
       return input;
     });
-    button(details, "Apply", onFirstClick(act), `Apply the ${label.toLowerCase()}`);
+    const applying = button(details, apply.label, onFirstClick(act));
+    setObstacle(applying, apply.obstacle, `Apply the ${label.toLowerCase()}`);
   },
 };
 
@@ -69,9 +85,10 @@ export class Panel {
   #items = [];
   #isPressed = false;
 
-  constructor(parent, send) {
+  /** `press` is given a control: its message, and any obstacle. */
+  constructor(parent, press) {
     this.element = add(parent, "div", { tabindex: -1 });
-    this.send = send;
+    this.press = press;
     // A button that was replaced between the press and the release would lose its click.
     this.element.onpointerdown = ({ target }) => {
       this.#isPressed = target.matches("button");
@@ -116,7 +133,7 @@ export class Panel {
 
   #draw(item) {
     const element = document.createElement("div");
-    PANEL_ITEMS[item.kind](element, item, this.send);
+    PANEL_ITEMS[item.kind](element, item, this.press);
     return element;
   }
 

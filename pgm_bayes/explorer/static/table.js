@@ -6,8 +6,11 @@ export class Table {
   #layout = "";
   #entries = [];
 
-  constructor(parent, send) {
+  constructor(parent, send, refuse) {
     this.element = add(parent, "div", { class: "table", tabindex: -1 });
+    this.element.onkeydown = ({ key, target, ctrlKey, metaKey }) => {
+      if (target.readOnly && key.length === 1 && !ctrlKey && !metaKey) refuse(target.title);
+    };
     this.send = send;
   }
 
@@ -30,11 +33,15 @@ export class Table {
       if (table) this.#draw(table);
     }
     table?.rows.forEach(({ entries }, row) => {
-      for (const [column, text] of entries.entries()) showText(this.#entries[row][column], text);
+      for (const [column, text] of entries.entries()) {
+        const input = this.#entries[row][column];
+        Object.assign(input, { readOnly: Boolean(table.obstacle), title: table.obstacle });
+        showText(input, text);
+      }
     });
   }
 
-  #draw({ title, node, parents, labels, rows, isEditable }) {
+  #draw({ title, node, parents, labels, rows }) {
     add(this.element, "h4", {}, title);
     const grid = add(add(this.element, "div", { class: "scroller" }), "table");
     const header = add(add(grid, "thead"), "tr");
@@ -46,9 +53,7 @@ export class Table {
       for (const state of setting) add(line, "th", { scope: "row" }, state);
       return labels.map((label, column) => {
         const commit = (text) => this.send({ action: "entry", node, row, column, text });
-        const input = textBox(add(line, "td"), [...setting, label].join(", "), commit);
-        input.readOnly = !isEditable;
-        return input;
+        return textBox(add(line, "td"), [...setting, label].join(", "), commit);
       });
     });
     pinColumns(grid, parents.length);
