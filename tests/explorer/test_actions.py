@@ -120,7 +120,9 @@ def test_a_classifier_is_never_changed_and_keeps_its_bins():
     assert widget.score == approx(pb.score(widget.graph, data, bins=bins))
     assert_same_network(
         widget.network,
-        pb.NetworkClassifier(widget.graph, alpha=0.5).fit(*split(data, "y")).network_,
+        pb.NetworkClassifier(widget.graph, alpha=0.5, smoothing="laplace")
+        .fit(*split(data, "y"))
+        .network_,
     )
     assert "takes a number" in act(widget, "enter", "weight", "heavy")
     assert write_json(model) == saved
