@@ -76,7 +76,10 @@ class Exploration:
             raise PgmBayesError("The graph has no node to explore.")
         self.undone: list[State] = []
         self._left_by_slider: State | None = None
-        state = State(graph, graph, space, network, model, rules=Rules.recorded_in(graph))
+        rules = Rules.recorded_in(graph)
+        if self.scorer is not None and self.scorer.record.varying:  # The rows know best.
+            rules = replace(rules, varying=(*rules.varying, *self.scorer.record.varying))
+        state = State(graph, graph, space, network, model, rules=rules)
         has_own_tables = any(network is own for own in self.opened.networks)
         state = replace(state, has_own_tables=has_own_tables, remark=remark)
         self.state = answered(self._scored(with_history(state)))

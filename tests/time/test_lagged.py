@@ -212,6 +212,14 @@ def test_nor_do_trees_resamples_or_edits(table):
         pb.learn_structure(table, required=[("x", "y[t-1]")])
 
 
+def test_the_explorer_learns_from_the_rows_which_columns_are_constant(table):
+    exploration = pb.explore(nx.DiGraph(), table.drop(columns="y[t-1]"))._exploration
+    rules, graph = exploration.state.rules, exploration.state.graph
+    assert rules.arcs_after(graph, "add", ("x", "y")) == [("x", "y")]
+    with pytest.raises(RefusedChangeError, match="back in time"):
+        rules.arcs_after(graph, "add", ("x", "sex"))
+
+
 def test_tiers_of_the_present_leave_the_past_free_to_act(table):
     assert pb.learn_structure(table, tiers=["sex", "x", ...]).has_edge("x[t-1]", "x")
 
