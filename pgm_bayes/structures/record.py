@@ -194,7 +194,7 @@ def timeline_of(graph: nx.DiGraph) -> Timeline:
     return Timeline(graph, varying)
 
 
-def steps_in(graph: nx.DiGraph) -> dict[Hashable, tuple[str, int]]:
+def steps_in(graph: nx.DiGraph) -> dict[Hashable, tuple[Hashable, int]]:
     """Each node's variable and step, in a graph with lags or an unrolled one. Constants have none.
 
     Nothing has a step where the arcs belie the names, as among the features "x[0]" and "x[1]".
