@@ -10,8 +10,13 @@ INTRODUCTION = """\
 `pb.draw` takes a graph, a network or a classifier, and a path (PNG, SVG or PDF) or a matplotlib `ax`.
 It needs no system Graphviz and no display, and the same input gives the same file. SVG keeps text as
 text. Chinese labels use a system font, or the one in the `cjk` extra. The colours suit colour-blind
-readers, and styles also differ in grey. In a notebook, a fitted model, a network, a schema and an
+readers, and styles other than groups also differ in grey. In a notebook, a fitted model, a network, a schema and an
 explanation each display by themselves; past 80 nodes a summary takes the picture's place.
+
+Graphviz places the nodes and routes the arcs. Arcs that would merge or cover an arrowhead are then bent
+apart, and the layout is widened until each sign and number has a clear place. That keeps every arc
+traceable up to about 30 nodes and 60 arcs; past 150 arcs nothing is bent. A long name wraps at a space, at
+punctuation or at a capital as in `MonthlyIncome`, and never inside a word or a run of Chinese characters.
 
 `python docs/make_gallery.py` makes this page by running its code.
 """
@@ -29,12 +34,30 @@ holed = patients.mask(np.random.default_rng(0).random(patients.shape) < 0.4)
 flowers = pb.examples.iris()
 star = pb.NaiveBayes(training="discriminative").fit(flowers.iloc[:, :4], flowers["species"])
 linear = pb.fit_network(pb.learn_structure(flowers, numeric="linear"), flowers)
+tiers = [["asia", "smoke"], ["tub", "lung", "bronc"], ["either"], ["xray", "dysp"]]
+names = {"asia": "Visit to Asia", "smoke": "Smoking", "tub": "Tuberculosis", "lung": "Lung cancer"}
+names |= {"bronc": "Bronchitis", "either": "Either disease", "xray": "X-ray", "dysp": "Dyspnoea"}
+groups = {"Risks": tiers[0], "Diseases": [*tiers[1], "either"], "Findings": tiers[3]}
+edges = pb.bootstrap_edges(patients)
+dense = pb.examples.random_network(n_nodes=24, n_arcs=48, random_state=0)
+days = [("dose[t-1]", "dose"), ("pain[t-1]", "pain"), ("pain[t-1]", "dose"), ("dose", "pain")]
+days += [("sleep[t-1]", "sleep"), ("pain", "sleep"), ("dose", "sleep")]
 """
 VIEWS = {
     "posteriors": (
         "Posteriors, with the evidence marked",
         'pb.draw(asia, {}, given={{"smoke": "yes", "xray": "yes"}})',
     ),
+    "paper": (
+        "For a paper: names, groups and tiers",
+        "pb.draw(asia, {}, names=names, groups=groups, tiers=tiers)",
+    ),
+    "consensus": (
+        "A consensus, with its unsure directions",
+        "pb.draw(pb.consensus(edges), {}, arc_labels=True)",
+    ),
+    "dense": ("A dense graph", "pb.draw(dense, {})"),
+    "steps": ("Steps in time", "pb.draw(days, {})"),
     "signs": ("A linear network: the sign of each slope", "pb.draw(linear, {})"),
     "densities": (
         "Densities, with and without evidence",
@@ -53,7 +76,7 @@ VIEWS = {
         "pb.draw(pb.chow_liu(patients[:300]), {}, against=asia)",
     ),
     "cpdag": ("An equivalence class", "pb.draw(pb.cpdag(asia), {})"),
-    "bootstrap": ("Bootstrap strengths", "pb.draw(pb.bootstrap_edges(patients), {})"),
+    "bootstrap": ("Bootstrap strengths", "pb.draw(edges, {})"),
     "blanket": ("A Markov blanket", 'pb.draw(asia, {}, blanket="lung")'),
     "information": (
         "Conditional mutual information",
@@ -65,10 +88,37 @@ VIEWS = {
     "effects": ("A star's effects", "pb.draw_effects(star, {})"),
     "tornado": ("Sensitivity", 'pb.draw(asia.sensitivity("lung", "yes", {{"xray": "yes"}}), {})'),
 }
+ARC_TABLE = 'pb.arc_table(pb.consensus(edges), "markdown", names=names)'
 NOTES = {
+    "paper": """\
+| Argument | Flag of `pgm-bayes draw` | What it does |
+|---|---|---|
+| `names` | `--name dysp=Dyspnoea` | Shows a node under another name. The other arguments still take its own. |
+| `groups` | `--group Risks=asia,smoke` | Colours up to 8 groups. It maps groups to lists of nodes, or nodes to groups. The class and the evidence keep their own colours. |
+| `tiers` | `--tiers asia,smoke --tiers ...` | Puts each tier wholly before the next. The default is the tiers that the graph was learned with, and `[]` ignores those. |
+
+A tier is one rank, unless its own arcs need more. The strips are drawn only if every node is in a tier.
+`pb.explore` takes `names` and `groups` too, and follows a graph's tiers.
+""",
+    "consensus": f"""\
+A number is the share of resamples that have the link. The one in brackets is the share of those that ran it
+as drawn, where not all did. Under 2 in 3, the link gets no arrowhead, though the graph holds one direction.
+
+`pb.arc_table` gives the same as a table, with one row for each pair of nodes. It takes a graph, a network, a
+classifier or bootstrap strengths, and gives a DataFrame, or text as `"markdown"`, `"latex"` or `"csv"`.
+In a shell, use `pgm-bayes arcs consensus.graphml -o arcs.tex`.
+
+```python
+print({ARC_TABLE})
+```
+""",
+    "steps": """\
+Where nodes are named as lags (`x[t-1]`) or as steps (`x[3]`), each step is a column and each variable a row.
+Nodes that do not change with time stand above.
+""",
     "tan": """\
-Where the class is a parent of every node, one arrow to a frame stands for all its arcs. A numeric column
-with one bin is faded, as unused.
+Where the class is a parent of every node, one arrow to a frame stands for all its arcs. Naive Bayes keeps its
+arcs up to 40 attributes; more are framed, strongest first. A numeric column with one bin is faded, as unused.
 """,
     "ensemble": """\
 These are the twelve strongest links of a spanning forest. `members="frequency"` shows more,
@@ -99,6 +149,8 @@ def main(folder):
             page.append(f"## {heading}\n\n```python\n{code}\n```\n\n{image}\n")
             if name in NOTES:
                 page.append(NOTES[name])
+            if name == "consensus":
+                page.append(eval(ARC_TABLE, names))
         Path("pictures.md").write_text("\n".join(page), "utf-8")
 
 

@@ -78,7 +78,7 @@ def draw(
     level : float, optional
         Put credible intervals of this level, such as 0.95, on the posteriors' bars.
     pos : dict, optional
-        Each node's x and y, as from `layout`. They are spread if boxes would touch.
+        Each node's x and y, as from `layout`. They are spread if boxes or numbers would touch.
     arc_labels : bool or str
         Write each arc's strength on it, or the attribute of this name.
     names : dict, optional

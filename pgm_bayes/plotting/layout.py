@@ -24,8 +24,10 @@ GAP = 16.0
 _RANK_GAP = 36.0
 # Each try at a clear picture has this many times the usual gap between ranks.
 _ROOMS = (1.0, 1.3, 1.6, 1.6, 2.0, 2.0, 2.4, 2.4, 2.8, 3.2, 3.6, 4.0)
+_ROOMS_AT_POINTS = (1.0, 1.3, 1.6, 2.0)
 _MOST_FOR_EVERY_TRY = 75  # With more arcs, a picture with no fault is seldom to be had.
 _N_ORDERS = 4
+_FEW_ARCS = 16  # dot's first layout of so few is seldom bettered.
 _PORT_PITCH = 12.0  # The length of a box's side that one arrowhead needs.
 # Arcs read best downward, so a picture is turned only where it would shrink by more than this.
 _SLIGHT_OVERFLOW = 1.15
@@ -164,7 +166,7 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
 
 
 def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:
-    """Put a measured scene's nodes at given points, spread just so far that no two boxes touch."""
+    """Put a measured scene's nodes at given points, spread just so far that boxes and marks have room."""
     check_known("position for the node", scene.nodes, positions, " in pos=")
     nodes = list(scene.nodes.values())
     try:
@@ -183,10 +185,13 @@ def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:
         raise PgmBayesError(
             "Some points in pos are too near one another for their boxes, or are no numbers."
         )
-    for node, (x, y) in zip(nodes, (points * scale).tolist()):
-        node.x, node.y = x, y
-    route(nodes, scene.arcs)
-    untangle.untangle(nodes, scene.arcs)
+    for room in _ROOMS_AT_POINTS:
+        for node, (x, y) in zip(nodes, (points * scale * room).tolist()):
+            node.x, node.y = x, y
+        route(nodes, scene.arcs)
+        untangle.untangle(nodes, scene.arcs)
+        if len(scene.arcs) > _MOST_FOR_EVERY_TRY or not count_covering(nodes, scene.arcs):
+            break
     if scene.is_framed:
         _add_frame(scene, [node for node in nodes if node.name not in scene.hubs], scene.arcs)
     _shift_to_origin(scene)
@@ -223,7 +228,7 @@ def _place_ranked(
     def attempts() -> Iterator[_Trial]:
         """dot's result depends on the order of the nodes. Short arcs cross least."""
         rng = np.random.default_rng(0)
-        if len(arcs) <= len(nodes) or len(arcs) > untangle.MOST_ARCS:
+        if len(arcs) <= max(len(nodes), _FEW_ARCS) or len(arcs) > untangle.MOST_ARCS:
             yield trials[is_sideways]
         if len(arcs) > untangle.MOST_ARCS:
             return
@@ -266,7 +271,7 @@ def _ranked(
         _make_room_for_heads(trial, is_sideways)
     mark_width, mark_height = np.max([(0, 0), *map(mark_size, arcs)], axis=0).tolist()
     across, along = (mark_height, mark_width) if is_sideways else (mark_width, mark_height)
-    gaps = max(GAP, across / 2 + 6) * room**0.4, max(_RANK_GAP, along + 26) * room
+    gaps = max(GAP, across / 2 + 8) * room**0.4, (_RANK_GAP + along) * room
     ordered = trial.nodes if order is None else [trial.nodes[number] for number in order]
     place_in_ranks(ordered, trial.arcs, is_sideways, gaps, *(ranking or ()))
     return trial
