@@ -15,7 +15,7 @@ explanation each display by themselves; past 80 nodes a summary takes the pictur
 
 Graphviz places the nodes and routes the arcs. Arcs that would merge or cover an arrowhead are then bent
 apart, and the layout is widened until each sign and number has a clear place. That keeps every arc
-traceable up to about 30 nodes and 60 arcs; past 150 arcs nothing is bent. A long name wraps at a space, at
+traceable up to about 30 nodes and 60 arcs; past 100 arcs nothing is bent. A long name wraps at a space, at
 punctuation or at a capital as in `MonthlyIncome`, and never inside a word or a run of Chinese characters.
 
 `python docs/make_gallery.py` makes this page by running its code.

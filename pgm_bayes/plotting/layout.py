@@ -13,7 +13,7 @@ from pgm_bayes.errors import PgmBayesError, TooLargeError, check_known
 from pgm_bayes.plotting import untangle
 from pgm_bayes.plotting.compact import is_forest, place_as_outline, place_in_columns
 from pgm_bayes.plotting.graphviz import place_in_ranks, route
-from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
+from pgm_bayes.plotting.scene import Arc, Box, Node, Scene, resampled
 from pgm_bayes.plotting.signs import count_covering, mark_size
 from pgm_bayes.plotting.steps import place_in_steps
 from pgm_bayes.plotting.tiers import Ranking, rank_by_tiers
@@ -31,7 +31,8 @@ _FEW_ARCS = 16  # dot's first layout of so few is seldom bettered.
 _PORT_PITCH = 12.0  # The length of a box's side that one arrowhead needs.
 # Arcs read best downward, so a picture is turned only where it would shrink by more than this.
 _SLIGHT_OVERFLOW = 1.15
-_MOST_IN_COLUMNS = 20
+# The gutters between columns have room for the arcs of a small and sparse graph only.
+_MOST_IN_COLUMNS, _MOST_FOLDED_DENSITY, _FEW_CROSSINGS = 20, 1.5, 2
 _MOST_TURNED = 600
 MOST_SPOKES = 40  # A star of more is too tall for one column on each side.
 _WORTH_FOLDING = 1.4
@@ -123,10 +124,12 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
     elif scene.tiers:
         is_sideways = _place_ranked(nodes, scene.arcs, space, rank_by_tiers(scene))
         _add_bands(scene, is_sideways)
+    elif is_star and len(rest) > MOST_SPOKES:
+        _star(scene, 1.0).apply_to(nodes, scene.arcs)
     elif is_star:
         stars = (_star(scene, room) for room in dict.fromkeys(_rooms_for(scene.arcs)))
         _clearest(stars).apply_to(nodes, scene.arcs)
-    elif hubs and rest and len(scene.arcs) > untangle.MOST_ARCS:
+    elif hubs and rest and len(scene.arcs) > _MOST_FOR_EVERY_TRY:
         # With a lane for each of the hubs' arcs, the rest of the graph would be lost to view.
         _set_apart(hubs, rest, inner, _place(rest, inner, space))
         route(nodes, spokes)
@@ -138,12 +141,15 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
 def lay_out_for_screen(scene: Scene, space: Space) -> None:
     """`lay_out`; but a small graph that would have to shrink is folded into columns.
 
-    That is done only if every arc stays clear, and no more arcs cross than did.
+    That is done only if every arc stays clear, and few more arcs cross than did, a class's aside.
     """
     lay_out(scene, space)
     overflow = space.overflow(scene.width, scene.height)
     has_fixed_ranks = scene.is_framed or scene.tiers or scene.steps
     if overflow <= _SLIGHT_OVERFLOW or len(scene.nodes) > _MOST_IN_COLUMNS or has_fixed_ranks:
+        return
+    inner = [number for number, arc in enumerate(scene.arcs) if arc.parent not in scene.hubs]
+    if len(inner) > _MOST_FOLDED_DENSITY * len(scene.nodes):
         return
     graph = nx.DiGraph()
     graph.add_nodes_from(scene.nodes)
@@ -159,8 +165,9 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
     if overflows[n_columns] * _WORTH_FOLDING >= overflow:
         return
     place_in_columns(folded.nodes, n_columns)
-    route(folded.nodes, folded.arcs)
-    if _count_crossings(folded.arcs) <= _count_crossings(scene.arcs) and not folded.untangle():
+    route(folded.nodes, folded.arcs, clearance=10)
+    after, before = (_count_crossings([arcs[n] for n in inner]) for arcs in (folded.arcs, scene.arcs))
+    if after <= before + _FEW_CROSSINGS and not folded.untangle():
         folded.apply_to(nodes, scene.arcs)
         _shift_to_origin(scene)
 
@@ -295,7 +302,7 @@ def _grid_of_steps(scene: Scene, room: float) -> _Trial:
 
 def _count_crossings(arcs: list[Arc]) -> int:
     """The pairs of arcs that cross."""
-    lines = [arc.line() @ (1, 1j) for arc in arcs]
+    lines = [resampled(arc.line(), GAP) @ (1, 1j) for arc in arcs]
 
     def straddles(first: Any, second: Any) -> Any:
         """Whether each piece of the second line has an end on either side of each of the first."""

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from pgm_bayes.plotting.scene import Arc, Node, box_distance, resampled
 from pgm_bayes.runtime.arrays import Array
 
-MOST_ARCS = 150  # No bending makes a denser picture readable.
+MOST_ARCS = 100  # No bending makes a denser picture readable.
 _PITCH = 4.0  # Between beads.
 _ROUNDS, _PATIENCE = 80, 14  # It stops once so many rounds have mended no fault.
 _LONGEST_PUSH = 1.5
