@@ -166,7 +166,9 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
         return
     place_in_columns(folded.nodes, n_columns)
     route(folded.nodes, folded.arcs, clearance=10)
-    after, before = (_count_crossings([arcs[n] for n in inner]) for arcs in (folded.arcs, scene.arcs))
+    after, before = (
+        _count_crossings([arcs[n] for n in inner]) for arcs in (folded.arcs, scene.arcs)
+    )
     if after <= before + _FEW_CROSSINGS and not folded.untangle():
         folded.apply_to(nodes, scene.arcs)
         _shift_to_origin(scene)
