@@ -10,8 +10,8 @@ INTRODUCTION = """\
 `pb.draw` takes a graph, a network or a classifier, and a path (PNG, SVG or PDF) or a matplotlib `ax`.
 It needs no system Graphviz and no display, and the same input gives the same file. SVG keeps text as
 text. Chinese labels use a system font, or the one in the `cjk` extra. The colours suit colour-blind
-readers, and styles other than groups also differ in grey. In a notebook, a fitted model, a network, a schema and an
-explanation each display by themselves; past 80 nodes a summary takes the picture's place.
+readers, and styles other than groups also differ in grey. In a notebook, a fitted model, a network,
+a schema and an explanation each display by themselves; past 80 nodes a summary takes the picture's place.
 
 Graphviz places the nodes and routes the arcs. Arcs that would merge or cover an arrowhead are then bent
 apart, and the layout is widened until each sign and number has a clear place. That keeps every arc
@@ -91,14 +91,15 @@ VIEWS = {
 ARC_TABLE = 'pb.arc_table(pb.consensus(edges), "markdown", names=names)'
 NOTES = {
     "paper": """\
-| Argument | Flag of `pgm-bayes draw` | What it does |
-|---|---|---|
-| `names` | `--name dysp=Dyspnoea` | Shows a node under another name. The other arguments still take its own. |
-| `groups` | `--group Risks=asia,smoke` | Colours up to 8 groups. It maps groups to lists of nodes, or nodes to groups. The class and the evidence keep their own colours. |
-| `tiers` | `--tiers asia,smoke --tiers ...` | Puts each tier wholly before the next. The default is the tiers that the graph was learned with, and `[]` ignores those. |
+- `names` shows nodes under other names. The other arguments still take their own.
+- `groups` colours up to 8 groups. It maps groups to lists of nodes, or nodes to groups. The class and the
+  evidence keep their own colours.
+- `tiers` puts each tier wholly before the next. The default is the tiers that the graph was learned with,
+  and `[]` ignores those.
 
 A tier is one rank, unless its own arcs need more. The strips are drawn only if every node is in a tier.
-`pb.explore` takes `names` and `groups` too, and follows a graph's tiers.
+`pb.explore` takes `names` and `groups` too, and follows a graph's tiers. The flags of `pgm-bayes draw` are
+`--name dysp=Dyspnoea`, `--group Risks=asia,smoke` and `--tiers asia,smoke --tiers ...`.
 """,
     "consensus": f"""\
 A number is the share of resamples that have the link. The one in brackets is the share of those that ran it

@@ -10,6 +10,7 @@ from pgm_bayes.structures.record import Bins, LearningRecord
 
 if TYPE_CHECKING:
     from pgm_bayes.explorer.widget import Explorer
+    from pgm_bayes.plotting.appearance import Groups, Names
 
 _USUAL_WIDTH = 720.0  # The picture's pixels in a laptop's notebook, beside the panel.
 _USUAL_SHARE_OF_HEIGHT = (
@@ -31,6 +32,8 @@ def explore(
     continuous: Any = None,
     intervened: Any = None,
     height: int = 560,
+    names: "Names" = None,
+    groups: "Groups" = None,
 ) -> "Explorer":
     """Open a network in a notebook: click to set evidence, and with data, edit its arcs.
 
@@ -50,6 +53,8 @@ def explore(
         A network is fitted afresh if given `bins`, `categorical` or another `numeric`.
     height : int
         In pixels.
+    names, groups : dict, optional
+        The picture's display names and colours, as in `draw`. The panel keeps the nodes' own names.
 
     Returns
     -------
@@ -68,6 +73,7 @@ def explore(
     optional("anywidget", "notebook")
     from pgm_bayes.explorer.exploration import Exploration
     from pgm_bayes.explorer.widget import Explorer
+    from pgm_bayes.plotting.appearance import Appearance
     from pgm_bayes.plotting.layout import Space
 
     check_number("height", height, 200)
@@ -84,4 +90,5 @@ def explore(
     exploration = Exploration(source, data, asked, intervened, space)
     if given is not None:
         exploration.set_findings(given, {})
-    return Explorer(exploration, int(height))
+    nodes = [*exploration.state.graph, *getattr(source, "schema_", ())]
+    return Explorer(exploration, int(height), Appearance.read(nodes, names, groups))

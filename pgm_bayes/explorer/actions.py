@@ -10,15 +10,17 @@ from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.scene import PlacedScene
 from pgm_bayes.explorer.typed import check_whole_bins, reading_of, typed_finding, typed_number
 from pgm_bayes.model.likelihood import Likelihood
+from pgm_bayes.plotting.appearance import Appearance
 from pgm_bayes.plotting.layout import Space
 
 
 class Actions:
     """An exploration, with the picture that numbers its nodes, and what is selected in it."""
 
-    def __init__(self, exploration: Exploration) -> None:
+    def __init__(self, exploration: Exploration, appearance: Appearance) -> None:
+        self._appearance = appearance
         self.exploration = exploration
-        self._placed = PlacedScene(exploration.state)
+        self._placed = PlacedScene(exploration.state, appearance)
         self._selected: tuple[Hashable, ...] = ()
 
     @property
@@ -27,7 +29,7 @@ class Actions:
         state = self.exploration.state
         lacks_room_for_bars = bool(state.answers.marginals) and not self._placed.columns
         if self._placed.laid_out_for is not state.laid_out_for or lacks_room_for_bars:
-            self._placed = PlacedScene(state)
+            self._placed = PlacedScene(state, self._appearance)
         return self._placed
 
     @property

@@ -13,7 +13,7 @@ from pgm_bayes.plotting.scene import Arc, Box, Node, Scene
 from pgm_bayes.runtime.arrays import Array
 
 _LARGEST_NAME = 34.0
-_KEY_PITCH, _SWATCH = 20.0, 24.0
+_LETTERS_ACROSS = 60  # The key's size is at least this share of the picture, to be read from afar.
 
 
 def boxes(scene: Scene, columns: Mapping[Hashable, Column]) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def boxes(scene: Scene, columns: Mapping[Hashable, Column]) -> dict[str, Any]:
     found["bands"] = [_rectangle(scene, band) for band in scene.bands]
     found["key"] = key = _group_key(scene)
     if key:
-        found["height"] = key[-1]["y"] + _KEY_PITCH
+        found["height"] = key[-1]["y"] + 1.5 * key[-1]["size"]
     return found
 
 
@@ -43,12 +43,13 @@ def _rectangle(scene: Scene, box: Box) -> dict[str, float]:
 def _group_key(scene: Scene) -> list[dict[str, Any]]:
     """The groups' colours and names, in rows below the picture."""
     entries: list[dict[str, Any]] = []
-    x, y = sizes.PADDING, scene.height + _KEY_PITCH / 2
+    size = max(sizes.NAME_SIZE, max(scene.width, 1.5 * scene.height) / _LETTERS_ACROSS)
+    x, y = size, scene.height + size
     for (_, colour), text in zip(palette.GROUPS, scene.groups):
-        width = 2 * _SWATCH + text_width(text, scene.families, sizes.NAME_SIZE)
+        width = 4 * size + text_width(text, scene.families, size)
         if entries and x + width > scene.width:
-            x, y = sizes.PADDING, y + _KEY_PITCH
-        entries.append({"x": x, "y": y, "indent": _SWATCH, "text": text, "colour": colour})
+            x, y = size, y + 1.7 * size
+        entries.append({"x": x, "y": y, "size": size, "text": text, "colour": colour})
         x += width
     return entries
 

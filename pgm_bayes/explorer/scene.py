@@ -45,10 +45,10 @@ def place(scene: Scene, columns: Mapping[Hashable, Column], space: Space) -> Non
 class PlacedScene:
     """A laid-out scene, on which other graphs over the same nodes can be shown."""
 
-    def __init__(self, state: State, appearance: Appearance | None = None) -> None:
+    def __init__(self, state: State, appearance: Appearance) -> None:
         self.laid_out_for = state.laid_out_for
         self.scene = views.structure(state.laid_out_for)
-        (appearance or Appearance()).apply(self.scene)
+        appearance.apply(self.scene)
         marginals = state.answers.marginals
         self.columns = dict(state.network.schema) if state.network and marginals else {}
         self._first_marginals = marginals

@@ -23,6 +23,7 @@ from pgm_bayes.explorer.state import State
 from pgm_bayes.explorer.view import SEARCH_IS_RUNNING, describe
 from pgm_bayes.model.evidence.labelled import Given
 from pgm_bayes.model.network import Network
+from pgm_bayes.plotting.appearance import Appearance
 from pgm_bayes.runtime.atomic_write import PathLike, write_whole
 
 # A larger graph is slow to paint, and cannot be read in a cell.
@@ -39,10 +40,10 @@ class Explorer(anywidget.AnyWidget):
     _curves = traitlets.List().tag(sync=True)  # type: ignore[var-annotated]
     _view = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, exploration: Exploration, height: int) -> None:
+    def __init__(self, exploration: Exploration, height: int, appearance: Appearance) -> None:
         super().__init__()
         self._exploration = exploration
-        self._actions = Actions(exploration)
+        self._actions = Actions(exploration, appearance)
         self._height = height
         self._turn = 0
         self._search: Background[nx.DiGraph] | None = None

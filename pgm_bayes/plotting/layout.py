@@ -27,12 +27,13 @@ _ROOMS = (1.0, 1.3, 1.6, 1.6, 2.0, 2.0, 2.4, 2.4, 2.8, 3.2, 3.6, 4.0)
 _ROOMS_AT_POINTS = (1.0, 1.3, 1.6, 2.0)
 _MOST_FOR_EVERY_TRY = 75  # With more arcs, a picture with no fault is seldom to be had.
 _N_ORDERS = 4
+_MOST_SPREAD = 3.0
 _FEW_ARCS = 16  # dot's first layout of so few is seldom bettered.
 _PORT_PITCH = 12.0  # The length of a box's side that one arrowhead needs.
 # Arcs read best downward, so a picture is turned only where it would shrink by more than this.
 _SLIGHT_OVERFLOW = 1.15
 # The gutters between columns have room for the arcs of a small and sparse graph only.
-_MOST_IN_COLUMNS, _MOST_FOLDED_DENSITY, _FEW_CROSSINGS = 20, 1.5, 2
+_MOST_IN_COLUMNS, _MOST_FOLDED_DENSITY = 20, 1.5
 _MOST_TURNED = 600
 MOST_SPOKES = 40  # A star of more is too tall for one column on each side.
 _WORTH_FOLDING = 1.4
@@ -72,6 +73,12 @@ class _Trial(NamedTuple):
     def overflow(self, space: Space) -> float:
         left, bottom, right, top = _extent(self.nodes, self.arcs)
         return space.overflow(right - left, top - bottom)
+
+    def slack(self, space: Space, is_sideways: bool) -> float:
+        """By what factor the ranks could be longer, and the picture shrink no further."""
+        left, bottom, right, top = _extent(self.nodes, self.arcs)
+        filled = (top - bottom) / space.height if is_sideways else (right - left) / space.width
+        return self.overflow(space) / filled
 
     def length(self) -> float:
         return sum(np.hypot(*np.diff(arc.line(), axis=0).T).sum() for arc in self.arcs)
@@ -169,7 +176,7 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
     after, before = (
         _count_crossings([arcs[n] for n in inner]) for arcs in (folded.arcs, scene.arcs)
     )
-    if after <= before + _FEW_CROSSINGS and not folded.untangle():
+    if after <= before + len(inner) / 3 and not folded.untangle():
         folded.apply_to(nodes, scene.arcs)
         _shift_to_origin(scene)
 
@@ -234,6 +241,11 @@ def _place_ranked(
         place_as_outline(nodes, arcs)
         return is_sideways
 
+    # On a screen, room that would stay empty is better spent between the arcs.
+    is_on_screen = any(arc.is_clickable for arc in arcs)
+    slack = trials[is_sideways].slack(space, is_sideways) if is_on_screen else 1.0
+    spread = min(slack**2, _MOST_SPREAD)
+
     def attempts() -> Iterator[_Trial]:
         """dot's result depends on the order of the nodes. Short arcs cross least."""
         rng = np.random.default_rng(0)
@@ -245,7 +257,9 @@ def _place_ranked(
         for room in (room for room in _rooms_for(arcs) if room >= least_room):
             orders = [range(len(nodes))] * (room == 1)
             orders += [rng.permutation(len(nodes)).tolist() for _ in range(_N_ORDERS)]
-            layouts = (_ranked(nodes, arcs, is_sideways, ranking, room, order) for order in orders)
+            layouts = (
+                _ranked(nodes, arcs, is_sideways, ranking, room, spread, order) for order in orders
+            )
             yield min(layouts, key=_Trial.length)
 
     _clearest(attempts()).apply_to(nodes, arcs)
@@ -272,15 +286,19 @@ def _ranked(
     is_sideways: bool,
     ranking: Ranking | None,
     room: float = 1.0,
+    spread: float = 1.0,
     order: Iterable[int] | None = None,
 ) -> _Trial:
-    """One layout by dot, which is given the nodes in this order."""
+    """One layout by dot, which is given the nodes in this order.
+
+    `room` widens the gaps between ranks, and `spread` those within one.
+    """
     trial = _Trial.of(nodes, arcs)
     if len(arcs) <= untangle.MOST_ARCS:
         _make_room_for_heads(trial, is_sideways)
     mark_width, mark_height = np.max([(0, 0), *map(mark_size, arcs)], axis=0).tolist()
     across, along = (mark_height, mark_width) if is_sideways else (mark_width, mark_height)
-    gaps = max(GAP, across / 2 + 8) * room**0.4, (_RANK_GAP + along) * room
+    gaps = max(GAP, across / 2 + 8) * max(spread, room**0.4), (_RANK_GAP + along) * room
     ordered = trial.nodes if order is None else [trial.nodes[number] for number in order]
     place_in_ranks(ordered, trial.arcs, is_sideways, gaps, *(ranking or ()))
     return trial

@@ -45,13 +45,13 @@ function colourByGroup(element, colour) {
 }
 
 /** The strips behind the tiers, and the key to the groups' colours. */
-export function drawBackground(layer, { bands, key, nameSize }) {
+export function drawBackground(layer, { bands, key }) {
   for (const band of bands) add(layer, "rect", { class: "band", rx: 6, ...band });
-  for (const { x, y, indent, text, colour } of key) {
+  for (const { x, y, size, text, colour } of key) {
     const entry = add(layer, "g", { class: "key", transform: `translate(${x} ${y})` });
     colourByGroup(entry, colour);
-    add(entry, "rect", { class: "box", y: -6, width: indent - 6, height: 12, rx: 3 });
-    add(entry, "text", { x: indent, dy: MIDDLE, "font-size": nameSize }, text);
+    add(entry, "rect", { class: "box", y: -size / 2, width: 1.5 * size, height: size, rx: 3 });
+    add(entry, "text", { x: 2 * size, dy: MIDDLE, "font-size": size }, text);
   }
 }
 
@@ -108,6 +108,7 @@ export function drawArc(layer, { line, head, width, parent, child, sign, label }
   const group = add(layer, "g", { "data-arc": `${parent} ${child}` });
   add(group, "path", { class: "reach", d: line });
   add(group, "path", { class: "line", d: line, "stroke-width": width });
+  group.style.setProperty("--width", `${width}px`);
   add(group, "path", { class: "head", d: head });
   if (label) add(group, "text", { class: "label", x: label.x, y: label.y, dy: MIDDLE }, label.text);
   if (sign) {
