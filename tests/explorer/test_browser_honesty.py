@@ -120,11 +120,13 @@ def test_a_history_without_data_shows_no_numbers_and_is_undone(lab, asia):
 
 def test_a_small_network_opens_with_its_bars_on_a_laptop(lab):
     lab.page.set_viewport_size({"width": 1366, "height": 680})
+    lab.page.evaluate("jupyterapp.shell.expandLeft()")
     try:
         for source in ("pb.hill_climb(d, numeric='linear'), d", "list(zip(d, d.columns[1:])), d"):
             lab.show(f"d = pb.examples.iris(); w = pb.explore({source}); w")
             assert lab.node("species").locator(".figure").first.is_visible()
     finally:
+        lab.page.evaluate("jupyterapp.shell.collapseLeft()")
         lab.page.set_viewport_size({"width": 1400, "height": 1000})
 
 

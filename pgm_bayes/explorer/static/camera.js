@@ -2,7 +2,10 @@
 
 const LARGEST_FIT = 1.4;
 // Below this scale, small text cannot be read, and a node shows its name alone.
-export const READABLE = 0.66;
+const READABLE = 0.66;
+// The names of a few nodes say little, so these keep their bars for longer.
+const FEW_NODES = 10;
+const READABLE_IF_FEW = 0.5;
 
 export class Camera {
   x = 0;
@@ -20,10 +23,15 @@ export class Camera {
     return this.svg.getBoundingClientRect();
   }
 
+  /** The least scale at which nodes show their bars. */
+  get readable() {
+    return this.size.nodes?.length <= FEW_NODES ? READABLE_IF_FEW : READABLE;
+  }
+
   place(x, y, scale, isFitted = false) {
     Object.assign(this, { x, y, scale, isFitted });
     this.world.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
-    this.svg.classList.toggle("distant", scale < READABLE);
+    this.svg.classList.toggle("distant", scale < this.readable);
   }
 
   fit() {
@@ -52,7 +60,7 @@ export class Camera {
     const top = this.y + box.y * this.scale;
     const fitsAcross = left >= 0 && left + box.width * this.scale <= frame.width;
     const fitsDown = top >= 0 && top + box.height * this.scale <= frame.height;
-    if (this.scale >= READABLE && fitsAcross && fitsDown) return;
+    if (this.scale >= this.readable && fitsAcross && fitsDown) return;
     const scale = Math.max(this.scale, 0.9);
     const x = frame.width / 2 - (box.x + box.width / 2) * scale;
     this.place(x, frame.height / 2 - (box.y + box.height / 2) * scale, scale);

@@ -1,6 +1,5 @@
 // The notebook's widget. It shows what view.py describes, and sends messages for actions.py.
 
-import { READABLE } from "./camera.js";
 import { add, button, isBeingTyped, onFirstClick, setObstacle, showText, textBox } from "./dom.js";
 import { Panel } from "./panel.js";
 import { Picture } from "./picture.js";
@@ -87,7 +86,7 @@ class NotebookView {
     const boxes = this.model.get("_boxes");
     this.picture.show(boxes, this.model.get("_curves"), view);
     // A low window takes height from the picture, but not that which its bars need to be shown.
-    const needed = Math.ceil(READABLE * boxes.height);
+    const needed = Math.ceil(this.picture.camera.readable * boxes.height);
     this.root.style.setProperty("--least-picture", `${needed <= view.height ? needed : 0}px`);
     if (!this.#nUnanswered) this.#unreadRefusal = ""; // Python's own change outdates it.
     // Messages that are still on their way may have moved the cursor since.
