@@ -14,6 +14,7 @@ from pgm_bayes.cli.evidence import evidence
 from pgm_bayes.cli.messages import class_of_messages, headerless_messages
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table
+from pgm_bayes.errors import listed
 
 if TYPE_CHECKING:
     from pgm_bayes.io.saved.fitted_state import SavedClassifier
@@ -65,7 +66,10 @@ def fit(
     own |= {"select": select or None, "n_members": n_members, "random_state": random_state}
     own |= {"max_parents": max_parents, "time_limit": time_limit}
     with o.table_of_any_size(file, reading, scheduler, n_jobs) as data:
-        X, y = o.split(data, class_of_messages(data) if target is None else target)
+        target = class_of_messages(data) if target is None else target
+        if target is None:
+            raise pb.PgmBayesError(f"Name the class with --target: one of {listed(data.columns)}.")
+        X, y = o.split(data, target)
         for key, text in (("parent", parent), ("root", root)):
             own[key] = text and o.named("column", text, X.columns)
         fitted = o.classifier(model, X, y, fitting, n_jobs=n_jobs, **own).fit(X, y)
@@ -259,6 +263,8 @@ def explain(
       pgm-bayes explain aode.json --given Sex=female --given Age=4
       pgm-bayes explain auto.json passengers.csv -o importance.png
     """
+    from pgm_bayes.classifiers.contract.classifier import state_of
+
     check_not_input(output, model, file)
     if sum(map(bool, (file, given, effects))) > 1:
         raise pb.PgmBayesError("Give one of a table, --given and --effects.")
@@ -279,7 +285,10 @@ def explain(
         if factors:
             print_table(why.worked().map("{:.6g}".format), "\nThe product, factor by factor")
     else:
-        why = loaded.explain_rows(o.read(file, reading, schema=loaded.schema_), method=method)
+        rows = headerless_messages(file, reading, state_of(loaded))
+        if rows is None:
+            rows = o.read(file, reading, schema=loaded.schema_)
+        why = loaded.explain_rows(rows, method=method)
         print_table(why.importance.to_frame(), why.headline(), 3)
     if output is not None:
         pb.draw(why, output)

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import pgm_bayes as pb
 from pgm_bayes.cli import options as o
 from pgm_bayes.cli import search_options as s
+from pgm_bayes.cli.messages import class_of_messages
 from pgm_bayes.cli.overwriting import check_not_input
 from pgm_bayes.cli.printing import harmless, print_schema, print_table, remark
 from pgm_bayes.experiments.names import BASELINES
@@ -47,7 +48,9 @@ def compare(
     ],
     fitting: dict[str, Any],
     reading: dict[str, Any],
-    target: Annotated[str | None, o.target("The class. The default is the last column.")] = None,
+    target: Annotated[
+        str | None, o.target("The class. The default is the last column, or the messages' labels.")
+    ] = None,
     output: Annotated[
         Path | None, o.output("For graphs and results. A stopped run resumes from it.", "DIR")
     ] = None,
@@ -116,12 +119,14 @@ def compare(
     for file, label in zip(files, _labels(files)):
         data, warned = _read(file, label, reading)
         reading_warnings += warned
-        datasets[label] = o.split(data, str(data.columns[-1]) if target is None else target)
+        usual_target = class_of_messages(data) or str(data.columns[-1])
+        datasets[label] = o.split(data, usual_target if target is None else target)
     X, y = next(iter(datasets.values()))
     group = groups and o.named("column", groups, X.columns)
     X, classes = X.drop(columns=[group] if groups else []), o.classes_in(y)
     if target is None and len(datasets) == 1:
-        remark("note", f"The class is the last column, {y.name!r}. --target names another.")
+        place = "last" if y.name == data.columns[-1] else "first"
+        remark("note", f"The class is the {place} column, {y.name!r}. --target names another.")
     chosen: dict[str, Any] = {
         name: name if name in BASELINES else o.classifier(name, X, y, fitting) for name in names
     }
