@@ -38,6 +38,13 @@ def test_pipeline_grid_search_and_pickle(kind):
 
 
 @each
+@pytest.mark.parametrize("option", [{"max_iter": 3}, {"tol": 0.1}], ids=str)
+def test_the_options_of_em_are_refused_without_em(kind, option):
+    with pytest.raises(pb.PgmBayesError, match=f"{next(iter(option))}= steers EM"):
+        kind(**option).fit([["a"], ["b"]], [0, 1])
+
+
+@each
 def test_weights_count_as_repeated_rows(kind):
     X, y = split(mixed_table())
     X, repeats = with_holes(X, 0.1), np.random.default_rng(0).integers(0, 4, len(X))
@@ -88,7 +95,7 @@ def test_gaussian_leaves_match_scikit_learn():
     X, y = split(pb.examples.wine())
     prior = (y.value_counts().sort_index() + 1) / (len(y) + 3)
     peer = GaussianNB(priors=prior.to_numpy(), var_smoothing=0).fit(X, y)
-    ours = pb.NaiveBayes(ddof=0).fit(X, y).predict_joint_log_proba(X)
+    ours = pb.NaiveBayes(numeric="gaussian", ddof=0).fit(X, y).predict_joint_log_proba(X)
     assert ours == approx(peer.predict_joint_log_proba(X), abs=1e-9)
 
 

@@ -173,6 +173,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         A Gaussian's variance is its sum of squares over (rows - ddof - continuous parents).
     max_iter, tol
         EM stops after `max_iter` iterations, or when one gains no more than `tol` per row.
+        They need ``missing="em"``.
     n_jobs : int, optional
         Threads. The default is every core.
 
@@ -836,6 +837,7 @@ def check_options(model: BayesClassifier) -> None:
     check_choice("training", model.training, ("generative", "discriminative"))
     if model.any_parent not in (True, False):
         raise PgmBayesError(f"any_parent must be True or False, not {shown(model.any_parent)}.")
+    _check_em_options(model)
 
 
 def counted_tables(model: BayesClassifier) -> Estimator:
@@ -862,6 +864,18 @@ def _choices(model: BayesClassifier) -> list[Choice]:
         raise PgmBayesError(f"choose_tables must return a TableEstimator, not {shown(tables)}.")
     name = plan.name or type(model).__name__
     return [Choice("graphs", name, model.graph_abilities, plan.unused_options), tables.choice]
+
+
+def _check_em_options(model: BayesClassifier) -> None:
+    """Refuse EM's options where no EM runs. A user's own estimator may have a use for them."""
+    if missing_of(model) == "em":
+        return
+    is_set = [option for option in ("max_iter", "tol") if option in _options_set(model)]
+    if is_set and isinstance(model.choose_tables(), Estimator | TrainedTables):
+        raise PgmBayesError(
+            f"{is_set[0]}= steers EM, so {type(model).__name__} would ignore it. "
+            "Leave it out, or pass missing='em'."
+        )
 
 
 def _needs(model: BayesClassifier, plan: GraphPlan) -> dict[str, str]:
