@@ -81,6 +81,11 @@ def outliers_at_prediction(task):
     return task._replace(new=task.new.assign(pulse=task.new["pulse"] * 10))
 
 
+def holes_at_prediction(task):
+    is_hole = np.random.default_rng(1).random(task.new.shape) < 0.3
+    return task._replace(new=task.new.astype({"rash": object}).mask(is_hole))
+
+
 def copied_column(task):
     return task.with_column("copy", lambda X, rng: X["pulse"])
 
@@ -107,7 +112,7 @@ def other_units(task):
 
 
 # The most that each may add to the log loss, which is about 0.3, against the prior's 0.5. Noise
-# takes no information away. The last two count a column twice, or lose it.
+# takes no information away. The last three count a column twice, or lose values.
 MARGINS = {
     other_units: 0.005,
     many_labels: 0.02,
@@ -120,6 +125,7 @@ MARGINS = {
     measured_flag: 0.02,
     copied_column: 0.05,
     outliers_at_prediction: 0.1,
+    holes_at_prediction: 0.1,
 }
 
 

@@ -62,6 +62,25 @@ def test_a_gaussian_is_kept_only_where_it_fits():
     assert refitted.schema[1].cuts == model.schema_[1].cuts
 
 
+def test_bins_do_not_win_by_flattering_their_own_rows():
+    X, y = shifted(1500, [0.45] * 20)
+    assert {column.kind for column in pb.NaiveBayes().fit(X, y).schema_.used[1:]} == {"gaussian"}
+
+
+def test_normal_columns_are_binned_too_where_that_predicts_better():
+    X, y = split(pb.examples.wine())
+    assert "would predict the class worse" in pb.NaiveBayes().fit(X, y).schema_["alcohol"].reason
+
+
+def test_a_class_of_two_rows_is_not_ruled_out_by_narrow_gaussians():
+    X, y = shifted(100, [3] * 12)
+    rng = np.random.default_rng(2)
+    X.iloc[:2], y[:2] = rng.normal(1.5, 1, (2, 12)), 2
+    new = rng.normal(1.5, 1, (200, 12))
+    assert np.median(pb.NaiveBayes(numeric="gaussian").fit(X, y).predict_proba(new)[:, 2]) < 1e-4
+    assert np.median(pb.NaiveBayes().fit(X, y).predict_proba(new)[:, 2]) > 0.05
+
+
 def test_one_wild_cell_is_found_in_a_long_column():
     X, y = shifted(40_000, [1, 0])
     X.loc[12_345, 1] = 999_999
@@ -76,8 +95,10 @@ def test_one_wild_cell_is_found_in_a_long_column():
 )
 def test_a_number_far_outside_the_range_does_not_outvote_the_rest(model, tmp_path):
     X, y = split(pb.examples.wine())
+    X = X.drop(columns=X.columns[[1, 4]])  # The others are normal.
     pb.save(model.fit(X, y), tmp_path / "m.json")
     model = pb.load(tmp_path / "m.json")
+    assert not model.schema_["alcohol"].discrete
     slipped = X.assign(alcohol=X["alcohol"] * 10)
     assert model.predict_proba(slipped) == approx(model.predict_proba(X.assign(alcohol=np.nan)))
     assert model.score(X.assign(alcohol=18.0), y) > 0.9
