@@ -111,7 +111,7 @@ def _variables(
     source: Network | BayesClassifier, networks: list[Network], columns: list[Column]
 ) -> list[dict[str, Any]]:
     """Each column as the form asks for it."""
-    variables = {column.name: variable(column) for column in columns}
+    variables = {column.name: variable(column) | {"isAsked": True} for column in columns}
     for network in networks:  # A number that the members cut may have a state for its blanks.
         for column in network.columns:
             variables[column.name]["hasMissingState"] |= column.missing_state
@@ -120,6 +120,8 @@ def _variables(
     else:
         model = state_of(source)
         used = used_names(model.mixture)
+        for column in columns:  # No row that a classifier is given has these.
+            variables[column.name]["isAsked"] = not column.hidden and column.name != model.target
         continuous = [column.name for column in model.schema.used if not column.discrete]
         for name, (near, plausible, stand_ins) in readings(model.mixture, continuous).items():
             reading = {"near": near, "plausible": plausible, "standIns": stand_ins}

@@ -51,6 +51,8 @@ def test_the_decision_is_that_of_the_costs(opened):
         assert page.locator(".answer h4").inner_text() == f"left: decide {decision}"
         assert f"above the threshold of {threshold}" in page.locator(".answer").inner_text()
         assert page.locator(".reasons h4").inner_text().startswith(f"For {decision}, against")
+        parts = page.locator(".reasons output").all_inner_texts()
+        assert len(parts) == 3 and sum(float(part.replace("−", "-")) for part in parts) > 0
     assert "Deciding No when it is Yes costs 5." in page.locator(".answer").inner_text()
     assert "prior was set" not in page.locator(".answer").inner_text()
 
@@ -146,6 +148,13 @@ def test_the_form_folds_unused_inputs_away_and_tells_a_state_from_no_choice(open
     unset = colour.evaluate(look)
     colour.select_option(label="unknown")
     assert not set(unset) & set(colour.evaluate(look))
+
+
+def test_a_classifiers_form_does_not_ask_for_a_hidden_node(opened):
+    X, y = split(mixed_table()[["colour", "flag", "y"]])
+    arcs = [("y", "kind"), ("kind", "colour"), ("kind", "flag")]
+    page = opened(pb.NetworkClassifier(arcs, hidden={"kind": 2}).fit(X, y))
+    assert page.locator(".form label span").all_inner_texts() == ["colour", "flag"]
 
 
 def test_on_a_phone_the_winner_and_the_focused_field_stay_in_sight(opened):

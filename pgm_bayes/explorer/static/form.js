@@ -17,7 +17,7 @@ export class Form {
   /** `on` has change(variable), for entries that differ; input(), for typing; and say(text). */
   constructor(parent, { variables, classifier, takesIntervals }, on) {
     this.on = on;
-    const asked = [...variables.keys()].slice(classifier ? 1 : 0);
+    const asked = [...variables.keys()].filter((variable) => variables[variable].isAsked);
     const unused = asked.filter((variable) => !variables[variable].isUsed);
     const list = add(parent, "div");
     if (unused.length) {
@@ -29,7 +29,7 @@ export class Form {
       const variable = variables[number];
       const field = add(variable.isUsed ? list : this.unused, "div", { class: "field" });
       const row = add(field, "label", { class: "row" });
-      add(row, "span", {}, variable.name);
+      addName(row, variable.name);
       const control = addControl(row, variable, takesIntervals);
       const note = add(field, "p", { id: `note-${number}` });
       control.setAttribute("aria-describedby", note.id);
@@ -139,6 +139,15 @@ export class Form {
     if (!changed.length) return;
     this.entries = new Map(this.texts);
     this.on.change(changed.at(-1));
+  }
+}
+
+/** A long name such as YearsAtCompany or years_at_company wraps between its words. */
+function addName(row, name) {
+  const span = add(row, "span");
+  for (const word of name.split(/(?<=[_.])(?=\p{L})|(?<=\p{Ll})(?=\p{Lu})/u)) {
+    span.append(word);
+    add(span, "wbr");
   }
 }
 

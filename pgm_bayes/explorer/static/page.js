@@ -78,7 +78,19 @@ class PageView {
     const { nodes, width, height } = this.model.picture.boxes;
     const offCentre = (box) =>
       Math.hypot(box.x + (box.width - width) / 2, box.y + (box.height - height) / 2);
-    this.picture.camera.reveal(nodes.reduce((a, b) => (offCentre(b) < offCentre(a) ? b : a)));
+    this.reveal(nodes.reduce((a, b) => (offCentre(b) < offCentre(a) ? b : a)));
+  }
+
+  /** Make a box readable. If that moves the view, waste none of it beyond the picture's edges. */
+  reveal(box) {
+    const { camera } = this.picture;
+    const before = `${camera.x} ${camera.y}`;
+    camera.reveal(box);
+    if (`${camera.x} ${camera.y}` === before) return;
+    const { x, y, scale, frame, size } = camera;
+    const within = (start, spare) => (spare > 0 ? spare / 2 : Math.min(Math.max(start, spare), 0));
+    const left = within(x, frame.width - size.width * scale);
+    camera.place(left, within(y, frame.height - size.height * scale), scale);
   }
 
   /** Answer the form as it stands. `changed` is the variable that the user has just entered. */
@@ -91,7 +103,7 @@ class PageView {
     this.form.revealFocus();
     const node = this.model.picture.nodes.findIndex(({ variable }) => variable === changed);
     if (node >= 0 && !this.picture.camera.isFitted) {
-      this.picture.camera.reveal(this.model.picture.boxes.nodes[node]);
+      this.reveal(this.model.picture.boxes.nodes[node]);
     }
     if (this.answer.verdict) this.explain(this.answer.verdict);
   }
@@ -114,8 +126,7 @@ class PageView {
 
   clickBar(node, variable, state) {
     this.picture.moveCursor(node);
-    const isClass = this.model.classifier && variable === 0;
-    if (state === undefined || isClass) {
+    if (state === undefined || !this.model.variables[variable].isAsked) {
       this.select(variable);
       return;
     }

@@ -90,7 +90,12 @@ export function decisionItems({ classifier, variables, hasSetPrior }, verdict, p
 }
 
 /** The log-odds of the decision against its rival: the prior's, and what each value adds. */
-export function reasonItems({ classifier, variables }, { label, rival }, explanation, prior) {
+export function reasonItems(
+  { classifier, variables },
+  { label, rival, threshold },
+  explanation,
+  prior,
+) {
   const parts = [
     ...explanation.variables.map((variable, place) => [
       variables[variable].name,
@@ -105,7 +110,10 @@ export function reasonItems({ classifier, variables }, { label, rival }, explana
     return [noteItem("What speaks for the answer, and against it, will show here.")];
   const [ofLabel, ofRival] = [label, rival].map((state) => prior.posterior[state]);
   const priorOdds = ofLabel === ofRival ? 0 : Math.log(ofLabel / ofRival);
-  const shown = [["(the prior)", priorOdds], ...parts.slice(0, MOST_ROWS)];
+  const given = [["(the prior)", priorOdds]];
+  // Between two classes the costs are one more term, and with it the sum favours the decision.
+  if (classifier.costs?.length === 2) given.push(["(the costs)", Math.log(1 / threshold - 1)]);
+  const shown = [...given, ...parts.slice(0, MOST_ROWS)];
   const largest = Math.max(1, ...shown.map(([, part]) => Math.abs(part)).filter(Number.isFinite));
   const rows = shown.map(([name, part]) => {
     const size = Number.isFinite(part) ? Math.abs(part).toFixed(2) : "∞";
