@@ -20,6 +20,9 @@ export class Form {
     const asked = [...variables.keys()].filter((variable) => variables[variable].isAsked);
     const unused = asked.filter((variable) => !variables[variable].isUsed);
     const list = add(parent, "div");
+    if (takesIntervals && variables.some(({ kind, cuts }) => kind === "number" && !cuts)) {
+      add(parent, "p", {}, "A number can also be an interval, such as >70 or 50..70.");
+    }
     if (unused.length) {
       this.unused = add(parent, "details");
       const verb = classifier ? `say nothing about ${variables[0].name}` : "change nothing";
@@ -30,7 +33,7 @@ export class Form {
       const field = add(variable.isUsed ? list : this.unused, "div", { class: "field" });
       const row = add(field, "label", { class: "row" });
       addName(row, variable.name);
-      const control = addControl(row, variable, takesIntervals);
+      const control = addControl(row, variable);
       const note = add(field, "p", { id: `note-${number}` });
       control.setAttribute("aria-describedby", note.id);
       const ifEmpty =
@@ -151,15 +154,14 @@ function addName(row, name) {
   }
 }
 
-function addControl(row, { name, kind, states, unit, isUtc, cuts }, takesIntervals) {
+function addControl(row, { name, kind, states, unit, isUtc }) {
   // The page restores its own entries, with their order.
   const common = { "aria-label": name, autocomplete: "off" };
   if (kind === "text")
     return add(row, "textarea", { ...common, rows: 3, placeholder: "some text" });
   if (kind === "number") {
     const date = isUtc ? "YYYY-MM-DD, in UTC" : "YYYY-MM-DD";
-    const number = takesIntervals && !cuts ? "a number, or >number" : "a number";
-    const placeholder = { date, duration: "days" }[unit] ?? number;
+    const placeholder = { date, duration: "days" }[unit] ?? "a number";
     return add(row, "input", { ...common, placeholder, enterkeyhint: "done" });
   }
   const select = add(row, "select", common);

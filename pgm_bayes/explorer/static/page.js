@@ -149,7 +149,8 @@ class PageView {
     const sentences = [
       problems.size && `The answer leaves out ${named(problems)}.`,
       problems.size === 1 && [...problems.values()][0].split(/(?<=\.) /)[0],
-      notes.size && `See the note at ${named(notes)}.`,
+      notes.size === 1 && `${named(notes)}: ${[...notes.values()][0]}`,
+      notes.size > 1 && `See the notes at ${named(notes)}.`,
     ];
     return sentences.filter(Boolean).join(" ");
   }
