@@ -153,7 +153,7 @@ def test_the_form_folds_unused_inputs_away_and_tells_a_state_from_no_choice(open
 def test_a_classifiers_form_does_not_ask_for_a_hidden_node(opened):
     X, y = split(mixed_table()[["colour", "flag", "y"]])
     arcs = [("y", "kind"), ("kind", "colour"), ("kind", "flag")]
-    page = opened(pb.NetworkClassifier(arcs, hidden={"kind": 2}).fit(X, y))
+    page = opened(pb.NetworkClassifier(arcs, hidden={"kind": 2}, missing="em").fit(X, y))
     assert page.locator(".form label span").all_inner_texts() == ["colour", "flag"]
 
 
