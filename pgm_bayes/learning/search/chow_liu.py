@@ -20,6 +20,7 @@ from pgm_bayes.learning.search.problem import SearchProblem
 from pgm_bayes.learning.search.structural_em import SearchResult, run_search
 from pgm_bayes.learning.tables.counted import check_pairs
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
 from pgm_bayes.structures.record import Bins, LearningRecord
@@ -133,7 +134,7 @@ class _Gains:
 
     def __init__(self, scorer: Scorer, star: Parents, by_worth: bool) -> None:
         self.scorer = scorer
-        self.costs = ArcCosts(scorer.counter, scorer.unit) if by_worth else None
+        self.by_worth = by_worth
         self.families = families_of(star)
         self.matrix = None
         is_cheap = isinstance(scorer, CountScorer) and scorer.counter.data.in_memory
@@ -143,6 +144,11 @@ class _Gains:
             scores = scorer.neighbour_scores(self.families)
             check_start(scorer, scores.diagonal())
             self.matrix = self._in_units(range(len(star)), scores - scores.diagonal()[:, None])
+
+    @cached_property
+    def costs(self) -> ArcCosts | None:
+        """Made after the pairs are counted, so that it needs no pass over the rows of its own."""
+        return ArcCosts(self.scorer.counter, self.scorer.unit) if self.by_worth else None
 
     def _in_units(self, children: Sequence[int], gains: Array) -> Array:
         """Gains as (child, parent), less any costs. In this unit and rounded, equal ones tie."""
