@@ -56,7 +56,9 @@ def fit_reliance(folds: Sequence[FoldNetworks], n_attributes: int) -> tuple[Floa
     by_fold = [_trials(fold, n_rows, rng) for fold in folds]
     trials = _Trials(*(np.concatenate(parts, axis=-1) for parts in zip(*by_fold)))
     n_known = trials.is_known.sum(axis=0)
-    is_lacking = trials.is_lacking.astype(float)
+    # An attribute of one state tells nothing, so a row loses nothing with it.
+    can_vary = np.array([column.n_states > 1 for column in folds[0].held_out.columns[1:]])
+    is_lacking = (trials.is_lacking & can_vary[:, None]).astype(float)
     evidence = trials.counted - trials.prior
     truth = trials.classes, np.arange(len(n_known))
 
@@ -87,7 +89,7 @@ def fit_reliance(folds: Sequence[FoldNetworks], n_attributes: int) -> tuple[Floa
         bounds=[(0, _MOST_REDUNDANCY)] + [(0, _MOST_RELIANCE)] * (n_attributes + 1),
         options={"ftol": 1e-7, "maxiter": 100},
     ).x.round(4)
-    return best[2:] + best[1] / n_attributes, float(best[0])
+    return (best[2:] + best[1] / n_attributes) * can_vary, float(best[0])
 
 
 def _trials(fold: FoldNetworks, n_rows: int, rng: np.random.Generator) -> _Trials:
