@@ -73,10 +73,11 @@ def has_trial_cut(column: Column) -> bool:
     return column.kind == "bins" and column.reason.endswith(_ON_TRIAL)
 
 
-def without_trial_cut(column: Column) -> Column:
-    """Such a column in one bin."""
+def without_trial_cut(column: Column, n_rows: Array) -> Column:
+    """Such a column in one bin, whose typical number is the mean of the two by their `n_rows`."""
     plain = unbinned(column)
-    return with_cuts(replace(plain, reason=f"{plain.reason}; {_NO_CUT}"), (), column.typical[:1])
+    typical = float(n_rows / n_rows.sum() @ column.typical)
+    return with_cuts(replace(plain, reason=f"{plain.reason}; {_NO_CUT}"), (), (typical,))
 
 
 def unbinned(column: Column) -> Column:

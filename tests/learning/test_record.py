@@ -1,6 +1,7 @@
 """A graph remembers how it was learned, and whatever takes it with a table starts from that."""
 
 import datetime
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -100,7 +101,10 @@ def test_a_classifier_reads_the_table_as_its_graph_was_learned(numeric):
 def test_a_classifiers_graph_remembers_too(kind, options):
     data = DATA.dropna()
     model = kind(**options).fit(data.drop(columns="ill"), data["ill"])
-    assert dict(pb.fit_network(model.graph_, data).schema) == dict(model.network_.schema)
+    refitted = pb.fit_network(model.graph_, data).schema
+    for name, column in model.network_.schema.items():
+        assert replace(refitted[name], typical=column.typical) == column
+        assert column.typical == approx(refitted[name].typical, rel=0.1)
     if kind is pb.TAN and "numeric" not in options:
         assert pb.score(model, data) == approx(model.graph_.graph["score"])
 

@@ -30,8 +30,8 @@ def without_idle_cuts(counter: Counter) -> Counter:
     if not idle:
         return counter
     columns = list(counter.columns)
-    for node in idle:
-        merged = without_trial_cut(columns[node])
+    for node, n_rows in zip(idle, counter.count([(node,) for node in idle])):
+        merged = without_trial_cut(columns[node], n_rows[:2])
         columns[node] = with_missing_state(merged) if columns[node].missing_state else merged
     rows = counter.data.mapped(partial(_with_bins_merged, idle)).select(columns)
     return Counter(replace(rows, given=counter.data.given), counter.n_jobs)  # type: ignore[type-var]
