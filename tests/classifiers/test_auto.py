@@ -48,7 +48,7 @@ def test_the_gaussian_member_is_the_normal_of_its_moments():
     from scipy.stats import multivariate_normal
 
     data = pb.examples.iris()
-    columns = pb.NaiveBayes().fit(*split(data)).schema_.used
+    columns = pb.NaiveBayes(numeric="gaussian").fit(*split(data)).schema_.used
     moments = ClassMoments(encode(columns, data), range(1, 5), np.full(3, 1 / 3))
     groups = data.groupby("species", observed=True)
     shared = sum(part.iloc[:, :4].cov() for _, part in groups) / 3

@@ -98,7 +98,8 @@ def test_learn_convert_query_and_draw(run, asia, tmp_path):
         ("learn data.csv --encoding nope", 1, "no text encoding"),
         ("query example:asia lung -g either=no -g tub=yes", 1, "probability zero"),
         ("predict data.csv data.csv", 1, "Cannot read"),
-        ("fit data.csv", 2, "--target"),
+        ("fit data.csv", 2, "--output"),
+        ("fit data.csv -o m.json", 1, "--target"),
         ("compare data.csv --folds many", 2, "--folds"),
     ],
 )

@@ -41,9 +41,13 @@ def test_cuts_give_what_pandas_cut_gives(table):
     cut = table.assign(dose=pd.cut(table["dose"], [-np.inf, 0.5, 2, 100, np.inf]))
     for cuts in ([0.5, 2, 100], np.array([-np.inf, 0.5, 2, 100, np.inf])):
         bins = {"dose": cuts, "age": 3}
-        net = pb.fit_network(arcs, table, bins=bins)
-        assert np.allclose(net.cpt("ill"), pb.fit_network(arcs, cut).cpt("ill"))
-        assert pb.score(arcs, table, bins=bins) == pytest.approx(pb.score(arcs, cut))
+        net = pb.fit_network(arcs, table, bins=bins, smoothing="laplace")
+        assert np.allclose(
+            net.cpt("ill"), pb.fit_network(arcs, cut, smoothing="laplace").cpt("ill")
+        )
+        assert pb.score(arcs, table, numeric="bins", bins=bins) == pytest.approx(
+            pb.score(arcs, cut, numeric="bins")
+        )
 
 
 def test_a_count_covers_numeric_columns_and_a_name_makes_one_numeric(table):

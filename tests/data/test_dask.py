@@ -232,8 +232,8 @@ def test_what_cannot_run_says_so():
     model = pb.TAN().fit(*split(mixed_table()))
     for call in (
         lambda: pb.NetworkEnsemble().fit(*split(lazy)),
-        lambda: pb.learn_structure(lazy, method="exact"),
-        lambda: pb.learn_structure(lazy, method="order"),
+        lambda: pb.learn_structure(lazy, method="exact", numeric="bins"),
+        lambda: pb.learn_structure(lazy, method="order", numeric="bins"),
         lambda: pb.bootstrap_edges(lazy),
         lambda: model.network_.impute(lazy),
         lambda: model.partial_fit(*split(lazy)),

@@ -22,7 +22,8 @@ def test_a_gaussian_cell_with_too_few_rows_borrows_from_the_whole_column():
         [("p", "x")], pd.DataFrame({"p": parent, "x": x}), numeric="gaussian"
     ).cpt("x")
     assert table.loc["many"].tolist() == approx([3.5, np.std(x[:3], ddof=1)])
-    assert table.loc["one"].tolist() == approx([9.5, np.std(x[:4])])
+    # One row's number is rounded to half a deviation from the column's mean.
+    assert table.loc["one"].tolist() == approx([5.0 + 1.5 * np.std(x[:4]), np.std(x[:4])])
     assert table.loc["none"].tolist() == approx([5.0, np.std(x[:4])])
 
 

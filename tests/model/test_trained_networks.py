@@ -70,9 +70,9 @@ def test_the_class_is_answered(model, rows):
     assert model.network_.sensitivity("lung", "yes", given)["derivative"].abs().max() > 0
 
 
-def test_an_explanation_does_not_say_what_to_observe_next(model):
+def test_an_explanation_asks_the_counted_tables_what_to_observe_next(model):
     explanation = model.explain({"smoke": "yes"})
-    assert explanation.ask_next is None
+    assert explanation.ask_next == "either"
     assert explanation.label == "no" and explanation.contributions["smoke"] < 0
 
 
