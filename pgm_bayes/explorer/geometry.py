@@ -60,7 +60,7 @@ def takes_typed_value(column: Column) -> bool:
 
 
 def _box(scene: Scene, node: Node, column: Column | None) -> dict[str, Any]:
-    box = {
+    box: dict[str, Any] = {
         "name": str(node.name),
         "displayName": node.display_name,
         "colour": None if node.group is None else palette.GROUPS[node.group][1],

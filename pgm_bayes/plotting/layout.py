@@ -448,5 +448,6 @@ def _shift_to_origin(scene: Scene) -> None:
         node.x, node.y = float(node.x + shift[0]), float(node.y + shift[1])
     for arc in scene.arcs:
         arc.curve = arc.curve + shift
-    scene.bands = [Box(*(shift + band[:2]).tolist(), *band[2:]) for band in scene.bands]
+    dx, dy = shift.tolist()
+    scene.bands = [Box(x + dx, y + dy, width, height) for x, y, width, height in scene.bands]
     scene.width, scene.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN

@@ -159,7 +159,7 @@ class _Beads:
         pair = self.arc[bead] * len(self.spans) + self.arc[contacts.other]
         is_beside = (gap < _LEAST.beside) & (self._fan_share(contacts) == 1)
         beside = np.unique((pair * len(self.points) + bead)[is_beside]) // len(self.points)
-        n_merged = np.count_nonzero(np.bincount(beside) * _PITCH > _LONGEST_MERGE)
+        n_merged = int((np.bincount(beside) * _PITCH > _LONGEST_MERGE).sum())
         covers_head = self.is_head[bead] & (gap < _LEAST.head)
         covers_middle = self.is_middle[bead] & (gap + self.radii[bead] < _LEAST.middle)
         touches = (contacts.box_gap < _LEAST.box) & (contacts.box_share == 1)
