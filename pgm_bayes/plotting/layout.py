@@ -27,7 +27,7 @@ _ROOMS = (1.0, 1.3, 1.6, 1.6, 2.0, 2.0, 2.4, 2.4, 2.8, 3.2, 3.6, 4.0)
 _ROOMS_AT_POINTS = (1.0, 1.3, 1.6, 2.0)
 _MOST_FOR_EVERY_TRY = 75  # With more arcs, a picture with no fault is seldom to be had.
 _N_ORDERS = 4
-_MOST_SPREAD = 3.0
+_MOST_SPREAD = 2.0
 _FEW_ARCS = 16  # dot's first layout of so few is seldom bettered.
 _PORT_PITCH = 12.0  # The length of a box's side that one arrowhead needs.
 # Arcs read best downward, so a picture is turned only where it would shrink by more than this.
