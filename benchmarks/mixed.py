@@ -103,6 +103,10 @@ def nhefs():
     report("The risk of death in nhefs", [risks])
 
 
+def events(fitted):
+    return {column.name: (column.n_states, column.cuts) for column in fitted.columns}
+
+
 def held_out():
     """Both sides get the same five bins, since a likelihood on other bins is of another event."""
     rows = []
@@ -117,6 +121,7 @@ def held_out():
         }
         graph = pb.learn_structure(train)
         same_bins = pb.fit_network(graph, train, bins=cuts)
+        assert events(same_bins) == events(plain)
         gain = np.sum(same_bins.log_likelihood(test)) - np.sum(plain.log_likelihood(test))
         default = pb.fit_network(graph, train)
         seconds, _ = timed(default.marginals, 1, warm=False)

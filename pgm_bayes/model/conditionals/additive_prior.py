@@ -1,5 +1,6 @@
 """The prior of additive smoothing: a regression of a node on its parents, worth so many rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,29 +29,38 @@ class AdditivePrior:
     @cached_property
     def counts(self) -> Floats:
         """The pseudo-counts, in the shape of the node's table."""
-        return self._counts_under(self.coefficients[None])[0]  # type: ignore[no-any-return]
+        counts = self._counts_under(self.coefficients[None], self.parent_terms)[0]
+        return np.ascontiguousarray(counts.T)
 
-    def drawn_counts(self, n_draws: int, rng: np.random.Generator) -> Floats:
-        """The pseudo-counts under coefficients drawn from their posterior, with draws first."""
+    def drawn_counts(
+        self, parent_states: Sequence[Integers], n_draws: int, rng: np.random.Generator
+    ) -> Floats:
+        """The pseudo-counts of some states of each parent, under coefficients from their posterior.
+
+        The draws come first, and then the table's axes in reverse.
+        """
         noise = rng.standard_normal((n_draws, len(self.coefficients)))
-        return self._counts_under(self.coefficients + noise @ self.covariance_root.T)
+        parent_terms = [terms[:, states] for terms, states in zip(self.parent_terms, parent_states)]
+        return self._counts_under(self.coefficients + noise @ self.covariance_root.T, parent_terms)
 
-    def _counts_under(self, coefficients: Floats) -> Floats:
+    def _counts_under(self, coefficients: Floats, parent_terms: Sequence[Floats]) -> Floats:
         n_draws = len(coefficients)
         n_level_terms, n_levels = self.level_terms.shape
-        logits = coefficients[:, :n_levels, None]  # (draw, level, parent configuration)
+        logits = coefficients[:, :n_levels, None].copy()  # (draw, level, parent configuration)
         start = n_levels
-        for terms in self.parent_terms:
+        for terms in parent_terms:
             stop = start + len(terms) * n_level_terms
             slopes = coefficients[:, start:stop].reshape(n_draws, len(terms), n_level_terms)
             effects = (slopes @ self.level_terms).transpose(0, 2, 1) @ terms
-            logits = (logits[..., None] + effects[:, :, None]).reshape(n_draws, n_levels, -1)
+            logits = (effects[..., None] + logits[:, :, None]).reshape(n_draws, n_levels, -1)
             start = stop
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        logits -= logits.max(axis=1, keepdims=True)
+        odds = np.exp(logits, out=logits)
         odds /= odds.sum(axis=1, keepdims=True)
-        probabilities = odds[:, self.level_of] * self.shares[:, None] + self.floor[:, None]
-        counts = np.ascontiguousarray(probabilities.transpose(0, 2, 1)) * self.weight
-        return counts.reshape(n_draws, *(terms.shape[1] for terms in self.parent_terms), -1)
+        counts = odds.take(self.level_of, axis=1)
+        counts *= self.weight * self.shares[:, None]
+        counts += self.weight * self.floor[:, None]
+        return counts.reshape(n_draws, -1, *(terms.shape[1] for terms in reversed(parent_terms)))
 
     def fits(self, shape: tuple[int, ...]) -> bool:
         """Whether parts that came from a file make a prior for a table of this shape."""

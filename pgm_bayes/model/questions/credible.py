@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
-from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Engine
+from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Engine, Soft
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
 from pgm_bayes.model.questions.table_posteriors import TablePosterior, table_posterior
-from pgm_bayes.runtime.arrays import MISSING, Floats, generator, log
+from pgm_bayes.runtime.arrays import MISSING, Floats, Scope, generator, log, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
@@ -70,33 +70,57 @@ def credible_bounds(
     observed = np.flatnonzero(evidence.codes != MISSING).tolist()
     relevant = _ancestors(network, {*nodes, *observed, *(node for scope in soft for node in scope)})
     families = {node: (*network.parents[node], node) for node in relevant}
-    engine = Engine(network.engine.cards.tolist(), [], [])
-    posteriors: dict[int, list[Floats]] = {node: [] for node in nodes}
+    # Only the rows that the question can reach are drawn: those of observed and of set values.
+    states = [np.arange(n_states) for n_states in network.engine.cards]
+    for node in set(relevant) - set(nodes):
+        if node in observed:
+            states[node] = evidence.codes[node].astype(np.int64)
+        elif node not in uncertain and not network.parents[node]:
+            states[node] = np.flatnonzero(network.tables[node])
+
+    def reachable(scope: Scope, table: Floats) -> Floats:
+        return table[np.ix_(*(states[node] for node in scope))]
+
+    certain = {scope: reachable(scope, logs[0]) for scope, logs in soft.items()}
+    for node in families.keys() - uncertain.keys():
+        logs = log(reachable(families[node], network.tables[node]))
+        certain[families[node]] = certain.get(families[node], 0.0) + logs
+    engine = Engine(list(map(len, states)), [], [])
     # A table's draws depend on no other table, nor on which nodes are asked for. So a node has the
     # same interval in a picture of all nodes as when it is asked for alone.
     seed = int(rng.integers(2**63))
     streams = {node: np.random.default_rng([seed, node]) for node in relevant}
     batches = row_blocks(n_samples, _BATCH_CELLS // sum(table.size for table in network.tables))
+    posteriors = []
     for batch in progress(batches, "Drawing tables", len(batches)):
         n_draws = batch.stop - batch.start
-        tables = {scope: logs.repeat(n_draws, axis=0) for scope, logs in soft.items()}
+        tables = {scope: logs[None].repeat(n_draws, axis=0) for scope, logs in certain.items()}
         for node, family in families.items():
-            logs = (
-                uncertain[node](n_draws, streams[node])
-                if node in uncertain
-                else log(network.tables[node])[None].repeat(n_draws, axis=0)
-            )
-            tables[family] = tables.get(family, 0.0) + logs
-        answer = engine.run(evidence.codes.repeat(n_draws, axis=1), tables, mode=EXPECTED_COUNTS)
-        masses = dict(zip(tables, answer.soft_mass))
-        for node in nodes:
-            mass = masses[families[node]]
-            posteriors[node].append(mass.reshape(n_draws, -1, mass.shape[-1]).sum(axis=1))
+            if node in uncertain:
+                parent_states = [states[parent] for parent in family[:-1]]
+                logs = uncertain[node](parent_states, n_draws, streams[node])
+                logs = logs[..., states[node]] if node in observed else logs
+                tables[family] = tables[family] + logs if family in tables else logs
+        posteriors.append(_posteriors(engine, tables, [families[node] for node in nodes], n_draws))
     tails = (1 - level) / 2, (1 + level) / 2
     return {
         node: np.quantile(np.concatenate(draws), tails, axis=0).clip(0, 1)
-        for node, draws in posteriors.items()
+        for node, draws in zip(nodes, zip(*posteriors))
     }
+
+
+def _posteriors(
+    engine: Engine, tables: Soft, families: Sequence[Scope], n_draws: int
+) -> list[Floats]:
+    """The posterior of each family's last node, as (draw, state). One needs no backward run."""
+    codes = engine.unobserved.repeat(n_draws, axis=1)
+    if len(families) == 1:
+        return [softmax(engine.run(codes, tables, families[0][-1:]).logs).T]
+    masses = dict(zip(tables, engine.run(codes, tables, mode=EXPECTED_COUNTS).soft_mass))
+    return [
+        masses[family].reshape(n_draws, -1, masses[family].shape[-1]).sum(axis=1)
+        for family in families
+    ]
 
 
 def all_credible_bounds(

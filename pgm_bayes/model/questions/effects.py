@@ -67,10 +67,11 @@ def parent_effects(
     bounds: list[Floats | None] = [None] * len(node.parents)
     if (record := network.fit_record) is not None:
         draw = table_posterior(node, table, record.statistics[number], record.prior)
+        every_state = [np.arange(n_states) for n_states in node.settings]
         rng = generator(0)
         batches = row_blocks(_N_DRAWS, _BATCH_CELLS // table.size)
         draws = [
-            expectations(np.exp(draw(batch.stop - batch.start, rng)))
+            expectations(np.exp(draw(every_state, batch.stop - batch.start, rng)))
             for batch in progress(batches, "Drawing tables", len(batches))
         ]
         tails = (1 - LEVEL) / 2, (1 + LEVEL) / 2

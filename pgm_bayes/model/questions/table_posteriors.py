@@ -1,6 +1,10 @@
-"""The posterior of each counted table, under the prior that it was fitted with."""
+"""The posterior of each counted table, under the prior that it was fitted with.
 
-from collections.abc import Callable
+Draws are made with a table's axes in reverse, the node's states first. That is the order in which
+the engine reads a table, and numpy sums slowly along a short last axis.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -9,10 +13,11 @@ import numpy as np
 from pgm_bayes.model.conditionals.additive_prior import AdditivePrior
 from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.conditionals.categorical import Categorical, HierarchyLevel
-from pgm_bayes.runtime.arrays import Floats
+from pgm_bayes.runtime.arrays import Floats, Integers
 
-# Draws so many tables, and gives their logarithms with the draws on a first axis.
-TablePosterior: TypeAlias = Callable[[int, np.random.Generator], Floats]
+# Takes some states of each parent, and a number of draws. Gives the logarithms of those rows of the
+# table, with the draws on a first axis.
+TablePosterior: TypeAlias = Callable[[Sequence[Integers], int, np.random.Generator], Floats]
 
 
 def table_posterior(
@@ -28,31 +33,56 @@ def table_posterior(
     return partial(_plain_draws, table * np.where(totals > 0, totals, node.column.n_states))
 
 
-def _plain_draws(concentration: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
-    return _log_dirichlet(np.broadcast_to(concentration, (n_draws, *concentration.shape)), rng)
+def _plain_draws(
+    concentration: Floats, parent_states: Sequence[Integers], n_draws: int, rng: np.random.Generator
+) -> Floats:
+    rows = _reversed_rows(concentration, parent_states)
+    return _in_table_order(_log_dirichlet(np.broadcast_to(rows, (n_draws, *rows.shape)), rng))
 
 
 def _additive_draws(
-    counts: Floats, regression: AdditivePrior, n_draws: int, rng: np.random.Generator
+    counts: Floats,
+    regression: AdditivePrior,
+    parent_states: Sequence[Integers],
+    n_draws: int,
+    rng: np.random.Generator,
 ) -> Floats:
-    return _log_dirichlet(counts + regression.drawn_counts(n_draws, rng), rng)
+    concentration = regression.drawn_counts(parent_states, n_draws, rng)
+    concentration += _reversed_rows(counts, parent_states)
+    return _in_table_order(_log_dirichlet(concentration, rng))
 
 
 def _hierarchical_draws(
-    levels: list[HierarchyLevel], alpha: float, n_draws: int, rng: np.random.Generator
+    levels: list[HierarchyLevel],
+    alpha: float,
+    parent_states: Sequence[Integers],
+    n_draws: int,
+    rng: np.random.Generator,
 ) -> Floats:
     root, *finer = levels
     concentration = root.counts + alpha
-    logs = _plain_draws(concentration + (not concentration.any()), n_draws, rng)
-    for level in finer:
-        logs = _log_dirichlet(level.counts + level.weight * np.exp(logs)[..., None, :], rng)
-    return logs
+    logs = _plain_draws(concentration + (not concentration.any()), (), n_draws, rng)
+    for depth, level in enumerate(finer, 1):
+        counts = _reversed_rows(level.counts, parent_states[:depth])
+        logs = _log_dirichlet(counts + level.weight * np.exp(logs)[:, :, None], rng)
+    return _in_table_order(logs)
+
+
+def _reversed_rows(table: Floats, parent_states: Sequence[Integers]) -> Floats:
+    return np.ascontiguousarray(table[np.ix_(*parent_states)].T)
+
+
+def _in_table_order(draws: Floats) -> Floats:
+    return np.moveaxis(draws.T, -1, 0)
 
 
 def _log_dirichlet(concentration: Floats, rng: np.random.Generator) -> Floats:
     """Gamma(a) = Gamma(a + 1)·U^(1/a), which in logarithms does not underflow for a small a."""
+    logs = rng.standard_gamma(concentration + 1)
+    work = rng.standard_exponential(concentration.shape)
     with np.errstate(divide="ignore", over="ignore"):
-        logs = np.log(rng.standard_gamma(concentration + 1))
-        logs -= rng.standard_exponential(concentration.shape) / concentration
-    logs -= logs.max(axis=-1, keepdims=True)
-    return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))  # type: ignore[no-any-return]
+        np.log(logs, out=logs)
+        logs -= np.divide(work, concentration, out=work)
+    logs -= logs.max(axis=1, keepdims=True)
+    logs -= np.log(np.exp(logs, out=work).sum(axis=1, keepdims=True))
+    return logs
