@@ -183,7 +183,9 @@ class KeptStatistics:
             return self.statistics[scope]  # type: ignore[no-any-return]
         family = self.family_of[scope[-1]]
         others = tuple(axis for axis, column in enumerate(family) if column not in scope)
-        return self.statistics[family].sum(axis=others)  # type: ignore[no-any-return]
+        kept = [column for column in family if column in scope]
+        counts: Floats = self.statistics[family].sum(axis=others)
+        return counts.transpose([kept.index(column) for column in scope])
 
     def as_rows(self, scope: Scope, numeric: Column) -> tuple[Floats, Floats, Integers]:
         """Counts whose last column's states turn out to be numbers: values, weights and cells."""
