@@ -1,6 +1,7 @@
 """The effects of a node's parents: a curve for each number, and levels for each label."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +19,9 @@ from pgm_bayes.runtime.arrays import Array, Floats
 from pgm_bayes.runtime.atomic_write import PathLike
 
 _MOST_PANELS, _MOST_LABELS = 12, 10
+_PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86_400}
+
+_Scale: TypeAlias = Callable[[Floats], Any]
 
 
 def draw_parent_effects(
@@ -32,6 +36,8 @@ def draw_parent_effects(
         raise PgmBayesError("There is no parent to draw.")
     outcomes = [short(state) for state in on_node.states[: len(palette.SERIES)]]
     heading, scale = _captions(on_node)
+    to_height, unit = _axis_scale(on_node.units, on_node.effects[0].expected)
+    scale += unit
     n_columns = 2 if len(names) == 4 else min(3, len(names))
     n_rows = -(-len(names) // n_columns)
     with house_style():
@@ -40,7 +46,7 @@ def draw_parent_effects(
         for place, name in enumerate(names):
             first = figure.axes[0] if place else None
             ax = figure.add_subplot(n_rows, n_columns, place + 1, sharey=first)
-            texts += _paint(ax, effects[name], on_node)
+            texts += _paint(ax, effects[name], to_height)
             ax.tick_params(labelsize=9, labelleft=place % n_columns == 0)
             ax.grid(axis="y", color=palette.PALE, linewidth=0.6)
         if on_node.states:
@@ -77,7 +83,16 @@ def _captions(on_node: ParentEffects) -> tuple[str, str]:
     return heading, "probability" if states else f"mean of {name}"
 
 
-def _paint(ax: Axes, effect: ParentEffect, on_node: ParentEffects) -> list[str]:
+def _axis_scale(column: Column, numbers: Floats) -> tuple[_Scale, str]:
+    """What to plot for a column's numbers, and the end of its caption. Matplotlib has no durations."""
+    if column.unit != "duration":
+        return column.raw, ""
+    longest = np.nanmax(np.abs(numbers))
+    unit = next((unit for unit, n in _PER_DAY.items() if longest * n >= 3), "seconds")
+    return lambda days: days * _PER_DAY[unit], f", in {unit}"
+
+
+def _paint(ax: Axes, effect: ParentEffect, to_height: _Scale) -> list[str]:
     """Paint one parent, and give the texts that it shows."""
     parent = effect.parent
     bounds = [effect.expected] * 2 if effect.bounds is None else effect.bounds
@@ -86,39 +101,44 @@ def _paint(ax: Axes, effect: ParentEffect, on_node: ParentEffects) -> list[str]:
     numeric = numbers_of_states(parent) if parent.cuts or parent.ordered else None
     title, ticks = short(parent.name, 30), []
     if numeric:
-        _paint_curves(ax, series, *numeric, on_node.units)
+        title += _paint_curves(ax, series, *numeric, to_height)
     else:
-        ticks = _paint_levels(ax, series, parent, on_node.units)
+        ticks = _paint_levels(ax, series, parent, to_height)
         if len(ticks) < parent.n_states:
             title += f" ({len(ticks)} of {parent.n_states:,})"
     ax.set_title(title, fontsize=10)
     return [title, *ticks]
 
 
-def _paint_curves(ax: Axes, series: Floats, parent: Column, numbers: Floats, units: Column) -> None:
+def _paint_curves(
+    ax: Axes, series: Floats, parent: Column, numbers: Floats, to_height: _Scale
+) -> str:
+    """Paint a curve for each outcome, and give the end of the panel's title."""
     order = np.argsort(numbers)
-    places = parent.raw(numbers[order])
+    to_place, unit = _axis_scale(parent, numbers)
+    places = to_place(numbers[order])
     for rows, colour in zip(series, palette.SERIES):
-        expected, lower, upper = (units.raw(row[order]) for row in rows)
+        expected, lower, upper = (to_height(row[order]) for row in rows)
         ax.fill_between(places, lower, upper, color=colour, alpha=0.18, linewidth=0)
         ax.plot(places, expected, color=colour, marker="o", markersize=3)
         if rows.shape[1] > len(numbers):
-            ax.axhline(units.raw(rows[0, -1:])[0], color=colour, linestyle="dotted")
+            ax.axhline(to_height(rows[0, -1:])[0], color=colour, linestyle="dotted")
             ax.set_xlabel("dotted: missing", fontsize=9)
-    if parent.unit:
+    if parent.unit == "date":
         ax.tick_params(axis="x", rotation=30)
     else:
-        ax.locator_params(axis="x", nbins=5)
+        ax.locator_params(axis="x", nbins=4)
+    return unit
 
 
-def _paint_levels(ax: Axes, series: Floats, parent: Column, units: Column) -> list[str]:
+def _paint_levels(ax: Axes, series: Floats, parent: Column, to_height: _Scale) -> list[str]:
     """Paint the labels that stand out most, in their own order, and give their names."""
     expected = series[:, 0]
     distances = np.abs(expected - expected.mean(axis=1, keepdims=True)).max(axis=0)
     kept: Array = np.sort(np.argsort(-distances, kind="stable")[:_MOST_LABELS])
     for place, (rows, colour) in enumerate(zip(series, palette.SERIES)):
         places = np.arange(len(kept)) + 0.6 * ((place + 0.5) / len(series) - 0.5)
-        levels, lower, upper = (units.raw(row[kept]) for row in rows)
+        levels, lower, upper = (to_height(row[kept]) for row in rows)
         ax.vlines(places, lower, upper, color=colour, alpha=0.35, linewidth=3)
         ax.plot(places, levels, "o", color=colour, markersize=5)
     ticks = [short(parent.states[code], 16) for code in kept]
