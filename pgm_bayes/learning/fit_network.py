@@ -7,10 +7,11 @@ from typing import Any
 
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import PgmBayesError, listed, shown, warn
+from pgm_bayes.errors import PgmBayesError, TooLargeError, listed, shown, warn
 from pgm_bayes.learning.nodes import hidden_columns, recorded_hidden
 from pgm_bayes.learning.reading import NETWORK_FITS, Reading
 from pgm_bayes.learning.scoring.graph_scores import rescored
+from pgm_bayes.learning.tables.biased_rows import holes_bias_counts
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.em import EmSettings
 from pgm_bayes.learning.tables.expert import given_columns, prior_counts, start_tables
@@ -76,7 +77,8 @@ def fit_network(
         no column are hidden.
     missing : {"available", "em", "state"}, optional
         Count each family on the rows that have it, use expected counts, or make "missing" a
-        state. The default is "available", or "em" with a hidden node or a start.
+        state. The default is "available"; or "em" with a hidden node or a start, or where a node
+        is distributed otherwise in the rows that lack one of its parents.
     hidden : dict, optional
         The nodes that have no column, each with its number of states or a list of them. The
         default is those that `learn_structure` left in the graph.
@@ -158,6 +160,7 @@ def fit_network(
     columns = reading.table.columns
     hidden = recorded_hidden(dag, columns) if hidden is None else hidden
     record = reading.record
+    is_missing_chosen = missing is not None or record.missing in NETWORK_FITS.missing
     if missing is None and (hidden or start is not None):
         missing = "em"
         record = replace(record, missing=None)
@@ -165,8 +168,6 @@ def fit_network(
         missing = reading.missing
     if start is not None and missing != "em":
         raise PgmBayesError("start= is where EM begins, so it needs missing='em'.")
-    if missing != "em" and (max_iter, tol, n_restarts) != (_EM.max_iter, _EM.tol, _EM.n_restarts):
-        warn("max_iter, tol and n_restarts steer EM, and have no effect without missing='em'.")
     hidden_in_given = [
         node
         for node in given
@@ -200,7 +201,7 @@ def fit_network(
         )
     dag = within_exact_inference(dag, rows)
     parents = parents_in(dag, rows.names)
-    if reading.numeric == "additive":
+    if reading.numeric == "additive" and not given:
         rows = with_round_bins(rows, parents, missing == "state")
     counter = Counter(rows, n_jobs)
     class_node = None if target is None else rows.position[target]
@@ -221,7 +222,26 @@ def fit_network(
         )
     if start is not None:
         em = replace(em, start=start_tables(start, fitter))
+    if missing != "em" and not is_missing_chosen and holes_bias_counts(rows, parents):
+        return _fitted_by_em_if_feasible(counter, structure, table_prior, em)
+    if missing != "em" and (max_iter, tol, n_restarts) != (_EM.max_iter, _EM.tol, _EM.n_restarts):
+        warn("max_iter, tol and n_restarts steer EM, and have no effect without missing='em'.")
     return Estimator(table_prior, em if missing == "em" else None).fit(counter, [structure])[0]
+
+
+def _fitted_by_em_if_feasible(
+    counter: Counter, structure: Structure, prior: Prior, em: EmSettings
+) -> Network:
+    try:
+        return Estimator(prior, em).fit(counter, [structure])[0]
+    except TooLargeError:
+        (network,) = Estimator(prior).fit(counter, [structure])
+    warn(
+        "The rows that have holes differ from the others, and the graph is too dense for EM. So "
+        "each table is counted on the rows that have its nodes, and may not hold for the rest. "
+        "Use missing='state', or fewer arcs."
+    )
+    return network
 
 
 def _check_agrees(column: Column, record: LearningRecord, asked: LearningRecord) -> None:

@@ -23,6 +23,14 @@ class FitRecord:
     weighted: bool
     em_trace: pd.Series | None = None
     has_class_prior: bool = False  # Whether the class's table was given, and not counted.
+    # After EM, by node: the share of its expected counts that rows with its whole family gave.
+    observed_shares: Sequence[float] | None = None
+
+    def observed_share(self, node: int) -> float | None:
+        """How much of a node's counts is evidence. None where no row had its family, or none tells."""
+        if self.em_trace is None:
+            return 1.0
+        return (self.observed_shares[node] or None) if self.observed_shares else None
 
     @property
     def smoothing_summary(self) -> str:

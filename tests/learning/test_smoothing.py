@@ -56,13 +56,13 @@ def test_a_table_of_many_parents_follows_the_rows_and_not_the_prior(missing):
 
 def test_its_interval_covers_the_truth_and_survives_saving(tmp_path):
     n_covered = 0
-    for seed in range(10):
+    for seed in range(20):
         data, arcs, risk = many_causes(seed=seed)
         network = pb.fit_network(arcs, data)
         bounds = network.credible_interval("ill", do={"c9": 0}, n_samples=200)
         truth = risk[data["c9"] == 0].mean()
         n_covered += bounds.loc[True, "lower"] < truth < bounds.loc[True, "upper"]
-    assert n_covered >= 8
+    assert n_covered >= 16
     assert 0.03 < bounds.loc[True, "upper"] - bounds.loc[True, "lower"] < 0.1
     pb.save(network, tmp_path / "network.json")
     again = pb.load(tmp_path / "network.json").credible_interval("ill", do={"c9": 0}, n_samples=200)
@@ -142,3 +142,46 @@ def test_quitting_smoking_has_the_risks_of_adjusted_regression():
     network = pb.fit_network([(name, "death") for name in ["qsmk", *CONFOUNDERS]], data)
     risk = network.query("death", {"qsmk": 0})[1]
     assert risk == approx(0.198, abs=0.035)
+
+
+def test_the_interval_of_a_rare_outcome_lies_around_its_share_of_the_rows():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(12, size=(800, 3)), columns=list("abc")).astype(str) + "."
+    data["ill"] = rng.random(800) < expit(-3.5 + data["a"].isin(["1.", "2.", "3."]) * 1.5)
+    net = pb.fit_network([(parent, "ill") for parent in "abc"], data)
+    lower, upper = net.credible_interval("ill", level=0.2).loc[True, ["lower", "upper"]]
+    assert lower < data["ill"].mean() < upper
+
+
+@pytest.mark.parametrize("smoothing", ["laplace", "hierarchical", "additive"])
+def test_drawing_only_the_rows_of_the_evidence_changes_no_interval(smoothing, asia):
+    net = pb.fit_network(asia.graph, asia.sample(300, 0), smoothing=smoothing)
+    ask = {"target": "bronc", "n_samples": 3000}
+    some = net.credible_interval(given={"dysp": "no", "either": "no"}, do={"smoke": "yes"}, **ask)
+    nearly_sure = pb.Likelihood({"no": 1, "yes": 1e-9})
+    every = net.credible_interval(
+        given={"dysp": nearly_sure, "either": nearly_sure},
+        do={"smoke": {"yes": 1 - 1e-9, "no": 1e-9}},
+        **ask,
+    )
+    assert some.to_numpy() == approx(every.to_numpy(), abs=0.01)
+
+
+def test_durations_are_drawn_in_a_unit_that_is_named():
+    hours = np.random.default_rng(0).uniform(1, 9, 200)
+    data = pd.DataFrame({"wait": pd.to_timedelta(hours, "h"), "stay": pd.to_timedelta(hours, "D")})
+    figure = pb.draw_effects(pb.fit_network([("wait", "stay")], data))
+    assert figure.get_supylabel() == "mean of stay, in days"
+    assert figure.axes[0].get_title() == "wait, in hours"
+    hours_drawn, days_drawn = figure.axes[0].lines[0].get_data()
+    assert days_drawn == approx(hours_drawn, abs=0.6) and 7 < max(hours_drawn) < 9
+
+
+def test_a_classifier_continues_on_a_learned_graph_whose_class_is_a_later_parent():
+    data = pb.examples.asia().sample(2000, 0)[["either", "bronc", "dysp"]]
+    graph = pb.learn_structure(data, required=[("either", "dysp"), ("bronc", "dysp")])
+    X, y = data.drop(columns="bronc"), data["bronc"]
+    whole = pb.NetworkClassifier(graph).fit(X, y)
+    parts = pb.NetworkClassifier(graph).fit(X[:1000], y[:1000]).partial_fit(X[1000:], y[1000:])
+    assert parts.predict_proba(X) == approx(whole.predict_proba(X))
+    assert parts.network_.graph.graph["score"] == approx(whole.network_.graph.graph["score"])

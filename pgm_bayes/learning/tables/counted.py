@@ -22,7 +22,8 @@ from pgm_bayes.model.abilities import (
     STREAMING,
     Choice,
 )
-from pgm_bayes.model.conditionals.base import Prior, Problem
+from pgm_bayes.model.conditionals.base import Conditional, Prior, Problem
+from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
 from pgm_bayes.runtime.progress import progress
@@ -66,14 +67,18 @@ class Estimator(TableEstimator):
         return with_additive_priors(self.prior, fitter.conditionals, statistics)
 
     def _fit(self, counter: Counter, fitter: Fitter, statistics: Sequence[Any]) -> Network:
-        trace = None
+        trace = shares = None
         if self.em is not None and counter.is_incomplete:
-            prior, (tables, statistics, trace) = self._em_fit(counter, fitter, statistics, self.em)
+            observed = statistics
+            prior, (tables, statistics, trace) = self._em_fit(counter, fitter, observed, self.em)
+            shares = tuple(map(_observed_share, fitter.conditionals, observed, statistics))
         else:
             prior = self.prior_for(fitter, statistics)
             tables = fitter.tables(statistics, prior)
         weighted = not counter.unweighted
-        record = FitRecord(statistics, prior, fitter.structure.joint_root, weighted, trace)
+        record = FitRecord(
+            statistics, prior, fitter.structure.joint_root, weighted, trace, observed_shares=shares
+        )
         return fitter.network(tables, record)
 
     def _em_fit(
@@ -96,6 +101,12 @@ class Estimator(TableEstimator):
         if prior.additive or prior.thin or prior.smoothing == "hierarchical":
             result = result._replace(tables=fitter.tables(result.statistics, prior))
         return prior, result
+
+
+def _observed_share(node: Conditional, observed: Any, expected: Any) -> float:
+    if not isinstance(node, Categorical) or not expected.any():
+        return 1.0
+    return min(float(node.known(observed).sum() / expected.sum()), 1.0)
 
 
 def _settled_priors(

@@ -1,12 +1,14 @@
 """The prior of additive smoothing: a regression of a node on its parents, worth so many rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pgm_bayes.runtime.arrays import Floats, Integers
+from pgm_bayes.runtime.arrays import Floats, Integers, generator, softmax
 from pgm_bayes.runtime.caching import cached_property
+
+_PILOT_PAIRS, _PILOT_ROWS, _SCALING_ROUNDS = 50, 500, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,35 @@ class AdditivePrior:
         counts = self._counts_under(self.coefficients[None], self.parent_terms)[0]
         return np.ascontiguousarray(counts.T)
 
+    def centred(self, totals: Floats) -> "AdditivePrior":
+        """With intercepts under which draws give each level, on average, the rows that the fit does.
+
+        The true posterior does so. Normal draws around its mode make rare levels too likely.
+        `totals` has the rows of each parent configuration.
+        """
+        rng = generator(0)
+        configurations = rng.choice(totals.size, _PILOT_ROWS, p=totals.ravel() / totals.sum())
+        parent_codes = np.unravel_index(configurations, totals.shape)
+        design = np.vstack(
+            [terms[:, codes] for terms, codes in zip(self.parent_terms, parent_codes)]
+        )
+        noise = rng.standard_normal((_PILOT_PAIRS, len(self.coefficients))) @ self.covariance_root.T
+        n_level_terms, n_levels = self.level_terms.shape
+
+        def level_shares(coefficients: Floats) -> Floats:
+            slopes = coefficients[:, n_levels:].reshape(
+                len(coefficients), len(design), n_level_terms
+            )
+            effects = (slopes @ self.level_terms).transpose(0, 2, 1) @ design
+            return _shares(coefficients[:, :n_levels, None] + effects).mean(axis=(0, 2))  # type: ignore[no-any-return]
+
+        fitted = level_shares(self.coefficients[None])
+        coefficients = self.coefficients.copy()
+        for _ in range(_SCALING_ROUNDS):
+            drawn = level_shares(coefficients + np.vstack([noise, -noise]))
+            coefficients[:n_levels] += np.log(fitted / drawn)
+        return replace(self, coefficients=coefficients)
+
     def drawn_counts(
         self, parent_states: Sequence[Integers], n_draws: int, rng: np.random.Generator
     ) -> Floats:
@@ -54,10 +85,7 @@ class AdditivePrior:
             effects = (slopes @ self.level_terms).transpose(0, 2, 1) @ terms
             logits = (effects[..., None] + logits[:, :, None]).reshape(n_draws, n_levels, -1)
             start = stop
-        logits -= logits.max(axis=1, keepdims=True)
-        odds = np.exp(logits, out=logits)
-        odds /= odds.sum(axis=1, keepdims=True)
-        counts = odds.take(self.level_of, axis=1)
+        counts = _shares(logits).take(self.level_of, axis=1)
         counts *= self.weight * self.shares[:, None]
         counts += self.weight * self.floor[:, None]
         return counts.reshape(n_draws, -1, *(terms.shape[1] for terms in reversed(parent_terms)))
@@ -78,3 +106,8 @@ class AdditivePrior:
             and self.shares.min() >= 0
             and self.floor.min() > 0
         )
+
+
+def _shares(logits: Floats) -> Floats:
+    """The softmax of (draw, level, configuration), in place."""
+    return softmax(logits.swapaxes(0, 1)).swapaxes(0, 1)

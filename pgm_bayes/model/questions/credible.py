@@ -30,12 +30,10 @@ def table_posteriors(network: "Network") -> dict[int, TablePosterior]:
             "This network has no counts, so nothing says how sure its tables are. They were typed, "
             "read from another program's file, edited or trained. Use fit_network; to intervene, pass do=."
         )
-    if record.em_trace is not None:
+    if any(record.observed_share(node) is None for node in range(len(network.columns))):
         warn("EM's expected counts pass for observed ones here, so the intervals are too narrow.")
     return {
-        number: table_posterior(
-            node, network.tables[number], record.statistics[number], record.prior
-        )
+        number: table_posterior(node, network.tables[number], record)
         for number, node in enumerate(network.core.conditionals)
         if isinstance(node, Categorical)
         and not (record.has_class_prior and number == network.target)

@@ -66,7 +66,7 @@ def parent_effects(
     table = network.tables[number]
     bounds: list[Floats | None] = [None] * len(node.parents)
     if (record := network.fit_record) is not None:
-        draw = table_posterior(node, table, record.statistics[number], record.prior)
+        draw = table_posterior(node, table, record)
         every_state = [np.arange(n_states) for n_states in node.settings]
         rng = generator(0)
         batches = row_blocks(_N_DRAWS, _BATCH_CELLS // table.size)

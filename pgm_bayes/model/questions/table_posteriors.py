@@ -5,14 +5,15 @@ the engine reads a table, and numpy sums slowly along a short last axis.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from pgm_bayes.model.conditionals.additive_prior import AdditivePrior
-from pgm_bayes.model.conditionals.base import Prior
 from pgm_bayes.model.conditionals.categorical import Categorical, HierarchyLevel
+from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.runtime.arrays import Floats, Integers
 
 # Takes some states of each parent, and a number of draws. Gives the logarithms of those rows of the
@@ -20,12 +21,18 @@ from pgm_bayes.runtime.arrays import Floats, Integers
 TablePosterior: TypeAlias = Callable[[Sequence[Integers], int, np.random.Generator], Floats]
 
 
-def table_posterior(
-    node: Categorical, table: Floats, counts: Floats, prior: Prior
-) -> TablePosterior:
-    """Each row is Dirichlet. A prior that was itself learned from the rows is drawn first."""
+def table_posterior(node: Categorical, table: Floats, record: FitRecord) -> TablePosterior:
+    """Each row is Dirichlet. A prior that was itself learned from the rows is drawn first.
+
+    EM's expected counts are worth only as many rows as had the whole family, which errs to the wide.
+    """
+    share = record.observed_share(node.family[-1]) or 1.0
+    counts, prior = share * record.statistics[node.family[-1]], record.prior
     if regression := prior.regression_of(node.column.name):
-        return partial(_additive_draws, node.known(counts), regression)
+        regression = replace(regression, covariance_root=regression.covariance_root / share**0.5)
+        known = node.known(counts)
+        centred = cache(lambda: regression.centred(known.sum(axis=-1)))  # Few tables are drawn.
+        return partial(_additive_draws, known, centred)
     if prior.is_hierarchical(node.column.name) and node.parents:
         return partial(_hierarchical_draws, node.hierarchy(counts, prior), prior.alpha)
     totals = (node.known(counts) + prior.added_to(node.column.name)).sum(axis=-1, keepdims=True)
@@ -42,12 +49,12 @@ def _plain_draws(
 
 def _additive_draws(
     counts: Floats,
-    regression: AdditivePrior,
+    regression: Callable[[], AdditivePrior],
     parent_states: Sequence[Integers],
     n_draws: int,
     rng: np.random.Generator,
 ) -> Floats:
-    concentration = regression.drawn_counts(parent_states, n_draws, rng)
+    concentration = regression().drawn_counts(parent_states, n_draws, rng)
     concentration += _reversed_rows(counts, parent_states)
     return _in_table_order(_log_dirichlet(concentration, rng))
 

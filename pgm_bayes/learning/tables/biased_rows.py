@@ -1,0 +1,49 @@
+"""Whether the rows that have a whole family are a fair sample of the table.
+
+If only smokers say how much they smoke, a table of age given that amount is counted on smokers
+alone, and the network takes everyone for as young as they are. EM uses the other rows too.
+"""
+
+import numpy as np
+from scipy.special import chdtrc, rel_entr
+
+from pgm_bayes.data.bins import QUANTILE_BINS
+from pgm_bayes.data.tables.encoded import Encoded, Rows
+from pgm_bayes.runtime.arrays import totals_by
+from pgm_bayes.structures.dags import Parents
+
+# For all tests together. A false alarm costs only time, since EM is right for any holes at random.
+_SIGNIFICANCE = 0.01
+
+
+def holes_bias_counts(rows: Rows, parents: Parents) -> bool:
+    """Whether some node is distributed otherwise in the rows that lack one of its parents."""
+    arcs = [
+        (parent, node)
+        for node, family in enumerate(parents)
+        for parent in family
+        if rows.has_holes[parent]
+    ]
+    if not arcs:
+        return False
+    sample = rows.sample()
+    return any(_p_value(sample, *arc) < _SIGNIFICANCE / len(arcs) for arc in arcs)
+
+
+def _p_value(rows: Encoded, parent: int, node: int) -> float:
+    """The G test of a node against whether its parent is missing."""
+    has_node = rows.known(node)
+    values, weights = rows.arrays[node][has_node], rows.row_weights()[has_node]
+    has_parent = rows.known(parent)[has_node]
+    if has_parent.all() or not has_parent.any():
+        return 1.0
+    if not rows.columns[node].discrete:
+        cuts = np.quantile(values, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS)
+        values = np.searchsorted(cuts, values)
+    states, codes = np.unique(values, return_inverse=True)
+    counts = np.array(
+        [totals_by(codes, weights * flags, len(states)) for flags in (has_parent, ~has_parent)]
+    )
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    g = max(2 * rel_entr(counts, expected).sum(), 0.0)
+    return float(chdtrc(len(states) - 1, g)) if len(states) > 1 else 1.0

@@ -1,0 +1,50 @@
+"""Holes that make a family's complete rows a biased sample, and error bars after EM."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy.special import expit
+from scipy.stats import beta
+
+import pgm_bayes as pb
+from pgm_bayes.inference import elimination
+from tests.support import with_holes
+
+ARCS = [("amount", "age")]
+
+
+def survey(n_rows=1500):
+    """Mostly the young say how much they smoke."""
+    rng = np.random.default_rng(0)
+    age = rng.normal(50, 15, n_rows)
+    amount = 0.2 * age + rng.normal(0, 3, n_rows)
+    has_amount = rng.random(n_rows) < expit((50 - age) / 15)
+    return pd.DataFrame({"age": age, "amount": np.where(has_amount, amount, np.nan)})
+
+
+@pytest.mark.parametrize("numeric", [None, "bins", "linear"])
+def test_a_complete_column_keeps_its_mean_though_its_parent_has_holes(numeric):
+    data = survey()
+    net = pb.fit_network(ARCS, data, numeric=numeric)
+    assert net.mean("age") == approx(data["age"].mean(), abs=0.5)
+    counted = pb.fit_network(ARCS, data, numeric=numeric, missing="available")
+    assert counted.mean("age") < data["age"].mean() - 4
+
+
+def test_haphazard_holes_need_no_em():
+    asia = pb.examples.asia()
+    assert pb.fit_network(asia.graph, with_holes(asia.sample(1000, 1), 0.2)).em_trace is None
+
+
+def test_a_graph_too_dense_for_em_is_counted_with_a_warning(monkeypatch):
+    monkeypatch.setattr(elimination, "MAX_WORK", -1)
+    with pytest.warns(pb.PgmBayesWarning, match="too dense for EM"):
+        assert pb.fit_network(ARCS, survey(), numeric="bins").em_trace is None
+
+
+def test_error_bars_after_em_count_only_the_observed_rows():
+    data = pd.DataFrame({"coin": ["heads"] * 30 + ["tails"] * 70 + [None] * 900})
+    net = pb.fit_network(pb.chow_liu(data.dropna()), data, missing="em", tol=1e-12)
+    bounds = net.credible_interval("coin", n_samples=4000).loc["heads", ["lower", "upper"]]
+    assert bounds.tolist() == approx(beta(31, 71).interval(0.95), abs=0.01)
