@@ -1,5 +1,6 @@
 """A classifier over any DAG: one that a search finds, or the user's own."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
@@ -24,6 +25,7 @@ from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.methods import Strategy
 from pgm_bayes.learning.tables.counted import check_pairs
+from pgm_bayes.learning.tables.estimator import TableEstimator
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag
 from pgm_bayes.structures.record import LearningRecord
@@ -55,8 +57,8 @@ class NetworkClassifier(BayesClassifier):
     ess, required, forbidden, tiers, max_parents, time_limit, random_state
         As in `learn_structure`. The class goes by the name of `y`. With `graph` there is no
         search, so its options are refused.
-    smoothing : {"auto", "laplace", "hierarchical", "additive"}
-        As in `fit_network`.
+    smoothing : {"auto", "laplace", "hierarchical", "additive"}, optional
+        As in `fit_network`. The default is "auto" with `graph`, and else that of `BayesClassifier`.
     hidden : dict, optional
         Nodes of `graph` that have no column, as in `fit_network`. Needs ``missing="em"``.
     **options
@@ -76,7 +78,6 @@ class NetworkClassifier(BayesClassifier):
     _: KW_ONLY
     numeric: str | None = None
     missing: str | None = None
-    smoothing: str | None = "auto"
     ess: float = 1.0
     required: Arcs = ()
     forbidden: Arcs = ()
@@ -103,6 +104,14 @@ class NetworkClassifier(BayesClassifier):
         counter = data.counter
         graph = self._search(data) if self.graph is None else rescored(self._given(), counter)
         return NumberedGraphs.of(data, [classifier_structure(graph, counter.names)])
+
+    def choose_tables(self) -> TableEstimator:
+        """A given graph's families can be too large for the rows, as those of a search are not."""
+        if self.graph is None or self.smoothing is not None:
+            return super().choose_tables()
+        settled = copy.copy(self)
+        settled.smoothing = "auto"
+        return BayesClassifier.choose_tables(settled)
 
     def _without_words(self) -> nx.DiGraph:
         """The given graph. Bags of words are put under the class after it has been fitted."""

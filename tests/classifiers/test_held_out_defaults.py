@@ -49,6 +49,16 @@ def test_noise_of_many_labels_gets_nearly_one_table_for_all_classes():
     assert pb.NaiveBayes(smoothing="laplace").fit(X, y).predict_proba(X)[:, 1].std() > 0.04
 
 
+def test_only_a_given_graph_is_smoothed_as_fit_network_does():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(list("abc"), (150, 4)), columns=list("pqrs"))
+    y = pd.Series((X == "a").sum(axis=1) > 1, name="y")
+    arcs = [(name, "y") for name in X]
+    given = pb.NetworkClassifier(arcs).fit(X, y).network_.cpt("y").to_numpy()
+    assert given == approx(pb.fit_network(arcs, X.assign(y=y)).cpt("y").to_numpy())
+    assert isinstance(pb.NetworkClassifier().choose_tables(), type(pb.TAN().choose_tables()))
+
+
 def test_a_gaussian_is_kept_only_where_it_fits():
     X, y = shifted(600, [1, 1, 0, 0])
     X[1] = np.exp(2 * X[1])
