@@ -156,7 +156,7 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
     if overflow <= _SLIGHT_OVERFLOW or len(scene.nodes) > _MOST_IN_COLUMNS or has_fixed_ranks:
         return
     inner = [number for number, arc in enumerate(scene.arcs) if arc.parent not in scene.hubs]
-    if len(inner) > _MOST_FOLDED_DENSITY * len(scene.nodes):
+    if len(inner) > max(_MOST_FOLDED_DENSITY * len(scene.nodes), _FEW_ARCS):
         return
     graph = nx.DiGraph()
     graph.add_nodes_from(scene.nodes)
