@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: demo test kernels lint bench docs
+.PHONY: demo test kernels lint bench docs pictures
 
 demo: .venv/.has-core
 	$(BIN)/pgm-bayes compare example:wine --target cultivar -o demo-output
@@ -29,8 +29,11 @@ bench: .venv/.has-bench
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 
-docs: .venv/.has-test
-	for name in reference gallery screenshot; do $(BIN)/python docs/make_$$name.py || exit; done
+docs: .venv/.has-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+pictures: .venv/.has-test
+	for name in gallery screenshot; do $(BIN)/python docs/make_$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

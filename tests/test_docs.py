@@ -1,12 +1,16 @@
 """Every example in the manual runs."""
 
+import inspect
 import re
 import runpy
 import shlex
+from operator import attrgetter
 from pathlib import Path
 
 import nbformat
 import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
 from nbclient import NotebookClient
 
 import pgm_bayes as pb
@@ -48,9 +52,28 @@ def test_a_notebook_runs_after_a_plain_install_and_shows_pictures(path, tmp_path
     assert all(text.strip() and "\r" not in text for text in streams)
 
 
-def test_the_reference_is_what_its_script_writes():
-    written = runpy.run_path(str(ROOT / "docs/make_reference.py"))["page"]()
-    assert written == (ROOT / "docs/reference.md").read_text("utf-8")
+def test_the_site_builds_strictly_has_every_public_name_and_needs_no_other_host(tmp_path):
+    build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path)))
+
+    reference = "".join(page.read_text("utf-8") for page in tmp_path.glob("reference/*.html"))
+    described = set(re.findall(r'<h\d id="pgm_bayes\.([\w.]+)"', reference))
+    public = {*pb.__all__, *(f"examples.{name}" for name in pb.examples.__all__)} - {"examples"}
+    assert public - described == set()
+    assert "Network.query" in described and "Network.with_tables" not in described
+
+    for page in tmp_path.rglob("*.html"):
+        if page.name == "404.html":  # Its paths start at the server's root.
+            continue
+        for address in re.findall(
+            r'<(?:link|script|img)[^>]* (?:href|src)="([^"]+)', page.read_text("utf-8")
+        ):
+            assert (page.parent / address).is_file(), (page.name, address)
+
+
+def test_each_name_in_the_reference_links_to_the_file_that_defines_it():
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    for name, path in re.findall(r"\[`([\w.]+)`\]\(\.\./([\w./]+)\)", page):
+        assert Path(inspect.getfile(attrgetter(name)(pb))).as_posix().endswith(path), name
 
 
 def test_the_gallery_page_is_what_its_script_writes(tmp_path):
