@@ -306,3 +306,12 @@ def test_exact_search_finds_the_best_of_all_orders():
     for start in (None, backwards):
         graph = pb.learn_structure(data, "exact", start=start)
         assert graph.graph["score"] == pytest.approx(best[0], abs=1e-3)
+
+
+def test_a_climb_misses_no_parent_of_a_label_that_is_nearly_separated():
+    data = pb.examples.iris()
+    graph = pb.hill_climb(data)
+    for column in set(data) - nx.descendants(graph, "species") - {"species"}:
+        larger = graph.copy()
+        larger.add_edge(column, "species")
+        assert pb.score(larger, data) <= graph.graph["score"] + 1e-6

@@ -112,7 +112,7 @@ class PenalisedRegression:
             costs = self._added_penalty(len(terms), sizes - present) + self.per_arc * (present == 0)
             costs[~is_new | (sizes < design.least_sizes[group, None])] = np.inf
             net = gains - costs
-            is_promising = (response.slack * gains > costs).any(axis=1).tolist()
+            is_promising = (response.most_gain(terms, gains) > costs).any(axis=1).tolist()
             best_sizes = (net.argmax(axis=1) + 1).tolist()
             yield from map(
                 Offer, net.max(axis=1).tolist(), is_promising, zip(group.tolist()), zip(best_sizes)
@@ -150,7 +150,7 @@ class PenalisedRegression:
             costs[(first_sizes < least[0]) | (second_sizes < least[1]) | (n_added == 0)] = np.inf
             net = gains - costs
             best = np.unravel_index(net.argmax(), net.shape)
-            is_promising = bool((response.slack * gains > costs).any())
+            is_promising = bool((response.most_gain(terms, gains) > costs).any())
             yield Offer(float(net[best]), is_promising, pair, (int(best[0]) + 1, int(best[1]) + 1))
 
     def _promised(self, explained: Array) -> Array:

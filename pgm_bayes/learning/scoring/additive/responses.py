@@ -20,6 +20,8 @@ Fit = TypeVar("Fit")
 _HIDDEN_BY_TIES = 0.02
 # Terms are kept in single precision, so a smaller share of a variance is rounding.
 _LEAST_VARIANCE = 1e-6
+# An iterated fit may gain so many times what a score test promises.
+_LEAST_SLACK = 1.5
 
 
 class Response(ABC):
@@ -33,11 +35,7 @@ class Response(ABC):
         The log-likelihood with no term.
     work : int
         The cells that its fits have gone over: rows times coefficients.
-    slack : float
-        The true gain of more terms is taken to be at most so many times what a score test promises.
     """
-
-    slack = 1.5
 
     def __init__(self, design: Design, n_equations: int, null_likelihood: float) -> None:
         self.design = design
@@ -48,6 +46,10 @@ class Response(ABC):
     @abstractmethod
     def gain(self, terms: Scope) -> float:
         """What these terms add to the log-likelihood."""
+
+    def most_gain(self, terms: Scope, promised: Array) -> Array:
+        """The most that further terms are taken to gain, where a score test promises so much."""
+        return promised
 
     @abstractmethod
     def _whitened_residuals(self, terms: Scope) -> Array:
@@ -88,8 +90,6 @@ class GaussianResponse(Response):
     No probability exceeds 1, so no fit gains more than the entropy of the node's values. That keeps
     an exact fit from gaining without bound as its variance collapses.
     """
-
-    slack = 1.0
 
     def __init__(
         self,
@@ -187,6 +187,12 @@ class IteratedResponse(Response, Generic[Fit]):
         if not terms or not self.n_equations:
             return 0.0
         return self._fitted(terms)[1] - self.null_likelihood
+
+    def most_gain(self, terms: Scope, promised: Array) -> Array:
+        """The test takes all rows as equally telling. Near separation few are, and it promises less."""
+        unexplained = max(-self.null_likelihood - self.gain(terms), 1e-9)
+        slack = max(_LEAST_SLACK, -self.null_likelihood / unexplained)
+        return np.minimum(slack * promised, unexplained)  # type: ignore[no-any-return]
 
     @abstractmethod
     def _fit(self, terms: Scope) -> tuple[Fit, float]:
