@@ -48,3 +48,11 @@ def test_error_bars_after_em_count_only_the_observed_rows():
     net = pb.fit_network(pb.chow_liu(data.dropna()), data, missing="em", tol=1e-12)
     bounds = net.credible_interval("coin", n_samples=4000).loc["heads", ["lower", "upper"]]
     assert bounds.tolist() == approx(beta(31, 71).interval(0.95), abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["pc", "mmhc"])
+@pytest.mark.parametrize("numeric", [None, "bins"])
+def test_an_amount_that_only_smokers_have_does_not_cut_smoking_off(method, numeric):
+    data = survey().assign(smokes=lambda table: table["amount"].notna())
+    graph = pb.learn_structure(data, method, numeric=numeric)
+    assert graph.to_undirected().has_edge("age", "smokes")

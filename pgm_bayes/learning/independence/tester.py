@@ -54,6 +54,7 @@ class Tester:
         self.missing_as_state = missing_as_state
         self.function = function
         self.deadline = deadline
+        self._drops_rows = np.array(counter.has_holes) & (not missing_as_state)
         self.is_counted = np.array(
             [
                 column.discrete and not (additive and is_ordered(column))
@@ -98,6 +99,9 @@ class Tester:
             if self.is_out_of_time():
                 break
             self._fill(results[:, block], node, sets[block], others)
+        if self._drops_rows.any():
+            # Given an amount that only smokers have, everyone smokes. That says nothing of smoking.
+            results[:, self._drops_rows[sets].any(axis=1)[:, None] & (results[1] == 0)] = np.nan
         return results
 
     def run_calibrated(
