@@ -41,12 +41,13 @@ def rank_by_tiers(scene: Scene) -> Ranking:
         for parent, child in graph.edges
         if unit[parent] != unit[child]
     )
-    for earlier, later in itertools.pairwise(scene.tiers):
-        pairs = itertools.product({unit[name] for name in earlier}, {unit[name] for name in later})
-        order.add_edges_from(sorted(pairs), weight=0)
+    # An unseen node between two tiers keeps them in order, with far fewer arcs than pair by pair.
+    for border, (earlier, later) in enumerate(itertools.pairwise(scene.tiers), len(graph)):
+        order.add_edges_from(((unit[name], border) for name in earlier), weight=0)
+        order.add_edges_from(((border, unit[name]) for name in later), weight=0)
     while not nx.is_directed_acyclic_graph(order):  # An arc against the tiers gives way to them.
         order.remove_edge(*max(nx.find_cycle(order), key=lambda arc: order.edges[arc]["weight"]))
-    unit_ranks = shortest_ranks(len(graph), list(order.edges(data="weight")))
+    unit_ranks = shortest_ranks(len(graph) + len(scene.tiers), list(order.edges(data="weight")))
     ranks = {name: unit_ranks[unit[name]] for name in graph}
     return Ranking(ranks, turned | {arc for arc in graph.edges if ranks[arc[0]] > ranks[arc[1]]})
 
