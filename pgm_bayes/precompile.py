@@ -35,6 +35,12 @@ def _ensemble() -> None:
     pb.examples.asia().sample(1)
 
 
+def _boosting() -> None:
+    flowers = pd.concat([pb.examples.iris()] * 2)
+    is_long = flowers.iloc[:, :2] > flowers.iloc[:, :2].median()
+    pb.AutoClassifier().fit(flowers.iloc[:, :2], is_long.iloc[:, 0] ^ is_long.iloc[:, 1])
+
+
 def _linear() -> None:
     flowers = pb.examples.iris()
     numbers = flowers.select_dtypes("number")
@@ -64,6 +70,7 @@ GROUPS: dict[str, Callable[[], None]] = {
     "inference": _inference,
     "ensemble": _ensemble,
     "others": _others,
+    "boosting": _boosting,
 }
 
 

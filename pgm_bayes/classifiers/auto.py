@@ -22,7 +22,9 @@ from pgm_bayes.model.pools import Pool, Stacking
 from pgm_bayes.runtime.arrays import generator
 
 _MOST_PARENTS = 5
+_BOOSTED = "boosted tables"
 _IN_WORDS = {
+    _BOOSTED: "small tables multiply the star's odds, and share its weight.",
     STAR: "Each column adds its own evidence.",
     LINEAR: "The numbers vary together, in the same way in every class.",
     QUADRATIC: "The numbers vary together, in each class in its own way.",
@@ -34,8 +36,8 @@ _IN_WORDS = {
 class AutoClassifier(PooledClassifier):
     """The most accurate classifier here, with nothing to tune.
 
-    It pools a star trained on the class loss, linear-Gaussian networks under the class, and
-    k-dependence networks. Their weights come from rows that they did not see.
+    It trains a star on the class loss, and boosts it with small tables over up to four columns.
+    Linear-Gaussian and k-dependence networks join it where they help on rows that they did not see.
 
     Parameters
     ----------
@@ -53,7 +55,9 @@ class AutoClassifier(PooledClassifier):
     weights_ : numpy.ndarray
         How much each network counts.
     members_ : pandas.DataFrame
-        For each kind of member: its number of networks, its weight, and what it assumes.
+        For each kind of member: its number of networks, its weight, and what it assumes. Then, for
+        each set of columns that act together in the boosted tables, its `effect`: how far it
+        typically moves the log-odds, beyond what its parts do.
 
     Examples
     --------
@@ -70,15 +74,23 @@ class AutoClassifier(PooledClassifier):
 
     @property
     def members_(self) -> pd.DataFrame:
-        """The kinds of member, in the order of `networks_`."""
-        stacking = state_of(self).mixture.pool
+        """The kinds of member, in the order of `networks_`; then the columns that act together."""
+        mixture = state_of(self).mixture
+        stacking, star = mixture.pool, mixture.networks[0]
         assert isinstance(stacking, Stacking)
-        rows = {
-            group.name: (len(group.member_weights), group.weight, _IN_WORDS.get(group.name, ""))
+        rows = [
+            (name, len(group.member_weights), group.weight, math.nan, _IN_WORDS.get(name, ""))
             for group in stacking.groups
-        }
-        frame = pd.DataFrame.from_dict(rows, "index", columns=["networks", "weight", "assumes"])
-        return frame.rename_axis("member")
+            for name in [group.name]
+        ]
+        if (boosted := stacking.boosted) is not None:
+            n_tables = len(boosted.tables.tables)
+            rows.append((_BOOSTED, 0, math.nan, math.nan, f"{n_tables:,} {_IN_WORDS[_BOOSTED]}"))
+            for nodes, effect in boosted.interactions:
+                name = " × ".join(str(star.columns[node].name) for node in nodes)
+                rows.append((name, 0, math.nan, effect, "These act together."))
+        columns = ["member", "networks", "weight", "effect", "assumes"]
+        return pd.DataFrame(rows, columns=columns).set_index("member")
 
     def plan_graphs(self) -> GraphPlan:
         # Each kind of member has its own reading of numbers, and its own tables.

@@ -198,9 +198,11 @@ def load(file: str) -> Any:
 def load_network(file: str) -> "pb.Network":
     """A network from a file, or a classifier's one network."""
     from pgm_bayes.io.formats.exportable import networks_of
+    from pgm_bayes.model.mixture import is_pooled
 
-    network, *others = networks_of(load(file))
-    if others:
+    model = load(file)
+    network = networks_of(model)[0]
+    if is_pooled(model):
         raise pb.PgmBayesError(
             "A mixture is no single network. pgm-bayes explain gives its class's posterior."
         )

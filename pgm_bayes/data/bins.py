@@ -129,8 +129,13 @@ def sorted_rows(values: Array, weights: Array | None, classes: Array | None) -> 
 
 def with_splits(column: Column, values: Array, splits: list[int]) -> Column:
     """The column with a cut just before each of these positions in its sorted values."""
-    cuts = tuple(_between(float(values[split - 1]), float(values[split])) for split in splits)
+    cuts = cuts_at(values, splits)
     return with_cuts(column, cuts, bin_medians(values, cuts))
+
+
+def cuts_at(values: Array, splits: list[int]) -> tuple[float, ...]:
+    """A number just before each of these positions in some sorted values."""
+    return tuple(_between(float(values[split - 1]), float(values[split])) for split in splits)
 
 
 def with_cuts(column: Column, cuts: tuple[float, ...], typical: tuple[float, ...]) -> Column:

@@ -19,6 +19,7 @@ from pgm_bayes.data.schema import Schema
 from pgm_bayes.experiments.measures import Function
 from pgm_bayes.experiments.warning_log import Caught, recorded_warnings
 from pgm_bayes.io.saved.values import value_to_json
+from pgm_bayes.model.mixture import is_pooled
 from pgm_bayes.plotting.mixtures import member_frequencies
 from pgm_bayes.runtime.arrays import Array, Floats, Integers
 
@@ -140,7 +141,7 @@ def described(model: BayesClassifier, X: Attributes) -> dict[str, Any]:
     columns = described_columns(model.schema_, X)
     if len(model.schema_.used) > _MOST_NODES:
         return {"columns": columns}
-    is_mixture = len(model.networks_) > 1
+    is_mixture = is_pooled(model)
     graph = nx.relabel_nodes(member_frequencies(model) if is_mixture else model.graph_, str)
     drawn_keys = ("criterion", "strength", "numeric")
     graph.graph = {key: graph.graph[key] for key in drawn_keys if key in graph.graph}

@@ -67,7 +67,7 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
         )
     tables = networks_data(networks, columns)
     words = words_data(bags, columns)
-    is_single = len(networks) == 1
+    is_single = len(networks) == 1 and not (classifier and classifier["isBoostedStar"])
     scene = _with_bars(networks[0]) if is_single else _summary(source)
     own = dict(networks[0].schema) if is_single else {}
     if not isinstance(source, Network):

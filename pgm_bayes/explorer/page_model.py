@@ -50,11 +50,7 @@ def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> l
         for table in network.tables
     )
     n_numbers += sum(bag.counts.size for bag in networks[0].core.words.values() if bag.weight)
-    if n_numbers > MOST_NUMBERS:
-        raise TooLargeError(
-            f"A page holds at most {MOST_NUMBERS:,} table entries, and this model has "
-            f"{n_numbers:,}. {_WAY_OUT}"
-        )
+    _check_size(n_numbers)
     number = {column.name: at for at, column in enumerate(variables)}
     found = []
     products = 0.0
@@ -86,6 +82,14 @@ def networks_data(networks: Sequence[Network], variables: Sequence[Column]) -> l
                 "redundancy": stand_in.redundancy,
             }
     return found
+
+
+def _check_size(n_numbers: int) -> None:
+    if n_numbers > MOST_NUMBERS:
+        raise TooLargeError(
+            f"A page holds at most {MOST_NUMBERS:,} table entries, and this model has "
+            f"{n_numbers:,}. {_WAY_OUT}"
+        )
 
 
 def _check_work(products: float, entries: float) -> None:
@@ -195,6 +199,8 @@ def classifier_data(model: FittedState, costs: Costs | None) -> dict[str, Any]:
     """How the networks' answers become one, as in a `Mixture`, and how that becomes a decision."""
     mixture = model.mixture
     check_abilities([mixture.pool.choice], {SAVING: "A page"})
+    if (boosted := mixture.pool.boosting) is not None:
+        _check_size(sum(table.values.size for table in boosted.tables.tables))
     labels = model.classes.tolist()
     return {
         "nMembers": len(mixture.networks),  # A fallback comes after them.
@@ -208,6 +214,7 @@ def classifier_data(model: FittedState, costs: Costs | None) -> dict[str, Any]:
         "contrastFloor": CONTRAST_FLOOR,
         "leastTrust": LEAST_TRUST,
         "isStar": mixture.is_star,
+        "isBoostedStar": mixture.is_boosted_star,
     }
 
 

@@ -47,6 +47,12 @@ class HeldOutLabels(NamedTuple):
         """Each row's weighted log loss. It is at most -ln(floor), so one outlier cannot decide."""
         return -self.weights * np.log(self.of_true_class(posteriors) + floor)
 
+    def is_clearly_better(self, posteriors: Floats, others: Floats) -> bool:
+        """Whether some posteriors have less loss than others, by over a standard error."""
+        gains = self.losses(others) - self.losses(posteriors)
+        variance = (gains**2 / self.weights).sum() - gains.sum() ** 2 / self.weights.sum()
+        return bool(gains.sum() > max(variance, 0.0) ** 0.5 + 1e-6)
+
     def errors(self, posteriors: Floats) -> float:
         """The weight of the rows whose most probable class is wrong."""
         return float(self.weights @ (posteriors.argmax(axis=0) != self.classes))

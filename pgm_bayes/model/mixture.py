@@ -63,6 +63,11 @@ class Mixture:
         return self.is_one_network and all(family in ((), (0,)) for family in parents)
 
     @property
+    def is_boosted_star(self) -> bool:
+        """Whether this is a star and its boosted tables alone, whose log-odds add up by table."""
+        return len(self.networks) == 1 and self.pool.boosting is not None
+
+    @property
     def names_with_missing_state(self) -> set[Hashable]:
         """The attributes whose blanks are a state in some network."""
         columns = (column for network in self.networks for column in network.columns)
@@ -106,6 +111,13 @@ class Mixture:
         if not (logs < np.inf).all():
             raise PgmBayesError(f"{method} must return logarithms, but gave NaN or infinity.")
         return logs
+
+
+def is_pooled(source: Any) -> bool:
+    """Whether this is a classifier with several networks, or with tables beside its one network."""
+    if len(networks_in(source)) > 1:
+        return True
+    return hasattr(type(source), "networks_") and bool(source.mixture_.is_boosted_star)
 
 
 def networks_in(source: Any) -> list[Any]:

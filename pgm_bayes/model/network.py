@@ -62,6 +62,7 @@ _STORED = (
     "fit_record",
     "training",
     "stand_in",
+    "effect_errors",
 )
 
 
@@ -113,8 +114,10 @@ class Network:
         self.notes = notes
         self.fit_record = fit_record
         self.training = training
-        # Whoever trains the tables sets this.
+        # Whoever trains the tables sets these.
         self.stand_in: StandIn | None = None
+        # Of a trained star, by attribute: the (state, class) standard errors of its effects.
+        self.effect_errors: Sequence[Floats] | None = None
 
     @classmethod
     def from_cpts(

@@ -13,9 +13,11 @@ from pgm_bayes.model.abilities import CONTINUING, SAVING, STREAMING, Choice
 from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.core import Core
+from pgm_bayes.model.joint_tables import JointTables
 from pgm_bayes.model.network import Network
+from pgm_bayes.model.stand_in import Presence
 from pgm_bayes.model.weighted_attributes import weighted_log_joint
-from pgm_bayes.runtime.arrays import Flags, Floats, log, softmax
+from pgm_bayes.runtime.arrays import Flags, Floats, Scope, log, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
@@ -44,12 +46,16 @@ class Joints:
 
     def of(self, network: Network) -> LogValues:
         """One network's joint."""
-        joint = self._of_tables(network.core)
+        return self.with_stand_in(network, self.of_tables(network.core))
+
+    def with_stand_in(self, network: Network, joint: LogValues) -> LogValues:
+        """A network's joint, from that of its own tables."""
         if network.stand_in is None:
             return joint
-        return network.stand_in.joint(joint, self._of_tables(network.stand_in.core), self.rows)
+        return network.stand_in.joint(joint, self.of_tables(network.stand_in.core), self.rows)
 
-    def _of_tables(self, core: Core) -> LogValues:
+    def of_tables(self, core: Core) -> LogValues:
+        """The joint of some tables, with nothing standing in for them."""
         if self.exponents is not None:
             return weighted_log_joint(core, self.exponents, self.rows, self.n_jobs)
         return class_joint(core, self.rows, self.n_jobs, self.is_sample)
@@ -100,6 +106,11 @@ class Pool(ABC):
     def spare_networks(self) -> list[Network]:
         """The networks that the pool itself holds, beside the members."""
         return []
+
+    @property
+    def boosting(self) -> "Boosted | None":
+        """The pool of the first network and its boosted tables, if it has any."""
+        return None
 
     @property
     def choice(self) -> Choice:
@@ -187,12 +198,72 @@ def plain_pool(n_networks: int) -> Pool:
     return OneNetwork() if n_networks == 1 else MeanOfJoints()
 
 
+@dataclass(frozen=True, eq=False)
+class Boosted(Pool):
+    """A trained star, times the likelihood ratios of small tables over joined columns.
+
+        product = prior + power × (the star's trained tables - prior) + Σ tables
+        ln P(class | row) = trust × product + (1 - trust) × the star's own answer + constant
+        trust = exp(-(Σ reliance)²), over the attributes that the row lacks
+
+    The square leaves whole the trust in rows with the few blanks that training had too.
+    """
+
+    abilities = frozenset({SAVING})
+    leads_with_star = True
+
+    tables: JointTables
+    power: float
+    prior: Sequence[float]
+    reliance: Sequence[float] = ()  # By attribute of the star.
+    # The sets of the star's nodes that act together most, each with the size of its effect.
+    interactions: Sequence[tuple[Scope, float]] = ()
+
+    def combine(self, joints: Joints) -> LogValues:
+        """Log posteriors, with the star's ln P(row) as the offset."""
+        star = joints.networks[0]
+        star_rows = joints.rows.select(star.columns)
+        trained = joints.of_tables(star.core)
+        own, offset = joints.with_stand_in(star, trained)
+        product = self.product(trained.relative, joints.rows, star_rows, joints.n_jobs)
+        trust = self.trust(star_rows)
+        logs = trust * product + (1 - trust) * own
+        log_row = offset + np.logaddexp.reduce(own, axis=0)
+        return LogValues(logs - np.logaddexp.reduce(logs, axis=0), log_row)
+
+    def product(
+        self, trained: Floats, rows: Encoded, star_rows: Encoded, n_jobs: int | None = 1
+    ) -> Floats:
+        """As (class, row), from the log joint of the star's trained tables."""
+        log_prior = np.log(self.prior)[:, None]
+        log_ratios = self.tables.log_ratios(self.tables.ranks(rows, star_rows), n_jobs)
+        return log_prior + self.power * (trained - log_prior) + log_ratios  # type: ignore[no-any-return]
+
+    @property
+    def boosting(self) -> "Boosted":
+        return self
+
+    def trust(self, star_rows: Encoded) -> Floats:
+        """By row. A row with no value has none, and so gets the prior."""
+        presence = Presence.of(star_rows)
+        lacking = presence.lacking(np.array(self.reliance))
+        return np.where(presence.is_known.any(axis=0), np.exp(-(lacking**2)), 0.0)
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            **self.tables.stored(),
+            "power": self.power,
+            "reliance": list(self.reliance),
+            "interactions": [[list(nodes), effect] for nodes, effect in self.interactions],
+        }
+
+
 # Stored pickles load `Pooling`, `Group` and `Stacking` as tuples, by position.
 class _PoolingFields(NamedTuple):
     powers: list[float]
     weights: list[float]
     sharpness: float
-    contrasts: list[float] | None = None
+    contrasts: list[float] | None = None  # Only models stored as versions 1 and 2 have these.
 
 
 class Pooling(_PoolingFields, Pool):
@@ -267,6 +338,7 @@ class _StackingFields(NamedTuple):
     # Only models stored as version 2 have these, as their star has no stand-in. By its node: the
     # variance of its effect. A row that lacks a total variance v trusts the star by 1 / (1 + v)².
     variances: Sequence[float] = ()
+    boosted: Boosted | None = None  # It answers for the first group.
 
 
 class Stacking(_StackingFields, Pool):
@@ -281,22 +353,30 @@ class Stacking(_StackingFields, Pool):
 
     def combine(self, joints: Joints) -> LogValues:
         """Log posteriors, with the star's ln P(row) as the offset."""
-        remaining = iter(joints)
+        remaining = iter(replace(joints, networks=joints.networks[1:]))
         prior = np.array(self.prior)
         star, *others = self.groups
-        logs, offset = star.combine(remaining)
+        logs, offset = (self.boosted or OneNetwork()).combine(joints)
         evidence = offset + np.logaddexp.reduce(logs, axis=0)
-        trust, sharpness = self._trust_and_sharpness(joints.networks[0], joints.rows)
+        trust, sharpness = self.trust_and_sharpness(joints.networks[0], joints.rows)
         total = star.weight * trust * tempered(logs, prior, star.power)
         for group in others:
             total += group.weight * tempered(group.combine(remaining).relative, prior, group.power)
         return LogValues(log(tempered(log(total), prior, sharpness)), evidence)
 
-    def _trust_and_sharpness(
+    @property
+    def boosting(self) -> Boosted | None:
+        return self.boosted
+
+    def trust_and_sharpness(
         self, star: Network, rows: Encoded
     ) -> tuple[Floats | float, Floats | float]:
+        """By row: the share of its weight that the first group keeps, and the last power."""
         if star.stand_in is not None:
-            trust = star.stand_in.shares(rows).trust.clip(LEAST_TRUST)
+            if self.boosted is None:
+                trust = star.stand_in.shares(rows).trust.clip(LEAST_TRUST)
+            else:
+                trust = self.boosted.trust(rows.select(star.columns)).clip(LEAST_TRUST)
             return trust, np.minimum(self.sharpness, self.sharpness**trust)
         rows = rows.select(star.columns)
         lacking = sum(
@@ -316,6 +396,7 @@ class Stacking(_StackingFields, Pool):
             **self._asdict(),
             "groups": groups,
             "variances": list(self.variances),
+            "boosted": self.boosted and self.boosted.stored(),
         }
 
 

@@ -44,6 +44,14 @@ class Presence(NamedTuple):
                 is_blank[node - 1] = rows.arrays[node] == column.n_states - 1
         return cls(is_known, is_blank | ~is_known)
 
+    def lacking(self, reliance: Floats) -> Floats:
+        """By row, the total reliance on the attributes that it lacks."""
+        # Unlike a matrix product, this sum is rounded the same whatever rows come with a row.
+        total = np.zeros(self.is_known.shape[1])
+        for attribute in np.flatnonzero(self.is_lacking.any(axis=1)):
+            total += reliance[attribute] * self.is_lacking[attribute]
+        return total
+
 
 class Shares(NamedTuple):
     """By row: how much the trained tables count, and the power of the counted tables' evidence."""
@@ -55,11 +63,7 @@ class Shares(NamedTuple):
     def of(cls, presence: Presence, reliance: Floats, redundancy: float) -> Self:
         """A row with no value has no trust, and so gets the prior."""
         n_known = presence.is_known.sum(axis=0)
-        # Unlike a matrix product, this sum is rounded the same whatever rows come with a row.
-        lacking = np.zeros(len(n_known))
-        for attribute in np.flatnonzero(presence.is_lacking.any(axis=1)):
-            lacking += reliance[attribute] * presence.is_lacking[attribute]
-        trust = np.where(n_known > 0, np.exp(-lacking), 0.0)
+        trust = np.where(n_known > 0, np.exp(-presence.lacking(reliance)), 0.0)
         return cls(trust, 1 / (1 + redundancy * np.maximum(n_known - 1, 0)))
 
     def blend(self, trained: Floats, counted: Floats, prior: Floats) -> Floats:

@@ -21,6 +21,7 @@ from pgm_bayes.plotting.layout import Space
 from pgm_bayes.runtime.html import NO_MATH
 
 MOST_NODES, MOST_ARCS = 80, 250
+_MOST_JOINED = 6
 _CELL = Space(640.0, 520.0)
 _LEAST_PIXELS_PER_INCH = 60  # Names of 12 points are then 10 pixels high.
 
@@ -34,6 +35,8 @@ def classifier_html(model: Any) -> str:
     """A fitted classifier's size, its picture, and how it read each column."""
     networks = model.networks_
     size = _size(networks[0]) if len(networks) == 1 else f"a mixture of {len(networks):,} networks"
+    if (boosted := model.mixture_.pool.boosting) is not None:
+        size = f"{'a star' if len(networks) == 1 else size} and {len(boosted.tables.tables):,} boosted tables"
     facts = f"predicts {model.target_} ({len(model.classes_):,} classes); {size}"
     schema = f"<details><summary>How each column was read</summary>{model.schema_._repr_html_()}</details>"
     body = _members(model) if hasattr(model, "members_") else _picture(model, networks)
@@ -69,13 +72,23 @@ def effect_html(effect: CausalEffect) -> str:
 
 def _members(model: Any) -> str:
     """Who counts in an `AutoClassifier`, in words; and the effects in its star."""
-    members = model.members_.sort_values("weight", ascending=False, kind="stable")
+    members = model.members_
+    kinds = members[members["networks"] > 0].sort_values("weight", ascending=False, kind="stable")
     items = [
         f"<li><b>{weight:.0%}</b> {html.escape(name)}{f' ({n} networks)' if n > 1 else ''}. "
         f"{html.escape(assumes)}</li>"
-        for name, n, weight, assumes in members.itertuples()
+        for name, n, weight, assumes in kinds[["networks", "weight", "assumes"]].itertuples()
     ]
     words = f"<p>Who counts, as judged on rows that they did not see:</p><ul>{''.join(items)}</ul>"
+    joined = [
+        f"<li><b>{effect:.2f}</b> {html.escape(name)}</li>"
+        for name, effect in members["effect"].dropna().head(_MOST_JOINED).items()
+    ]
+    if joined:
+        words += (
+            "<p>Boosted tables add to the star. These columns act together, and typically move the "
+            f"log-odds by so much:</p><ul>{''.join(joined)}</ul>"
+        )
     has_effects = len(model.networks_[0].columns) > 1
     return words + (
         _image(draw_effects(model), "The effects of the attributes") if has_effects else ""

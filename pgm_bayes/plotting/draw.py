@@ -14,7 +14,7 @@ from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.errors import PgmBayesError, check_choice
 from pgm_bayes.learning.search.consensus import check_edges, nodes_of
 from pgm_bayes.model.evidence.labelled import Given
-from pgm_bayes.model.mixture import networks_in
+from pgm_bayes.model.mixture import is_pooled, networks_in
 from pgm_bayes.model.network import Network
 from pgm_bayes.plotting import mixtures, views
 from pgm_bayes.plotting.appearance import Appearance, Groups, Names
@@ -253,7 +253,7 @@ def _scenes(
             )
         return [views.bootstrap(source, bool(arc_labels))]
     networks = networks_in(source)
-    if len(networks) == 1:
+    if not is_pooled(source):
         return [_scene(networks[0], given, against, blanket, arc_labels)]
     if isinstance(members, str):
         check_choice("members", members, ("auto", "each", "frequency"))

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from pgm_bayes.classifiers.contract.classifier import state_of
 from pgm_bayes.classifiers.contract.explaining import Effect, effect_classes, effects_of
+from pgm_bayes.classifiers.contract.joint_effects import pair_effect, strongest_pairs
 from pgm_bayes.classifiers.explanation import Explanation, Explanations
 from pgm_bayes.data.column import MISSING_STATE
 from pgm_bayes.errors import PgmBayesError, check_known
@@ -19,6 +20,7 @@ from pgm_bayes.model.questions.effects import parent_effects
 from pgm_bayes.plotting import palette
 from pgm_bayes.plotting.figures import Picture, chart, finish, house_style, short
 from pgm_bayes.plotting.fonts import families_for, printable
+from pgm_bayes.plotting.heat_map import paint_pair
 from pgm_bayes.plotting.parent_effects import draw_parent_effects
 from pgm_bayes.plotting.views import percentage
 from pgm_bayes.runtime.arrays import Array
@@ -27,7 +29,7 @@ from pgm_bayes.runtime.atomic_write import PathLike
 _MOST_BARS = 20
 # A smaller part would be printed as 0.00.
 _LEAST_SHOWN = 0.005
-_MOST_PANELS, _MOST_LABELS = 9, 10
+_MOST_PANELS, _MOST_PAIRS, _MOST_LABELS = 9, 3, 10
 
 
 def draw_explanation(
@@ -132,6 +134,9 @@ def draw_effects(
     For a classifier, an effect is what a value adds to the log-odds. For a network, it is the node's
     probability or mean at each value of one parent, averaged over the other parents.
 
+    Bands and whiskers reach two standard errors each way. A pair of attributes is a heat map of
+    what the boosted tables of an `AutoClassifier` add for the two together, beyond each alone.
+
     Parameters
     ----------
     model : fitted classifier or Network
@@ -139,7 +144,8 @@ def draw_effects(
     path : str or path, optional
         As in `draw`.
     attributes : list, optional
-        The default is the nine with the largest effects.
+        Names, and pairs of names as tuples. The default is nine panels: the largest effects, and
+        up to three of the pairs in ``members_``.
     label, against : hashable, optional
         The two classes. Of two, the default is the last against the first. Of more, each of up
         to eight is drawn against the mean of all. For a network, `label` is the state to draw.
@@ -153,7 +159,7 @@ def draw_effects(
     Raises
     ------
     PgmBayesError
-        If the model is no star.
+        If the model is no star, or no table joins a pair.
 
     Examples
     --------
@@ -175,30 +181,41 @@ def draw_effects(
     effects = {
         each.column.name: each for each in sorted(effects_of(state), key=lambda each: -each.size)
     }
-    names = list(effects)[:_MOST_PANELS] if attributes is None else attributes
-    names = [names] if isinstance(names, str) else list(names)
-    check_known("attribute", names, effects)
+    names = _panels(attributes, list(effects), strongest_pairs(state))
+    pairs = {name: name for name in names if _is_pair(name) and name not in effects}
+    check_known("attribute", [part for name in names for part in pairs.get(name, [name])], effects)
+    maps = {name: pair_effect(state, *name) for name in pairs}
     if not names:
         raise PgmBayesError("There is no attribute to draw.")
     contrasts, heading = _contrasts(effect_classes(state), label, against)
     heading = f"{short(state.target)}: {heading}"
-    if state.mixture.pool.leads_with_star:
+    if state.mixture.pool.boosting is not None:
+        heading += "\nin the trained star and its boosted tables, which have"
+        heading += f" {state.mixture.weights[0]:.0%} of the weight"
+    elif state.mixture.pool.leads_with_star:
         heading += f"\nin the trained star, which has {state.mixture.weights[0]:.0%} of the weight"
     n_columns = 2 if len(names) == 4 else min(3, len(names))
     n_rows = -(-len(names) // n_columns)
     with house_style():
         figure = Picture((max(5.5, 3.1 * n_columns), 0.9 + 2.4 * n_rows), layout="constrained")
         texts = [heading, *contrasts]
-        for at, name in enumerate(names):
-            ax = figure.add_subplot(
-                n_rows, n_columns, at + 1, sharey=figure.axes[0] if at else None
-            )
+        first_curve = None
+        for place, name in enumerate(names):
+            if name in maps:
+                ax = figure.add_subplot(n_rows, n_columns, place + 1)
+                texts += paint_pair(ax, maps[name], contrasts)
+                continue
+            ax = figure.add_subplot(n_rows, n_columns, place + 1, sharey=first_curve)
+            first_curve = first_curve or ax
             texts += _paint_effect(ax, effects[name], list(contrasts.values()))
-            ax.tick_params(labelsize=9, labelleft=at % n_columns == 0)
-        figure.supylabel("effect on the log-odds", fontsize=10)
+            ax.tick_params(
+                labelsize=9, labelleft=place % n_columns == 0 or names[place - 1] in maps
+            )
+        if first_curve is not None:
+            figure.supylabel("effect on the log-odds", fontsize=10)
         families = families_for(texts)
         figure.suptitle(heading, fontfamily=list(families), fontsize=11)
-        if len(contrasts) > 1:
+        if len(contrasts) > 1 and first_curve is not None:
             lines = [
                 Line2D([], [], color=colour, linewidth=3)
                 for colour in palette.SERIES[: len(contrasts)]
@@ -208,6 +225,37 @@ def draw_effects(
         for ax in figure.axes[:-1]:
             finish(ax, None, families)
         return finish(figure.axes[-1], path, families)
+
+
+def _is_pair(name: Any) -> bool:
+    return isinstance(name, tuple) and len(name) == 2
+
+
+def _panels(
+    asked: Sequence[Hashable] | None, by_size: list[Hashable], pairs: Sequence[Hashable]
+) -> list[Any]:
+    """The attributes and the pairs to draw."""
+    if asked is None:
+        pairs = pairs[:_MOST_PAIRS]
+        return [*by_size[: _MOST_PANELS - len(pairs)], *pairs]
+    if isinstance(asked, str):
+        return [asked]
+    return [tuple(name) if isinstance(name, list) else name for name in asked]
+
+
+def _margins(effect: Effect, contrasts: list[tuple[int, int | None]]) -> Array:
+    """Two standard errors of each contrast, as (contrast, value); NaN where they are not known."""
+    if effect.errors is None:
+        return np.full((len(contrasts), len(effect.logs)), np.nan)
+    errors = effect.errors.T
+    # Effects sum to zero over n classes, so two of them have a correlation of -1 / (n - 1).
+    widening = np.sqrt(len(errors) / max(len(errors) - 1, 1))
+    return 2 * np.array(
+        [
+            errors[a] if b is None else widening * np.hypot(errors[a], errors[b])
+            for a, b in contrasts
+        ]
+    )
 
 
 def _contrasts(
@@ -234,10 +282,19 @@ def _paint_effect(ax: Axes, effect: Effect, contrasts: list[tuple[int, int | Non
             [effect.logs[:, a] - (0 if b is None else effect.logs[:, b]) for a, b in contrasts]
         )
     curves[~np.isfinite(curves)] = np.nan
+    margins = _margins(effect, contrasts)
     n_numbers = len(effect.numbers)
     title, ticks = short(effect.column.name, 30), []
     if n_numbers:
-        for curve, colour in zip(curves, palette.SERIES):
+        for curve, margin, colour in zip(curves, margins, palette.SERIES):
+            ax.fill_between(
+                effect.column.raw(effect.numbers),
+                (curve - margin)[:n_numbers],
+                (curve + margin)[:n_numbers],
+                color=colour,
+                alpha=0.2 if len(curves) == 1 else 0.12,
+                linewidth=0,
+            )
             marker = "o" if n_numbers < 12 else ""
             ax.plot(
                 effect.column.raw(effect.numbers),
@@ -259,9 +316,10 @@ def _paint_effect(ax: Axes, effect: Effect, contrasts: list[tuple[int, int | Non
         )
         width = 0.8 / len(curves)
         for at, (curve, colour) in enumerate(zip(curves, palette.SERIES)):
-            ax.bar(
-                np.arange(len(kept)) + (at + 0.5) * width - 0.4, curve[kept], width, color=colour
-            )
+            places = np.arange(len(kept)) + (at + 0.5) * width - 0.4
+            ax.bar(places, curve[kept], width, color=colour)
+            ends = (curve - margins[at])[kept], (curve + margins[at])[kept]
+            ax.vlines(places, *ends, color=palette.INK, linewidth=0.8 if len(curves) == 1 else 0.4)
         ticks = [short(effect.labels[at], 16) for at in kept]
         slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
         ax.set_xticks(

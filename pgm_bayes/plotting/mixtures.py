@@ -1,5 +1,7 @@
 """A mixture of many graphs, as the few links that its members share most."""
 
+import collections
+import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -17,11 +19,20 @@ def member_frequencies(model: Any) -> nx.DiGraph:
     """The share of a mixture's members that have each arc.
 
     In an `AutoClassifier`, only the k-dependence members count, since the others' graphs are fixed.
+    Without them, its boosted tables count, each of which links all its attributes.
     """
     graphs = model.graphs_
-    return arc_frequencies(
-        [each for each in graphs if each.graph.get("member") == "k-dependence"] or graphs
-    )
+    dependent = [graph for graph in graphs if graph.graph.get("member") == "k-dependence"]
+    boosted = model.mixture_.pool.boosting
+    if dependent or boosted is None:
+        return arc_frequencies(dependent or graphs)
+    star, tables = model.networks_[0], boosted.tables.tables
+    names = [star.columns[ranking.node].name for ranking in boosted.tables.rankings]
+    frequencies = arc_frequencies(graphs[:1])
+    pairs = (pair for table in tables for pair in itertools.combinations(table.attributes, 2))
+    for (first, second), n_tables in collections.Counter(pairs).items():
+        frequencies.add_edge(names[first], names[second], frequency=n_tables / len(tables))
+    return frequencies
 
 
 def super_parent_summary(target: Hashable, attributes: Iterable[Hashable]) -> Scene:

@@ -63,8 +63,9 @@ def test_the_gaussian_member_is_the_normal_of_its_moments():
 def task(name, n, seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(n, 5))
-    if name == "k-dependence":
-        return pd.DataFrame(x > 0), (x[:, 0] > 0) ^ (x[:, 1] > 0) ^ (rng.random(n) < 0.05)
+    if name == "k-dependence":  # Too few rows to boost.
+        is_odd = (x[:, 0] > 0) ^ (x[:, 1] > 0) ^ (rng.random(n) < 0.05)
+        return pd.DataFrame(x[:150] > 0), is_odd[:150]
     if name == "trained star":
         return pd.DataFrame(x), np.sin(2 * x).sum(axis=1) + rng.logistic(size=n) / 3 > 0
     y = rng.random(n) < 0.5

@@ -137,33 +137,3 @@ def test_the_ensemble_finds_attributes_that_matter_only_jointly():
 def test_a_column_that_says_whether_another_was_measured_does_no_harm():
     X, y = split(pb.read_table(outside("uci/hypothyroid.arff")))
     assert pb.NetworkEnsemble(8).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.97
-
-
-def lines(n, seed):
-    """A board of 4 by 4, and whether any row or column of it is all ones."""
-    X = pd.DataFrame(np.random.default_rng(seed).integers(0, 2, (n, 16)))
-    board = X.to_numpy().reshape(n, 4, 4)
-    full = board.all(axis=1).any(axis=1) | board.all(axis=2).any(axis=1)
-    return X, pd.Series(full, name="y")
-
-
-def test_contrasts_come_in_for_an_exact_rule_and_survive_saving(tmp_path):
-    model, (X, y) = pb.NetworkEnsemble().fit(*lines(3000, 0)), lines(3000, 1)
-    powers, weights, sharpness, contrasts = model.mixture_.pool
-    tempered = [
-        net.predict_proba(X, "y").to_numpy() ** t for net, t in zip(model.networks_, powers)
-    ]
-    members = np.array([p / p.sum(axis=1, keepdims=True) for p in tempered])
-    plain = np.tensordot(weights, members, 1) ** sharpness
-    pooled = plain * np.prod((members + 0.03) ** np.array(contrasts)[:, None, None], axis=0)
-    assert model.predict_proba(X) == approx(pooled / pooled.sum(axis=1, keepdims=True))
-    assert model.score(X, y) > (plain.argmax(axis=1) == y).mean() + 0.005
-    pb.save(model, tmp_path / "a.json")
-    assert np.array_equal(pb.load(tmp_path / "a.json").predict_proba(X), model.predict_proba(X))
-
-
-def test_contrasts_stay_out_where_they_would_fit_noise():
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 2, 600)
-    X = pd.DataFrame(rng.normal(size=(600, 40)) + 0.3 * y[:, None])
-    assert pb.NetworkEnsemble().fit(X, y).mixture_.pool.contrasts is None

@@ -7,6 +7,7 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.plotting.views import percentage
+from tests.classifiers.boosted_models import boosted_model, joined_table
 from tests.explorer.browser import IS_FIREFOX
 from tests.plotting.test_linear_pictures import ARCS, rows
 from tests.support import (
@@ -127,6 +128,14 @@ def test_a_classifiers_posterior_and_contributions(opened, model):
     asked.loc[asked.index[-3:], "weight"] = high + (high - low) * np.array([0.1, 1, 5])
     asked.loc[asked.index[-2], "height"] = low - (high - low)
     for _, row in asked.iterrows():
+        assert_explains_alike(page, model, model.schema_.used, row)
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_boosted_tables_answer_and_explain_as_in_python(opened, is_alone):
+    model = boosted_model(is_alone)
+    page = opened(model)
+    for _, row in with_holes(joined_table(6, 1)[0], 0.2, 1).iterrows():
         assert_explains_alike(page, model, model.schema_.used, row)
 
 

@@ -747,7 +747,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def network_(self) -> Network:
         """The fitted network."""
         network, *others = self.networks_
-        if others:
+        if others or state_of(self).mixture.is_boosted_star:
             name = type(self).__name__
             raise _MixtureError(f"{name} is a mixture: use its networks_ or graphs_.")
         return network

@@ -1,7 +1,7 @@
 """Each attribute's part in the log-odds: its Shapley value, or what it adds to all the others.
 
-In a star the parts are read from the tables. Otherwise they come from the model's answers for rows
-with some values left out, which serves any pool.
+In a star, boosted or not, the parts are read from the tables. Otherwise they come from the model's
+answers for rows with some values left out, which serves any pool.
 """
 
 import math
@@ -17,7 +17,9 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.errors import ImpossibleEvidenceError, check_choice, check_known, check_number
 from pgm_bayes.model.conditionals.gaussian import normal_log_density
+from pgm_bayes.model.joint_tables import subsets
 from pgm_bayes.model.mixture import Mixture
+from pgm_bayes.model.pools import Stacking
 from pgm_bayes.model.stand_in import Presence
 from pgm_bayes.runtime.arrays import Array, Flags, Floats, Integers, generator, log, softmax
 from pgm_bayes.runtime.progress import progress
@@ -29,6 +31,7 @@ MOST_EXACT = 10
 PREDICTIONS_FOR_ONE_ROW, PREDICTIONS_IN_A_TABLE = 2000, 200
 _FEWEST_ORDERS, _MOST_ORDERS = 4, 100
 _BATCH_CELLS = 2**22
+_BLOCK_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -74,14 +77,20 @@ def contributions(
     mixture, method = state.mixture, asked.method
     is_given = _given(mixture, rows)
     errors = np.where(is_given, 0.0, np.nan)
+    code_of = mixture.networks[0].columns[0].code_of
+    codes = np.array([code_of.get(label, -1) for label in state.classes.tolist()])
     if mixture.is_star and (method == "shapley" or mixture.networks[0].stand_in is None):
-        code_of = mixture.networks[0].columns[0].code_of
-        codes = np.array([code_of.get(label, -1) for label in state.classes.tolist()])
         parts = np.where(is_given, _star_parts(mixture, rows, codes[pairs]), np.nan)
         return Contributions(pairs, posteriors, log_odds, prior, parts, errors, method)
 
     if not (np.isfinite(log_odds) & np.isfinite(prior)).all():
         method = "removal"
+    if method == "shapley" and mixture.is_boosted_star:
+        parts = _boosted_parts(mixture, rows, codes[pairs], is_given)
+        # What no attribute owns, such as a table of blanks alone, the row's values share equally.
+        rest = (log_odds - prior - parts.sum(axis=1)) / np.maximum(is_given.sum(axis=1), 1)
+        parts = np.where(is_given, parts + rest[:, None], np.nan)
+        return Contributions(pairs, posteriors, log_odds, prior, parts, errors, method)
     parts = errors.copy()
     seed = int(generator(asked.random_state).integers(2**63))
     n_given = is_given.sum(axis=1)
@@ -147,6 +156,45 @@ def leaf_logs(column: Column, table: Floats, values: Array) -> Floats:
     return np.where(np.isnan(values), 0.0, logs)
 
 
+def _leaf_terms(
+    mixture: Mixture, tables: Sequence[Floats], rows: Encoded, pairs: Integers
+) -> Floats:
+    """What each leaf of a star with these tables adds to the log-odds, as (attribute, row)."""
+    network = mixture.networks[0]
+    star_rows = rows.select(network.columns)
+    places = pairs, np.arange(rows.n_rows)
+    parts = np.zeros((len(rows.columns), rows.n_rows))
+    for node, column in enumerate(network.columns):
+        exponent = (mixture.exponents or {}).get(column.name, 1.0)
+        if network.parents[node] and exponent and column.name in rows.position:
+            logs = leaf_logs(column, tables[node], star_rows.arrays[node])
+            parts[rows.position[column.name]] = exponent * difference(*logs[places])
+    return parts
+
+
+def _boosted_parts(mixture: Mixture, rows: Encoded, pairs: Integers, is_given: Flags) -> Floats:
+    """Exact Shapley values of a star and its boosted tables, as (row, attribute).
+
+    At a row's own trust, its log-odds are a sum over tables, and so are the Shapley values.
+    """
+    star, stacking = mixture.networks[0], mixture.pool
+    assert isinstance(stacking, Stacking) and stacking.boosted is not None
+    boosted, tables = stacking.boosted, stacking.boosted.tables
+    star_rows = rows.select(star.columns)
+    product = boosted.power * _leaf_terms(mixture, star.tables, rows, pairs)
+    joined = [rows.position[star.columns[ranking.node].name] for ranking in tables.rankings]
+    ranks, is_player = tables.ranks(rows, star_rows), is_given.T[joined]
+    blocks = row_blocks(rows.n_rows, _BLOCK_ROWS)
+    for block in progress(blocks, "Explaining", len(blocks)):
+        product[joined, block] += tables.shapley_values(
+            ranks[:, block], is_player[:, block], pairs[:, block]
+        )
+    trust = boosted.trust(star_rows)
+    parts = trust * product + (1 - trust) * _star_parts(mixture, rows, pairs).T
+    _, sharpness = stacking.trust_and_sharpness(star, rows)
+    return np.where(is_given, (sharpness * parts).T, 0.0)
+
+
 def _star_parts(mixture: Mixture, rows: Encoded, pairs: Integers) -> Floats:
     """Each attribute's term in the log-odds of (2, row) states of the class, as (row, attribute).
 
@@ -154,21 +202,12 @@ def _star_parts(mixture: Mixture, rows: Encoded, pairs: Integers) -> Floats:
     """
     network = mixture.networks[0]
     star_rows = rows.select(network.columns)
-    places = pairs, np.arange(rows.n_rows)
-
-    def terms(tables: Sequence[Floats]) -> Floats:
-        parts = np.zeros((len(rows.columns), rows.n_rows))
-        for node, column in enumerate(network.columns):
-            exponent = (mixture.exponents or {}).get(column.name, 1.0)
-            if network.parents[node] and exponent and column.name in rows.position:
-                logs = leaf_logs(column, tables[node], star_rows.arrays[node])
-                parts[rows.position[column.name]] = exponent * difference(*logs[places])
-        return parts
-
-    parts = terms(network.tables)
+    parts = _leaf_terms(mixture, network.tables, rows, pairs)
     if (stand_in := network.stand_in) is not None:
         trust, power = stand_in.shares(star_rows)
-        parts = trust * parts + (1 - trust) * power * terms(stand_in.tables)
+        parts = trust * parts + (1 - trust) * power * _leaf_terms(
+            mixture, stand_in.tables, rows, pairs
+        )
         # The two class tables differ a little. The row's values share that equally.
         gap = difference(log(network.tables[0]), log(stand_in.tables[0]))[pairs]
         n_known = Presence.of(star_rows).is_known.sum(axis=0)
@@ -229,7 +268,7 @@ class _Game(NamedTuple):
 
 def _exact_shapley(game: _Game, n: int) -> Floats:
     """φᵢ = Σ |S|!·(n - |S| - 1)! / n! · (v(S with i) - v(S)), over the sets S that lack i."""
-    kept = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
+    kept = subsets(n)
     by_size = np.array([1 / (n * math.comb(n - 1, size)) for size in range(n)])
     n_others = kept.sum(axis=1, keepdims=True) - kept
     return np.asarray(game.values(kept) @ (np.where(kept, 1, -1) * by_size[n_others]))

@@ -186,6 +186,7 @@ class Effect(NamedTuple):
     labels: list[Any]
     logs: Array  # (value, class): ln P(value | class), less the mean over the classes
     size: float  # The mean absolute effect, with the values as likely as the model finds them.
+    errors: Array | None = None  # The standard errors of `logs`, where the model knows them.
 
 
 def effects_of(state: FittedState) -> list[Effect]:
@@ -199,8 +200,8 @@ def effects_of(state: FittedState) -> list[Effect]:
     target = network.columns[0]
     codes = [target.code_of[label] for label in state.classes.tolist() if label in target.code_of]
     effects = []
-    for column, family, table in zip(network.columns, network.parents, network.tables):
-        if not family:
+    for node, (column, table) in enumerate(zip(network.columns, network.tables)):
+        if not network.parents[node]:
             continue
         if column.discrete:
             numbers = np.array(column.typical)
@@ -222,10 +223,33 @@ def effects_of(state: FittedState) -> list[Effect]:
         exponent = (state.mixture.exponents or {}).get(column.name, 1.0)
         logs = exponent * logs if exponent else np.zeros_like(logs)
         size = np.average(np.abs(np.where(is_finite, logs, 0)).mean(axis=1), weights=shares)
-        effects.append(
-            Effect(column, numbers, list(column.states[len(numbers) :]), logs, float(size))
-        )
+        errors = _effect_errors(network, node, codes, numbers)
+        errors = None if errors is None else exponent * errors
+        labels = list(column.states[len(numbers) :])
+        effects.append(Effect(column, numbers, labels, logs, float(size), errors))
     return effects + [_effect_of_words(node, codes) for node in state.mixture.words]
+
+
+def _effect_errors(network: Network, node: int, codes: list[int], numbers: Array) -> Array | None:
+    """As (value, class). Counted tables give them by the delta method, each class apart."""
+    if network.effect_errors is not None:
+        return network.effect_errors[node - 1][:, codes]
+    if network.fit_record is None or network.fit_record.statistics is None:
+        return None
+    table, statistics = network.tables[node][codes], network.fit_record.statistics[node]
+    if network.columns[node].discrete:
+        n_rows = statistics[codes, : table.shape[1]].sum(axis=1) + 1
+        with np.errstate(divide="ignore"):
+            variances = (1 / table.T - 1) / n_rows
+    else:
+        mean, deviation = table.T
+        squares = ((numbers[:, None] - mean) / deviation) ** 2
+        n_rows = network.fit_record.statistics[0][codes] + 1
+        variances = (squares + (squares - 1) ** 2 / 2) / n_rows
+    # An effect is its own logarithm less the mean of all classes'.
+    n = len(codes)
+    variances = np.minimum(variances, 1e300)
+    return np.sqrt(variances * max(1 - 2 / n, 0) + variances.sum(axis=1, keepdims=True) / n**2)
 
 
 def _effect_of_words(node: Multinomial, codes: list[int]) -> Effect:

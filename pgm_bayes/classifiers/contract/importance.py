@@ -8,11 +8,13 @@ from scipy.special import rel_entr
 
 from pgm_bayes.classifiers.contract.contributions import leaf_logs
 from pgm_bayes.classifiers.contract.decisions import FittedState
+from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.core import Core
+from pgm_bayes.model.pools import Boosted
 from pgm_bayes.model.questions.sampled import drawn_cells
-from pgm_bayes.runtime.arrays import Floats, log, softmax
+from pgm_bayes.runtime.arrays import Flags, Floats, log, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
 
@@ -43,7 +45,10 @@ def importances(state: FittedState) -> Floats:
         rows = Encoded(tuple(core.columns), arrays, n_rows)
         prior = class_joint(core, Encoded((), (), 1), 1, is_sample=True).relative
         whole = core.log_joint(rows, 0).relative
-        for node, alone, without in _answers(core, rows, whole):
+        answers = _answers(core, rows, whole)
+        if network is mixture.networks[0] and (boosted := mixture.pool.boosting) is not None:
+            whole, answers = _with_boosted_tables(boosted, rows, whole, answers)
+        for node, alone, without in answers:
             information = (_divergence(alone, prior) + _divergence(whole, without)) / 2
             totals[core.columns[node].name] += weight * information
     for words in mixture.words:
@@ -72,6 +77,40 @@ def _answers(core: Core, rows: Encoded, whole: Floats) -> Iterator[tuple[int, Fl
         logs = class_joint(core, variants, None, is_sample=True).relative
         alone, without = np.moveaxis(logs.reshape(len(logs), 2, len(nodes), -1), 0, 2)
         yield from zip(nodes.tolist(), alone, without)
+
+
+def _with_boosted_tables(
+    boosted: Boosted, rows: Encoded, whole: Floats, answers: Iterator[tuple[int, Floats, Floats]]
+) -> tuple[Floats, Iterator[tuple[int, Floats, Floats]]]:
+    """The same for the product of a star and its tables. A bin stands for its typical number."""
+    tables = boosted.tables
+    columns, arrays = [], []
+    for ranking in tables.rankings:
+        if ranking.cuts is not None:
+            binned = rows.columns[ranking.node]
+            columns.append(Column(binned.name, "gaussian"))
+            arrays.append(np.append(binned.typical, np.nan)[rows.arrays[ranking.node]])
+    ranks = tables.ranks(Encoded(tuple(columns), arrays, rows.n_rows), rows)
+    nodes = np.array([[ranking.node] for ranking in tables.rankings])
+    left_out = np.array([[ranking.left_out] for ranking in tables.rankings], np.uint16)
+    log_prior = np.log(boosted.prior)[:, None]
+
+    def of_tables(is_kept: Flags) -> Floats:
+        return tables.log_ratios(np.where(is_kept, ranks, left_out), None)
+
+    def of_star(logs: Floats) -> Floats:
+        return log_prior + boosted.power * (logs - log_prior)  # type: ignore[no-any-return]
+
+    of_all, of_none = of_tables(nodes >= 0), of_tables(nodes < 0)
+
+    def boosted_answers() -> Iterator[tuple[int, Floats, Floats]]:
+        for node, alone, without in answers:
+            is_joined = node in nodes
+            own = of_tables(nodes == node) - of_none if is_joined else 0.0
+            rest = of_tables(nodes != node) if is_joined else of_all
+            yield node, of_star(alone) + own, of_star(without) + rest
+
+    return of_star(whole) + of_all, boosted_answers()
 
 
 def _divergence(first: Floats, second: Floats) -> float:

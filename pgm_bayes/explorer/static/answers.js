@@ -36,7 +36,8 @@ function attempt(model, findings) {
   const { networks, classifier } = model;
   try {
     const verdict = classifier ? classify(model, findings) : undefined;
-    const marginals = networks.length === 1 ? marginalsOf(model, findings) : [];
+    const isSingle = networks.length === 1 && !classifier?.isBoostedStar;
+    const marginals = isSingle ? marginalsOf(model, findings) : [];
     if (verdict === null || marginals === null) return { problem: IMPOSSIBLE };
     // The tables alone know nothing of exponents, and the class's bars must be the model's answer.
     if (verdict && marginals[0]) {

@@ -2,6 +2,7 @@
 // A finding is { state }, { states }, { number }, { low, high }, { words }, or undefined.
 // Findings are listed by variable, the class first.
 
+import { boostedRatios, boostedShapleyValues, rankFindings } from "./boosted.js";
 import { logProbability, logSumExp, normalised } from "./elimination.js";
 import { wordEvidence } from "./words.js";
 
@@ -55,12 +56,18 @@ function countedOf(network) {
   return standIn.network;
 }
 
-/** How much the trained tables count in a row, and the power of the counted tables' evidence. */
-function standInShares({ nodes, standIn }, values) {
+/** The number of values in a row, and the total reliance on those that it lacks. */
+function presence(nodes, values, reliance) {
   const nKnown = values.slice(1).filter((value) => value !== undefined).length;
   const lacks = (at) =>
     values[at] === undefined || (nodes[at].hasMissingState && values[at] === nodes[at].size - 1);
-  const lacking = standIn.reliance.reduce((sum, part, at) => sum + (lacks(at + 1) ? part : 0), 0);
+  const lacking = reliance.reduce((sum, part, at) => sum + (lacks(at + 1) ? part : 0), 0);
+  return { nKnown, lacking };
+}
+
+/** How much the trained tables count in a row, and the power of the counted tables' evidence. */
+function standInShares({ nodes, standIn }, values) {
+  const { nKnown, lacking } = presence(nodes, values, standIn.reliance);
   const power = 1 / (1 + standIn.redundancy * Math.max(nKnown - 1, 0));
   return { trust: nKnown ? Math.exp(-lacking) : 0, power, nKnown };
 }
@@ -126,10 +133,30 @@ function tempered(logs, prior, power) {
   );
 }
 
-function trustAndSharpness({ networks, classifier }, starValues) {
-  const { sharpness, variances } = classifier.pool;
-  if (networks[0].standIn) {
-    const trust = Math.max(standInShares(networks[0], starValues).trust, classifier.leastTrust);
+function boostedTrust(star, boosted, starValues) {
+  const { nKnown, lacking } = presence(star.nodes, starValues, boosted.reliance);
+  return nKnown ? Math.exp(-(lacking ** 2)) : 0;
+}
+
+/** The star times its boosted tables. The star's own answer stands in as the trust in them falls. */
+function boostedLogs({ networks: [star], classifier }, findings, starValues, ofStar) {
+  const { boosted, prior } = classifier.pool;
+  const trust = boostedTrust(star, boosted, starValues);
+  const ratios = boostedRatios(boosted, rankFindings(boosted, star, findings, starValues));
+  return tablesLogJoint(star, starValues).map((trained, state) => {
+    const logPrior = Math.log(prior[state]);
+    const product = logPrior + boosted.power * (trained - logPrior) + ratios[state];
+    return trust * product + (1 - trust) * ofStar[state];
+  });
+}
+
+function trustAndSharpness({ networks: [star], classifier }, starValues) {
+  const { sharpness, variances, boosted } = classifier.pool;
+  if (star.standIn) {
+    const trust = Math.max(
+      boosted ? boostedTrust(star, boosted, starValues) : standInShares(star, starValues).trust,
+      classifier.leastTrust,
+    );
     return [trust, Math.min(sharpness, sharpness ** trust)];
   }
   const lacks = (at) => at > 0 && starValues[at] === undefined;
@@ -137,8 +164,9 @@ function trustAndSharpness({ networks, classifier }, starValues) {
   return [1 / (1 + lacking) ** 2, sharpness];
 }
 
-function stacked(model, joints, starValues, floor) {
-  const { groups, prior } = model.classifier.pool;
+function stacked(model, findings, joints, starValues, floor) {
+  const { groups, prior, boosted } = model.classifier.pool;
+  if (boosted) joints[0] = boostedLogs(model, findings, starValues, joints[0]);
   const [trust, sharpness] = trustAndSharpness(model, starValues);
   const total = prior.map(() => 0);
   let first = 0;
@@ -172,7 +200,7 @@ function classLogs(model, findings) {
     one: () => joints()[0],
     mean: () => averaged(model, values),
     pooling: () => pooled(pool, joints(), contrastFloor),
-    stacking: () => stacked(model, joints(), values[0], contrastFloor),
+    stacking: () => stacked(model, findings, joints(), values[0], contrastFloor),
   };
   const logs = combine[pool.kind]();
   const logWeights = classLogWeights(model, findings);
@@ -205,6 +233,32 @@ function starTerms({ networks: [network], classifier }, findings, states) {
     const gap = difference(logOdds(network, 0), logOdds(counted, 0)) / nKnown;
     return trust * (term(network, node) + gap) + (1 - trust) * power * term(counted, node);
   };
+}
+
+/** Exact Shapley values of a star and its boosted tables, for the variables that are evidence. */
+function boostedParts(model, findings, variables, states) {
+  const [star] = model.networks;
+  const { boosted } = model.classifier.pool;
+  const values = nodeValues(star, findings, true);
+  const ranked = boosted.rankings.map(({ node }) => star.nodes[node].variable);
+  const ofTables = boostedShapleyValues(
+    boosted,
+    rankFindings(boosted, star, findings, values),
+    ranked.map((variable) => variables.includes(variable)),
+    states,
+  );
+  const ofTrained = starTerms(
+    { ...model, networks: [{ ...star, standIn: null }] },
+    findings,
+    states,
+  );
+  const ofStar = starTerms(model, findings, states);
+  const trust = boostedTrust(star, boosted, values);
+  const [, sharpness] = trustAndSharpness(model, values);
+  return variables.map((variable) => {
+    const product = boosted.power * ofTrained(variable) + (ofTables[ranked.indexOf(variable)] ?? 0);
+    return sharpness * (trust * product + (1 - trust) * ofStar(variable));
+  });
 }
 
 /** Exact Shapley values, from the worth of every subset of n players, numbered by its bits. */
@@ -241,6 +295,14 @@ function* explanation(model, findings, logs, label, rival) {
     const term = starTerms(model, findings, states);
     for (const variable of variables) yield answers.push(term(variable));
     return { method: "shapley", variables, parts: answers };
+  }
+  if (classifier.isBoostedStar && Number.isFinite(logOdds(logs))) {
+    const states = [label, rival].map((at) => classifier.classes[at]);
+    const parts = boostedParts(model, findings, variables, states);
+    // What no attribute owns, the row's values share equally.
+    const rest = parts.reduce((sum, part) => sum - part, logOdds(logs) - keeping(() => false));
+    const shared = parts.map((part) => part + rest / parts.length);
+    return { method: "shapley", variables, parts: shared };
   }
   if (variables.length <= MOST_EXACT && Number.isFinite(logOdds(logs))) {
     for (let subset = 0; subset < 2 ** variables.length; subset++) {

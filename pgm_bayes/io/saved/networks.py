@@ -154,6 +154,8 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
         for node, table in zip(nodes, stand_in.tables):
             node["counted_table"] = array_to_json(table)
         special |= {"reliance": stand_in.reliance.tolist(), "redundancy": stand_in.redundancy}
+    for node, errors in zip(nodes[1:], network.effect_errors or ()):
+        node["effect_errors"] = array_to_json(errors)
     return {
         "nodes": nodes,
         **special,
@@ -259,6 +261,11 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
     network = Network(columns, parents, tables, *special, notes, record, training)
     if "reliance" in value:
         network.stand_in = _stand_in(value, network)
+    if "effect_errors" in value["nodes"][-1]:
+        errors = [array_from_json(node["effect_errors"]) for node in value["nodes"][1:]]
+        fits = all(own.T.shape == table.shape for own, table in zip(errors, tables[1:]))
+        require(fits, "the standard errors do not fit the tables")
+        network.effect_errors = errors
     return network
 
 

@@ -23,10 +23,9 @@ from pgm_bayes.learning.selection.k_dependence import (
     n_held_out,
 )
 from pgm_bayes.learning.selection.linear_attributes import LinearGains
-from pgm_bayes.learning.selection.pooling import mean_pool, with_contrasts
+from pgm_bayes.learning.selection.pooling import mean_pool
 from pgm_bayes.learning.tables.counted import Estimator, warn_of_fits
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Pooling
 from pgm_bayes.runtime.arrays import Array, Scope, softmax
@@ -46,11 +45,6 @@ _POWERS = 2.0 ** np.arange(-3, 0.1, 0.5)
 _SHRINKAGE = 0.3
 # The ranges of a member's noise in its order and its parents, and of the class's pull on parents.
 _NOISE_RANGES = np.log([(0.7, 0.7, 0.3), (3.0, 2.0, 3.0)])
-# Contrasts are tried only with so many rows, and where they seem to save a third of the loss.
-_FEWEST_ROWS = 400
-_PROMISING = 2 / 3
-_VALIDATION_MEMBERS = 12
-_VALIDATION_ROWS = 6000
 
 
 class MemberOptions(NamedTuple):
@@ -72,40 +66,13 @@ class Member(NamedTuple):
     held_out: Array
 
 
-class Members(NamedTuple):
-    """Networks, and ways to pool them: the plain mean, then ever less penalised contrasts."""
-
-    networks: list[Network]
-    pools: list[Pooling]
-    loss_share: float  # The held-out loss of the last pool, as a share of the first's.
-
-
 def grow_ensemble(
     counter: Counter, n_members: int, options: MemberOptions, rng: np.random.Generator
 ) -> tuple[list[Network], Pooling]:
-    """Grow the members, and pool them. Contrasts come in only where validation shows their worth."""
-    members = MemberFactory(counter, options, rng).fit_members(n_members, rng)
-    is_promising = members.loss_share < _PROMISING and time.monotonic() < options.deadline
-    chosen = _validate_pooling(counter, options, rng) if is_promising else 0
-    warn_of_fits(members.networks)
-    return members.networks, members.pools[chosen]
-
-
-def _validate_pooling(counter: Counter, options: MemberOptions, rng: np.random.Generator) -> int:
-    """Which pool to trust: a small ensemble is judged on rows that it has never seen.
-
-    Leave-one-out cannot tell, since those rows chose the bins and the structures.
-    """
-    data = counter.rows_in_memory()
-    rows = rng.permutation(np.flatnonzero(data.known(0)))[:_VALIDATION_ROWS]
-    unseen, seen = map(data.take, np.split(rows, [len(rows) // 3]))
-    factory = MemberFactory(Counter(seen, counter.n_jobs), options, rng)
-    networks, pools, _ = factory.fit_members(_VALIDATION_MEMBERS, rng)
-    answers = [class_joint(network.core, unseen, counter.n_jobs) for network in networks]
-    labels = HeldOutLabels.of(unseen)
-    losses = np.array([labels.losses(np.exp(pool.combine(answers).relative)) for pool in pools])
-    gains = losses[0] - losses
-    return int(np.argmax(gains.sum(axis=1) - gains.std(axis=1) * math.sqrt(unseen.n_rows)))
+    """Grow the members, and pool them."""
+    networks, pooling = MemberFactory(counter, options, rng).fit_members(n_members, rng)
+    warn_of_fits(networks)
+    return networks, pooling
 
 
 class MemberFactory:
@@ -139,8 +106,10 @@ class MemberFactory:
         self.held_out = self._held_out_positions()
         self.labels = HeldOutLabels.of(self.data.take(self.held_out))
 
-    def fit_members(self, n_members: int, rng: np.random.Generator) -> Members:
-        """Fit members, and learn their pools from the held-out rows."""
+    def fit_members(
+        self, n_members: int, rng: np.random.Generator
+    ) -> tuple[list[Network], Pooling]:
+        """Fit members, and learn their pool from the held-out rows."""
         members = []
         fits = in_threads(self._fit_member, rng.spawn(n_members), self.n_jobs)
         for member in progress(fits, "Members", n_members):
@@ -148,12 +117,9 @@ class MemberFactory:
             if time.monotonic() > self.options.deadline:
                 break
         networks, powers, posteriors = zip(*members)
-        held_out = np.array(posteriors)
-        plain = mean_pool(list(powers), held_out, self.labels, self.total)
-        if len(self.labels.classes) <= _FEWEST_ROWS:
-            return Members(list(networks), [plain], 1.0)
-        pools, shares = zip(*with_contrasts(plain, held_out, self.labels))
-        return Members(list(networks), [plain, *pools], shares[-1])
+        return list(networks), mean_pool(
+            list(powers), np.array(posteriors), self.labels, self.total
+        )
 
     def _fit_member(self, rng: np.random.Generator) -> Member:
         """Draw bins and an order, grow a network, cut it back by leave-one-out, and fit it."""

@@ -15,6 +15,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.learning.folds import HeldOutLabels, inner_folds
 from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
+from pgm_bayes.learning.tables.boosted.training import BoostedTables
 from pgm_bayes.learning.tables.shrunk_gaussian import (
     Shrinkage,
     ShrunkGaussianTables,
@@ -24,7 +25,7 @@ from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.learning.tables.telling_holes import telling_holes, with_telling_states
 from pgm_bayes.learning.tables.trained.training import TrainedTables
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import Group, Joints, Pooling, Stacking, tempered
+from pgm_bayes.model.pools import Boosted, Group, Joints, Pooling, Stacking, tempered
 from pgm_bayes.runtime.arrays import Array, log
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.stars import star_parents
@@ -47,8 +48,12 @@ _SHARPNESS_PENALTY = 8
 _MOST_NUMERIC, _MOST_COLUMNS = 64, 128
 # Members over all folds together; then the fewest and the most in the model itself.
 _FOLD_MEMBERS, _FEWEST_MEMBERS, _MOST_MEMBERS = 20, 6, 32
-# With a time limit, the shares of it by which the star, and then all work on folds, should end.
-_STAR_TIME, _FOLDS_TIME = 0.5, 0.75
+# With a time limit, the shares of it by which the star, boosting, and all work on folds should end.
+_STAR_TIME, _BOOSTING_TIME, _FOLDS_TIME = 0.3, 0.7, 0.85
+# On fewer rows, held-out loss cannot tell a table that helps from one that was lucky.
+_FEWEST_BOOSTED_ROWS = 200
+# Where rows are many enough to tell, a group must save this share of the held-out loss to stay.
+_LEAST_SAVING = 0.01
 
 
 class _Candidate(NamedTuple):
@@ -79,6 +84,7 @@ class _Stack:
         self.n_jobs = counter.n_jobs
         self.options = options._replace(telling_holes=telling)
         self.rng = rng
+        self.boosted: Boosted | None = None
         counts = counter.count([(0,)])[0][: self.rows.columns[0].n_states]
         counts = counts + (options.estimator.prior.alpha or 1.0)
         self.prior = counts / counts.sum()
@@ -90,7 +96,9 @@ class _Stack:
         for kind in progress((self._gaussians, self._dependence), "Other members"):
             if self.folds and time.monotonic() < self._deadline(_FOLDS_TIME):
                 candidates += kind()
-        weights, sharpness = self._weights(candidates)
+        if len(self.folds) == 1:
+            candidates = self._that_pay(candidates)
+        weights, sharpness, _ = self._weights(candidates)
         networks: list[Network] = []
         groups = []
         for candidate, weight in zip(candidates, weights.tolist()):
@@ -100,7 +108,7 @@ class _Stack:
                 network.notes = network.notes if network.notes is not None else nx.DiGraph()
                 network.notes.graph["member"] = candidate.name
                 networks.append(network)
-        return networks, Stacking(groups, self.prior.tolist(), sharpness)
+        return networks, Stacking(groups, self.prior.tolist(), sharpness, boosted=self.boosted)
 
     def _deadline(self, share: float) -> float:
         return self.started + share * self.seconds
@@ -114,7 +122,18 @@ class _Stack:
         star = tables.train(self.rows, structure, self.folds, self.n_jobs, deadline)
         self.coarse = star.coarse.rows
         held_out = tempered(star.held_out, self.prior, 1.0)
+        if self._is_worth_boosting() and time.monotonic() < self._deadline(_BOOSTING_TIME):
+            attributes = self._most_telling(None, range(1, len(self.rows.columns)), _MOST_COLUMNS)
+            boosted_tables = BoostedTables(self.rows, star, attributes, self.prior)
+            boosting = boosted_tables.fit(self.folds, self.rng, self._deadline(_BOOSTING_TIME))
+            if boosting is not None:
+                self.boosted, held_out = boosting
         return [_Candidate(STAR, 1.0, held_out, lambda _: ([star.network], None))]
+
+    def _is_worth_boosting(self) -> bool:
+        n_rows = self.rows.row_weights()[self.rows.known(0)].sum()
+        has_choice = len(self.prior) > 1 and len(self.rows.columns) > 1
+        return bool(self.folds) and has_choice and n_rows >= _FEWEST_BOOSTED_ROWS
 
     def _gaussians(self) -> list[_Candidate]:
         """The best network with one covariance for all classes, and the best with one for each."""
@@ -215,8 +234,18 @@ class _Stack:
     def _loss(self, posteriors: Array) -> float:
         return round(float(self.labels.losses(posteriors).sum()), 8)
 
-    def _weights(self, candidates: Sequence[_Candidate]) -> tuple[Array, float]:
-        """The weights of the mean posterior, by EM; and the power that sharpens that mean."""
+    def _that_pay(self, candidates: list[_Candidate]) -> list[_Candidate]:
+        """Leave out each group in turn, the costliest first. The star always stays."""
+        _, _, loss_of_all = self._weights(candidates)
+        for candidate in reversed(candidates[1:]):
+            rest = [other for other in candidates if other is not candidate]
+            _, _, loss = self._weights(rest)
+            if (1 - _LEAST_SAVING) * loss <= loss_of_all:
+                candidates = rest
+        return candidates
+
+    def _weights(self, candidates: Sequence[_Candidate]) -> tuple[Array, float, float]:
+        """The weights of the mean posterior, by EM; the power that sharpens that mean; and its loss."""
         first = np.array([_FIRST_WEIGHTS[candidate.name] for candidate in candidates])
         held_out = np.array([candidate.held_out for candidate in candidates])
         weights = self.labels.mixing_weights(
@@ -228,4 +257,4 @@ class _Stack:
             + _SHARPNESS_PENALTY * math.log(power) ** 2
             for power in _SHARPNESSES
         ]
-        return weights, float(_SHARPNESSES[np.argmin(losses)])
+        return weights, float(_SHARPNESSES[np.argmin(losses)]), min(losses)

@@ -24,6 +24,8 @@ _MOST_HIDDEN = 0.9
 # In nats for each unit of an attribute's reliance, so that chance alone earns none.
 _PENALTY = 0.3
 _MOST_RELIANCE, _MOST_REDUNDANCY = 30.0, 10.0
+# Boosted tables have at least this reliance on all attributes together.
+_LEAST_SHARED = 0.5
 
 
 class FoldNetworks(NamedTuple):
@@ -92,6 +94,58 @@ def fit_reliance(folds: Sequence[FoldNetworks], n_attributes: int) -> tuple[Floa
     return (best[2:] + best[1] / n_attributes) * can_vary, float(best[0])
 
 
+class BoostedTrials(NamedTuple):
+    """Rows along the last axis, and their log joints from the boosted tables and from the star."""
+
+    classes: Integers
+    weights: Floats
+    is_known: Flags
+    is_lacking: Flags
+    boosted: Floats
+    star: Floats
+
+
+def fit_boosted_reliance(folds: Sequence[BoostedTrials]) -> Floats:
+    """The reliance on each attribute that gives the least log loss, in the formula of `Boosted`."""
+    trials = BoostedTrials(*(np.concatenate(parts, axis=-1) for parts in zip(*folds)))
+    n_attributes = len(trials.is_known)
+    is_lacking = trials.is_lacking.astype(float)
+    gaps = (trials.boosted - trials.star) * trials.is_known.any(axis=0)
+    truth = trials.classes, np.arange(len(trials.classes))
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        shared, own = point[0], point[1:]
+        lacking = (own + shared / n_attributes) @ is_lacking
+        trust = np.exp(-(lacking**2))
+        logs = log_softmax(trials.star + trust * gaps, 0)
+        errors = np.exp(logs)
+        errors[truth] -= 1
+        by_trust = trials.weights * (errors * gaps).sum(axis=0)
+        by_reliance = -is_lacking @ (2 * lacking * trust * by_trust)
+        gradient = np.r_[by_reliance.mean(), by_reliance] + _PENALTY
+        return float(_PENALTY * point.sum() - trials.weights @ logs[truth]), gradient
+
+    # The loss is flat where trust is whole or gone, so a long step could strand the search there.
+    scale = 0.1
+    best = scipy.optimize.minimize(
+        lambda point: (lambda value, gradient: (value, scale * gradient))(*loss(scale * point)),
+        np.r_[2.0, np.full(n_attributes, 0.5 / n_attributes)] / scale,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(_LEAST_SHARED / scale, None)] + [(0, _MOST_RELIANCE / scale)] * n_attributes,
+        options={"ftol": 1e-6, "maxiter": 60},
+    ).x
+    best = (scale * best).round(3)
+    return best[1:] + best[0] / n_attributes  # type: ignore[no-any-return]
+
+
+def hidden_cells(n_attributes: int, n_rows: int, rng: np.random.Generator) -> Flags:
+    """Which values trials hide, as (attribute, row)."""
+    least = 0.5 / n_attributes
+    chances = least * (_MOST_HIDDEN / least) ** rng.random(n_rows)
+    return rng.random((n_attributes, n_rows)) < chances
+
+
 def _trials(fold: FoldNetworks, n_rows: int, rng: np.random.Generator) -> _Trials:
     """Equal rows are merged and sorted, so neither their order nor weights for repeats matter."""
     rows = fold.held_out
@@ -103,9 +157,7 @@ def _trials(fold: FoldNetworks, n_rows: int, rng: np.random.Generator) -> _Trial
     n_repeats = n_rows // len(chosen)
     chosen = chosen.repeat(n_repeats)
     codes = distinct[:, chosen]
-    least = 0.5 / (len(codes) - 1)
-    chances = least * (_MOST_HIDDEN / least) ** rng.random(len(chosen))
-    codes[1:][rng.random(codes[1:].shape) < chances] = -1
+    codes[1:][hidden_cells(len(codes) - 1, len(chosen), rng)] = -1
     hidden = Encoded(rows.columns, tuple(codes), len(chosen))
     trained, counted = (class_joint(core, hidden, 1, is_sample=True).relative for core in fold[:2])
     prior = class_joint(fold.counted, Encoded((), (), 1), 1, is_sample=True).relative

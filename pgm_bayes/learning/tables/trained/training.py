@@ -31,6 +31,7 @@ from pgm_bayes.learning.tables.trained.columns import (
 from pgm_bayes.learning.tables.trained.design import Design
 from pgm_bayes.learning.tables.trained.objective import Objective, Preconditioner
 from pgm_bayes.learning.tables.trained.tables import Counted, counted_tables, normalised_tables
+from pgm_bayes.learning.tables.trained.uncertainty import effect_errors
 from pgm_bayes.model.abilities import EM, Choice
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.network import Network
@@ -53,6 +54,8 @@ class Trained(NamedTuple):
     network: Network
     held_out: Array  # (class, row): log posteriors of the folds' held-out rows, less a constant
     coarse: Coarse
+    rows: Encoded  # In the network's bins.
+    folds: list[FoldNetworks]
 
 
 class _Setting(NamedTuple):
@@ -114,26 +117,34 @@ class TrainedTables(TableEstimator):
             best = selection.best()
             counted = counted_tables(design, self.start, None)
             centre = counted.centre(best.setting.power)
-            coefficients = Objective(design, labelled).maximum(
+            objective = Objective(design, labelled)
+            coefficients = objective.maximum(
                 centre,
                 best.setting.penalty,
                 np.mean(best.coefficients, axis=0),
                 preconditioner,
                 deadline,
             )
+            errors = None
+            if all(family == (0,) for family in structure.parents[1:]):
+                logits = objective.logits(centre, coefficients)
+                penalty = best.setting.penalty
+                errors = effect_errors(design, objective, preconditioner, logits, penalty)
+            del objective
             values = centre + design.features @ coefficients
             tables = normalised_tables(design, counted, values)
-            stand_in = self._stand_in(design, folds, selection.counted, best)
+            stand_in, fold_networks = self._stand_in(design, folds, selection.counted, best)
         network = fitter.network(tables)
         network.training = "discriminative"
         network.stand_in = stand_in
+        network.effect_errors = errors
         network.notes = nx.DiGraph() if structure.notes is None else structure.notes.copy()
         network.notes.graph.update(penalty=best.setting.penalty, power=best.setting.power)
-        return Trained(network, best.logits.T, design.coarse)
+        return Trained(network, best.logits.T, design.coarse, fine, fold_networks)
 
     def _stand_in(
         self, design: Design, folds: Sequence[Fold], starts: Sequence[Counted], best: _Trial
-    ) -> StandIn:
+    ) -> tuple[StandIn, list[FoldNetworks]]:
         """Count the tables, and learn on the folds how far they should replace the trained ones."""
         fine, parents = design.fine, design.parents
         coarse = coarsened(fine, countable_bins(fine.total, parents))
@@ -149,7 +160,7 @@ class TrainedTables(TableEstimator):
             counted = Core(fine.columns, parents, counted_on(fold.seen))
             fold_networks.append(FoldNetworks(trained, counted, fine.take(fold.held_out)))
         reliance, redundancy = fit_reliance(fold_networks, len(parents) - 1)
-        return StandIn(fine.columns, parents, counted_on(None), reliance, redundancy)
+        return StandIn(fine.columns, parents, counted_on(None), reliance, redundancy), fold_networks
 
 
 def _affordable(design: Design, rows: Array) -> Array:
