@@ -27,7 +27,7 @@ class Explanation:
         For each observed attribute, its Shapley value; or `log_odds` less the log-odds with that
         attribute summed out. The largest come first.
     method : {"shapley", "removal"}
-        Infinite log-odds, which need ``alpha=0``, are explained by removal but in a star.
+        Infinite log-odds, which need ``alpha=0``, are explained by removal except in naive Bayes.
     standard_errors : pandas.Series or None
         Of Shapley values. They are zero where the values are exact.
     threshold : float or None

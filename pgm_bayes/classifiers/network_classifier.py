@@ -50,10 +50,10 @@ class NetworkClassifier(BayesClassifier):
     Parameters
     ----------
     graph : networkx.DiGraph or list of (parent, child), optional
-        The class and the attributes to use. Without it, a search starts from the naive star.
+        The class and the attributes to use. Without it, a search starts from naive Bayes.
         `numeric`, `bins`, `categorical` and `missing` default to those that it was learned with.
     search : {"hill_climb", "tabu", "order", "exact", "auto"}
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "mdl", "ebic", "aic", "loglik", "bdeu", "k2"} or function
     ess, required, forbidden, tiers, max_parents, time_limit, random_state
         As in `learn_structure`. The class goes by the name of `y`. With `graph` there is no
         search, so its options are refused.
@@ -159,7 +159,7 @@ class NetworkClassifier(BayesClassifier):
         scoring = graph_scoring(self, self.criterion, self.ess)
         if self.search in ("pc", "mmhc"):
             raise PgmBayesError(
-                f"search={self.search!r} does not start from the star. "
+                f"search={self.search!r} does not start from naive Bayes. "
                 "Pass the result of learn_structure as graph=."
             )
         if data.is_first_chunk:  # The rows to come may repay an arc that these few would drop.

@@ -34,7 +34,7 @@ class SPODE(BayesClassifier):
     parent : hashable, optional
         The super-parent. The default is the attribute with the fewest leave-one-out errors; with
         linear attributes, the fewest in five folds. A linear one is a parent of linear ones only.
-        A chosen one that has holes gets no arc that would mislead on held-out rows.
+        A chosen one that has missing values gets no arc that would mislead on held-out rows.
     **options
         Those of `BayesClassifier`, by keyword.
 

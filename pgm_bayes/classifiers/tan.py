@@ -29,7 +29,7 @@ class TAN(BayesClassifier):
     ----------
     root : hashable, optional
         The attribute at the top of the tree. The default is the first.
-    criterion : {"auto", "loglik", "aic", "bic", "ebic"} or function
+    criterion : {"auto", "loglik", "aic", "bic", "mdl", "ebic"} or function
         "loglik" weighs an arc by mutual information, as the paper does. So does "auto", unless
         the arc would cost much on held-out rows: it then pays that, or is left out. With a
         penalty, weak arcs are left out too, which gives a forest. See `chow_liu`.

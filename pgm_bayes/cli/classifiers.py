@@ -252,7 +252,7 @@ def explain(
         bool, Option("--factors", help="Work out a single network's product for the case.")
     ] = False,
     effects: Annotated[
-        bool, Option("--effects", help="Give a star's effects on the log-odds.")
+        bool, Option("--effects", help="Give naive Bayes's effects on the log-odds.")
     ] = False,
     output: Annotated[Path | None, o.output("Draw the answer: .png, .svg or .pdf.")] = None,
 ) -> None:

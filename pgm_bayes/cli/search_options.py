@@ -21,7 +21,8 @@ Intervened = Annotated[
 
 def searching(
     criterion: Annotated[
-        str | None, Option(help="bic, ebic, aic, loglik, bdeu or k2. The default suits the table.")
+        str | None,
+        Option(help="bic (or mdl), ebic, aic, loglik, bdeu or k2. The default suits the table."),
     ] = None,
     ess: Annotated[
         float | None, Option(help="BDeu's equivalent sample size. The default is 1.")

@@ -86,7 +86,7 @@ def fit_network(
         The default, "additive", cuts each numeric column at round numbers, as finely as the rows
         and exact inference allow. "bins" cuts five bins of equal weight, or follows the class; it
         is the default with a class or a hidden node.
-        With "linear", each numeric node is a regression on its continuous parents, for each setting
+        With "linear", each numeric node is a regression on its continuous parents, for each configuration
         of its discrete ones. With "gaussian", only those that have no children stay numbers.
     bins : int, list or dict, optional
         A number of bins of equal weight, or the cuts; for all numeric columns, or by name. These
@@ -237,7 +237,7 @@ def _fitted_by_em_if_feasible(
     except TooLargeError:
         (network,) = Estimator(prior).fit(counter, [structure])
     warn(
-        "The rows that have holes differ from the others, and the graph is too dense for EM. So "
+        "The rows with missing values differ from the others, and the graph is too dense for EM. So "
         "each table is counted on the rows that have its nodes, and may not hold for the rest. "
         "Use missing='state', or fewer arcs."
     )

@@ -45,7 +45,8 @@ def score(
     graph : networkx.DiGraph or list of (parent, child)
         Only its nodes are scored. A warning names the columns that it lacks, unless a search made it.
     data : pandas or Dask DataFrame
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
+    criterion : {"bic", "mdl", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
+        "mdl" is another name for "bic".
         The default for a typed graph is "bic", or "ebic" under the additive score. A function is as
         in `learn_structure`.
     ess : float, default 1

@@ -23,7 +23,7 @@ class Likelihood:
 
     References
     ----------
-    Pearl (1988), Probabilistic Reasoning in Intelligent Systems, section 2.2.2.
+    Pearl (1988), Probabilistic Reasoning in Intelligent Systems.
 
     Examples
     --------

@@ -51,6 +51,10 @@ class LearningRecord:
     continuous: Iterable[Hashable] | None = None
     varying: Sequence[Hashable] | None = None
 
+    def __post_init__(self) -> None:
+        if self.criterion is not None:
+            object.__setattr__(self, "criterion", without_synonym(self.criterion))
+
     @classmethod
     def of(cls, graph: nx.DiGraph) -> Self:
         """A graph's record, less what it says of nodes that have gone. A typed graph's is empty."""
@@ -209,6 +213,11 @@ def steps_in(graph: nx.DiGraph) -> dict[Hashable, tuple[Hashable, int]]:
     if min(spans, default=0) < 0 or not (any(spans) or has_lags(graph)):
         return {}
     return {node: (variable_of(node), step) for node, step in steps.items()}
+
+
+def without_synonym(criterion: CriterionLike) -> CriterionLike:
+    """BIC for "mdl": at ½ ln N a parameter, the description length is BIC with its sign turned."""
+    return "bic" if isinstance(criterion, str) and criterion == "mdl" else criterion
 
 
 def criterion_name(criterion: CriterionLike) -> str:

@@ -37,7 +37,7 @@ def naive_star(target: Hashable, features: Iterable[Hashable]) -> nx.DiGraph:
 
 
 def spode(target: Hashable, features: Iterable[Hashable], parent: Hashable) -> nx.DiGraph:
-    """Build a super-parent one-dependence graph: the star, and arcs from one attribute to the rest.
+    """Build a super-parent one-dependence graph: naive Bayes, and arcs from one attribute to the rest.
 
     Parameters
     ----------

@@ -19,7 +19,7 @@ def signs(widget):
     }
 
 
-@pytest.mark.filterwarnings("ignore:Some settings have too few rows")
+@pytest.mark.filterwarnings("ignore:Some parent configurations have too few rows")
 @pytest.mark.parametrize("source", ["option", "network", "graph"])
 @pytest.mark.parametrize("bins", [None, {"x": 3}])
 def test_edits_are_scored_and_fitted_as_linear(source, bins):

@@ -285,3 +285,35 @@ def test_the_explorer_keeps_the_record_through_edits():
     widget = pb.explore(graph, data, intervened=set_rows)
     assert widget.score == approx(graph.graph["score"])
     assert widget.network.cpt("y")["x"].item() == approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("learn", [pb.learn_structure, pb.hill_climb, pb.chow_liu])
+def test_mdl_is_bic_in_a_search_and_in_its_record(learn):
+    data = patients(200).dropna()
+    by_mdl, by_bic = learn(data, criterion="mdl"), learn(data, criterion="bic")
+    assert by_mdl.edges and list(by_mdl.edges(data=True)) == list(by_bic.edges(data=True))
+    assert by_mdl.graph["criterion"] == "bic" and by_mdl.graph["score"] == by_bic.graph["score"]
+
+
+def test_mdl_is_the_description_length_with_its_sign_turned():
+    coins = pd.DataFrame({"a": list("hhhhhhtt"), "b": list("hhhhtttt")})
+    log_likelihood = 4 * np.log(4 / 8) + 4 * np.log(2 / 8)
+    description_length = 3 * np.log(8) / 2 - log_likelihood
+    assert pb.score([("a", "b")], coins, "mdl") == approx(-description_length)
+
+    class Scored(pb.BayesClassifier):
+        def choose_graphs(self, data):
+            total = data.local_score("a", [], "mdl") + data.local_score("b", ["a"], "mdl")
+            assert total == approx(-description_length)
+            return [pb.naive_star("a", ["b"])]
+
+    Scored().fit(coins[["b"]], coins["a"])
+
+
+@pytest.mark.parametrize("classifier", [pb.TAN, pb.NetworkClassifier])
+def test_mdl_is_bic_in_a_classifier(classifier):
+    data = pb.examples.asia().sample(500, random_state=0)
+    X, y = data.drop(columns="dysp"), data["dysp"]
+    by_mdl, by_bic = (classifier(criterion=name).fit(X, y) for name in ("mdl", "bic"))
+    assert list(by_mdl.graph_.edges) == list(by_bic.graph_.edges)
+    assert by_mdl.get_params()["criterion"] == "mdl"

@@ -105,7 +105,7 @@ def independence_test(
 
     References
     ----------
-    Spirtes, Glymour and Scheines (2000), Causation, Prediction, and Search, section 5.5.
+    Spirtes, Glymour and Scheines (2000), Causation, Prediction, and Search.
 
     Examples
     --------

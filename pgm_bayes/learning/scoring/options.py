@@ -19,7 +19,7 @@ from pgm_bayes.model.core import check_parents
 from pgm_bayes.runtime.threads import one_blas_thread
 from pgm_bayes.structures.dags import Parents
 from pgm_bayes.structures.record import CriterionLike as CriterionLike
-from pgm_bayes.structures.record import LearningRecord, criterion_name
+from pgm_bayes.structures.record import LearningRecord, criterion_name, without_synonym
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Scoring:
 
     def __post_init__(self) -> None:
         if not callable(self.criterion):
-            check_choice("criterion", self.criterion, CRITERIA)
+            check_choice("criterion", self.criterion, [*CRITERIA, "mdl"])
+        object.__setattr__(self, "criterion", without_synonym(self.criterion))
         check_number("ess", self.ess, above=True)
         check_choice("missing", self.missing, SEARCHES.missing)
         if self.ess != 1 and self.criterion != "bdeu":

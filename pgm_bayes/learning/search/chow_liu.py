@@ -25,7 +25,7 @@ from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.dags import Parents
 from pgm_bayes.structures.record import Bins, LearningRecord
 
-TREE_CRITERIA = ("loglik", "aic", "bic", "ebic")
+TREE_CRITERIA = ("loglik", "aic", "bic", "mdl", "ebic")
 # With more columns than this, the gains of all pairs take too much memory to keep.
 _MOST_STORED = 1500
 
@@ -57,7 +57,7 @@ def chow_liu(
     root : hashable, optional
         Arcs point away from this node. The default is the first column. Among lags, and with no
         class, the tree is the best that has no arc back in time.
-    criterion : {"loglik", "aic", "bic", "ebic"} or function
+    criterion : {"loglik", "aic", "bic", "mdl", "ebic"} or function
         With a penalty, arcs that do not pay for themselves are left out, which gives a forest. A
         function is as in `learn_structure`.
     missing, numeric, bins, categorical, continuous, ignore, sample_weight, random_state, n_jobs

@@ -64,7 +64,7 @@ def learn_structure(
         "auto" is exact where that is cheap, and otherwise order search polished by tabu search.
         "exact" takes at most 24 columns. "pc" follows tests of independence, and "mmhc" searches
         among the pairs that they leave joined; both mark an arc of open direction ``oriented=False``.
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
+    criterion : {"bic", "mdl", "ebic", "aic", "loglik", "bdeu", "k2"} or function, optional
         "ebic" is BIC less ln(columns) for each arc, which gives fewer false arcs. It is the default
         of the additive score. Other scores default to it where columns are many for the rows, but
         not under "hill_climb"; and else to "bic".
@@ -134,7 +134,7 @@ def learn_structure(
     References
     ----------
     Teyssier and Koller (2005) for order search; Silander and Myllymäki (2006) for exact search;
-    Friedman (1997) for structural EM; Chen and Chen (2008) for the extended BIC; Colombo and
+    Friedman (1997) for structural EM; Foygel and Drton (2010) for the extended BIC; Colombo and
     Maathuis (2014) for PC; Tsamardinos, Brown and Aliferis (2006) for MMHC; Cooper and Yoo (1999)
     for experiments.
 
@@ -252,7 +252,7 @@ def hill_climb(
     Parameters
     ----------
     data : pandas or Dask DataFrame
-    criterion : {"bic", "ebic", "aic", "loglik", "bdeu", "k2"} or function
+    criterion : {"bic", "mdl", "ebic", "aic", "loglik", "bdeu", "k2"} or function
     required, forbidden, max_parents, start, **options
         As in `learn_structure`.
 

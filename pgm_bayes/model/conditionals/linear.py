@@ -136,7 +136,7 @@ class LinearGaussian(Continuous):
         if too_few.any():
             yield Problem(
                 ThinRegressionWarning,
-                "Some settings have too few rows for a regression, and borrow that of all rows",
+                "Some parent configurations have too few rows for a regression, and borrow that of all rows",
             )
         if (solution.is_collinear & ~too_few).any():
             yield Problem(

@@ -168,7 +168,7 @@ def n_settings(blocks: Iterable[Block]) -> int:
 def _checked(blocks: list[Block]) -> list[Block]:
     if (size := n_settings(blocks)) > MAX_SETTINGS:
         raise TooLargeError(
-            f"Missing values tie continuous nodes to {float(min(size, 10**300)):.2g} settings of "
+            f"Missing values tie continuous nodes to {float(min(size, 10**300)):.2g} configurations of "
             f"their discrete parents, and the limit is {MAX_SETTINGS:,}. Observe more nodes, or "
             "sample with query(method='likelihood_weighting')."
         )

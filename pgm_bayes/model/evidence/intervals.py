@@ -86,8 +86,8 @@ class IntervalBlock(Block):
         self.n_settings = math.prod(self.settings)
         if self.n_settings > MOST_SETTINGS:
             raise TooLargeError(
-                f"An interval on {listed(self.names)} spans over {MOST_SETTINGS:,} settings of discrete "
-                "nodes. Observe more nodes, or use query(method='likelihood_weighting')."
+                f"An interval on {listed(self.names)} spans over {MOST_SETTINGS:,} configurations of "
+                "discrete nodes. Observe more nodes, or use query(method='likelihood_weighting')."
             )
 
     def likelihood(self, cells: Cells) -> LogValues:
