@@ -33,7 +33,7 @@ docs: .venv/.has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 pictures: .venv/.has-test
-	for name in gallery screenshot; do $(BIN)/python docs/make_$$name.py || exit; done
+	for name in gallery tutorials screenshot; do $(BIN)/python docs/make_$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

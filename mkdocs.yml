@@ -59,6 +59,11 @@ plugins:
 
 nav:
   - Home: index.md
+  - Tutorials:
+      - tutorials/classify.md
+      - tutorials/watermelon.md
+      - tutorials/structure.md
+      - tutorials/benchmark.md
   - Guides:
       - choosing.md
       - classifiers.md

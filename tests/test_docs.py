@@ -18,6 +18,9 @@ from pgm_bayes.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES.remove(ROOT / "docs/pictures.md")  # The script that writes it runs its code.
+TUTORIALS = sorted((ROOT / "docs/tutorials").glob("*.md"))
+NUMBER = re.compile(r"-?\d+\.\d+")
 # No extra can be imported, and every loop is slow enough for a progress bar.
 PLAIN_INSTALL = """
 import sys, pgm_bayes.runtime.progress
@@ -36,6 +39,25 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
         assert main(shlex.split(line)) == 0, line
     for target in re.findall(r'(?:\]\(|src=")([\w./]+)', text):
         assert (page.parent / target).exists(), target
+
+
+def printed_in(page):
+    """The words and the decimal numbers of a tutorial's output."""
+    output = " ".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL))
+    return NUMBER.sub(" ", output).split(), [float(number) for number in NUMBER.findall(output)]
+
+
+@pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.name)
+def test_a_tutorial_prints_and_draws_what_it_shows(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script, page = runpy.run_path(str(ROOT / "docs/make_tutorials.py")), path.read_text("utf-8")
+    words, numbers = printed_in(script["with_fresh_output"](page))
+    shown_words, shown_numbers = printed_in(page)
+    advice = f"Run docs/make_tutorials.py {path.stem}, and reread the text."
+    assert words == shown_words, advice
+    assert numbers == pytest.approx(shown_numbers, rel=0.02, abs=0.021), advice
+    pictures = script["PICTURE"].findall(page)
+    assert pictures and all((tmp_path / name).exists() for name in pictures)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +82,12 @@ def test_the_site_builds_strictly_has_every_public_name_and_needs_no_other_host(
     public = {*pb.__all__, *(f"examples.{name}" for name in pb.examples.__all__)} - {"examples"}
     assert public - described == set()
     assert "Network.query" in described and "Network.with_tables" not in described
+
+    for path in TUTORIALS:
+        notebook = nbformat.read(tmp_path / f"tutorials/{path.stem}.ipynb", 4)
+        nbformat.validate(notebook)
+        code = [cell.source + "\n" for cell in notebook.cells if cell.cell_type == "code"]
+        assert code == re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
 
     for page in tmp_path.rglob("*.html"):
         if page.name == "404.html":  # Its paths start at the server's root.

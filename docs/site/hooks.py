@@ -45,10 +45,27 @@ def notebook_as_markdown(path):
     for cell in json.loads(path.read_text("utf-8"))["cells"]:
         source = "".join(cell["source"])
         blocks.append(source if cell["cell_type"] == "markdown" else f"```python\n{source}\n```")
-    blocks.append(
-        f'<a href="{path.name}" download>Download this notebook</a> to run it in Jupyter.'
-    )
     return "\n\n".join(blocks)
+
+
+def tutorial_as_notebook(page):
+    """The text and the code, without the pictures and output that running it gives."""
+    page = re.sub(r"```text\n.*?```\n|<img [^>]*>\n", "", page, flags=re.DOTALL)
+    page = re.sub(r"\[([^\]]+)\]\(\.\./[^)]*\)", r"\1", page)  # Links would lead nowhere.
+    cells = []
+    for place, source in enumerate(re.split(r"```python\n(.*?)```\n", page, flags=re.DOTALL)):
+        cell = {"cell_type": "markdown", "metadata": {}, "source": source.strip()}
+        if place % 2 == 1:
+            cell |= {"cell_type": "code", "execution_count": None, "outputs": []}
+        if cell["source"]:
+            cells.append(cell)
+    kernel = {"name": "python3", "display_name": "Python 3"}
+    notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}}
+    return json.dumps(notebook | {"cells": cells}, indent=1)
+
+
+def download_link(name):
+    return f'\n\n<a href="{name}.ipynb" download>Download this page as a notebook</a> to run it in Jupyter.'
 
 
 def on_config(config):
@@ -65,6 +82,8 @@ def on_files(files, config):
         pages[topic_page(title)] = "\n\n".join(
             [f"# {title}", *(f"::: pgm_bayes.{name}" for name in names)]
         )
+    for path in (ROOT / "docs/tutorials").glob("*.md"):
+        pages[f"tutorials/{path.stem}.ipynb"] = tutorial_as_notebook(path.read_text("utf-8"))
     for page, text in pages.items():
         files.append(File.generated(config, page, content=text))
 
@@ -84,4 +103,7 @@ def on_page_markdown(markdown, page, **_):
         return match["opening"] + posixpath.relpath(on_site, posixpath.dirname(page_path) or ".")
 
     markdown = LINK_TO_SOURCE.sub(r"[`\1`][pgm_bayes.\1]", markdown)
-    return CODE_OR_LINK.sub(link_on_site, markdown)
+    markdown = CODE_OR_LINK.sub(link_on_site, markdown)
+    if page_path.startswith(("tutorials/", "notebooks/")):
+        markdown += download_link(page.file.name)
+    return markdown
