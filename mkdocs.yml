@@ -84,6 +84,9 @@ nav:
   - Reference:
       - Python interface: reference.md # The hooks add a page for each of its topics.
       - commands.md
+      - formats.md
+      - limits.md
+      - algorithms.md
       - mathematics.md
       - benchmarks.md
   - Notebooks: [] # The hooks list docs/notebooks.

@@ -1,1 +1,1 @@
-"""Our own JSON format. docs/files.md describes it."""
+"""Our own JSON format. docs/formats.md describes it."""

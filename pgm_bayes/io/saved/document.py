@@ -1,4 +1,4 @@
-"""Our own file format, which keeps all of a model. docs/files.md describes it."""
+"""Our own file format, which keeps all of a model. docs/formats.md describes it."""
 
 import json
 import zlib
