@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 import pgm_bayes as pb
@@ -14,9 +15,9 @@ def _labels() -> pd.DataFrame:
     return pb.examples.watermelon().select_dtypes(exclude="number")
 
 
-def _fit(model: "pb.BayesClassifier") -> None:
+def _fit(model: "pb.BayesClassifier") -> "pb.BayesClassifier":
     melons = pb.examples.watermelon()
-    model.fit(melons.iloc[:, :-1], melons.iloc[:, -1])
+    return model.fit(melons.iloc[:, :-1], melons.iloc[:, -1])
 
 
 def _inference() -> None:
@@ -57,6 +58,9 @@ def _linear() -> None:
 def _others() -> None:
     _fit(pb.TAN())
     _fit(pb.SPODE())
+    _fit(pb.NaiveBayes(numeric="gaussian")).predict(pb.examples.watermelon())
+    numbers = np.linspace(0, 1, 2**15)
+    pb.NaiveBayes(numeric="bins").partial_fit(numbers[:, None], numbers > 0.5)
     pb.chow_liu(_labels(), sample_weight=range(1, len(_labels()) + 1))
     for method in ("pc", "exact"):
         pb.learn_structure(_labels(), method)

@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 
 from pgm_bayes.counting.cross_products import CrossProducts, Regression, cross_products
-from pgm_bayes.counting.packing import packed_rows, plain_rows
+from pgm_bayes.counting.packing import packed_rows, plain_rows, words_before
 from pgm_bayes.data.moments import Moments, merge_statistics
 from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.errors import TooLargeError, listed, shown
@@ -200,7 +200,7 @@ class Counter:
     def _cross_products(self, regressions: Sequence[Regression]) -> list[CrossProducts]:
         for scope, columns in regressions:
             self._checked_cells(scope, len(columns) ** 2)
-        return cross_products(self.rows_in_memory(), self.slots, regressions)
+        return cross_products(self.rows_in_memory(), self.slots, regressions, self.n_jobs)
 
     def _everywhere(
         self, method: _Method[_Asked, _Result], scopes: Sequence[_Asked]
@@ -238,17 +238,19 @@ class Counter:
         """All rows as one block, for compiled code that calls `count_scope`."""
         return self._plain(slice(0, self.data.n_rows))
 
-    def slots_of(self, rows: Encoded, block: slice = slice(None)) -> Codes:
-        """Rows as a (column, row) matrix of this counter's slots."""
-        codes = rows.codes(block)
-        for column, holes in enumerate(self.has_holes):
-            if holes or not self.columns[column].discrete:
+    def slots_of(
+        self, rows: Encoded, block: slice = slice(None), columns: Sequence[int] | None = None
+    ) -> Codes:
+        """Rows as a (column, row) matrix of this counter's slots; see `Encoded.codes`."""
+        codes = rows.codes(block, columns)
+        for column in range(len(codes)) if columns is None else columns:
+            if self.has_holes[column] or not self.columns[column].discrete:
                 np.minimum(codes[column], self.slots[column] - 1, out=codes[column])
         return codes
 
-    def _plain(self, block: slice) -> PackedRows:
+    def _plain(self, block: slice, columns: Sequence[int] | None = None) -> PackedRows:
         rows = self.rows_in_memory()
-        codes = self.slots_of(rows, block)
+        codes = self.slots_of(rows, block, columns)
         weights = np.empty(0) if rows.weights is None else rows.weights[block].copy()
         return plain_rows(codes, weights, self.first_slot)
 
@@ -279,7 +281,10 @@ class Counter:
         """Share scopes among threads. One thread adds up each table, always in row order."""
         is_long = n_scopes * rows.codes.shape[1] > _THREADED_WORK
         threads = thread_count(self.n_jobs) if is_long else 1
-        shares = row_blocks(n_scopes, math.ceil(n_scopes / threads))
+        # Scopes differ in cost, so each thread takes several shares.
+        shares = row_blocks(
+            n_scopes, math.ceil(n_scopes / (4 * threads)) if threads > 1 else n_scopes
+        )
         list(in_threads(partial(add, rows), shares, self.n_jobs))
 
     def _summed(self, work: Callable[[slice | None], Floats], n_cells: int) -> Floats:
@@ -307,6 +312,8 @@ class Counter:
 
     def _tally(self, scopes: Sequence[Scope]) -> list[Floats]:
         starts = [0, *itertools.accumulate(map(self.cells, scopes))]
+        is_long = self.data.n_rows * len(self.slots) > BLOCK_CELLS
+        mirrored = _mirrored_columns(scopes, len(self.slots)) if is_long else {}
 
         def count_block(block: slice | None) -> Floats:
             counts = np.zeros((starts[-1], self.first_slot[-1]))
@@ -317,7 +324,11 @@ class Counter:
                 ]
                 out = new_tally(rows, max(map(len, parts)))
                 for scope, part in zip(scopes[share], parts):
-                    tally(rows, np.array(scope, np.int64), len(part), out._replace(counts=part))
+                    n_words = (
+                        words_before(rows, scope[-1] + 1) if scope in mirrored else out.n_words
+                    )
+                    into = out._replace(counts=part, n_words=n_words)
+                    tally(rows, np.array(scope, np.int64), len(part), into)
 
             if block is not None:
                 rows = packed_rows(self._plain(block), scopes)
@@ -329,16 +340,22 @@ class Counter:
             return counts
 
         total = self._summed(count_block, starts[-1] * int(self.first_slot[-1]))
-        return [
-            total[start:stop].reshape(*(self.slots[column] for column in scope), -1)
+        tallies = {
+            scope: total[start:stop].reshape(*(self.slots[column] for column in scope), -1)
             for scope, start, stop in zip(scopes, starts, starts[1:])
-        ]
+        }
+        for scope, columns in mirrored.items():
+            for column in columns:
+                counts = self._cut(tallies[(*scope[:-1], column)], scope).swapaxes(-1, -2)
+                tallies[scope][..., self.first_slot[column] : self.first_slot[column + 1]] = counts
+        return [tallies[scope] for scope in scopes]
 
     def _count_singly(self, scopes: list[Scope]) -> list[Floats]:
         if not scopes:
             return []
         offsets = np.array([0, *itertools.accumulate(map(self._checked_cells, scopes))], np.int64)
         bounds, flat = flatten(scopes)
+        columns = sorted(set(flat.tolist()))
 
         def count_block(block: slice | None) -> Floats:
             counts = np.zeros(offsets[-1])
@@ -347,9 +364,8 @@ class Counter:
                 keys = np.empty(TILE, np.uint32)
                 count_cells(rows, bounds[share.start :], flat, offsets[share], counts, keys)
 
-            self._share_scopes(
-                add, len(scopes), self.plain_rows if block is None else self._plain(block)
-            )
+            rows = self.plain_rows if block is None else self._plain(block, columns)
+            self._share_scopes(add, len(scopes), rows)
             return counts
 
         total = self._summed(count_block, int(offsets[-1]))
@@ -357,6 +373,24 @@ class Counter:
             total[start:stop].reshape([self.slots[column] for column in scope])
             for scope, start, stop in zip(scopes, offsets.tolist(), offsets[1:].tolist())
         ]
+
+
+def _mirrored_columns(scopes: Sequence[Scope], n_columns: int) -> dict[Scope, range]:
+    """For some scopes, the columns beside which they need no count: all those after their last.
+
+    The counts of (class, a) beside b are those of (class, b) beside a, transposed.
+
+    >>> _mirrored_columns([(0, 1), (0, 3), (0, 4)], 5)
+    {(0, 3): range(4, 5)}
+    """
+    mirrored = {}
+    asked = set(scopes)
+    for prefix in {scope[:-1] for scope in scopes if scope[-1:] == (n_columns - 1,)}:
+        for column in range(n_columns - 2, -1, -1):
+            if (*prefix, column) not in asked:
+                break
+            mirrored[(*prefix, column)] = range(column + 1, n_columns)
+    return mirrored
 
 
 def _in_partition(
@@ -388,4 +422,5 @@ def new_tally(rows: PackedRows, n_cells: int) -> Tally:
         keys=np.empty(TILE, np.uint32),
         picked=np.empty(TILE + LANES, np.uint32),
         members=np.empty(rows.bitmaps.shape[1], np.uint64),
+        n_words=rows.bits.shape[1],
     )

@@ -2,8 +2,9 @@
 
 import collections
 import functools
+import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,12 +14,12 @@ from numpy.typing import DTypeLike
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.moments import Moments
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.runtime.arrays import Array, Floats, Integers, Scope
-from pgm_bayes.runtime.threads import row_blocks
+from pgm_bayes.kernels.gaussian import SMALLEST_SCALE, column_moments
+from pgm_bayes.runtime.arrays import Array, Floats, Integers, Scope, read_only
+from pgm_bayes.runtime.threads import in_threads, row_blocks
 
-_SMALLEST_SCALE = 1e-290
 _BLOCK_CELLS = 2**23
-_BATCH_CELLS = 2**15  # Short columns are taken together, as many as fit the processor's cache.
+_BATCH_CELLS = 2**20  # A thread takes columns of so many cells at a time.
 
 
 @dataclass(frozen=True)
@@ -72,40 +73,20 @@ class CrossProducts:
 
     @classmethod
     def of_each(
-        cls, values: Floats, weights: Floats | None, cells: Array, shape: tuple[int, ...]
+        cls, values: Iterable[Floats], weights: Floats | None, cells: Array, shape: tuple[int, ...]
     ) -> list[Self]:
         """As `of`, for each column by itself and over the rows that have it.
 
-        With no products between columns, the rows need no sorting, and all columns go at once.
+        With no products between columns, the rows need no sorting.
         """
-        size, n_columns = math.prod(shape), len(values)
-        scales = _scale_for(np.fmax.reduce(np.abs(values), axis=1, initial=0.0))[:, None]
-        numbers = (values / scales).ravel()
-        groups = (cells + size * np.arange(n_columns)[:, None]).ravel()  # A column's cell.
-        weights = None if weights is None else np.tile(weights, n_columns)
-        if not (known := ~np.isnan(numbers)).all():
-            numbers, groups = numbers[known], groups[known]
-            weights = None if weights is None else weights[known]
-
-        def sums(terms: Floats | None) -> Array:
-            return np.bincount(groups, terms, n_columns * size).astype(float)
-
-        def weighted(terms: Floats) -> Floats:
-            return terms if weights is None else terms * weights
-
-        origin = np.zeros(n_columns * size)
-        origin[groups] = numbers  # Any one of each group's numbers, as in `of`.
-        numbers -= origin[groups]
-        weight = sums(weights)
-        mean = sums(weighted(numbers)) / np.where(weight > 0, weight, 1.0)
-        numbers -= mean[groups]
-        scatter = sums(weighted(numbers**2)).reshape(n_columns, *shape, 1, 1)
-        mean = ((origin + mean).reshape(n_columns, size) * scales).reshape(n_columns, *shape, 1)
-        weight = weight.reshape(n_columns, *shape)
-        return [
-            cls(weight[column, ...], mean[column], scatter[column], scales[column])
-            for column in range(n_columns)
-        ]
+        row_weights, cells = read_only(weights), np.require(cells, np.uint32, "CW")
+        statistics = []
+        for numbers in values:
+            out = np.zeros((4, math.prod(shape)))
+            scale = column_moments(read_only(numbers), row_weights, cells, out)
+            weight, mean = out[0].reshape(shape), out[1].reshape(*shape, 1)
+            statistics.append(cls(weight, mean, out[2].reshape(*shape, 1, 1), np.array([scale])))
+        return statistics
 
     @classmethod
     def from_moments(cls, moments: Moments) -> Self:
@@ -210,7 +191,7 @@ def pair_regressions(columns: Sequence[Column]) -> list[Regression]:
 
 
 def cross_products(
-    rows: Encoded, slots: Sequence[int], wanted: Sequence[Regression]
+    rows: Encoded, slots: Sequence[int], wanted: Sequence[Regression], n_jobs: int | None = 1
 ) -> list[CrossProducts]:
     """Each regression's statistics, from the rows that have all its continuous columns."""
     by_scope = collections.defaultdict(list)
@@ -222,7 +203,7 @@ def cross_products(
         cells = _cells_of_rows(rows, scope, shape)
         if scope and all(len(regression.columns) == 1 for regression in group):
             columns = [regression.columns[0] for regression in group]
-            statistics.update(zip(group, _of_lone_columns(rows, columns, cells, shape)))
+            statistics.update(zip(group, _of_lone_columns(rows, columns, cells, shape, n_jobs)))
             continue
         complete = [regression for regression in group if not _has_holes(rows, regression.columns)]
         union = sorted({column for regression in complete for column in regression.columns})
@@ -258,12 +239,16 @@ def _can_share_a_product(regressions: Sequence[Regression], n_entries: int) -> b
 
 
 def _of_lone_columns(
-    rows: Encoded, columns: Sequence[int], cells: Array, shape: tuple[int, ...]
+    rows: Encoded, columns: Sequence[int], cells: Array, shape: tuple[int, ...], n_jobs: int | None
 ) -> Iterator[CrossProducts]:
-    per_batch = max(1, _BATCH_CELLS // max(rows.n_rows, 1))
-    for batch in row_blocks(len(columns), per_batch):
-        values = np.array([rows.arrays[column] for column in columns[batch]])
-        yield from CrossProducts.of_each(values, rows.weights, cells, shape)
+    cells = cells.astype(np.uint32)
+
+    def of_batch(batch: slice) -> list[CrossProducts]:
+        values = (rows.arrays[column] for column in columns[batch])
+        return CrossProducts.of_each(values, rows.weights, cells, shape)
+
+    batches = row_blocks(len(columns), _BATCH_CELLS // max(rows.n_rows, 1))
+    return itertools.chain.from_iterable(in_threads(of_batch, batches, n_jobs))
 
 
 def _of_columns(
@@ -284,7 +269,7 @@ def _of_columns(
 
 def _scale_for(largest: Floats) -> Floats:
     """The power of two just below each number. Dividing by it is exact."""
-    return np.ldexp(1.0, np.frexp(np.maximum(largest, _SMALLEST_SCALE))[1] - 1)
+    return np.ldexp(1.0, np.frexp(np.maximum(largest, SMALLEST_SCALE))[1] - 1)
 
 
 def _summaries(

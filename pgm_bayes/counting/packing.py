@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pgm_bayes.kernels.packing import TILE, PackedRows, pack_bitmaps, pack_bits
-from pgm_bayes.kernels.simd import LANES, WORDS
+from pgm_bayes.kernels.simd import LANES, SPAN, WORDS
 from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 # As measured: a pass over the rows costs as much as intersecting so many bitmaps, and each word of
@@ -58,7 +58,7 @@ def packed_rows(plain: PackedRows, scopes: Sequence[tuple[int, ...]] | None = No
         first_lane=np.array(first_lane),
         unpacked=np.flatnonzero(~has_lanes),
         spans=plain.first_slot[edges].reshape(-1, 2),
-        bits=np.empty((n_rows, n_words), np.uint64),
+        bits=np.empty((n_rows + SPAN, n_words), np.uint64)[:n_rows],  # `add_bits` reads past a row.
         bitmaps=np.zeros((n_bitmaps[-1], -(-n_rows // (LANES * WORDS)) * WORDS), np.uint64),
         first_bitmap=n_bitmaps[:-1],
         most_bitmap_cells=most_cells,
@@ -67,3 +67,8 @@ def packed_rows(plain: PackedRows, scopes: Sequence[tuple[int, ...]] | None = No
     pack_bits(rows, np.empty(TILE, np.uint64))
     pack_bitmaps(rows)
     return rows
+
+
+def words_before(rows: PackedRows, column: int) -> int:
+    """How many words of a row's bits hold the lanes of the columns before this one."""
+    return min(int(rows.first_lane[:column].max(initial=0)) // LANES + 1, int(rows.bits.shape[1]))

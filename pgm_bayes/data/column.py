@@ -15,6 +15,7 @@ from pgm_bayes.data.cells.dates import as_days, days_of, time_notation, time_uni
 from pgm_bayes.data.cells.labels import code_type, factorize, label_index, plain_series, spelling
 from pgm_bayes.data.cells.numerals import as_number
 from pgm_bayes.data.notation import Notation
+from pgm_bayes.data.placing import cuts_below
 from pgm_bayes.errors import PgmBayesError, shown
 from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.runtime.caching import cached_property
@@ -154,7 +155,7 @@ class Column:
 
     def bin_numbers(self, values: Array) -> Array:
         """The bin of each number."""
-        codes = np.searchsorted(self.cuts, values).astype(code_type(self.n_states))
+        codes = cuts_below(self.cuts, values).astype(code_type(self.n_states))
         codes[np.isnan(values)] = self._absent
         return codes
 

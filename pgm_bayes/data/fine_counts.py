@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.runtime.arrays import Floats, Integers, totals_by
+from pgm_bayes.data.placing import cuts_below
+from pgm_bayes.kernels.fine_counts import count_in_cells
+from pgm_bayes.runtime.arrays import Floats, Integers, read_only
 
 _QUANTILES = 4096
 # The quantiles are those of about this many rows.
@@ -34,17 +36,16 @@ class FineCounts(NamedTuple):
             weights = None if weights is None else weights[known]
         is_short = len(values) <= _QUANTILES
         upper_ends = np.unique(values) if is_short else _upper_ends(values)
-        cells = np.searchsorted(upper_ends, values)
-        n_cells = len(upper_ends)
-        counts = totals_by(classes.astype(np.intp) * n_cells + cells, weights, n_classes * n_cells)
-        counts = counts.reshape(n_classes, n_cells)
+        counts = np.zeros((len(upper_ends), n_classes))
+        shortfalls = np.zeros(len(upper_ends))
+        cells = cuts_below(upper_ends, values).astype(np.uint16, copy=False)
+        rows = read_only(values), read_only(weights), classes.astype(np.uint16), cells
+        count_in_cells(*rows, read_only(upper_ends), counts, shortfalls)
         if is_short:
-            return FineCounts(upper_ends, counts)
-        shortfalls = upper_ends[cells] - values
-        sums = np.bincount(cells, shortfalls if weights is None else shortfalls * weights, n_cells)
-        totals = counts.sum(axis=0)
+            return FineCounts(upper_ends, counts.T.copy())
+        totals = counts.sum(axis=1)
         used = totals > 0
-        return FineCounts(upper_ends[used] - sums[used] / totals[used], counts[:, used])
+        return FineCounts(upper_ends[used] - shortfalls[used] / totals[used], counts[used].T.copy())
 
     def as_rows(self) -> tuple[Floats, Floats, Integers]:
         """Values, weights and classes: a row for each class in each cell, in order of value."""

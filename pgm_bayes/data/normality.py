@@ -1,5 +1,6 @@
 """Whether a numeric column is normal within each class, closely enough for a Gaussian leaf."""
 
+import functools
 import math
 
 import numpy as np
@@ -53,13 +54,18 @@ def _sample_with_extremes(
     values: Floats, weights: Floats, classes: Integers
 ) -> tuple[Floats, Floats, Integers]:
     """A fixed sample that stands for all the rows, and the two extremes, which stand for themselves."""
-    sampled = np.random.default_rng(0).integers(len(values), size=_MOST_ROWS // 2)
     extremes = [values.argmin(), values.argmax()]
     if np.isnan(values[extremes[0]]):
         known = np.flatnonzero(~np.isnan(values))
         if len(known) <= _MOST_ROWS:
             return values[known], weights[known], classes[known]
         return _sample_with_extremes(values[known], weights[known], classes[known])
-    rows = np.union1d(sampled, extremes)
+    sampled = _sampled_rows(len(values))
+    rows = np.r_[sampled[(sampled != extremes[0]) & (sampled != extremes[1])], list({*extremes})]
     shares = np.where(np.isin(rows, extremes), len(rows) / len(values), 1.0)
     return values[rows], weights[rows] * shares, classes[rows]
+
+
+@functools.lru_cache(1)  # A table's columns all ask for the same.
+def _sampled_rows(n_rows: int) -> Integers:
+    return np.unique(np.random.default_rng(0).integers(n_rows, size=_MOST_ROWS // 2))

@@ -14,6 +14,7 @@ from pgm_bayes.data.tables.sparse import ShortColumn, SparseArrays, densified, i
 from pgm_bayes.data.words import WordsColumn
 from pgm_bayes.errors import PgmBayesError, UnseenValuesWarning, check_choice, listed, shown, warn
 from pgm_bayes.runtime.html import NO_MATH
+from pgm_bayes.runtime.threads import by_column
 
 ON_UNKNOWN = ("warn", "error", "ignore")
 
@@ -150,29 +151,39 @@ def check_present(names: Iterable[Hashable], frame: pd.DataFrame) -> None:
         )
 
 
-def encode(columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "warn") -> Encoded:
+def encode(
+    columns: Iterable[Column], frame: pd.DataFrame, on_unknown: str = "warn", n_jobs: int | None = 1
+) -> Encoded:
     """Read new rows by known columns, matched by name."""
     check_choice("on_unknown", on_unknown, ON_UNKNOWN)
     columns = tuple(columns)
     if bags := [column for column in columns if isinstance(column, WordsColumn)]:
         check_present([name for bag in bags for name in bag.sources], frame)
-        rows = encode((column for column in columns if column.kind != "words"), frame, on_unknown)
+        others = (column for column in columns if column.kind != "words")
+        rows = encode(others, frame, on_unknown, n_jobs)
         return replace(rows, documents={bag.name: bag.documents(frame) for bag in bags})
     given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
     columns = tuple(column for column in columns if not column.hidden or column.name in given)
     check_present([column.name for column in columns], frame)
     stays_sparse = len(frame) > 1 and is_sparse(frame)
+    nearest = on_unknown != "error"
+
+    def encoded(pair: tuple[Column, pd.Series]) -> tuple[Any, list[Any]]:
+        column, series = pair
+        if not stays_sparse:
+            return column.encode(densified(series), nearest)
+        short = ShortColumn.of(series)
+        array, unseen = column.encode(short.series, nearest)
+        return short.stored(array), unseen
+
+    pairs = [(column, given[column.name]) for column in columns]
+    # Other cells are read in Python, and may give warnings, which should come in order.
+    is_floats = all(series.dtype.kind == "f" for _, series in pairs)
     arrays: list[Any] = []
     unknown = []
-    nearest = on_unknown != "error"
-    for column in columns:
-        if stays_sparse:
-            short = ShortColumn.of(given[column.name])
-            array, unseen = column.encode(short.series, nearest)
-            arrays.append(short.stored(array))
-        else:
-            array, unseen = column.encode(densified(given[column.name]), nearest)
-            arrays.append(array)
+    results = by_column(encoded, pairs, len(frame), n_jobs if is_floats else 1)
+    for column, (array, unseen) in zip(columns, results):
+        arrays.append(array)
         if unseen:
             takes = f", which takes {column.unit}s" if column.unit else ""
             unknown.append(f"{listed(unseen, 3)} in column {shown(column.name)}{takes}")

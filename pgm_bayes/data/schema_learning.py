@@ -25,6 +25,7 @@ from pgm_bayes.data.time.twins import end_to_end, shared_rules, with_all_cuts, w
 from pgm_bayes.errors import PgmBayesError, listed, not_found, shown, warn
 from pgm_bayes.lags import twins
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.threads import by_column
 
 
 class ReadColumn(NamedTuple):
@@ -55,6 +56,7 @@ class SchemaOptions:
     scales_as_numbers: bool = False  # Whether a few whole numbers that are ordered stay numbers.
     only_if_normal: bool = False  # Whether a column in `gaussian` is binned if no Gaussian fits it.
     trial_cuts: bool = False  # Whether a number that tells nothing alone is cut all the same.
+    n_jobs: int | None = 1
 
     @property
     def named_in_bins(self) -> Collection[Hashable]:
@@ -222,22 +224,26 @@ class SchemaOptions:
         if self.missing_as_state and families:
             lacking = [name for name, read in detected.items() if _has_holes(read)]
             holed = with_twins({*holed, *lacking}, families)
-        for name, (column, array) in detected.items():
+
+        def settled(name: Hashable) -> ReadColumn:
+            column, array = detected[name]
             if name in self.given:
-                pass
-            elif self.target is not None and name == self.target:
-                column = replace(column, reason="the class")
-            elif array is not None:
-                if not column.discrete:
-                    column = treated.get(name) or self.treated(
-                        column, array[:n_rows], weights, classes
-                    )
-                    array = column.bin_numbers(array) if column.discrete else array
-                if self.missing_as_state and column.discrete and (name in holed or array.min() < 0):
-                    column = with_missing_state(column)
-                    array = array.astype(code_type(column.n_states))
-                    array[array < 0] = column.n_states - 1
-            yield ReadColumn(column, array)
+                return ReadColumn(column, array)
+            if self.target is not None and name == self.target:
+                return ReadColumn(replace(column, reason="the class"), array)
+            if array is None:
+                return ReadColumn(column, array)
+            if not column.discrete:
+                column = treated.get(name) or self.treated(column, array[:n_rows], weights, classes)
+                array = column.bin_numbers(array) if column.discrete else array
+            if self.missing_as_state and column.discrete and (name in holed or array.min() < 0):
+                column = with_missing_state(column)
+                array = array.astype(code_type(column.n_states))
+                array[array < 0] = column.n_states - 1
+            return ReadColumn(column, array)
+
+        has_numbers = not all(column.discrete for column, _ in detected.values())
+        return by_column(settled, list(detected), n_rows, self.n_jobs if has_numbers else 1)
 
     def _treated_twins(
         self,

@@ -28,7 +28,7 @@ from numpy.typing import NDArray
 
 from pgm_bayes.kernels.compiling.decorators import helper, int64, kernel, vectorised
 from pgm_bayes.kernels.packing import TILE, PackedRows
-from pgm_bayes.kernels.simd import LANES, add_bits, common_bits, pick
+from pgm_bayes.kernels.simd import LANES, SPAN, WORDS, add_bits, common_bits, pick, prefetch
 from pgm_bayes.runtime.arrays import Codes, Floats, Integers
 
 # As many rows as a byte can count.
@@ -46,6 +46,7 @@ class Tally(NamedTuple):
     keys: NDArray[np.uint32]  # (TILE,)
     picked: NDArray[np.uint32]  # (TILE + LANES,)
     members: NDArray[np.uint64]  # (word,), a bit for each row of one cell
+    n_words: int  # Of each row's bits. The counts of the columns in later words may be wrong.
 
 
 @vectorised
@@ -90,11 +91,10 @@ def count_cells(
 @helper
 def _empty_bucket(rows: PackedRows, out: Tally, cell: int) -> None:
     n = int64(out.pending[cell])
-    n_words = rows.bits.shape[1]
-    for word in range(n_words):
-        add_bits(
-            out.lanes[cell, word * LANES :], rows.bits[0, word:], n_words, out.buckets[cell], n
-        )
+    stride = rows.bits.shape[1]
+    for word in range(0, out.n_words, SPAN):
+        lanes, words = out.lanes[cell, word * LANES :], rows.bits[0, word:]
+        add_bits(lanes, words, stride, out.buckets[cell], n, min(SPAN, out.n_words - word))
     out.sizes[cell] += n
     out.pending[cell] = 0
 
@@ -150,6 +150,9 @@ def _count_by_buckets(rows: PackedRows, scope: Integers, n_cells: int, out: Tall
         for first in range(0, n, LANES):
             n_picked += pick(keys[first:], skipped, np.uint32(first), picked[n_picked:])
         for j in range(n_picked):
+            # A bucket's rows lie far apart, so wide ones are fetched now, in the order of memory.
+            for word in range(0, out.n_words if rows.bits.shape[1] > SPAN else 0, WORDS):
+                prefetch(rows.bits, (start + int64(picked[j])) * rows.bits.shape[1] + word)
             key = keys[picked[j]]
             held = pending[key]
             buckets[key, held] = np.uint32(start) + picked[j]

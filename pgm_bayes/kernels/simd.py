@@ -1,6 +1,6 @@
 """Vector operations that numba would not find by itself. LLVM adapts them to any processor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from numba import types
@@ -12,6 +12,9 @@ from numba.extending import intrinsic
 from pgm_bayes.kernels.compiling.addresses import Intrinsic
 
 LANES, WORDS = 64, 8
+# `add_bits` reads so many words of a row at once, and adds rows in groups of 2⁴ to 8 binary digits.
+SPAN, _GROUP_DIGITS, _DIGITS = 4, 4, 8
+_SPAN = ir.VectorType(ir.IntType(64), SPAN)
 _CODES, _WORDS = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(64), WORDS)
 _BYTES, _COUNTS, _BITS = (ir.VectorType(ir.IntType(width), LANES) for width in (8, 32, 1))
 _OCTET, _EIGHT = (ir.VectorType(ir.IntType(width), 8) for width in (8, 32))
@@ -74,6 +77,30 @@ def pick(
     return types.uint64(keys, types.uint32, types.uint32, out), generate
 
 
+def _add_group(
+    builder: ir.IRBuilder, span_of: Callable[[int], ir.Value], digits: Sequence[ir.Value]
+) -> None:
+    """Add a group of rows to 256 binary counters, whose digits lie in one vector each.
+
+    This is Harley and Seal's tree of carry-save adders: it takes about five operations a row.
+    """
+
+    def carry(level: int, first: int) -> ir.Value:
+        """Add 2**level rows to the digits below `level`, and give what overflows."""
+        if not level:
+            return span_of(first)
+        a, b = carry(level - 1, first), carry(level - 1, first + 2 ** (level - 1))
+        digit, is_odd = builder.load(digits[level - 1]), builder.xor(a, b)
+        builder.store(builder.xor(is_odd, digit), digits[level - 1])
+        return builder.or_(builder.and_(a, b), builder.and_(is_odd, digit))
+
+    overflow = carry(_GROUP_DIGITS, 0)
+    for address in digits[_GROUP_DIGITS:]:
+        digit = builder.load(address)
+        builder.store(builder.xor(digit, overflow), address)
+        overflow = builder.and_(digit, overflow)
+
+
 @intrinsic
 def add_bits(
     typer: object,
@@ -82,8 +109,13 @@ def add_bits(
     stride: types.Type,
     rows: types.Type,
     n: types.Type,
+    n_words: types.Type,
 ) -> Intrinsic:
-    """Add bit b of `words[row * stride]` to the uint32 `lanes[b]`, for n rows: at most 255."""
+    """Add bit b of `words[row * stride + w]` to the uint32 `lanes[64 * w + b]`, for n rows.
+
+    There are at most 255 rows, and w is below `n_words`, which is at most `SPAN`. A whole span of
+    each row is read all the same, so `words` needs that much room after its last row.
+    """
 
     def generate(
         context: BaseContext,
@@ -94,17 +126,64 @@ def add_bits(
         lanes, words, rows = (
             _data(context, builder, signature, arguments, position) for position in (0, 1, 3)
         )
-        total = cgutils.alloca_once_value(builder, ir.Constant(_BYTES, None))
-        with cgutils.for_range(builder, arguments[4]) as loop:
-            row = builder.zext(builder.load(builder.gep(rows, [loop.index])), ir.IntType(64))
-            word = builder.load(builder.gep(words, [builder.mul(row, arguments[2])]))
-            bits = builder.zext(builder.bitcast(word, _BITS), _BYTES)
-            builder.store(builder.add(builder.load(total), bits), total)
-        address = builder.bitcast(lanes, _COUNTS.as_pointer())
-        widened = builder.zext(builder.load(total), _COUNTS)
-        builder.store(builder.add(builder.load(address, align=4), widened), address, align=4)
+        stride, n_rows, n_words = arguments[2], arguments[4], arguments[5]
+        word = ir.IntType(64)
 
-    return types.void(lanes, words, types.int64, rows, types.int64), generate
+        def words_of(index: ir.Value) -> ir.Value:
+            row = builder.zext(builder.load(builder.gep(rows, [index])), word)
+            return builder.gep(words, [builder.mul(row, stride)])
+
+        def byte_for_each(bits: ir.Value) -> ir.Value:
+            return builder.zext(builder.bitcast(bits, _BITS), _BYTES)
+
+        digits = [
+            cgutils.alloca_once_value(builder, ir.Constant(_SPAN, None)) for _ in range(_DIGITS)
+        ]
+        n_grouped = builder.and_(n_rows, word(-(2**_GROUP_DIGITS)))
+        with cgutils.for_range_slice(builder, word(0), n_grouped, word(2**_GROUP_DIGITS)) as group:
+
+            def span_of(member: int) -> ir.Value:
+                address = words_of(builder.add(group[0], word(member)))
+                return builder.load(builder.bitcast(address, _SPAN.as_pointer()), align=8)
+
+            _add_group(builder, span_of, digits)
+
+        with cgutils.for_range(builder, n_words) as place:
+            total = cgutils.alloca_once_value(builder, ir.Constant(_BYTES, None))
+            with builder.if_then(builder.icmp_unsigned("!=", n_grouped, word(0))):
+                for digit in reversed(digits):
+                    bits = builder.extract_element(builder.load(digit), place.index)
+                    doubled = builder.add(builder.load(total), builder.load(total))
+                    builder.store(builder.add(doubled, byte_for_each(bits)), total)
+            with cgutils.for_range(builder, n_rows, start=n_grouped) as ungrouped:
+                bits = builder.load(builder.gep(words_of(ungrouped.index), [place.index]))
+                builder.store(builder.add(builder.load(total), byte_for_each(bits)), total)
+            first = builder.gep(lanes, [builder.mul(place.index, word(LANES))])
+            address = builder.bitcast(first, _COUNTS.as_pointer())
+            widened = builder.zext(builder.load(total), _COUNTS)
+            builder.store(builder.add(builder.load(address, align=4), widened), address, align=4)
+
+    return types.void(lanes, words, types.int64, rows, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(typer: object, array: types.Type, index: types.Type) -> Intrinsic:
+    """Have the processor start to fetch an array's element, by its flat index, into the cache."""
+
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> None:
+        element = builder.gep(_data(context, builder, signature, arguments, 0), [arguments[1]])
+        pointer, option = cgutils.voidptr_t, ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, option, option, option])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        to_read, second_level, as_data = option(0), option(2), option(1)
+        builder.call(function, [builder.bitcast(element, pointer), to_read, second_level, as_data])
+
+    return types.void(array, types.int64), generate
 
 
 @intrinsic

@@ -26,6 +26,13 @@ def flatten(scopes: Sequence[Scope]) -> tuple[Array, Array]:
     return bounds, np.fromiter(itertools.chain.from_iterable(scopes), np.int64, bounds[-1])
 
 
+def read_only(numbers: Array | None) -> Floats:
+    """Numbers in the one form for which a kernel is compiled. None gives an empty array."""
+    view = np.ascontiguousarray(() if numbers is None else numbers, float).view()
+    view.flags.writeable = False
+    return view
+
+
 def totals_by(codes: Array, weights: Array | None, n_codes: int) -> Floats:
     """The weight of the rows that have each code. With no weights, their number."""
     return np.bincount(codes, weights, n_codes).astype(float, copy=False)

@@ -16,6 +16,7 @@ from pgm_bayes.errors import PgmBayesError, shown
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WORKER = "pgm_bayes"
+_LONG_COLUMN = 2**16
 _BLAS_LOCK = threading.Lock()
 _BLAS_LIMITS: list[Any] = []
 
@@ -55,6 +56,13 @@ def in_threads(
             yield queued.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def by_column(
+    work: Callable[[Item], Result], columns: Sequence[Item], n_rows: int, n_jobs: int | None
+) -> Iterator[Result]:
+    """`in_threads` for numpy's work on columns, if they are so long that threads pay."""
+    return in_threads(work, columns, n_jobs if n_rows >= _LONG_COLUMN else 1)
 
 
 @functools.cache

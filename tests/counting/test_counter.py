@@ -96,3 +96,25 @@ def test_one_column_alone_has_the_statistics_that_it_has_beside_another(seed, un
             assert moments.mean[cell] / unit == approx(mean)
             assert moments.spread[cell] / unit == approx(spread)
         assert moments.spread[2] == moments.spread[3] == moments.weight[3] == 0
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_all_pairs_of_a_long_wide_table_agree_with_numpy(monkeypatch, n_jobs):
+    """Rows take many words, buckets fill up, and half the counts come from their mirror images."""
+    rng = np.random.default_rng(0)
+    cards = [2, *rng.choice([1, 2, 5, 40, 64], 20), 70, 3]
+    frame = pd.DataFrame(
+        {
+            i: pd.Categorical.from_codes(rng.integers(-(i % 3 == 1), k, 6000), range(k))
+            for i, k in enumerate(cards)
+        }
+    )
+    monkeypatch.setattr(counting, "BLOCK_CELLS", frame.size - 1)
+    monkeypatch.setattr(counting, "_THREADED_WORK", 0)
+    rows = as_table(frame).read(SchemaOptions(categorical=frame.columns))[1]
+    counter = counting.Counter(rows, n_jobs)
+    scopes = [(0,), *((0, column) for column in range(1, len(cards)))]
+    assert counter.rows.bits.shape[1] > 4
+    for scope, beside in zip(scopes, counter._tally(scopes)):
+        tables = [by_hand(counter, (*scope, column)) for column in range(len(cards))]
+        np.testing.assert_equal(beside, np.concatenate(tables, axis=-1))

@@ -19,7 +19,7 @@ from pgm_bayes.data.cells.labels import factorize, label_index, sorted_labels
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.schema import Schema, encode
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.data.tables.frames import as_frame, has_names
+from pgm_bayes.data.tables.frames import as_frame, column_major, has_names
 from pgm_bayes.data.words import WordsColumn, count_matrix, is_matrix
 from pgm_bayes.errors import PgmBayesError, check_choice, check_known, listed, warn
 from pgm_bayes.model.conditionals.base import LogValues
@@ -82,10 +82,10 @@ class FittedState:
         )
         return cells.to_frame(0).T
 
-    def encode(self, frame: pd.DataFrame, on_unknown: str) -> Encoded:
+    def encode(self, frame: pd.DataFrame, on_unknown: str, n_jobs: int | None = 1) -> Encoded:
         """The attributes of an aligned table. A number far outside its range gets a stand-in."""
         attributes = [*self.schema.used[1:], *self.schema.words]
-        return within_ranges(encode(attributes, frame, on_unknown), self.mixture)
+        return within_ranges(encode(attributes, frame, on_unknown, n_jobs), self.mixture, n_jobs)
 
     def bag_of_matrix(self, X: Any) -> WordsColumn | None:
         """The bag of counts that X is the matrix of, if the model reads nothing else."""
@@ -95,14 +95,16 @@ class FittedState:
         is_whole = not bag.from_text and len(bag.vocabulary) == len(self.inputs) == X.shape[1]
         return bag if is_whole else None
 
-    def read(self, X: Any, owner: str, on_unknown: str) -> tuple[pd.DataFrame, Encoded]:
+    def read(
+        self, X: Any, owner: str, on_unknown: str, n_jobs: int | None = 1
+    ) -> tuple[pd.DataFrame, Encoded]:
         """A table as the user gives it, aligned and encoded. A matrix of counts gets no columns."""
         if (bag := self.bag_of_matrix(X)) is not None:
             documents = {bag.name: count_matrix(X, bag.vocabulary)}
             no_columns = pd.DataFrame(index=pd.RangeIndex(X.shape[0]))
             return no_columns, Encoded((), (), X.shape[0], documents=documents)
-        frame = self.align(X, owner)
-        return frame, self.encode(frame, on_unknown)
+        frame = self.align(column_major(X, n_jobs), owner)
+        return frame, self.encode(frame, on_unknown, n_jobs)
 
     def log_joint(
         self, rows: Encoded, n_jobs: int | None = None, is_sample: bool = False
@@ -121,7 +123,7 @@ class FittedState:
         self, X: Any, owner: str, on_unknown: str, n_jobs: int | None
     ) -> LogValues:
         """`log_joint` of a table as the user gives it."""
-        _, rows = self.read(X, owner, on_unknown)
+        _, rows = self.read(X, owner, on_unknown, n_jobs)
         return self.log_joint(rows, n_jobs)
 
     def probabilities(self, joint: LogValues) -> Array:

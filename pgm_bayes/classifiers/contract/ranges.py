@@ -16,6 +16,7 @@ from pgm_bayes.data.tables.encoded import Encoded, Rows
 from pgm_bayes.data.tables.sparse import SparseArrays, SparseColumn
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.runtime.arrays import Flags, Floats
+from pgm_bayes.runtime.threads import by_column
 
 # New rows often lie a little beyond the old. Up to this share of the range, they stand as they are.
 _NEAR = 0.25
@@ -49,6 +50,10 @@ class Range(NamedTuple):
         """The range with a share of its width added at each end."""
         margin = share * (self.high - self.low)
         return Range(self.low - margin, self.high + margin)
+
+    def covers(self, other: "Range") -> bool:
+        """Whether no part of another range lies outside."""
+        return not (other.low < self.low or other.high > self.high)
 
     def excludes(self, values: Floats) -> Flags:
         """Which values lie outside."""
@@ -85,36 +90,37 @@ def merged_ranges(first: Ranges, second: Ranges) -> Ranges:
     return first | {name: seen.merged(first.get(name, seen)) for name, seen in second.items()}
 
 
-def _ranges_in(rows: Encoded, _n_jobs: int | None) -> Ranges:
+def _ranges_in(rows: Encoded, n_jobs: int | None) -> Ranges:
     arrays = rows.arrays.distinct_parts() if isinstance(rows.arrays, SparseArrays) else rows.arrays
-    ranges = {}
-    for column, values in zip(rows.columns, arrays):
-        if not column.discrete and (low := np.fmin.reduce(values, initial=np.inf)) < np.inf:
-            ranges[column.name] = Range(float(low), float(np.fmax.reduce(values)))
-    return ranges
+    nodes = [node for node, column in enumerate(rows.columns) if not column.discrete]
+
+    def range_of(node: int) -> Range:
+        low = np.fmin.reduce(arrays[node], initial=np.inf)
+        return Range(float(low), float(np.fmax.reduce(arrays[node], initial=-np.inf)))
+
+    ranges = zip(nodes, by_column(range_of, nodes, rows.n_rows, n_jobs))
+    return {rows.columns[node].name: seen for node, seen in ranges if seen.low <= seen.high}
 
 
-def within_ranges(rows: Encoded, mixture: Mixture) -> Encoded:
+def within_ranges(rows: Encoded, mixture: Mixture, n_jobs: int | None = 1) -> Encoded:
     """The rows, with a stand-in for each number that is far outside its range."""
     if not mixture.ranges:
         return rows
-    sparse = rows.arrays if isinstance(rows.arrays, SparseArrays) else None
-    arrays = list(rows.arrays if sparse is None else sparse.distinct_parts())
     far_nodes = {
-        column.name: node
-        for node, column in enumerate(rows.columns)
-        if not column.discrete
-        and column.name in mixture.ranges
-        and Range(*mixture.ranges[column.name]).widened(_NEAR).excludes(arrays[node]).any()
+        name: rows.position[name]
+        for name, present in _ranges_in(rows, n_jobs).items()
+        if name in mixture.ranges
+        and not Range(*mixture.ranges[name]).widened(_NEAR).covers(present)
     }
     if not far_nodes:
         return rows
     by_node = {far_nodes[name]: reading for name, reading in readings(mixture, far_nodes).items()}
-    if sparse is None:
+    if not isinstance(rows.arrays, SparseArrays):
+        arrays = list(rows.arrays)
         for node, reading in by_node.items():
             arrays[node] = reading.of(arrays[node])
         return replace(rows, arrays=tuple(arrays))
-    stored = list(sparse.stored)
+    stored = list(rows.arrays.stored)
     for node, reading in by_node.items():
         values = reading.of(np.append(stored[node].values, stored[node].fill))
         stored[node] = SparseColumn(values[-1], stored[node].rows, values[:-1])

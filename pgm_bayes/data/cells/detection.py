@@ -229,7 +229,10 @@ def check_states(name: Hashable, n_states: int) -> None:
 
 
 def _few_whole(values: Array, unit: str) -> bool:
-    for part in (values[:1000], values):  # The head settles most columns.
+    head = values[:1000]  # It settles most columns.
+    if not unit and (head > np.floor(head)).any():
+        return False
+    for part in (head, values):
         distinct = pd.unique(part)
         distinct = distinct[~np.isnan(distinct)]
         if len(distinct) > MOST_WHOLE_STATES or (not unit and (distinct % 1).any()):

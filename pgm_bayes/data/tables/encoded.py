@@ -1,7 +1,7 @@
 """A table after encoding: the form that both engines read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
@@ -147,13 +147,17 @@ class Encoded(Rows):
         """Which rows have a value in one column."""
         return self.arrays[column] >= _least(self.arrays[column])
 
-    def codes(self, rows: slice | Array) -> Array:
-        """Some rows as a (column, row) matrix for the kernels. Continuous columns read as missing."""
+    def codes(self, rows: slice | Array, columns: Iterable[int] | None = None) -> Array:
+        """Some rows as a (column, row) matrix for the kernels. Continuous columns read as missing.
+
+        Where only some `columns` will be read, the others may hold anything.
+        """
         if isinstance(self.arrays, SparseArrays):
             return self.arrays.codes(rows)
         codes = np.empty((len(self.arrays), self._length(rows)), np.uint16)
-        for into, array in zip(codes, self.arrays):
-            into[:] = MISSING if array.dtype.kind == "f" else array[rows]
+        for column in range(len(codes)) if columns is None else columns:
+            array = self.arrays[column]
+            codes[column] = MISSING if array.dtype.kind == "f" else array[rows]
         return codes
 
     def values(self, rows: slice | Array) -> Array:

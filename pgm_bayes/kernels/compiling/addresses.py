@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numba
 from llvmlite import ir
 from numba import types
+from numba._dispatcher import compute_fingerprint
 from numba.core.base import BaseContext
 from numba.core.dispatcher import Dispatcher
 from numba.core.typing import Signature
@@ -12,15 +13,20 @@ from numba.extending import intrinsic
 
 # What an intrinsic gives numba: its signature, and a function that writes its instructions.
 Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]
+# By kernel and the fingerprint of its arguments' types, which is many times quicker to get than they.
+_addresses: dict[tuple[Dispatcher, bytes], int] = {}
 
 
 def address_of(compiled: Dispatcher, *arguments: object) -> int:
     """The address of a kernel that returns nothing, as compiled for arguments like these."""
-    signature = tuple(map(numba.typeof, arguments))
-    if signature not in compiled.overloads:
-        compiled.compile(signature)
-    result = compiled.overloads[signature]
-    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+    key = compiled, compute_fingerprint(arguments)
+    if key not in _addresses:
+        signature = tuple(map(numba.typeof, arguments))
+        if signature not in compiled.overloads:
+            compiled.compile(signature)
+        result = compiled.overloads[signature]
+        _addresses[key] = int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+    return _addresses[key]
 
 
 @intrinsic

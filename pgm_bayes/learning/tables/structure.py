@@ -1,5 +1,6 @@
 """A DAG over numbered columns, and the one way from its statistics to its tables."""
 
+import collections
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,13 +57,19 @@ class Fitter:
             statistics[root[0]] = statistics[root[1]][:, : self.columns[root[1]].n_states].sum(
                 axis=1
             )
-        nodes = zip(self.conditionals, statistics, self._priors(prior))
+        priors = self._priors(prior)
         if previous:
-            return [
-                node.reestimate(each, own, table)
-                for (node, each, own), table in zip(nodes, previous)
-            ]
-        return [node.estimate(each, own) for node, each, own in nodes]
+            nodes = zip(self.conditionals, statistics, priors, previous)
+            return [node.reestimate(counts, own, table) for node, counts, own, table in nodes]
+        alike = collections.defaultdict(list)
+        for number, node in enumerate(self.conditionals):
+            alike[type(node), node.shape, priors[number] is prior].append(number)
+        tables: dict[int, Array] = {}
+        for (kind, _, _), numbers in alike.items():
+            group = [self.conditionals[number] for number in numbers]
+            counts = [statistics[number] for number in numbers]
+            tables.update(zip(numbers, kind.estimate_all(group, counts, priors[numbers[0]])))
+        return [tables[number] for number in range(len(priors))]
 
     def log_prior(self, tables: Sequence[Array], prior: Prior) -> float:
         """The log density of some tables, less a constant."""

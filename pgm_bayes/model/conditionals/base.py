@@ -112,6 +112,13 @@ class Conditional(ABC):
     def estimate(self, statistics: Any, prior: Prior) -> Floats:
         """The table. A family is fitted on the rows that have all of it."""
 
+    @staticmethod
+    def estimate_all(
+        nodes: Sequence["Conditional"], statistics: Sequence[Any], prior: Prior
+    ) -> list[Floats]:
+        """`estimate` for some nodes of this kind and of one shape."""
+        return [node.estimate(own, prior) for node, own in zip(nodes, statistics)]
+
     def reestimate(self, statistics: Any, prior: Prior, previous: Floats) -> Floats:
         """The table in EM's M-step, which may never lower the objective."""
         return self.estimate(statistics, prior)

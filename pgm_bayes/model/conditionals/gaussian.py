@@ -1,5 +1,6 @@
 """Gaussian leaves: a mean and a standard deviation for each setting of the discrete parents."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import CrossProducts
 from pgm_bayes.data.moments import Moments
 from pgm_bayes.data.typical import blurred
+from pgm_bayes.kernels.gaussian import FARTHEST, HALF_LOG_TAU, LOWEST_LOG, add_log_densities
 from pgm_bayes.model.conditionals.base import (
     Block,
     Cells,
@@ -19,7 +21,7 @@ from pgm_bayes.model.conditionals.base import (
     Pattern,
     Prior,
 )
-from pgm_bayes.runtime.arrays import Flags, Floats, Scope
+from pgm_bayes.runtime.arrays import Flags, Floats, Scope, read_only
 
 # No setting is given a standard deviation below this share of its scale; see `_floor_scales`.
 DEVIATION_FLOOR = 1e-3
@@ -27,8 +29,6 @@ DEVIATION_FLOOR = 1e-3
 _NEAR = 10 * DEVIATION_FLOOR
 # Settings that differ by less than this share of the column's magnitude differ only by rounding.
 _ROUNDING = 1e-11
-# Far below any density that matters, and thousands of these still add up to a finite number.
-_LOWEST_LOG = -1e290
 
 
 class Gaussian(Continuous):
@@ -41,26 +41,21 @@ class Gaussian(Continuous):
         return counter.moments(families)
 
     def estimate(self, statistics: Moments, prior: Prior) -> Floats:
-        return self._table(statistics, prior, np.inf)
+        return _tables([statistics], prior, np.inf)[0]  # type: ignore[no-any-return]
 
-    def _table(self, statistics: Moments, prior: Prior, highest_floor: Floats | float) -> Floats:
-        """A setting with too few rows takes the column's deviation, and with none, its mean too."""
-        column = Moments.pooled(Moments(*(np.ravel(part) for part in statistics)))
-        scale = float(column.spread / np.sqrt(column.weight)) if column.spread > 0 else 1.0
-        freedom = statistics.weight - prior.ddof
-        measured = statistics.spread / np.sqrt(np.where(freedom > 0, freedom, 1.0))
-        floor = DEVIATION_FLOOR * _floor_scales(statistics.mean, measured, freedom > 0, scale)
-        floor = np.maximum(np.minimum(floor, highest_floor), 1e-300)
-        deviation = np.maximum(np.where(freedom > 0, measured, scale), floor)
-        mean = np.where(statistics.weight > 0, statistics.mean, column.mean)
-        is_one_row = (freedom <= 0) & (statistics.weight <= 1)
-        return np.stack([blurred(mean, is_one_row, column.mean, scale), deviation], axis=-1)
+    @staticmethod
+    def estimate_all(
+        nodes: Sequence[Conditional], statistics: Sequence[Moments], prior: Prior
+    ) -> list[Floats]:
+        return list(_tables(statistics, prior, np.inf))
 
     def reestimate(self, statistics: Moments, prior: Prior, previous: Floats) -> Floats:
         """A setting with too few rows has no best variance, so it stays as it was."""
         too_few = np.expand_dims(statistics.weight <= prior.ddof, -1)
         # A floor that rose above the last deviation could lower the objective.
-        return np.where(too_few, previous, self._table(statistics, prior, previous[..., -1]))
+        return np.where(
+            too_few, previous, _tables([statistics], prior, previous[..., -1].reshape(-1, 1))[0]
+        )
 
     def log_prior(self, table: Floats, prior: Prior) -> float:
         return prior.ddof * np.log(table[..., -1]).sum()
@@ -101,7 +96,40 @@ class Gaussian(Continuous):
     def blocks(nodes: Sequence[tuple[Conditional, Floats]], pattern: Pattern) -> list[Block]:
         needed = pattern.wanted | ~pattern.never_known
         in_order = sorted(nodes, key=lambda node: node[0].family[-1])
-        return [_Leaf(node, table) for node, table in in_order if needed[node.family[-1]]]
+        kept = [(node, table) for node, table in in_order if needed[node.family[-1]]]
+
+        def kinship(leaf: tuple[Conditional, Floats]) -> tuple[Scope, int]:
+            """A wanted leaf stands alone, so that its posterior costs none of the others'."""
+            number = leaf[0].family[-1]
+            return leaf[0].scope, number if pattern.wanted[number] else -1
+
+        return [_Leaves(list(run)) for _, run in itertools.groupby(kept, kinship)]
+
+
+def _tables(leaves: Sequence[Moments], prior: Prior, highest_floor: Floats | float) -> Floats:
+    """The tables of some leaves of one shape, along a first axis.
+
+    A setting with too few rows takes the column's deviation, and with none, its mean too.
+    """
+    stacked = np.array(leaves, float)
+    # From here on, arrays are (setting, leaf).
+    statistics = Moments(*stacked.reshape(len(leaves), 3, -1).transpose(1, 2, 0))
+    column = Moments.pooled(statistics)
+    varies = column.spread > 0
+    scale = np.where(varies, column.spread / np.sqrt(np.where(varies, column.weight, 1.0)), 1.0)
+    freedom = statistics.weight - prior.ddof
+    is_measured = freedom > 0
+    measured = statistics.spread / np.sqrt(np.where(is_measured, freedom, 1.0))
+    floor_scales = np.tile(scale, (len(measured), 1))
+    for leaf in np.flatnonzero((is_measured & (measured < DEVIATION_FLOOR * scale)).any(axis=0)):
+        own = statistics.mean[:, leaf], measured[:, leaf], is_measured[:, leaf]
+        floor_scales[:, leaf] = _floor_scales(*own, scale[leaf])
+    floor = np.maximum(np.minimum(DEVIATION_FLOOR * floor_scales, highest_floor), 1e-300)
+    deviation = np.maximum(np.where(is_measured, measured, scale), floor)
+    mean = np.where(statistics.weight > 0, statistics.mean, column.mean)
+    mean = blurred(mean, ~is_measured & (statistics.weight <= 1), column.mean, scale)
+    tables = np.stack([mean.T, deviation.T], axis=-1)
+    return np.ascontiguousarray(tables).reshape(len(leaves), *stacked.shape[2:], 2)
 
 
 def _floor_scales(mean: Floats, deviation: Floats, measured: Flags, scale: float) -> Floats | float:
@@ -110,7 +138,7 @@ def _floor_scales(mean: Floats, deviation: Floats, measured: Flags, scale: float
     The distance between two settings is √(Δmean² + Δdeviation²). A column's deviation can come
     from one distant setting, and then says nothing about the spread of the others.
     """
-    if np.count_nonzero(measured) < 2 or deviation[measured].min() >= DEVIATION_FLOOR * scale:
+    if np.count_nonzero(measured) < 2:
         return scale
     from scipy.spatial import KDTree  # Slow to import, and seldom needed.
 
@@ -124,53 +152,47 @@ def _floor_scales(mean: Floats, deviation: Floats, measured: Flags, scale: float
     return np.where(scales < _NEAR * scale, scales, scale)
 
 
-class _Leaf(Block):
-    """A block of one node."""
+class _Leaves(Block):
+    """Leaves that have the same parents. Given those, they are independent."""
 
-    def __init__(self, conditional: Conditional, table: Floats) -> None:
-        self.nodes = conditional.family[-1:]
-        self.scope = conditional.scope
-        self.settings = conditional.settings
-        self.table = table
+    def __init__(self, leaves: Sequence[tuple[Conditional, Floats]]) -> None:
+        self.nodes = tuple(node.family[-1] for node, _ in leaves)
+        self.scope = leaves[0][0].scope
+        self.settings = leaves[0][0].settings
+        self.tables = np.array([table for _, table in leaves])
 
     def likelihood(self, cells: Cells) -> LogValues:
-        values = cells.values[self.nodes[0]]
-        mean, deviation = self.table.reshape(-1, 2).T[:, :, None]
-        with np.errstate(over="ignore"):
-            distance = np.abs(values - mean) / deviation
-        relative, offset = normal_log_density(distance, np.log(deviation), 1)
-        absent = np.isnan(values)
-        relative[:, absent] = 0.0
-        return LogValues(
-            relative.T.reshape(len(values), *self.settings), np.where(absent, 0.0, offset)
-        )
+        size, n_rows = math.prod(self.settings), cells.n_rows
+        relative, offset = np.zeros((size, n_rows)), np.zeros(n_rows)
+        nodes, tables = np.array(self.nodes, np.int64), self.tables.reshape(-1, size, 2)
+        add_log_densities(read_only(cells.values), nodes, read_only(tables), relative, offset)
+        return LogValues(relative.T.reshape(n_rows, *self.settings), offset)
 
     def moments(self, cells: Cells, weights: Floats) -> Normal:
-        means, deviations = self.table.reshape(-1, 2).T
-        weights = weights.reshape(cells.n_rows, len(means))
-        mean = (weights * means).sum(axis=1)
-        spreads = np.sqrt(weights) * np.hypot(deviations, means - mean[:, None])
+        weights = weights.reshape(cells.n_rows, math.prod(self.settings))
         values = cells.values[list(self.nodes)]
-        absent = np.isnan(values)
-        return Normal(
-            np.where(absent, mean, values), np.where(absent, np.hypot.reduce(spreads, axis=1), 0.0)
-        )
+        posterior = Normal(values, np.zeros_like(values))
+        for leaf, table in enumerate(self.tables):
+            absent = np.isnan(values[leaf])
+            means, deviations = table.reshape(-1, 2).T
+            mean = (weights[absent] * means).sum(axis=1)
+            spreads = np.sqrt(weights[absent]) * np.hypot(deviations, means - mean[:, None])
+            posterior.mean[leaf, absent] = mean
+            posterior.deviation[leaf, absent] = np.hypot.reduce(spreads, axis=1)
+        return posterior
 
     def expected_statistics(self, cells: Cells, weights: Floats) -> list[Moments]:
-        values = cells.values[self.nodes[0]]
-        known = ~np.isnan(values)
         size = math.prod(self.settings)
-        settings = np.tile(np.arange(size), np.count_nonzero(known))
-        repeated = np.repeat(values[known], size)[None]
-        (statistics,) = CrossProducts.of_each(
-            repeated, weights[known].ravel(), settings, self.settings
-        )
-        return [statistics.moments(self.settings)]
+        settings = np.tile(np.arange(size), cells.n_rows)
+        repeated = (cells.values[node].repeat(size) for node in self.nodes)
+        by_leaf = CrossProducts.of_each(repeated, weights.ravel(), settings, self.settings)
+        return [statistics.moments(self.settings) for statistics in by_leaf]
 
     def draw(self, cells: Cells, rng: np.random.Generator) -> None:
-        mean, deviation = self.table[tuple(cells.codes[list(self.scope)])].T
-        values = cells.values[self.nodes[0]]
-        np.copyto(values, rng.normal(mean, deviation, len(values)), where=np.isnan(values))
+        for node, table in zip(self.nodes, self.tables):
+            mean, deviation = table[tuple(cells.codes[list(self.scope)])].T
+            values = cells.values[node]
+            np.copyto(values, rng.normal(mean, deviation, len(values)), where=np.isnan(values))
 
 
 def normal_log_density(
@@ -178,9 +200,9 @@ def normal_log_density(
 ) -> LogValues:
     """ln N = -d²/2 - ln σ - n·ln(2π)/2, as (setting, row), from distances d in deviations."""
     with np.errstate(over="ignore"):
-        np.minimum(distance, 1e300, out=distance)
+        np.minimum(distance, FARTHEST, out=distance)
         nearest = distance.min(axis=0)
-        relative = np.maximum(-0.5 * (distance - nearest) * (distance + nearest), _LOWEST_LOG)
-        offset = np.maximum(-0.5 * nearest**2, _LOWEST_LOG) - 0.5 * n_values * math.log(2 * math.pi)
+        relative = np.maximum(-0.5 * (distance - nearest) * (distance + nearest), LOWEST_LOG)
+        offset = np.maximum(-0.5 * nearest**2, LOWEST_LOG) - n_values * HALF_LOG_TAU
     relative -= log_deviation
     return LogValues(relative, offset)

@@ -1,0 +1,70 @@
+"""Placing a long column's numbers among many cuts, and counting them there by class."""
+
+import numpy as np
+
+from pgm_bayes.kernels.compiling.decorators import helper, kernel
+from pgm_bayes.runtime.arrays import Codes, Floats
+
+
+@helper
+def _step_of(value: float, lowest: float, steps_per_half: float, last: int) -> np.uint64:
+    """Which of some equal steps holds a value. It never falls as the value rises, even at 1e308."""
+    position = (0.5 * value - 0.5 * lowest) * steps_per_half
+    return np.uint64(min(position if position > 0.0 else 0.0, last))
+
+
+@kernel
+def count_ends_below(ends: Floats, values: Floats, guide: Codes, out: Codes) -> None:
+    """For each value, the number of `ends` that lie below it; 0 for NaN.
+
+    The ends rise, and the last is infinity. `guide` starts as zeros. It comes to hold the number of
+    ends before each of some equal steps, so a value is compared only with those in its own step.
+
+    >>> ends, out = np.array([1.0, 3.0, np.inf]), np.empty(3, np.uint16)
+    >>> count_ends_below(ends, np.array([1.0, 2.0, 9.0]), np.zeros(8, np.uint16), out)
+    >>> out.tolist()
+    [0, 1, 2]
+    """
+    one = np.uint64(1)
+    n_finite, last = len(ends) - 1, len(guide) - 2
+    lowest = ends[0]
+    steps_per_half = last / (0.5 * ends[max(n_finite - 1, 0)] - 0.5 * lowest)
+    for index in range(n_finite):
+        guide[_step_of(ends[index], lowest, steps_per_half, last) + one] += 1
+    for index in range(1, len(guide)):
+        guide[index] += guide[index - 1]
+    for row in range(len(values)):
+        value = values[row]
+        step = _step_of(value, lowest, steps_per_half, last)
+        below = np.uint64(guide[step])
+        # Most steps hold one end or none, and this passes it with no branch to mispredict.
+        below += np.uint64(ends[below] < value)
+        if ends[below] < value:
+            above = np.uint64(guide[step + one])
+            while below < above:
+                middle = (below + above) >> one
+                if ends[middle] < value:
+                    below = middle + one
+                else:
+                    above = middle
+        out[row] = below
+
+
+@kernel
+def count_in_cells(
+    values: Floats,
+    weights: Floats,
+    classes: Codes,
+    cells: Codes,
+    upper_ends: Floats,
+    counts: Floats,
+    shortfalls: Floats,
+) -> None:
+    """Add each row to the (cell, class) `counts`, and its distance below its cell's end to the sums.
+
+    `weights` is empty when every row counts once.
+    """
+    for row in range(len(values)):
+        cell, weight = cells[row], weights[row] if len(weights) else 1.0
+        counts[cell, classes[row]] += weight
+        shortfalls[cell] += weight * (upper_ends[cell] - values[row])
