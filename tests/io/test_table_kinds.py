@@ -106,6 +106,24 @@ def test_stata_as_pandas_writes_it(version):
     assert_frame_equal(read(file.getvalue()), data)
 
 
+def test_codes_for_no_answer_are_missing_and_the_ends_of_a_scale_are_not(tmp_path):
+    measured = list(range(20, 80, 5))
+    labels = {
+        "age": {999: "Refused", 97: "Don't know"},
+        "hours": {-1: "Not asked", -9: "拒绝回答"},
+        "warmth": {0: "Cold", 100: "Warm"},
+        "capped": {99: "99 or more", 0: "None"},
+    }
+    data = pd.DataFrame({name: [*codes, *measured] for name, codes in labels.items()}, dtype=float)
+    data.loc[2, "hours"] = 0
+    pyreadstat.write_sav(data, tmp_path / "a.sav", variable_value_labels=labels)
+    with pytest.warns(pb.PgmBayesWarning, match="count as"):
+        table = pb.read_table(tmp_path / "a.sav")
+    assert table.isna().sum().to_dict() == {"age": 2, "hours": 2, "warmth": 0, "capped": 0}
+    assert table["age"][2:].tolist() == measured
+    assert_frame_equal(pb.read_table(tmp_path / "a.sav", missing_values=[]), data.astype("int64"))
+
+
 def test_statas_lettered_missing_codes_and_repeated_labels(tmp_path):
     pyreadstat.write_dta(
         pd.DataFrame({"job": [1, 2, "a", 3], "age": [30, 999, 41, 35]}),

@@ -98,6 +98,8 @@ def test_the_fast_reader_for_large_files_agrees(form, monkeypatch):
         ("色泽,x\n" + "0.25,17\n" * 100, "utf-16-le"),
         ("x,y\n" + "0.25,17\n" * 100, "utf-16-be"),
         (",".join("abcdefghi") + "\n" + ("0.1234567890123," * 8 + "合格\n") * 50, "gbk"),
+        ("item,price\ntea,£3.50\ncake,£12.00\n", "cp1252"),
+        ("fare (¥),dose µg,volume m³,°C\n300,5,2,½\n", "cp1252"),
         ("город,x\nМосква,1\nКазань,2\n", "cp1251"),
         ("a,b\n" + "abc,1\n" * 60_000 + "北京市,2\n上海市,3\n", "gbk"),
     ],
@@ -120,6 +122,22 @@ def test_text_that_two_encodings_could_hold_gets_one_warning():
         read(polish.encode("cp1250"))
     assert len(caught) == 1
     assert read(polish.encode("cp1250"), encoding="cp1250")["a"].tolist() == ["Gdańsk"]
+
+
+def test_a_polish_letter_is_not_taken_for_a_unit():
+    polish = "imię,miasto\nMichał,Łódź\nPaweł,Wrocław\n"
+    assert_frame_equal(read(polish.encode("cp1250")), read(polish))
+
+
+@pytest.mark.parametrize("text", ["a,b\nx,1.5\ny,2\nTotal,3.5\n", "a;b\nx;1,5\ny;2\n合计;3,5\n"])
+def test_a_total_that_adds_up_is_no_case(text):
+    with pytest.warns(pb.PgmBayesWarning, match="left out"):
+        assert read(text).to_dict("list") == {"a": ["x", "y"], "b": [1.5, 2]}
+
+
+def test_a_case_that_is_only_called_total_stays():
+    with pytest.warns(pb.PgmBayesWarning, match="If it is a sum"):
+        assert len(read("firm,staff,fines\nShell,90,0\nBP,70,0\nTotal,100,0\n")) == 3
 
 
 def test_other_containers(tmp_path):

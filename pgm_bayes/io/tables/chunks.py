@@ -111,7 +111,7 @@ class TableReader(contextlib.ExitStack):
             return parse_arff(decode(content, encoding), typer.verbatim)
         if kind == "json":
             return typer.frame(read_json_records(decode(content, encoding)))
-        return read_statistical(content, kind, encoding, typer.missing_values or ())
+        return read_statistical(content, kind, encoding, typer.missing_values)
 
     def _rewound(self) -> IO[bytes]:
         """The file's bytes, unpacked, from the first."""

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -85,8 +86,8 @@ class ColumnTyper:
         inspected = list(in_threads(inspect, grid.columns, n_jobs))
         positions = _kept_columns(grid.names, inspected)
         cells = {name: inspected[position] for name, position in positions.items()}
-        if cells and grid.n_rows > 2:
-            _warn_of_total(next(iter(cells.values())).text)
+        if cells and grid.n_rows > 2 and _ends_in_total(list(cells.values())):
+            return self.frame(grid.take(np.arange(grid.n_rows - 1)), as_codes)
         # A model's schema, or the user's list, says what is missing. Otherwise the file does.
         if not self.known and self.missing_values is None:
             cells = self._without_strays(cells, inspect)
@@ -240,10 +241,26 @@ def _with_commas(text: pa.ChunkedArray, is_numeric: Array) -> pa.ChunkedArray:
     return pc.if_else(is_numeric, pc.replace_substring(text, ".", ","), text).fill_null("")
 
 
-def _warn_of_total(column: pa.ChunkedArray) -> None:
-    last = str(column[-1].as_py())
-    if _TOTAL.fullmatch(last) and pc.sum(pc.equal(column, last)).as_py() == 1:
-        warn(f"The last row begins with {shown(last)}. If it is a sum and not a case, remove it.")
+def _ends_in_total(columns: list[Cells]) -> bool:
+    """Whether the last row calls itself a total, and a column bears that out. It warns either way."""
+    first = columns[0].text
+    label = str(first[-1].as_py())
+    if not _TOTAL.fullmatch(label) or pc.sum(pc.equal(first, label)).as_py() > 1:
+        return False
+    numbers = (column.typed(mark) for column in columns for mark in column.marks)
+    if any(map(_ends_in_sum, numbers)):
+        warn(f"The last row, {shown(label)}, is a sum and not a case, so it is left out.")
+        return True
+    warn(f"The last row begins with {shown(label)}. If it is a sum and not a case, remove it.")
+    return False
+
+
+def _ends_in_sum(numbers: pd.Series) -> bool:
+    if numbers.dtype.kind not in "iuf":
+        return False
+    values = numbers.to_numpy(float, na_value=np.nan)
+    # A sheet adds its cells before it rounds them for the file.
+    return bool(values[-1] != 0 and np.isclose(np.nansum(values[:-1]), values[-1], 1e-3, 0))
 
 
 def _kept_columns(names: list[Hashable], columns: list[Cells]) -> dict[Hashable, int]:

@@ -39,8 +39,10 @@ class Grid(NamedTuple):
     def without_blank_rows(self) -> Self:
         """The rows that have something in a cell."""
         rows = _filled_rows(self.columns)
-        if rows is None:
-            return self
+        return self if rows is None else self.take(rows)
+
+    def take(self, rows: Array) -> Self:
+        """The rows at these positions."""
         return self._replace(
             columns=[column.take(rows) for column in self.columns],
             numeric={position: mask[rows] for position, mask in self.numeric.items()},

@@ -1,6 +1,7 @@
 """The files of SPSS, Stata and SAS, with their value labels and missing codes. ReadStat parses them."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
@@ -27,10 +28,12 @@ _READERS = {
     "sas": ("SAS", "read_sas7bdat"),
     "xport": ("SAS", "read_xport"),
 }
+# Surveys code a lacking answer as 97, 99, 888, 9998 and the like, or by a negative number.
+_NO_ANSWER = re.compile(r"9+[6-9]|77+|88+|-\d+")
 
 
 def read_statistical(
-    content: bytes, kind: Kind, encoding: str | None, missing_values: Collection[str]
+    content: bytes, kind: Kind, encoding: str | None, missing_values: Collection[str] | None
 ) -> pd.DataFrame:
     """The table, with a categorical in the order of its codes for each column that has labels."""
     import joblib
@@ -61,7 +64,8 @@ def read_statistical(
         if missing_values and labels:
             codes = without_missing(pd.DataFrame({name: list(labels)}), missing_values, ".")[name]
             labels = {code: labels[code] for code in codes.dropna()}
-        columns[name] = _column(series, labels, notes.variable_measure.get(name))
+        measure = notes.variable_measure.get(name)
+        columns[name] = _column(series, labels, measure, finds_missing=missing_values is None)
     return pd.DataFrame(columns)
 
 
@@ -99,7 +103,9 @@ def _holds_text(series: pd.Series) -> bool:
     return pd.api.types.infer_dtype(series) == "string"
 
 
-def _column(series: pd.Series, labels: dict[Code, str], measure: str | None) -> pd.Series:
+def _column(
+    series: pd.Series, labels: dict[Code, str], measure: str | None, *, finds_missing: bool
+) -> pd.Series:
     if _holds_text(series):
         series = series.str.strip().replace("", None)
     elif series.dtype == object:  # Whole numbers beside missing ones, or times of day.
@@ -112,8 +118,7 @@ def _column(series: pd.Series, labels: dict[Code, str], measure: str | None) -> 
     unlabelled = used - set(labels)
     # A scale may label only its ends, and a measurement only its special codes. Both stay numbers.
     if unlabelled and not _holds_text(series) and len(unlabelled) >= len(used) / 2:
-        _warn_of_special_codes(series, labels, unlabelled)
-        return series
+        return _without_special_codes(series, labels, unlabelled) if finds_missing else series
     codes = sorted(used.union(labels))
     texts = [labels.get(code) or _spelled(code) for code in codes]
     n_codes = Counter(texts)
@@ -129,18 +134,39 @@ def _spelled(code: Code) -> str:
     return code if isinstance(code, str) else f"{code:.15g}"
 
 
-def _warn_of_special_codes(
+def _without_special_codes(
     series: pd.Series, labels: dict[Code, str], unlabelled: set[float]
-) -> None:
-    """Point out labelled codes far from the other numbers, such as an age of 999 for "refused"."""
+) -> pd.Series:
+    """Make missing the codes for no answer, such as an age of 999 for "refused".
+
+    Any other labelled code far from the rest may be the end of a scale, so it is only pointed out.
+    """
     low, high = min(unlabelled), max(unlabelled)
-    apart = [
-        f"{_spelled(code)} ({label})"
-        for code, label in labels.items()
-        if not low - 2 <= float(code) <= high + 2 and (series == code).any()
-    ]
-    if apart:
+    missing: dict[Code, str] = {}
+    doubtful: dict[Code, str] = {}
+    for code, label in labels.items():
+        is_apart = not low - 2 <= float(code) <= high + 2
+        if float(code) < 0:
+            # A short scale can start just below zero, but a measurement of many values does not.
+            is_out_of_range = low >= 0 and (is_apart or len(unlabelled) > 10)
+        else:
+            is_out_of_range = float(code) > high + 2
+        names_amount = any(map(str.isdigit, label))  # As "99 or older" does.
+        if not (series == code).any():
+            continue
+        if is_out_of_range and _NO_ANSWER.fullmatch(_spelled(code)) and not names_amount:
+            missing[code] = f"{_spelled(code)} ({label})"
+        elif is_apart:
+            doubtful[code] = f"{_spelled(code)} ({label})"
+    if doubtful:
         warn(
-            f"In column {shown(series.name)}, {listed(apart)} count as numbers. If they mean missing, "
-            "name their codes in missing_values=."
+            f"In column {shown(series.name)}, {listed(doubtful.values())} count as numbers. If they "
+            "mean missing, name their codes in missing_values=."
         )
+    if not missing:
+        return series
+    warn(
+        f"In column {shown(series.name)}, {listed(missing.values())} count as missing. To keep them "
+        "as numbers, pass missing_values=[]."
+    )
+    return series.mask(series.isin(list(missing)))
