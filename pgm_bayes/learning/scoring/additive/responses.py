@@ -48,7 +48,10 @@ class Response(ABC):
         """What these terms add to the log-likelihood."""
 
     def most_gain(self, terms: Scope, promised: Array) -> Array:
-        """The most that further terms are taken to gain, where a score test promises so much."""
+        """The most that further terms are taken to gain, where a score test promises so much.
+
+        It is never less than the promise: a climb would take, and undo, a gain that was not fitted.
+        """
         return promised
 
     @abstractmethod
@@ -191,8 +194,7 @@ class IteratedResponse(Response, Generic[Fit]):
     def most_gain(self, terms: Scope, promised: Array) -> Array:
         """The test takes all rows as equally telling. Near separation few are, and it promises less."""
         unexplained = max(-self.null_likelihood - self.gain(terms), 1e-9)
-        slack = max(_LEAST_SLACK, -self.null_likelihood / unexplained)
-        return np.minimum(slack * promised, unexplained)  # type: ignore[no-any-return]
+        return max(_LEAST_SLACK, -self.null_likelihood / unexplained) * promised
 
     @abstractmethod
     def _fit(self, terms: Scope) -> tuple[Fit, float]:
