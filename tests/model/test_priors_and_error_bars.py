@@ -109,3 +109,26 @@ def test_error_bars_after_an_intervention_and_in_a_picture(tmp_path):
     assert done.to_numpy() == approx(seen.to_numpy(), abs=0.01)
     pb.draw(fitted, tmp_path / "a.svg", given={"xray": "yes"}, level=0.9)
     assert "error bars: 90% credible" in (tmp_path / "a.svg").read_text()
+
+
+def test_error_bars_allow_for_the_means_and_deviations_of_gaussian_leaves():
+    rng = np.random.default_rng(0)
+    y = np.repeat(["a", "b"], [8, 12])
+    data = pd.DataFrame({"y": y, "x": rng.normal(y == "b"), "unrelated": rng.normal(size=20)})
+    graph = pb.naive_star("y", ["x"])
+    graph.add_node("unrelated")
+    network = pb.fit_network(graph, data, numeric="gaussian")
+
+    def density_draws(values, n=100_000):
+        variance = stats.invgamma.rvs((len(values) - 1) / 2, size=n, random_state=rng)
+        variance *= ((values - values.mean()) ** 2).sum() / 2
+        mean = rng.normal(values.mean(), np.sqrt(variance / len(values)))
+        return stats.norm.pdf(1.2, mean, np.sqrt(variance))
+
+    prior = rng.beta(8 + 1, 12 + 1, 100_000)
+    a, b = (density_draws(data["x"][y == label].to_numpy()) for label in "ab")
+    expected = np.quantile(prior * a / (prior * a + (1 - prior) * b), [0.025, 0.975])
+    bars = network.credible_interval("y", {"x": 1.2, "unrelated": 0.0}, n_samples=20_000)
+    assert bars.loc["a", ["lower", "upper"]].tolist() == approx(expected, abs=0.01)
+    far = network.credible_interval("y", {"x": 1e200})
+    assert np.isfinite(far.to_numpy()).all()

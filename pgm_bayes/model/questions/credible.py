@@ -8,9 +8,14 @@ import numpy as np
 from pgm_bayes.errors import PgmBayesError, TooLargeError, check_number, warn
 from pgm_bayes.inference.elimination import EXPECTED_COUNTS, Engine, Soft
 from pgm_bayes.model.conditionals.categorical import Categorical
+from pgm_bayes.model.conditionals.gaussian import Gaussian
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.evidence.labelled import Given, read_evidence
-from pgm_bayes.model.questions.table_posteriors import TablePosterior, table_posterior
+from pgm_bayes.model.questions.table_posteriors import (
+    LeafPosterior,
+    TablePosterior,
+    table_posterior,
+)
 from pgm_bayes.runtime.arrays import MISSING, Floats, Scope, generator, log, softmax
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import row_blocks
@@ -22,8 +27,8 @@ MOST_DRAWS = 10**6
 _BATCH_CELLS = 2**22
 
 
-def table_posteriors(network: "Network") -> dict[int, TablePosterior]:
-    """The posterior of each table that was counted, by node number."""
+def table_posteriors(network: "Network") -> dict[int, TablePosterior | LeafPosterior]:
+    """The posterior of each counted table and each Gaussian leaf, by node number."""
     record = network.fit_record
     if record is None:
         raise PgmBayesError(
@@ -32,17 +37,21 @@ def table_posteriors(network: "Network") -> dict[int, TablePosterior]:
         )
     if any(record.observed_share(node) is None for node in range(len(network.columns))):
         warn("EM's expected counts pass for observed ones here, so the intervals are too narrow.")
-    return {
-        number: table_posterior(node, network.tables[number], record)
-        for number, node in enumerate(network.core.conditionals)
-        if isinstance(node, Categorical)
-        and not (record.has_class_prior and number == network.target)
-    }
+    posteriors: dict[int, TablePosterior | LeafPosterior] = {}
+    for number, (node, table) in enumerate(zip(network.core.conditionals, network.tables)):
+        if isinstance(node, Gaussian):
+            n_rows = (record.observed_share(number) or 1.0) * record.statistics[number].weight
+            posteriors[number] = LeafPosterior(node.scope, table, n_rows)
+        elif isinstance(node, Categorical) and not (
+            record.has_class_prior and number == network.target
+        ):
+            posteriors[number] = table_posterior(node, table, record)
+    return posteriors
 
 
 def credible_bounds(
     network: Core,
-    uncertain: Mapping[int, TablePosterior],
+    posterior_of: Mapping[int, TablePosterior | LeafPosterior],
     given: Given,
     nodes: Sequence[int],
     level: float,
@@ -60,9 +69,17 @@ def credible_bounds(
     if n_samples > MOST_DRAWS:
         raise TooLargeError(f"n_samples passes the limit of {MOST_DRAWS:,}.")
     evidence = read_evidence(network, given, tuple(nodes))
-    if evidence.numbers or evidence.intervals:
+    uncertain: dict[int, TablePosterior] = {}
+    observed_leaves: dict[int, LeafPosterior] = {}
+    for node, posterior in posterior_of.items():
+        if not isinstance(posterior, LeafPosterior):
+            uncertain[node] = posterior
+        elif node in evidence.numbers:
+            observed_leaves[node] = posterior
+    if evidence.intervals or evidence.numbers.keys() - observed_leaves.keys():
         warn(
-            "The intervals take the distributions of continuous nodes as known, so they are too narrow."
+            "With evidence on a linear node, or an interval on a continuous one, its distribution is "
+            "taken as known. So the error bars are too narrow."
         )
     soft = evidence.conditioned(network).soft
     observed = np.flatnonzero(evidence.codes != MISSING).tolist()
@@ -87,7 +104,7 @@ def credible_bounds(
     # A table's draws depend on no other table, nor on which nodes are asked for. So a node has the
     # same interval in a picture of all nodes as when it is asked for alone.
     seed = int(rng.integers(2**63))
-    streams = {node: np.random.default_rng([seed, node]) for node in relevant}
+    streams = {node: np.random.default_rng([seed, node]) for node in (*relevant, *observed_leaves)}
     batches = row_blocks(n_samples, _BATCH_CELLS // sum(table.size for table in network.tables))
     posteriors = []
     for batch in progress(batches, "Drawing tables", len(batches)):
@@ -99,6 +116,10 @@ def credible_bounds(
                 logs = uncertain[node](parent_states, n_draws, streams[node])
                 logs = logs[..., states[node]] if node in observed else logs
                 tables[family] = tables[family] + logs if family in tables else logs
+        for node, leaf in observed_leaves.items():
+            ratios = leaf.log_ratios(evidence.numbers[node], n_draws, streams[node])
+            rows = np.ix_(range(n_draws), *(states[parent] for parent in leaf.parents))
+            tables[leaf.parents] = tables[leaf.parents] + ratios[rows]
         posteriors.append(_posteriors(engine, tables, [families[node] for node in nodes], n_draws))
     tails = (1 - level) / 2, (1 + level) / 2
     return {

@@ -7,18 +7,40 @@ the engine reads a table, and numpy sums slowly along a short last axis.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pgm_bayes.model.conditionals.additive_prior import AdditivePrior
 from pgm_bayes.model.conditionals.categorical import Categorical, HierarchyLevel
 from pgm_bayes.model.fit_record import FitRecord
-from pgm_bayes.runtime.arrays import Floats, Integers
+from pgm_bayes.runtime.arrays import Floats, Integers, Scope
 
 # Takes some states of each parent, and a number of draws. Gives the logarithms of those rows of the
 # table, with the draws on a first axis.
 TablePosterior: TypeAlias = Callable[[Sequence[Integers], int, np.random.Generator], Floats]
+
+
+class LeafPosterior(NamedTuple):
+    """A Gaussian leaf's mean and deviation in each parent configuration, under the prior 1/σ."""
+
+    parents: Scope
+    table: Floats
+    n_rows: Floats
+
+    def log_ratios(self, value: float, n_draws: int, rng: np.random.Generator) -> Floats:
+        """ln N(value; drawn mean and deviation) - ln N(value; the table's), with the draws first.
+
+        The variance is the table's times (n - 1) / χ²(n - 1), and the mean is normal about the
+        table's, with a variance n times smaller. Under two rows, n counts as two.
+        """
+        n_rows = np.maximum(self.n_rows, 2.0)
+        shape = n_draws, *n_rows.shape
+        sharpness = np.sqrt(rng.chisquare(n_rows - 1, shape) / (n_rows - 1))
+        # The bound keeps the squares finite.
+        fitted = np.clip((value - self.table[..., 0]) / self.table[..., 1], -1e100, 1e100)
+        drawn = fitted * sharpness - rng.normal(size=shape) / np.sqrt(n_rows)
+        return np.log(sharpness) - (drawn**2 - fitted**2) / 2
 
 
 def table_posterior(node: Categorical, table: Floats, record: FitRecord) -> TablePosterior:
