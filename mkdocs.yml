@@ -84,11 +84,13 @@ nav:
   - Reference:
       - Python interface: reference.md # The hooks add a page for each of its topics.
       - commands.md
+      - columns.md
       - formats.md
       - limits.md
       - algorithms.md
       - mathematics.md
       - benchmarks.md
+      - terms.md
   - Notebooks: [] # The hooks list docs/notebooks.
   - Project:
       - contributing.md

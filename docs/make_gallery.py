@@ -30,9 +30,9 @@ patients = asia.sample(1000, random_state=0)
 tan = pb.TAN().fit(wines.drop(columns="cultivar"), wines["cultivar"])
 ensemble = pb.NetworkEnsemble().fit(wines.drop(columns="cultivar"), wines["cultivar"])
 aode = pb.AODE().fit(melons.iloc[:, :4], melons["好瓜"])
-holed = patients.mask(np.random.default_rng(0).random(patients.shape) < 0.4)
+incomplete = patients.mask(np.random.default_rng(0).random(patients.shape) < 0.4)
 flowers = pb.examples.iris()
-star = pb.NaiveBayes(training="discriminative").fit(flowers.iloc[:, :4], flowers["species"])
+trained = pb.NaiveBayes(training="discriminative").fit(flowers.iloc[:, :4], flowers["species"])
 linear = pb.fit_network(pb.learn_structure(flowers, numeric="linear"), flowers)
 tiers = [["asia", "smoke"], ["tub", "lung", "bronc"], ["either"], ["xray", "dysp"]]
 names = {"asia": "Visit to Asia", "smoke": "Smoking", "tub": "Tuberculosis", "lung": "Lung cancer"}
@@ -83,9 +83,9 @@ VIEWS = {
         'pb.draw_information(wines, {}, given="cultivar")',
     ),
     "search": ("A search's trace", 'pb.draw_trace(pb.hill_climb(wines, numeric="bins"), {})'),
-    "em": ("EM's trace", 'pb.draw_trace(pb.fit_network(asia, holed, missing="em"), {})'),
+    "em": ("EM's trace", 'pb.draw_trace(pb.fit_network(asia, incomplete, missing="em"), {})'),
     "explanation": ("An explanation", "pb.draw(tan.explain(wines.iloc[70]), {})"),
-    "effects": ("A star's effects", "pb.draw_effects(star, {})"),
+    "effects": ("The effects in naive Bayes", "pb.draw_effects(trained, {})"),
     "tornado": ("Sensitivity", 'pb.draw(asia.sensitivity("lung", "yes", {{"xray": "yes"}}), {})'),
 }
 ARC_TABLE = 'pb.arc_table(pb.consensus(edges), "markdown", names=names)'
@@ -130,8 +130,8 @@ An arc from a continuous parent is marked + or −, or ± where the slope's sign
 parents. Signs come from the fitted tables, so a graph shows them after `fit_network`.
 """,
     "densities": """\
-A filled curve is the exact posterior: a mixture with one normal for each setting of the unobserved discrete
-parents that bear on the node. Past 512 settings, a dashed curve shows the normal with the same mean and
+A filled curve is the exact posterior: a mixture with one normal for each configuration of the unobserved discrete
+parents that bear on the node. Past 512 of them, a dashed curve shows the normal with the same mean and
 deviation, and the key says so. The grey curve is the density without evidence, on the same scales.
 `given={}` shows that alone.
 """,
