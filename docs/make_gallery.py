@@ -130,10 +130,10 @@ An arc from a continuous parent is marked + or −, or ± where the slope's sign
 parents. Signs come from the fitted tables, so a graph shows them after `fit_network`.
 """,
     "densities": """\
-A filled curve is the exact posterior: a mixture with one normal for each configuration of the unobserved discrete
-parents that bear on the node. Past 512 of them, a dashed curve shows the normal with the same mean and
-deviation, and the key says so. The grey curve is the density without evidence, on the same scales.
-`given={}` shows that alone.
+A filled curve is the exact posterior: a mixture with one normal for each configuration of the
+unobserved discrete parents that bear on the node. Past 512 of them, a dashed curve shows the normal with
+the same mean and deviation, and the key says so. The grey curve is the density without evidence, on the
+same scales. `given={}` shows that alone.
 """,
 }
 
