@@ -1,8 +1,9 @@
 """The scikit-learn contract, once. A subclass makes three choices: graphs, tables and pool."""
 
+import functools
 import inspect
 import numbers
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -75,7 +76,13 @@ from pgm_bayes.data.classes import as_labels, check_classes
 from pgm_bayes.data.schema import ON_UNKNOWN, Schema
 from pgm_bayes.data.schema_learning import SchemaOptions
 from pgm_bayes.data.tables.base import Table
-from pgm_bayes.data.tables.frames import as_weights, chosen_columns, is_dask, needs_memory
+from pgm_bayes.data.tables.frames import (
+    as_weights,
+    chosen_columns,
+    column_major,
+    is_dask,
+    needs_memory,
+)
 from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError, check_choice, shown
@@ -414,7 +421,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """
         check_options(self)
         y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
-        columns = _word_columns(self, X, y)
+        columns = _word_columns(self, column_major(X, self.n_jobs), y)
         state = _first_state(self, columns.others, y, sample_weight)
         set_state(self, with_fitted_words(state, columns, y, sample_weight, _word_settings(self)))
         return self
@@ -892,10 +899,15 @@ def _needs(model: BayesClassifier, plan: GraphPlan) -> dict[str, str]:
     return needs
 
 
+@functools.lru_cache
+def _parameters(constructor: Callable[..., None]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(constructor).parameters
+
+
 def _options_set(model: BayesClassifier) -> list[str]:
     """The parameters that differ from their defaults."""
     changed = []
-    for name, parameter in inspect.signature(type(model).__init__).parameters.items():
+    for name, parameter in _parameters(type(model).__init__).items():
         value = getattr(model, name, parameter.default)
         if isinstance(value, list | tuple | set):
             is_set = bool(value)
@@ -964,6 +976,7 @@ def _schema_options(
         labelled_only=missing_of(model) != "em",
         linear=numeric_of(model) == "linear",
         bins=record.bins,
+        n_jobs=model.n_jobs,
     )
 
 

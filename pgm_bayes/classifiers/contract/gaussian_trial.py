@@ -39,7 +39,7 @@ def with_bins_if_better(counter: Counter, options: SchemaOptions) -> Counter:
     rows = counter.data
     target, *attributes = rows.columns
     judged = [attributes[number] for number in sample_positions(len(attributes), _MOST_ATTRIBUTES)]
-    sample = rows.select([target, *judged]).complete([0]).sample(_MOST_ROWS)
+    sample = rows.complete([0]).select([target, *judged]).sample(_MOST_ROWS)
     if not sample.n_rows or not _bins_predict_better(sample, counter, options):
         return counter
     columns = _in_bins(rows if isinstance(rows, Encoded) else rows.sample(), counter, options)
