@@ -124,6 +124,29 @@ def test_codes_for_no_answer_are_missing_and_the_ends_of_a_scale_are_not(tmp_pat
     assert_frame_equal(pb.read_table(tmp_path / "a.sav", missing_values=[]), data.astype("int64"))
 
 
+def test_statas_floats_are_the_numbers_that_were_typed():
+    file = io.BytesIO()
+    numbers = [0.1, 7.3, 123456792, None, 99.9]
+    pd.DataFrame({"x": np.array(numbers, np.float32)}).to_stata(file, write_index=False)
+    assert values(read(file.getvalue())) == {"x": numbers}
+    assert values(read(file.getvalue(), missing_values=[99.9]))["x"][-1] is None
+
+
+def test_statas_dates_in_any_unit_and_format(tmp_path):
+    dates = {
+        "%tm": (-60, "1955-01-01"),
+        "%tqCCYY!qq": (58, "1974-07-01"),
+        "%th": (101, "2010-07-01"),
+        "%tdnn/dd/YY": (366, "1961-01-01"),
+        "%tcCCYY-NN-DD": (86_400_000, "1960-01-02"),
+    }
+    names = dict(zip("abcde", dates))
+    counts = pd.DataFrame({name: [dates[form][0], np.nan] for name, form in names.items()})
+    pyreadstat.write_dta(counts, tmp_path / "a.dta", variable_format=names)
+    expected = {name: [pd.Timestamp(dates[form][1]), None] for name, form in names.items()}
+    assert values(pb.read_table(tmp_path / "a.dta")) == expected
+
+
 def test_statas_lettered_missing_codes_and_repeated_labels(tmp_path):
     pyreadstat.write_dta(
         pd.DataFrame({"job": [1, 2, "a", 3], "age": [30, 999, 41, 35]}),

@@ -15,6 +15,7 @@ from pgm_bayes.errors import PgmBayesError, listed, shown, warn
 from pgm_bayes.io.tables.adjustments import without_missing
 from pgm_bayes.io.tables.file_kinds import Kind
 from pgm_bayes.io.tables.grid import check_cell_count
+from pgm_bayes.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from pyreadstat import metadata_container
@@ -30,6 +31,9 @@ _READERS = {
 }
 # Surveys code a lacking answer as 97, 99, 888, 9998 and the like, or by a negative number.
 _NO_ANSWER = re.compile(r"9+[6-9]|77+|88+|-\d+")
+# Stata counts from 1960, in the unit that a column's format names: as so many of NumPy's units.
+_STATA_TIME = re.compile(r"%-?(?:t([cdmqh])|d)")
+_STATA_UNITS = {"c": (1, "ms"), "d": (1, "D"), "m": (1, "M"), "q": (3, "M"), "h": (6, "M")}
 
 
 def read_statistical(
@@ -54,6 +58,9 @@ def read_statistical(
         is_encoding = isinstance(error, UnicodeError) or "encoding" in str(error)
         advice = " encoding= may settle it." if is_encoding else ""
         raise PgmBayesError(f"This is not a readable {program} file: {error}.{advice}") from None
+    for name, storage in notes.readstat_variable_types.items():
+        if storage == "float" and frame[name].dtype.kind == "f":
+            frame[name] = _as_typed(frame[name])
     if missing_values:  # They may be codes, which are gone once labels stand for them.
         frame = without_missing(frame, missing_values, ".")
     columns = {}
@@ -66,6 +73,8 @@ def read_statistical(
             labels = {code: labels[code] for code in codes.dropna()}
         measure = notes.variable_measure.get(name)
         columns[name] = _column(series, labels, measure, finds_missing=missing_values is None)
+        if kind == "stata":
+            columns[name] = _stata_dates(columns[name], notes.original_variable_types[name])
     return pd.DataFrame(columns)
 
 
@@ -83,6 +92,26 @@ def _parse(
     check_cell_count((notes.number_rows or 0) * notes.number_columns)
     frame, _ = read(io.BytesIO(content), dates_as_pandas_datetime=True, **options)
     return frame, notes
+
+
+def _as_typed(series: pd.Series) -> Floats:
+    """Single-precision numbers as their shortest decimals. Stata's 0.1 would lie above a cut at 0.1."""
+    distinct, codes = np.unique(series.to_numpy(np.float32), return_inverse=True)
+    # Whole numbers are exact, though past 2**24 their shortest decimal is another.
+    return np.where(distinct % 1 == 0, distinct, distinct.astype(str).astype(float))[codes]
+
+
+def _stata_dates(series: pd.Series, display_format: str | None) -> pd.Series:
+    """Dates for a column that Stata shows as such. pyreadstat knows only a few formats of days."""
+    match = _STATA_TIME.match(display_format or "")
+    if not match or series.dtype.kind not in "if":
+        return series
+    size, unit = _STATA_UNITS[match[1] or "d"]
+    counts = np.floor(series.to_numpy(float)) * size
+    if (np.abs(counts) > np.timedelta64(8000, "Y").astype(f"m8[{unit}]").astype(float)).any():
+        return series  # Past Stata's own last date.
+    dates = np.datetime64("1960", unit) + counts.astype(f"m8[{unit}]")  # type: ignore[call-overload]
+    return pd.Series(dates.astype("M8[us]"))
 
 
 def _valid_labels(
