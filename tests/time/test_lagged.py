@@ -61,6 +61,7 @@ def test_a_lag_is_the_same_subjects_value_so_many_steps_before(keys, lags):
 
 
 MONTHS = pd.date_range("2023-10-01", periods=8, freq="MS")
+QUARTERS = pd.period_range("2019Q3", periods=8, freq="Q")
 TIMES = {
     "tenths": np.arange(8) * 0.1,
     "leap years": pd.date_range("1998", periods=8, freq="YE"),
@@ -71,6 +72,20 @@ TIMES = {
     "month names": MONTHS.strftime("%b %Y"),
     "Chinese": [f"{month.year}年{month.month}月" for month in MONTHS],
     "packed": MONTHS.year * 100 + MONTHS.month,
+    "day first": MONTHS.strftime("%d/%m/%Y"),
+    "month first": MONTHS.strftime("%m/%d/%Y"),
+    "R's months": MONTHS.strftime("%Y %b"),
+    "Stata's months": [f"{month.year}m{month.month}" for month in MONTHS],
+    "months after a point": MONTHS.year + MONTHS.month / 100,
+    "R's quarters": QUARTERS.strftime("%Y Q%q"),
+    "packed quarters": QUARTERS.year * 10 + QUARTERS.quarter,
+    "quarters after a point": QUARTERS.year + QUARTERS.quarter / 10,
+    "decimal years": 2019.5 + np.arange(8) / 4,
+    "ISO weeks": pd.date_range("2020-12-14", periods=8, freq="7D").strftime("%G-W%V"),
+    "packed weeks": [201950, 201951, 201952, *range(202001, 202006)],
+    "a 53rd week": [202051, 202052, 202053, *range(202101, 202106)],
+    "school years": [f"{year}-{(year + 1) % 100:02}" for year in range(2008, 2016)],
+    "numbered labels": [f"Wave {number}" for number in range(7, 15)],
     "date objects": [datetime.date(2024, 2, 26) + datetime.timedelta(day) for day in range(8)],
     "days as the clocks change": pd.date_range("2024-03-29", periods=8, tz="Europe/Paris"),
     "an hour twice": pd.date_range("2024-10-27", periods=8, freq="h", tz="Europe/Paris"),
@@ -92,6 +107,19 @@ def test_uneven_times_are_pointed_out_unless_the_step_is_given():
         assert pb.lagged(data, "day")["x"].tolist() == [1, 2, 4]
     assert pb.lagged(data.set_index("day"), step="3D")["x"].tolist() == [3]
     assert pb.lagged(data[["x"]])["x"].tolist() == [1, 2, 3, 4]
+
+
+def test_pauses_of_the_calendar_are_pointed_out_unless_the_step_is_given():
+    data = pd.DataFrame({"day": pd.bdate_range("2024-01-01", periods=20), "x": range(20)})
+    with pytest.warns(pb.PgmBayesWarning, match="3 steps of 1 day.*3 rows have no past"):
+        assert len(pb.lagged(data, "day")) == 16
+    assert len(pb.lagged(data, "day", step=1)) == 16
+
+
+def test_dates_that_are_as_even_in_either_order_get_a_warning():
+    data = pd.DataFrame({"day": ["01/02/2024", "01/03/2024", "01/04/2024"], "x": range(3)})
+    with pytest.warns(pb.PgmBayesWarning, match="month first"):
+        assert len(pb.lagged(data, "day")) == 2
 
 
 def test_constants_stay_single_and_rare_readings_are_not_spread():
@@ -117,6 +145,7 @@ def test_constants_stay_single_and_rare_readings_are_not_spread():
         ({"day": [1, None, 1, 2]}, {}, "no time in 'day'"),
         ({"who": ["a", None, "b", "b"]}, {}, "no subject in 'who'"),
         ({"day": list("pqpq")}, {}, "holds labels"),
+        ({"day": ["t-2", "t-1"] * 2}, {}, "ordered categorical"),
         ({"x[t-1]": 0}, {}, "has lags already"),
         ({}, {"lags": 2}, "No row has a past"),
         ({}, {"lags": 0}, "lags"),

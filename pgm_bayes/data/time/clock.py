@@ -9,7 +9,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pgm_bayes.data.cells.detection import read_numbers
+from pgm_bayes.data.time.calendars import read_times
 from pgm_bayes.errors import PgmBayesError, shown, warn
 from pgm_bayes.runtime.arrays import Flags, Floats
 
@@ -31,18 +31,8 @@ class Clock(NamedTuple):
 
     @classmethod
     def of(cls, series: pd.Series) -> Self:
-        """Read numbers, dates, durations, text that spells those, or ordered labels."""
-        if isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered:
-            codes = series.cat.codes.to_numpy()
-            try:
-                column, times = read_numbers(series, "time")
-            except PgmBayesError:
-                return cls(series.name, np.where(codes < 0, np.nan, codes), "")
-        else:
-            column, times = read_numbers(series, "time")
-        if not column.unit and (days := _packed_dates(times)) is not None:
-            return cls(series.name, days, "date")
-        return cls(series.name, times, column.unit)
+        """The clock of a column that names each row's time."""
+        return cls(series.name, *read_times(series))
 
     def are_one_step(self, intervals: Floats, step: Step | None) -> Flags:
         """Which intervals between a subject's successive rows are one step long."""
@@ -59,6 +49,13 @@ class Clock(NamedTuple):
                 f"{self._worded(length)}, and {n_lost:,} of {len(intervals):,} intervals are of "
                 "another length, so the rows after them have no past. Give step=, round the times, "
                 "or number each subject's visits and pass that as time=."
+            )
+        elif step is None and (pause := _calendar_pause(whole_steps)):
+            warn(
+                f"The times in {shown(self.name)} pause again and again for {pause} steps of "
+                f"{self._worded(length)}, as over a weekend or a night, so {n_lost:,} rows have no "
+                "past. To pass over the pauses, sort the rows and leave out time=. If they are "
+                "gaps, give step=."
             )
         return is_one_step
 
@@ -102,12 +99,11 @@ def usual_step(intervals: Floats) -> float:
     return float(np.median(intervals[first[chosen] : stop[chosen]]))
 
 
-def _packed_dates(times: Floats) -> Floats | None:
-    """Numbers such as 202312 or 20231231 as days, since January follows December; or None."""
-    for layout, scale in (("%Y%m", 100), ("%Y%m%d", 10_000)):
-        if ((times >= 1800 * scale) & (times < 2200 * scale) & (times % 1 == 0)).all():
-            distinct, codes = np.unique(times.astype(np.int64), return_inverse=True)
-            dates = pd.to_datetime(distinct.astype(str), format=layout, errors="coerce")
-            if not dates.hasnans:
-                return np.asarray((dates - pd.Timestamp(0)) / _DAY)[codes]
-    return None
+def _calendar_pause(whole_steps: Floats) -> int:
+    """The steps in a pause that the calendar brings back; or 0.
+
+    Where readings are missed by chance, the commonest gap is of two steps.
+    """
+    lengths, counts = np.unique(whole_steps[whole_steps > 1], return_counts=True)
+    recurs = len(counts) and counts.max() >= max(3, len(whole_steps) / 20)
+    return int(lengths[counts.argmax()]) if recurs and lengths[counts.argmax()] > 2 else 0
