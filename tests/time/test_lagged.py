@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pgm_bayes as pb
+from pgm_bayes.data.time.subjects import subjects_of
 from pgm_bayes.explorer.rules import RefusedChangeError, Rules
 
 pytestmark = pytest.mark.filterwarnings("error::pgm_bayes.PgmBayesWarning")
@@ -279,6 +280,20 @@ def test_constants_are_joined_on_the_evidence_of_subjects_and_not_of_rows(method
     for rows in (table, table.reset_index(drop=True)):
         links = pb.learn_structure(rows, method).subgraph(subjects).edges
         assert [set(link) for link in links] == [{"sex", "size"}]
+
+
+def test_a_table_that_lost_its_index_still_keeps_a_subject_together():
+    rng = np.random.default_rng(0)
+    who = np.arange(100).repeat(8)
+    data = pd.DataFrame({"who": who, "x": rng.normal(size=800), "mark": pd.Categorical(who)})
+    table = pb.lagged(data.assign(y=rng.integers(2, size=100)[who]), groups="who")
+    X = table.reset_index(drop=True)
+    y = X.pop("y")
+    with warnings.catch_warnings(action="ignore"):
+        assert pb.compare([pb.NaiveBayes()], (X, y), folds=3, n_jobs=1)["accuracy"].mean() < 0.65
+    assert subjects_of(X).tolist() == table.index.get_level_values("who").tolist()
+    with_gaps = pd.DataFrame({"day": [*range(90), 92, 93, 95, 96, 98, 99], "x": range(96)})
+    assert subjects_of(pb.lagged(with_gaps, "day")) is None
 
 
 def test_folds_and_resamples_keep_a_subject_together(table):

@@ -12,19 +12,33 @@ from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.lags import has_lags, lag_of, twins
 from pgm_bayes.runtime.arrays import Flags, Integers
 
+# Runs of rows pass for subjects only if none has more than this share; else they are one series'.
+_LONGEST_RUN = 0.2
+
 
 def subjects_of(table: object) -> Integers | None:
-    """Each row's subject, if a table with lags is indexed by subject and time, as `lagged` leaves it."""
-    if not isinstance(table, pd.DataFrame) or table.index.nlevels < 2:
+    """Each row's subject, in a table with lags; or None if it is one series, or does not tell.
+
+    `lagged` leaves the subjects in the index. A file loses that, but keeps the order: a subject's rows
+    go on while each has the row above it as its past.
+    """
+    if not isinstance(table, pd.DataFrame) or not has_lags(table.columns):
         return None
-    if not has_lags(table.columns):
+    if (subjects := _indexed_subjects(table)) is not None or len(table) < 2:
+        return subjects
+    runs = np.append(0, np.cumsum(~_continuations(table)[0]))
+    return runs if np.bincount(runs).max() <= _LONGEST_RUN * len(runs) else None
+
+
+def _indexed_subjects(frame: pd.DataFrame) -> Integers | None:
+    if frame.index.nlevels < 2 or not has_lags(frame.columns):
         return None
-    return np.asarray(pd.factorize(table.index.droplevel(-1), use_na_sentinel=False)[0])
+    return np.asarray(pd.factorize(frame.index.droplevel(-1), use_na_sentinel=False)[0])
 
 
 def first_rows(frame: pd.DataFrame, constants: list[Hashable]) -> Flags:
     """Whether each row of a table with lags is the first of its subject, as far as can be told."""
-    if (subjects := subjects_of(frame)) is not None:
+    if (subjects := _indexed_subjects(frame)) is not None:
         return np.asarray(~pd.Index(subjects).duplicated())
     continues, _ = _continuations(frame)
     for name in constants:
@@ -42,7 +56,7 @@ def varying_columns(frame: pd.DataFrame) -> list[Hashable]:
     single = [name for name in present if str(name) not in with_past]
     if not single or len(frame) < 2:
         return [name for name in present if name not in single]
-    if (subjects := subjects_of(frame)) is not None:
+    if (subjects := _indexed_subjects(frame)) is not None:
         order = np.argsort(subjects, kind="stable")
         continues, chance = np.diff(subjects[order]) == 0, 0.0
     else:
