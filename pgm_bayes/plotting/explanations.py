@@ -243,7 +243,7 @@ def _panels(
     return [tuple(name) if isinstance(name, list) else name for name in asked]
 
 
-def _margins(effect: Effect, contrasts: list[tuple[int, int | None]]) -> Array:
+def _contrast_margins(effect: Effect, contrasts: list[tuple[int, int | None]]) -> Array:
     """Two standard errors of each contrast, as (contrast, value); NaN where they are not known."""
     if effect.errors is None:
         return np.full((len(contrasts), len(effect.logs)), np.nan)
@@ -282,7 +282,7 @@ def _paint_effect(ax: Axes, effect: Effect, contrasts: list[tuple[int, int | Non
             [effect.logs[:, a] - (0 if b is None else effect.logs[:, b]) for a, b in contrasts]
         )
     curves[~np.isfinite(curves)] = np.nan
-    margins = _margins(effect, contrasts)
+    margins = _contrast_margins(effect, contrasts)
     n_numbers = len(effect.numbers)
     title, ticks = short(effect.column.name, 30), []
     if n_numbers:
