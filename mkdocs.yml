@@ -27,7 +27,7 @@ extra_css: [site/style.css]
 
 markdown_extensions:
   - tables
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc:
       permalink: true
