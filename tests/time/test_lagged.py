@@ -123,6 +123,25 @@ def test_dates_that_are_as_even_in_either_order_get_a_warning():
         assert len(pb.lagged(data, "day")) == 2
 
 
+def test_an_index_of_subject_and_year_joins_no_subjects_and_bridges_no_gap():
+    data = pd.DataFrame(
+        {"who": list("aaabb"), "year": [2004, 2002, 2001, 2001, 2002], "x": range(5)}
+    )
+    for levels in (["who", "year"], ["year", "who"]):
+        assert pb.lagged(data.set_index(levels), groups="who").values.tolist() == [[2, 1], [3, 4]]
+        with pytest.raises(pb.PgmBayesError, match="Name the time in time= and the subject"):
+            pb.lagged(data.set_index(levels))
+    assert pb.lagged(data[:3].set_index("year")[["x"]]).values.tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("kind", [str, "datetime64[s]"])
+def test_rows_with_no_named_time_follow_their_dates(order, kind):
+    days = pd.bdate_range("2024-01-04", periods=4).astype(kind)
+    table = pb.lagged(pd.DataFrame({"day": days, "x": range(4)})[::order])
+    assert table[["x[t-1]", "x"]].values.tolist() == [[0, 1], [1, 2], [2, 3]]
+
+
 def test_constants_stay_single_and_rare_readings_are_not_spread():
     data = pd.DataFrame(
         {

@@ -54,8 +54,8 @@ class Clock(NamedTuple):
             warn(
                 f"The times in {shown(self.name)} pause again and again for {pause} steps of "
                 f"{self._worded(length)}, as over a weekend or a night, so {n_lost:,} rows have no "
-                "past. To pass over the pauses, sort the rows and leave out time=. If they are "
-                "gaps, give step=."
+                "past. To pass over the pauses, sort the rows and give no times, in time= or the "
+                "index. If they are gaps, give step=."
             )
         return is_one_step
 

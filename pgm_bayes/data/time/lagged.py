@@ -1,11 +1,14 @@
 """`lagged`: repeated measurements in, a table with each row's past out."""
 
+import contextlib
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pgm_bayes.data.cells.dates import time_unit
 from pgm_bayes.data.cells.labels import factorize, label_index
 from pgm_bayes.data.tables.frames import as_frame
 from pgm_bayes.data.time.clock import Clock, Step
@@ -30,7 +33,8 @@ def lagged(
         A row for each subject and time, in any order.
     time : hashable, optional
         The column or index level of times: numbers, dates, durations or ordered labels. The default
-        is an index of dates; without one, each subject's rows are taken as successive steps.
+        is an index of dates or of named numbers. Without one, each subject's rows are successive
+        steps: from the top, unless a column of dates shows that the newest comes first.
     groups : hashable or list of hashable, optional
         The column or index level that names the subject. Without it, the table is one series.
     lags : int or list of int
@@ -53,7 +57,7 @@ def lagged(
     Warns
     -----
     PgmBayesWarning
-        If no `step` is given, and the times are not evenly spaced.
+        If no `step` is given, and the times are not evenly spaced or pause, as over weekends.
 
     Examples
     --------
@@ -72,7 +76,7 @@ def lagged(
         raise PgmBayesError(f"{shown(time)} cannot be both the time and the subject.")
     subject_keys = [_key(frame, name, "groups") for name in group_names]
     subjects = _subject_numbers(subject_keys, len(frame))
-    time_key = _time_key(frame, time, subjects, step)
+    time_key = _time_key(frame, time, group_names, subjects, step)
     variables = [name for name in frame.columns if name not in [time, *group_names]]
     _check_variables(variables)
 
@@ -138,16 +142,52 @@ def _key(frame: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
 
 
 def _time_key(
-    frame: pd.DataFrame, time: Hashable | None, subjects: Integers, step: Step | None
+    frame: pd.DataFrame,
+    time: Hashable | None,
+    group_names: list[Hashable],
+    subjects: Integers,
+    step: Step | None,
 ) -> pd.Series:
     if time is not None:
         return _key(frame, time, "time")
-    last_level = frame.index.get_level_values(-1)
-    if isinstance(last_level, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        return pd.Series(last_level.array, name=last_level.name or "time")
+    if (level := _level_of_times(frame.index, group_names)) is not None:
+        return pd.Series(level.array, name=level.name or "time")
     if step is not None:
         raise PgmBayesError("step= is a length of time, so it needs time=.")
-    return pd.Series(subjects).groupby(subjects).cumcount().rename("step")
+    by_subject = pd.Series(subjects).groupby(subjects)
+    return by_subject.cumcount(ascending=not _is_newest_first(frame, subjects)).rename("step")
+
+
+def _level_of_times(index: pd.Index, group_names: list[Hashable]) -> pd.Index | None:
+    """The level that holds dates; or named numbers, if the index holds only them and the subject."""
+    levels = [index.get_level_values(position) for position in range(index.nlevels)]
+    others = [level for level in levels if level.name not in group_names]
+    for level in reversed(others):
+        if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+            return level
+    if len(others) > 1 and not group_names:
+        raise PgmBayesError(
+            f"The index has the levels {listed(index.names)}. Name the time in time= and the "
+            "subject in groups=, or drop the index if the rows are one series."
+        )
+    is_alone = len(others) == 1 == index.nlevels - len(group_names)
+    is_times = is_alone and others[0].name is not None and others[0].dtype.kind in "if"
+    return others[0] if is_times else None
+
+
+def _is_newest_first(frame: pd.DataFrame, subjects: Integers) -> bool:
+    """Whether some column of dates falls from each of a subject's rows to the next, and none rises."""
+    order = np.argsort(subjects, kind="stable")
+    is_same_subject = np.diff(subjects[order]) == 0
+    directions = set()
+    for _, series in frame.items():
+        if time_unit(series.iloc[:2].tolist()) != "date":
+            continue
+        with contextlib.suppress(PgmBayesError), warnings.catch_warnings(action="ignore"):
+            signs = np.sign(np.diff(Clock.of(series).times[order]))[is_same_subject]
+            if len(signs) and (signs == signs[0]).all():
+                directions.add(signs[0])
+    return -1 in directions and 1 not in directions
 
 
 def _subject_numbers(keys: list[pd.Series], n_rows: int) -> Integers:
