@@ -16,6 +16,7 @@ import pgm_bayes as pb
 BINS = {"numeric": "bins", "criterion": "bic"}
 PARTS = "simulated", "gaussian", "nhefs", "held_out", "speed", "labels_alone"
 SEEDS = range(3)
+MOST_ROWS_OF_SLOW = 2000  # Linear nodes and bnlearn are left out beyond this.
 # Bends, the share of labels, interactions, and rows.
 KINDS = [
     (False, 0.0, False, 2000),
@@ -58,6 +59,7 @@ def simulated():
         "Linear": lambda data: pb.learn_structure(data, numeric="linear"),
         "bnlearn": lambda data: bnlearn_tabu(data)[1],
     }
+    summed = "Default", "Bins"
     rows = []
     for bends, labels, interactions, n_rows in KINDS:
         options = {"labels": labels, "bends": bends, "interactions": interactions}
@@ -69,9 +71,10 @@ def simulated():
             "Rows": f"{n_rows:,}",
         }
         for name, learn in learners.items():
-            row[name] = sum(pb.shd(learn(data), truth) for data, truth in tables)
+            is_run = name in summed or n_rows <= MOST_ROWS_OF_SLOW
+            row[name] = sum(pb.shd(learn(data), truth) for data, truth in tables) if is_run else ""
         rows.append(row)
-    sums = dict.fromkeys(rows[0], "") | {name: sum(row[name] for row in rows) for name in learners}
+    sums = dict.fromkeys(rows[0], "") | {name: sum(row[name] for row in rows) for name in summed}
     report("Distance from the true class, summed over three tables of 30 arcs", [*rows, sums])
 
 

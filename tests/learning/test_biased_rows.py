@@ -43,9 +43,11 @@ def test_a_graph_too_dense_for_em_is_counted_with_a_warning(monkeypatch):
         assert pb.fit_network(ARCS, survey(), numeric="bins").em_trace is None
 
 
-def test_error_bars_after_em_count_only_the_observed_rows():
+def test_error_bars_after_em_count_only_the_observed_rows(tmp_path):
     data = pd.DataFrame({"coin": ["heads"] * 30 + ["tails"] * 70 + [None] * 900})
     net = pb.fit_network(pb.chow_liu(data.dropna()), data, missing="em", tol=1e-12)
+    pb.save(net, tmp_path / "coin.json")
+    net = pb.load(tmp_path / "coin.json")
     bounds = net.credible_interval("coin", n_samples=4000).loc["heads", ["lower", "upper"]]
     assert bounds.tolist() == approx(beta(31, 71).interval(0.95), abs=0.01)
 

@@ -41,7 +41,7 @@ def test_hierarchical_smoothing_learns_nothing_from_a_parent_being_missing():
     data = mixed_table(600)
     data["colour"] = data["colour"].mask(data["flag"])
     arcs = [("colour", "flag"), ("size", "flag")]
-    net = pb.fit_network(arcs, data, smoothing="hierarchical")
+    net = pb.fit_network(arcs, data, smoothing="hierarchical", missing="available")
     # Rows that lack the colour count in the table with no parent, and in no finer one.
     table = np.array([(~data["flag"]).sum() + 1, data["flag"].sum() + 1]) / 602
     known = data.dropna()

@@ -141,6 +141,8 @@ def network_to_json(network: Network, numbers: ColumnNumbers) -> dict[str, Any]:
         recipe = {key: label_to_json(value) for key, value in settings._asdict().items()}
         for node, column in zip(nodes, network.columns):
             node |= node_prior_to_json(record.prior, column)
+        for node, share in zip(nodes, record.observed_shares or ()):
+            node["observed_share"] = share
         if record.prior.shrinkage != 1:
             recipe["shrinkage"] = record.prior.shrinkage
         if record.has_class_prior:
@@ -254,6 +256,10 @@ def network_from_json(value: Any, all_columns: list[Column], ddof: float = 1) ->
         record = Recipe(**recipe).record(statistics, trace, ddof)
         prior = with_node_priors(replace(record.prior, shrinkage=shrinkage), nodes, columns, tables)
         record = replace(record, prior=prior, has_class_prior=has_class_prior)
+        if "observed_share" in nodes[0]:
+            shares = tuple(float(node["observed_share"]) for node in nodes)
+            require(all(0 <= share <= 1 for share in shares), "an observed share is wrong")
+            record = replace(record, observed_shares=shares)
     notes = expect(value_from_json(value["notes"]), nx.DiGraph | None, "a network's notes")
     training = value["training"] if "training" in value else training_from_notes(notes, record)
     require(training in ("generative", "discriminative"), "a network's training is not known")
