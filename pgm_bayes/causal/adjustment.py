@@ -43,7 +43,8 @@ def adjustment_sets(
     References
     ----------
     The efficient set is that of Henckel, Perković and Maathuis; with hidden nodes, that of
-    Smucler, Sapienza and Rotnitzky (2021).
+    Smucler, Sapienza and Rotnitzky, Efficient adjustment sets in causal graphical models with
+    hidden variables.
 
     Examples
     --------
