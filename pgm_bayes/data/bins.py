@@ -54,18 +54,24 @@ def binned(
         splits = quantile_splits(values, weights, QUANTILE_BINS)
         how = "cut by quantiles" if splits else "no cut"
     else:
-        labels = classes[order].astype(np.int64)
-        splits = _mdl_splits(values, weights, labels)
-        if rule == "auto" and len(splits) + 1 < QUANTILE_BINS and labels.max(initial=0) > 1:
-            splits = _mdl_splits(values, weights, labels, most=QUANTILE_BINS, capped=True)
+        search = _MdlSearch(values, weights, classes[order])
+        splits = search.default_splits() if rule == "auto" else search.splits()
         how = "cut by MDL" if splits else _NO_CUT
         if not splits and rule == "auto" and or_on_trial:
             # The best cut, if it is better than chance would offer; or else the median.
-            best = _mdl_splits(values, weights, labels, strictness=0.5, most=2)
+            best = search.splits(strictness=0.5, most=2)
             splits = best or quantile_splits(values, weights, 2)
             how = _ON_TRIAL if splits else how
     column = with_splits(replace(column, reason=f"{column.reason}; {how}"), values, splits)
     return with_means(column, values, weights)
+
+
+def bare_bins(column: Column, values: Array, weights: Array | None, classes: Array) -> Column:
+    """A short column in the default bins, with no labels or typical numbers, for a trial to use."""
+    order, weights = sorted_rows(values, weights, classes)
+    values = values[order]
+    cuts = cuts_at(values, _MdlSearch(values, weights, classes[order]).default_splits())
+    return Column(column.name, "bins", tuple(range(len(cuts) + 1)), cuts)
 
 
 def has_trial_cut(column: Column) -> bool:
@@ -112,7 +118,9 @@ def random_bins(
         splits = []
         if way % 2:  # The MDL rule, loosened, on values that are weighed at random.
             jitter = np.repeat(rng.gamma(2, 0.5, len(runs)), runs)
-            splits = _mdl_splits(values, weights * jitter, labels, rng.uniform(0.2, 0.8), n_bins)
+            splits = _MdlSearch(values, weights * jitter, labels).splits(
+                rng.uniform(0.2, 0.8), n_bins
+            )
         if not splits:
             wanted = (np.arange(1, n_bins) + rng.uniform(-0.5, 0.5, n_bins - 1)) / n_bins
             splits = sorted(set(changes[np.abs(shares - wanted[:, None]).argmin(axis=1)].tolist()))
@@ -122,8 +130,8 @@ def random_bins(
 
 def sorted_rows(values: Array, weights: Array | None, classes: Array | None) -> tuple[Array, Array]:
     """The numbers of the rows that have a value and a class, by value; and their weights."""
-    known = np.flatnonzero(~np.isnan(values) & (True if classes is None else classes >= 0))
-    order = known[np.argsort(values[known])]
+    (known,) = (~np.isnan(values) & (True if classes is None else classes >= 0)).nonzero()
+    order = known[values[known].argsort()]
     return order, np.ones(len(order)) if weights is None else weights[order]
 
 
@@ -178,40 +186,56 @@ def _labels(column: Column, cuts: tuple[float, ...]) -> tuple[str, ...]:
     return tuple(f"({low}, {high}" for low, high in zip(["-inf", *texts], [*ends, "inf)"]))
 
 
-def _mdl_splits(
-    values: Array,
-    weights: Array,
-    classes: Array,
-    strictness: float = 1.0,
-    most: float = math.inf,
-    capped: bool = False,
-) -> list[int]:
-    """Cuts in order of their gain, while it exceeds `strictness` times their MDL cost.
+class _MdlSearch:
+    """The cuts of a sorted column by its classes. Each range's best cut is sought only once."""
 
-    With c classes that cost grows as c·ln c, though chance gains at most ln 2 for each further class.
-    If `capped`, a cut among N rows is also made if it gains decisively more than that, and ln N for
-    its place.
-    """
-    counts = np.empty((4, classes.max(initial=0) + 1))
-    splits: list[int] = []
-    offers: list[tuple[float, int, int, int]] = []
-    ranges = [(0, len(values))]
-    while len(splits) + 1 < most:
-        for start, stop in ranges:
-            part = slice(start, stop)
-            split, gain, cost = mdl_split(values[part], weights[part], classes[part], counts)
-            if split and capped and gain <= cost:
-                sizes = np.bincount(classes[part], weights[part])
-                by_chance = (np.count_nonzero(sizes) - 1) * math.log(2)
-                cost = min(cost, math.log(max(sizes.sum(), 1)) + by_chance + DECISIVE)
-            if split and gain > strictness * cost:
-                heapq.heappush(offers, (-round(gain, 9), start, start + split, stop))
-        if not offers:
-            break
-        _, start, split, stop = heapq.heappop(offers)
-        splits.append(split)
-        ranges = [(start, split), (split, stop)]
-    return sorted(splits)
+    def __init__(self, values: Array, weights: Array, classes: Array) -> None:
+        self.values, self.weights = values, weights
+        self.classes = classes.astype(np.int64, copy=False)
+        self.n_classes = int(classes.max(initial=0)) + 1
+        self._counts = np.empty((4, self.n_classes))
+        self._best: dict[tuple[int, int], tuple[int, float, float]] = {}
+
+    def default_splits(self) -> list[int]:
+        """MDL's cuts; or where those are few among more than two classes, the `capped` ones."""
+        splits = self.splits()
+        if len(splits) + 1 < QUANTILE_BINS and self.n_classes > 2:
+            return self.splits(most=QUANTILE_BINS, capped=True)
+        return splits
+
+    def splits(
+        self, strictness: float = 1.0, most: float = math.inf, capped: bool = False
+    ) -> list[int]:
+        """Cuts in order of their gain, while it exceeds `strictness` times their MDL cost.
+
+        With c classes that cost grows as c·ln c, though chance gains at most ln 2 for each further
+        class. If `capped`, a cut among N rows is also made if it gains decisively more than that,
+        and ln N for its place.
+        """
+        splits: list[int] = []
+        offers: list[tuple[float, int, int, int]] = []
+        ranges = [(0, len(self.values))]
+        while len(splits) + 1 < most:
+            for start, stop in ranges:
+                split, gain, cost = self._best_cut(start, stop)
+                if split and capped and strictness * DECISIVE < gain <= cost:
+                    sizes = np.bincount(self.classes[start:stop], self.weights[start:stop])
+                    by_chance = (np.count_nonzero(sizes) - 1) * math.log(2)
+                    cost = min(cost, math.log(max(sizes.sum(), 1)) + by_chance + DECISIVE)
+                if split and gain > strictness * cost:
+                    heapq.heappush(offers, (-round(gain, 9), start, start + split, stop))
+            if not offers:
+                break
+            _, start, split, stop = heapq.heappop(offers)
+            splits.append(split)
+            ranges = [(start, split), (split, stop)]
+        return sorted(splits)
+
+    def _best_cut(self, start: int, stop: int) -> tuple[int, float, float]:
+        if (start, stop) not in self._best:
+            rows = self.values[start:stop], self.weights[start:stop], self.classes[start:stop]
+            self._best[start, stop] = mdl_split(*rows, self._counts)
+        return self._best[start, stop]
 
 
 def checked_bins(

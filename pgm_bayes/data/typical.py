@@ -28,15 +28,19 @@ def bin_medians(values: Floats, cuts: Sequence[float]) -> tuple[float, ...]:
 
 def bin_means(values: Floats, weights: Floats, cuts: Sequence[float]) -> tuple[float, ...]:
     """For sorted values, each bin's weighted mean."""
-    means = []
-    for number, (start, stop) in enumerate(itertools.pairwise(_edges(values, cuts))):
-        total = weights[start:stop].sum()
-        if total < FEWEST_ROWS:
-            means.append(_between_cuts(cuts, number))
-            continue
-        mean = weights[start:stop] / total @ values[start:stop]
-        means.append(float(min(max(mean, values[start]), values[stop - 1])))  # Against rounding.
-    return tuple(means)
+    edges = np.array(_edges(values, cuts))
+    filled = np.flatnonzero(edges[1:] > edges[:-1])
+    starts, stops = edges[filled], edges[filled + 1]
+    totals = np.add.reduceat(weights, starts)
+    shares = weights / np.maximum(totals, FEWEST_ROWS).repeat(stops - starts)
+    means = np.add.reduceat(shares * values, starts)
+    means = np.minimum(np.maximum(means, values[starts]), values[stops - 1])  # Against rounding.
+    has_enough = totals >= FEWEST_ROWS
+    mean_of = dict(zip(filled[has_enough].tolist(), means[has_enough].tolist()))
+    return tuple(
+        mean_of[number] if number in mean_of else _between_cuts(cuts, number)
+        for number in range(len(cuts) + 1)
+    )
 
 
 def _edges(values: Floats, cuts: Sequence[float]) -> list[int]:

@@ -6,12 +6,13 @@ a Gaussian that is too narrow. Both kinds flatter the rows that made them, so he
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.bins import BETTER_IN_BINS
+from pgm_bayes.data.bins import BETTER_IN_BINS, bare_bins
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.schema import with_missing_state
@@ -22,7 +23,8 @@ from pgm_bayes.lags import twins
 from pgm_bayes.learning.folds import HeldOutLabels, inner_folds
 from pgm_bayes.learning.tables.counted import Estimator
 from pgm_bayes.learning.tables.structure import Structure
-from pgm_bayes.runtime.arrays import softmax
+from pgm_bayes.runtime.arrays import Array, softmax
+from pgm_bayes.runtime.threads import by_column
 from pgm_bayes.structures.stars import star_parents
 
 # The trial is on a fixed sample of no more rows and attributes than these.
@@ -42,7 +44,12 @@ def with_bins_if_better(counter: Counter, options: SchemaOptions) -> Counter:
     sample = rows.complete([0]).select([target, *judged]).sample(_MOST_ROWS)
     if not sample.n_rows or not _bins_predict_better(sample, counter, options):
         return counter
-    columns = _in_bins(rows if isinstance(rows, Encoded) else rows.sample(), counter, options)
+
+    def cut(column: Column, values: Array, weights: Array | None, classes: Array) -> Column:
+        column = replace(column, reason=f"{column.reason}; {BETTER_IN_BINS}")
+        return options.binned(column, values, weights, classes)
+
+    columns = _in_bins(rows if isinstance(rows, Encoded) else rows.sample(), cut, counter, options)
     binned = rows.select(columns)
     if not binned.in_memory:  # Bin the partitions once, and see which holes have become a state.
         binned = replace(binned.mapped(_unchanged), given=rows.given)  # type: ignore[type-var]
@@ -60,7 +67,7 @@ def _bins_predict_better(sample: Encoded, counter: Counter, options: SchemaOptio
     for seen, held_out in splits:
         if gain <= margin:  # No later fold can raise it.
             return False
-        columns = _in_bins(seen, Counter(sample, 1), options)
+        columns = _in_bins(seen, bare_bins, Counter(sample, 1), options)
         gain -= _class_loss(seen.select(columns), held_out.select(columns))
     return gain > margin
 
@@ -90,13 +97,21 @@ def _unchanged(rows: Encoded, _number: int) -> Encoded:
     return rows
 
 
-def _in_bins(rows: Encoded, counter: Counter, options: SchemaOptions) -> list[Column]:
-    """The columns with each Gaussian leaf cut by these rows."""
-    columns = list(rows.columns)
-    for node, column in enumerate(rows.columns):
-        if not column.discrete:
-            column = replace(column, reason=f"{column.reason}; {BETTER_IN_BINS}")
-            columns[node] = options.binned(column, rows.arrays[node], rows.weights, rows.arrays[0])
+def _in_bins(
+    rows: Encoded,
+    cut: Callable[[Column, Array, Array | None, Array], Column],
+    counter: Counter,
+    options: SchemaOptions,
+) -> list[Column]:
+    """The columns with each Gaussian leaf cut by these rows' values, weights and classes."""
+
+    def discrete(node: int) -> Column:
+        column = rows.columns[node]
+        if column.discrete:
+            return column
+        return cut(column, rows.arrays[node], rows.weights, rows.arrays[0])
+
+    columns = list(by_column(discrete, range(len(rows.columns)), rows.n_rows, counter.n_jobs))
     leaves = {column.name: node for node, column in enumerate(rows.columns) if not column.discrete}
     families = twins(leaves)
     for family in families:

@@ -45,14 +45,22 @@ class Expected(NamedTuple):
         return math.fsum([self.unobserved, *(family.score for family in self.families)])
 
 
-def expected_score(counter: Counter, parents: Parents, scoring: Scoring) -> Expected:
+def expected_score(
+    counter: Counter, parents: Parents, scoring: Scoring, completed: Counter | None = None
+) -> Expected:
     """Score a graph on incomplete rows.
 
     For "loglik", "aic" and "bic", the score is the observed likelihood less the usual penalty.
+    Given some `completed` rows, EM runs once from their tables, in place of its random starts.
     """
     estimator = _LINEAR_ESTIMATOR if counter.is_linear else _ESTIMATOR
     if any(column.hidden for column in counter.columns):
         estimator = replace(estimator, em=_HIDDEN_EM)
+    if completed is not None:
+        assert estimator.em is not None
+        smoothed = Estimator(replace(estimator.prior, alpha=1.0))
+        (start,) = smoothed.fit(completed, [Structure(parents)], quiet=True)
+        estimator = replace(estimator, em=replace(estimator.em, start=start.tables))
     (network,) = estimator.fit(counter, [Structure(parents)], quiet=True)
     statistics, observed = expectation(network, counter.data, counter.n_jobs)
     scorer = scoring.scorer(counter, fractional=True)

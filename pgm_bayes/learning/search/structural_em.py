@@ -21,6 +21,8 @@ from pgm_bayes.structures.dags import Parents, graph_of
 MAX_EM_ROUNDS = 8
 # A step is near the last if it seems to lose under this times ln(rows). So many such are fitted.
 _NEAR, _MOST_NEAR = 4, 8
+# What EM may still have had to gain when it stopped, in nats a row.
+_UNCONVERGED = 1e-4
 
 
 class SearchResult(NamedTuple):
@@ -94,15 +96,22 @@ def _best_step(
     n_first_arcs = sum(step.move == START for step in best.steps)
     numbers = range(len(graphs) - 1, n_first_arcs - 1, -1)
     near = best.score - _NEAR * math.log1p(counter.total)
+    has_random_starts = any(column.hidden for column in counter.columns)
+    checked = []
     for rank, number in enumerate(sorted(numbers, key=lambda number: -scores[number])):
         graph = graphs[number]
         is_in_doubt = scores[number] > best.score or (scores[number] > near and rank < _MOST_NEAR)
-        if tuple(graph) not in scored and is_in_doubt and time.monotonic() <= deadline:
+        if tuple(graph) not in scored:
+            if not is_in_doubt or time.monotonic() > deadline:
+                continue
+            if has_random_starts:  # One run from the completed rows tells whether those are needed.
+                scores[number] = expected_score(counter, graph, scoring, scorer.counter).score
+                if scores[number] < best.score - _UNCONVERGED * counter.total:
+                    continue
             scored[tuple(graph)] = expected_score(counter, graph, scoring)
-        if tuple(graph) in scored:
-            scores[number] = scored[tuple(graph)].score
-    checked = [number for number in numbers if tuple(graphs[number]) in scored]
-    last = max(checked, key=scores.__getitem__)
+        scores[number] = scored[tuple(graph)].score
+        checked.append(number)
+    last = max(sorted(checked, reverse=True), key=scores.__getitem__)
     steps = [
         step._replace(gain=0.0, score=scores[n_first_arcs])
         if step.move == START
