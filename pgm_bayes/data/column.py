@@ -222,7 +222,10 @@ def plain_numbers(series: pd.Series, zone: str = "") -> Array | None:
         return days_of(series, zone)
     if series.dtype.kind not in "iuf":
         return None
-    values = series.to_numpy(float, na_value=np.nan)
+    if isinstance(series.dtype, np.dtype):  # It has no other missing value than NaN.
+        values = np.asarray(series.values, float)
+    else:
+        values = series.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
         raise infinity_error(series.name)
     return values

@@ -143,7 +143,7 @@ def labelled_frame(rows: Encoded) -> pd.DataFrame:
 
 def check_present(names: Iterable[Hashable], frame: pd.DataFrame) -> None:
     """Refuse a table that lacks a column."""
-    present = set(frame.columns)
+    present = set(frame.columns.tolist())
     if absent := [name for name in names if name not in present]:
         raise PgmBayesError(
             f"The table lacks the column(s) {listed(absent)}; it has {listed(frame.columns)}. "
@@ -165,7 +165,8 @@ def encode(
     given = dict(frame.items()) if len(frame.columns) < 2 * len(columns) else frame
     columns = tuple(column for column in columns if not column.hidden or column.name in given)
     check_present([column.name for column in columns], frame)
-    stays_sparse = len(frame) > 1 and is_sparse(frame)
+    pairs = [(column, given[column.name]) for column in columns]
+    stays_sparse = len(frame) > 1 and is_sparse(series for _, series in pairs)
     nearest = on_unknown != "error"
 
     def encoded(pair: tuple[Column, pd.Series]) -> tuple[Any, list[Any]]:
@@ -176,7 +177,6 @@ def encode(
         array, unseen = column.encode(short.series, nearest)
         return short.stored(array), unseen
 
-    pairs = [(column, given[column.name]) for column in columns]
     # Other cells are read in Python, and may give warnings, which should come in order.
     is_floats = all(series.dtype.kind == "f" for _, series in pairs)
     arrays: list[Any] = []

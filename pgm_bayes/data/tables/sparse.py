@@ -3,7 +3,7 @@
 A table is made dense only a column, or a block of rows, at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,9 +123,9 @@ def _sparse_array(values: Array, rows: Array, n_rows: int) -> pd.arrays.SparseAr
     return pd.arrays.SparseArray(values, IntIndex(n_rows, rows), zero)
 
 
-def is_sparse(frame: pd.DataFrame) -> bool:
+def is_sparse(columns: Iterable[pd.Series]) -> bool:
     """Whether a table has a sparse column of numbers."""
-    return any(map(_holds_sparse_numbers, frame.dtypes.tolist()))
+    return any(_holds_sparse_numbers(series.dtype) for series in columns)
 
 
 def _holds_sparse_numbers(dtype: object) -> bool:

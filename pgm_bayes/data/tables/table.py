@@ -1,7 +1,7 @@
 """A raw table in memory, and `as_table`, which converts whatever a caller passes."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,13 @@ from pgm_bayes.data.schema import Schema
 from pgm_bayes.data.schema_learning import ReadColumn, SchemaOptions, check_rows
 from pgm_bayes.data.tables.base import Table
 from pgm_bayes.data.tables.encoded import Encoded
-from pgm_bayes.data.tables.frames import as_frame, as_weights, declared_in, has_names, is_dask_frame
+from pgm_bayes.data.tables.frames import (
+    as_frame,
+    as_weights,
+    declared_in,
+    has_names,
+    is_dask_frame,
+)
 from pgm_bayes.data.tables.partitioned_table import PartitionedTable
 from pgm_bayes.data.tables.sparse import (
     ShortColumn,
@@ -27,6 +33,7 @@ from pgm_bayes.data.time.subjects import varying_columns
 from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.lags import twins
 from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.caching import cached_property
 
 
 class MemoryTable(Table):
@@ -37,7 +44,7 @@ class MemoryTable(Table):
         self.columns = frame.columns
         self.named = named
 
-    @property
+    @cached_property
     def declared(self) -> frozenset[Hashable]:  # type: ignore[override]
         return declared_in(self.frame)
 
@@ -80,10 +87,11 @@ class MemoryTable(Table):
         frame, weights = self.in_use(options, sample_weight)
         given = WeightTotal.of(weights, len(frame))
         weights = given.as_rows(weights, len(frame))
-        if is_sparse(frame) and not twins(frame.columns):  # Those must be read together.
-            schema, rows = _read_sparse(frame, options, weights)
+        columns = dict(frame.items())
+        if is_sparse(columns.values()) and not twins(frame.columns):  # Those must be read together.
+            schema, rows = _read_sparse(columns, len(frame), options, weights)
             return schema, replace(rows, given=given)
-        detected = options.detect_all({name: densified(series) for name, series in frame.items()})
+        detected = options.detect_all({name: densified(series) for name, series in columns.items()})
         settled = list(options.settle(detected, weights, len(frame)))
         schema = Schema(column for column, _ in settled)
         arrays = tuple(array for _, array in settled if array is not None)
@@ -100,15 +108,14 @@ def as_table(data: Any) -> Table:
 
 
 def _read_sparse(
-    frame: pd.DataFrame, options: SchemaOptions, weights: Array | None
+    table: Mapping[Hashable, pd.Series], n_rows: int, options: SchemaOptions, weights: Array | None
 ) -> tuple[Schema, Encoded]:
     """The schema and the rows that the dense form would give, found a column at a time."""
-    n_rows = len(frame)
     target = options.target
-    guide = {} if target is None else {target: options.detect(target, densified(frame[target]))}
+    guide = {} if target is None else {target: options.detect(target, densified(table[target]))}
     columns = []
     stored = []
-    for name, series in frame.items():
+    for name, series in table.items():
         short = ShortColumn.of(series)
         column, array = options.detect(name, short.series)
         numbers = None

@@ -32,18 +32,16 @@ def holes_bias_counts(rows: Rows, parents: Parents) -> bool:
 
 def _p_value(rows: Encoded, parent: int, node: int) -> float:
     """The G test of a node against whether its parent is missing."""
-    has_node = rows.known(node)
-    values, weights = rows.arrays[node][has_node], rows.row_weights()[has_node]
-    has_parent = rows.known(parent)[has_node]
-    if has_parent.all() or not has_parent.any():
+    has_node, has_parent = rows.known(node), rows.known(parent)
+    codes, n_states = rows.arrays[node], rows.columns[node].n_states
+    if not rows.columns[node].discrete and has_node.any():
+        cuts = np.quantile(codes[has_node], np.arange(1, QUANTILE_BINS) / QUANTILE_BINS)
+        codes, n_states = np.searchsorted(cuts, codes), QUANTILE_BINS
+    cells = np.where(has_node, codes, n_states).astype(np.intp) * 2 + has_parent
+    counts = totals_by(cells, rows.weights, 2 * n_states + 2).reshape(-1, 2)[:n_states]
+    counts = counts[counts.any(axis=1)]
+    if len(counts) < 2 or not counts.any(axis=0).all():
         return 1.0
-    if not rows.columns[node].discrete:
-        cuts = np.quantile(values, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS)
-        values = np.searchsorted(cuts, values)
-    states, codes = np.unique(values, return_inverse=True)
-    counts = np.array(
-        [totals_by(codes, weights * flags, len(states)) for flags in (has_parent, ~has_parent)]
-    )
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     g = max(2 * rel_entr(counts, expected).sum(), 0.0)
-    return float(chdtrc(len(states) - 1, g)) if len(states) > 1 else 1.0
+    return float(chdtrc(len(counts) - 1, g))
