@@ -96,8 +96,9 @@ def test_bad_bins(run, options, message):
 
 
 @pytest.mark.filterwarnings("default::pgm_bayes.PgmBayesWarning")
-def test_the_warning_names_the_flag(run):
-    assert "--numeric linear keeps" in run("learn a.csv").err
+def test_numbers_are_searched_additively_with_no_warning(run):
+    printed = run("learn a.csv")
+    assert printed.out.startswith("3 nodes, 2 arcs, ebic") and printed.err == ""
 
 
 def test_compare_and_check_take_the_options(run):
