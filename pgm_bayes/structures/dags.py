@@ -5,8 +5,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import networkx as nx
+import numpy as np
 
 from pgm_bayes.errors import PgmBayesError, listed, shown
+from pgm_bayes.runtime.arrays import Flags
 
 Parents = list[tuple[int, ...]]
 CLASS, SUPER_PARENT, ATTRIBUTE = "class", "super-parent", "attribute"
@@ -133,3 +135,11 @@ def arc_frequencies(graphs: Sequence[nx.DiGraph]) -> nx.DiGraph:
     if (target := node_with_role(graphs[0], CLASS)) is not None:
         mark_roles(merged, target)
     return merged
+
+
+def links_of(parents: Parents) -> Flags:
+    """A graph's arcs, each in both directions, as a matrix."""
+    arcs = np.zeros((len(parents), len(parents)), bool)
+    for child, family in enumerate(parents):
+        arcs[child, list(family)] = True
+    return arcs | arcs.T

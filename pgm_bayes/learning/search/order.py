@@ -1,14 +1,20 @@
 """Order search: move nodes to their best place in an order, perturb a neighbourhood, and repeat.
 
 Two chains run side by side, whatever the number of threads. After each epoch their graphs are merged.
+
+A region that is oriented wrongly makes up for it with extra arcs, so it holds the true links and
+many triangles. To turn it round, many nodes must move at once. Such large perturbations keep to the
+graph's own links, where most families have been scored before.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
+import scipy
 
 from pgm_bayes.kernels.order_search import (
     JUMP,
@@ -22,35 +28,40 @@ from pgm_bayes.kernels.order_search import (
 from pgm_bayes.learning.scoring.cache import ScoreCache, is_compiled
 from pgm_bayes.learning.scoring.scorer import Scorer
 from pgm_bayes.learning.search.local import SearchLog
-from pgm_bayes.runtime.arrays import Array
+from pgm_bayes.runtime.arrays import Array, Flags
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
-from pgm_bayes.structures.dags import Parents, graph_of, topological_order
+from pgm_bayes.structures.dags import Parents, graph_of, links_of, topological_order
 
 _CHAINS, _EPOCHS = 2, 8
 # Nodes handed to the kernel at once: between calls, Ctrl-C and the time limit are noticed.
 _BATCH = 32
 _WIDE = 100
+_FEWEST_SHUFFLED, _MOST_SHUFFLED = 4, 24
+_MOST_SHUFFLES = 128  # In an epoch.
 
 
 def order_search(log: SearchLog, effort: float, rng: np.random.Generator) -> None:
     """Improve on the log's graph. The work is counted in scans and rounds, so it is repeatable."""
     scorer = log.dag.scorer
     n = len(log.best)
-    scans = effort * min(max(1.2 * n * n, 2200), 30_000)
-    rounds = math.ceil(effort * min(n * n, max(240, 4 * n)) / _EPOCHS)
+    scans = effort * min(max(1.2 * n * n, 2200), 24_000)
+    n_epochs = min(_EPOCHS, math.ceil(effort * _EPOCHS))
+    rounds = math.ceil(effort * min(n * n, max(240, 4 * n)) / n_epochs)
     chains = [_Chain(log, seed) for seed in rng.spawn(_CHAINS)]
     try:
-        for epoch in progress(range(1, _EPOCHS + 1), "Order search"):
+        for epoch in progress(range(1, n_epochs + 1), "Order search"):
             work = partial(
-                _Chain.run, start=log.best, budget=scans * epoch / _EPOCHS, rounds=rounds
+                _Chain.run, start=log.best, budget=scans * epoch / n_epochs, rounds=rounds
             )
             # Python's lock would keep threads from scoring side by side.
             runs = in_threads(work, chains, scorer.counter.n_jobs if is_compiled(scorer) else 1)
             log.move_to(_recombine(*runs))
             log.return_to_best()
             if log.out_of_time():
-                break
+                return
+        log.move_to(chains[0].replace_parents(log.best))
+        log.return_to_best()
     finally:
         for chain in chains:
             chain.cancelled = True
@@ -91,6 +102,35 @@ def _recombine(first: _Run, second: _Run) -> Parents:
     return parents
 
 
+class _Regions:
+    """Connected sets of nodes, grown mostly along the links that lie in triangles."""
+
+    def __init__(self, links: Flags) -> None:
+        sparse = scipy.sparse.csr_array(links, dtype=float)
+        triangles = (sparse @ sparse) * sparse
+        self.by_node = triangles.sum(axis=1)
+        self.n_in_triangles = int(np.count_nonzero(self.by_node))
+        self.pulls = scipy.sparse.csr_array(triangles + 0.1 * sparse)
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        nodes = [_drawn(self.by_node, rng.random())]
+        pull = np.zeros(len(self.by_node))
+        for fraction in rng.random(rng.integers(_FEWEST_SHUFFLED, _MOST_SHUFFLED) - 1).tolist():
+            row = slice(*self.pulls.indptr[nodes[-1] : nodes[-1] + 2])
+            pull[self.pulls.indices[row]] += self.pulls.data[row]
+            pull[nodes] = 0
+            if not pull.any():
+                break
+            nodes.append(_drawn(pull, fraction))
+        return np.array(nodes)
+
+
+def _drawn(weights: Array, fraction: float) -> int:
+    """The index that lies at a fraction of the total weight."""
+    totals = weights.cumsum()
+    return int(totals.searchsorted(fraction * totals[-1], "right"))
+
+
 class _Chain:
     """Iterated local search over orders, with a cache of its own."""
 
@@ -127,24 +167,85 @@ class _Chain:
 
         The `budget` of scans counts from the first epoch.
         """
-        state = self.state
-        n = len(start)
         self._load(start)
         self._settle()
+        self._reorient(rounds)
+        self._iterate(self._perturb, budget, rounds)
+        self.parents = self._current_parents()
+        return _Run(self.parents, self.state.scores[: len(start)].copy())
+
+    def _current_parents(self) -> Parents:
+        families = self.state.families[: len(self.state.order)].tolist()
+        return [tuple(sorted(row[1 : row[0] + 1])) for row in families]
+
+    def _iterate(self, perturb: Callable[[], None], budget: float, rounds: int) -> None:
+        """Perturb the order and settle it again, and go back whenever that loses."""
+        state = self.state
+        n = len(state.order)
         self._copy(state, self.kept)
         for _ in range(rounds):
             if self.problem.cache.misses[0] > budget or self.stopped:
                 break
             self._apply(SLIDE, self.rng.integers(n, size=min(n, 64)))
-            self._perturb()
+            perturb()
             self._settle()
             if state.scores[:n].sum() >= self.kept.scores[:n].sum() - self.problem.tolerance:
                 self._copy(state, self.kept)
             else:
                 self._copy(self.kept, state)
-        families = state.families[:n].tolist()
-        self.parents = [tuple(sorted(row[1 : row[0] + 1])) for row in families]
-        return _Run(self.parents, state.scores[:n].copy())
+
+    def _reorient(self, rounds: int) -> None:
+        """Search among the graph's own links, by shuffling regions that are rich in triangles."""
+        links = links_of(self._current_parents())
+        is_fixed = self.problem.required.any(axis=0) | self.problem.required.any(axis=1)
+        regions = _Regions(links & ~is_fixed & ~is_fixed[:, None])
+        if not regions.n_in_triangles:
+            return
+        allowed = self.problem.allowed
+        self._allow(allowed & links)
+        rounds = min(rounds, 2 * regions.n_in_triangles, _MOST_SHUFFLES)
+        self._iterate(lambda: self._shuffle(regions.draw(self.rng), links), math.inf, rounds)
+        self._allow(allowed)
+
+    def replace_parents(self, start: Parents) -> Parents:
+        """Try each family without each of its parents. One parent may do the work of two."""
+        self._load(start)
+        state, allowed = self.state, self.problem.allowed.copy()
+        self.problem = self.problem._replace(allowed=allowed)
+        self._copy(state, self.kept)
+        for child, family in enumerate(self._current_parents()):
+            if len(family) < 2 or self.stopped:
+                continue
+            for parent in family:
+                others = [other for other in family if other != parent]
+                if self.problem.required[child, parent]:
+                    continue
+                state.families[child, : len(family)] = len(others), *others
+                was_allowed, allowed[child, parent] = allowed[child, parent], False
+                self._refit(np.array([child]))
+                allowed[child, parent] = was_allowed
+                if state.scores[child] > self.kept.scores[child] + self.problem.tolerance:
+                    self._copy(state, self.kept)
+                else:
+                    self._copy(self.kept, state)
+        return self._current_parents()
+
+    def _allow(self, arcs: Flags) -> None:
+        """Put other arcs on offer."""
+        self.problem = self.problem._replace(allowed=arcs)
+        self._refit(self.state.order.copy())
+
+    def _refit(self, nodes: Array) -> None:
+        self._apply(REFIT, nodes)
+        self.state.changed[nodes] = 1
+
+    def _shuffle(self, nodes: Array, links: Flags) -> None:
+        """Give some nodes each other's places, all at once."""
+        state = self.state
+        state.rank[nodes] = self.rng.permutation(state.rank[nodes])
+        state.order[state.rank[nodes] // 2] = nodes
+        state.needs_visit[nodes] = 1
+        self._refit(np.flatnonzero(links[nodes].any(axis=0)))
 
     def _apply(self, action: int, nodes: Array, numbers: Array | None = None) -> None:
         numbers = self.rng.random(len(nodes)) if numbers is None else numbers
@@ -162,8 +263,7 @@ class _Chain:
         graph = graph_of(list(place), parents)
         state.order[:] = list(nx.lexicographical_topological_sort(graph, place.get))
         state.rank[state.order] = 2 * np.arange(len(parents))
-        self._apply(REFIT, state.order.copy())
-        state.changed[:] = 1
+        self._refit(state.order.copy())
 
     def _settle(self) -> None:
         """Move the marked nodes to their best places, until none is left."""

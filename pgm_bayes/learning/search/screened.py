@@ -14,9 +14,8 @@ from pgm_bayes.learning.scoring.scorer import Scorer, families_of
 from pgm_bayes.learning.search.local import START, SearchLog, Step, climb
 from pgm_bayes.learning.search.order import order_search
 from pgm_bayes.learning.search.state import ScoredDag
-from pgm_bayes.runtime.arrays import Array
 from pgm_bayes.structures.constraints import Constraints
-from pgm_bayes.structures.dags import Parents, topological_order
+from pgm_bayes.structures.dags import Parents, links_of, topological_order
 
 # At an effort of 1, what follows the first climb may take this much work, or half of that climb's.
 _WORK, _WORK_ON_MANY_ROWS = 2e8, 1.5e9
@@ -41,7 +40,9 @@ class _BudgetedLog(SearchLog):
 def screened_climb(scorer: AdditiveScorer, rules: Constraints, deadline: float) -> SearchLog:
     """Hill climbing from the first graph: among screened links, and then among all."""
     rough = _climbed(scorer.screen(), rules, rules.start, deadline).best
-    log = _climbed(scorer.within(_links(rules.start) | _links(rough)), rules, rules.start, deadline)
+    log = _climbed(
+        scorer.within(links_of(rules.start) | links_of(rough)), rules, rules.start, deadline
+    )
     _climb_among_all(log, scorer, rules)
     return log
 
@@ -63,12 +64,12 @@ def screened_search(
     seeds = [rules.start, by_curves.best]
     has_many_rows = scorer.counter.data.n_rows > _MANY_ROWS
     if has_many_rows and not by_curves.out_of_time():
-        by_curves.dag = ScoredDag(screen.within(_links(by_curves.best)), rules, by_curves.best)
+        by_curves.dag = ScoredDag(screen.within(links_of(by_curves.best)), rules, by_curves.best)
         order_search(by_curves, _CURVE_EFFORT * effort, rng)
         _climb_among_all(by_curves, screen, rules)
         seeds.append(by_curves.best)
     seed = max(seeds, key=lambda parents: math.fsum(scorer.scores(families_of(parents))))
-    links = np.logical_or.reduce([_links(parents) for parents in seeds])
+    links = np.logical_or.reduce([links_of(parents) for parents in seeds])
     log = _BudgetedLog(scorer, ScoredDag(scorer.within(links), rules, seed), deadline)
     log.begin_with(_steps_between(scorer, rules.start, log.best))
     climb(log)
@@ -79,9 +80,9 @@ def screened_search(
         improve(log)
         log.most_work = math.inf
         _climb_among_all(log, scorer, rules)
-        if not (_links(log.best) & ~links).any() or log.out_of_time():
+        if not (links_of(log.best) & ~links).any() or log.out_of_time():
             return log
-        links |= _links(log.best)
+        links |= links_of(log.best)
         log.dag = ScoredDag(scorer.within(links), rules, log.best)
 
 
@@ -93,7 +94,7 @@ def _climb_among_all(log: SearchLog, scorer: AdditiveScorer, rules: Constraints)
         is_descendant = np.eye(len(settled), dtype=bool)  # As (node, other).
         for child in reversed(topological_order(settled)):
             is_descendant[list(settled[child])] |= is_descendant[child]
-        arcs = (rules.allowed & ~is_descendant) | _links(settled)
+        arcs = (rules.allowed & ~is_descendant) | links_of(settled)
         log.dag = ScoredDag(scorer.within(arcs), rules, settled)
         climb(log)
 
@@ -102,14 +103,6 @@ def _climbed(scorer: Scorer, rules: Constraints, start: Parents, deadline: float
     log = SearchLog(ScoredDag(scorer, rules, start), deadline)
     climb(log)
     return log
-
-
-def _links(parents: Parents) -> Array:
-    """A graph's arcs, each in both directions, as a matrix."""
-    arcs = np.zeros((len(parents), len(parents)), bool)
-    for child, family in enumerate(parents):
-        arcs[child, list(family)] = True
-    return arcs | arcs.T
 
 
 def _arcs(parents: Parents) -> set[tuple[int, int]]:
