@@ -1,6 +1,8 @@
 """A classifier over any DAG: one that a search finds, or the user's own."""
 
 import copy
+import math
+import time
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
@@ -19,13 +21,17 @@ from pgm_bayes.classifiers.contract.training_data import (
     TrainingData,
     classifier_structure,
 )
+from pgm_bayes.counting.counter import Counter
 from pgm_bayes.errors import PgmBayesError, listed
+from pgm_bayes.learning.folds import HeldOutLabels
 from pgm_bayes.learning.scoring.arc_worth import misleading_arcs
 from pgm_bayes.learning.scoring.graph_scores import rescored
 from pgm_bayes.learning.scoring.options import CriterionLike
-from pgm_bayes.learning.search.methods import Strategy
-from pgm_bayes.learning.tables.counted import check_pairs
+from pgm_bayes.learning.search.methods import BRIEF_EFFORT, Strategy
+from pgm_bayes.learning.tables.counted import Estimator, check_pairs
 from pgm_bayes.learning.tables.estimator import TableEstimator
+from pgm_bayes.model.class_joint import class_joint
+from pgm_bayes.runtime.arrays import softmax
 from pgm_bayes.structures.constraints import NamedConstraints
 from pgm_bayes.structures.dags import as_dag
 from pgm_bayes.structures.record import LearningRecord
@@ -41,6 +47,9 @@ _SEARCH_OPTIONS = (
     "max_parents",
     "time_limit",
 )
+# With more columns, even a brief order search takes many times as long as the rest of the fit.
+_MOST_SEARCHED_FURTHER = 256
+_JUDGED_ROWS = 4096
 
 
 @dataclass(repr=False, eq=False)
@@ -52,7 +61,8 @@ class NetworkClassifier(BayesClassifier):
     graph : networkx.DiGraph or list of (parent, child), optional
         The class and the attributes to use. Without it, a search starts from naive Bayes.
         `numeric`, `bins`, `categorical` and `missing` default to those that it was learned with.
-    search : {"hill_climb", "tabu", "order", "exact", "auto"}
+    search : {"hill_climb", "tabu", "order", "exact", "auto"}, optional
+        The default is a brief "auto", unless the hill climb's graph tells the class clearly better.
     criterion : {"bic", "mdl", "ebic", "aic", "loglik", "bdeu", "k2"} or function
     ess, required, forbidden, tiers, max_parents, time_limit, random_state
         As in `learn_structure`. The class goes by the name of `y`. With `graph` there is no
@@ -73,7 +83,7 @@ class NetworkClassifier(BayesClassifier):
     """
 
     graph: nx.DiGraph | Arcs | None = None
-    search: str = "hill_climb"
+    search: str | None = None
     criterion: CriterionLike = "bic"
     _: KW_ONLY
     numeric: str | None = None
@@ -155,7 +165,6 @@ class NetworkClassifier(BayesClassifier):
             raise PgmBayesError(
                 "A required arc leaves a Gaussian leaf. Use numeric='bins' or 'linear'."
             )
-        strategy = Strategy(self.search, time_limit=self.time_limit)
         scoring = graph_scoring(self, self.criterion, self.ess)
         if self.search in ("pc", "mmhc"):
             raise PgmBayesError(
@@ -164,6 +173,32 @@ class NetworkClassifier(BayesClassifier):
             )
         if data.is_first_chunk:  # The rows to come may repay an arc that these few would drop.
             leaves = list(range(1, len(counter.columns)))
-        return strategy.graph(
-            counter, scoring, constraints.with_star(0, leaves), self.random_state, 0
-        )
+        constraints = constraints.with_star(0, leaves)
+
+        def found_by(method: str, time_limit: float | None, effort: float = 1.0) -> nx.DiGraph:
+            strategy = Strategy(method, effort=effort, time_limit=time_limit)
+            return strategy.graph(counter, scoring, constraints, self.random_state, 0)
+
+        if self.search or data.is_first_chunk or len(counter.columns) > _MOST_SEARCHED_FURTHER:
+            return found_by(self.search or "hill_climb", self.time_limit)
+        started = time.monotonic()
+        climbed = found_by("hill_climb", self.time_limit)
+        seconds_left = self.time_limit and max(0, self.time_limit - (time.monotonic() - started))
+        searched = found_by("auto", seconds_left, BRIEF_EFFORT)
+        # The score is of all columns, and may rise at the class's expense.
+        return climbed if _tells_the_class_better(climbed, searched, counter) else searched
+
+
+def _tells_the_class_better(graph: nx.DiGraph, other: nx.DiGraph, counter: Counter) -> bool:
+    """Whether a graph's posteriors of the class are clearly better, on a sample of the rows."""
+    if set(graph.edges) == set(other.edges):
+        return False
+    structures = [classifier_structure(tried, counter.names) for tried in (graph, other)]
+    sample = counter.data.complete([0]).sample(_JUDGED_ROWS)
+    posteriors = [
+        softmax(class_joint(network.core, sample, counter.n_jobs, is_sample=True).relative)
+        for network in Estimator().fit(counter, structures, quiet=True)
+    ]
+    loss, other_loss = (HeldOutLabels.of(sample).losses(tried).sum() for tried in posteriors)
+    # The rows flatter both graphs, so the gain must be as much as BIC asks of a parameter.
+    return bool(other_loss - loss > math.log1p(sample.total) / 2)

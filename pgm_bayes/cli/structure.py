@@ -72,7 +72,9 @@ def bootstrap(
     columns: dict[str, Any],
     reading: dict[str, Any],
     output: Annotated[Path | None, o.output(f"The consensus. {_LEARNED}")] = None,
-    method: s.Method = "hill_climb",
+    method: Annotated[
+        str | None, Option(help="As for learn. The default is a brief order search.")
+    ] = None,
     n_resamples: Annotated[int, Option(help="How many graphs to learn.")] = 200,
     threshold: Annotated[str, Option(help="The least strength of an arc, or auto.")] = "0.5",
     groups: o.Groups = None,
@@ -95,8 +97,9 @@ def bootstrap(
     cut = threshold if threshold == "auto" else o.number(threshold, "--threshold")
     data, options = s.search_arguments(o.read(file, reading), searching, columns, {})
     group = groups and o.named("column", groups, data.columns)
+    method = method and method.replace("-", "_")
     found = pb.bootstrap_edges(
-        data, n_resamples, method=method.replace("-", "_"), groups=group, n_jobs=n_jobs, **options
+        data, n_resamples, method=method, groups=group, n_jobs=n_jobs, **options
     )
     graph = pb.consensus(found, cut)
     _print_arcs(graph, f", above the cut {graph.graph.get('threshold', cut):g}")

@@ -19,7 +19,7 @@ from pgm_bayes.learning.scoring.options import CriterionLike
 from pgm_bayes.learning.search.by_tests import Testing
 from pgm_bayes.learning.search.consensus import EDGE_COLUMNS
 from pgm_bayes.learning.search.constants import Constants
-from pgm_bayes.learning.search.methods import Strategy
+from pgm_bayes.learning.search.methods import BRIEF_EFFORT, Strategy
 from pgm_bayes.learning.search.problem import SearchProblem, inherited_from
 from pgm_bayes.learning.search.user_search import SearchFunction
 from pgm_bayes.runtime.arrays import Array, generator
@@ -38,7 +38,7 @@ def bootstrap_edges(
     data: Any,
     n_resamples: int = 200,
     *,
-    method: str | SearchFunction = "hill_climb",
+    method: str | SearchFunction | None = None,
     criterion: CriterionLike | None = None,
     ess: float | None = None,
     required: Iterable[Arc] | None = None,
@@ -70,7 +70,9 @@ def bootstrap_edges(
     n_resamples : int
         Each has as many rows as the table, drawn with replacement. For "pc" and "mmhc", whose tests
         need distinct rows, each is a random half of the table.
-    method, criterion, ess, required, forbidden, tiers, max_parents, start, missing
+    method : str or function, optional
+        As in `learn_structure`. The default is order search, with a tenth of the effort.
+    criterion, ess, required, forbidden, tiers, max_parents, start, missing
     n_restarts, effort, numeric, bins, categorical, continuous, ignore, intervened, significance
     max_given, random_state, n_jobs
         As in `learn_structure`.
@@ -98,6 +100,9 @@ def bootstrap_edges(
     1.0
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
+    if method is None:
+        check_number("effort", effort, above=True)
+        method, effort = "order", BRIEF_EFFORT * effort
     strategy = Strategy(method, n_restarts, effort, None, Testing(significance, max_given))
     start = as_graph(() if start is None else start)
     required = None if required is None else as_arcs(required, "required")

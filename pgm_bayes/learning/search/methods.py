@@ -55,6 +55,8 @@ def _auto(log: SearchLog, effort: float, rng: np.random.Generator) -> None:
         _order(log, effort, rng, polish=True)
 
 
+# Most of what order search gains over a hill climb comes with this much of its usual effort.
+BRIEF_EFFORT = 0.1
 # What each method does after the hill climb with which all of them start.
 METHODS: dict[str, Callable[[SearchLog, float, np.random.Generator], None]] = {
     "auto": _auto,
