@@ -18,7 +18,7 @@ from pgm_bayes.experiments.names import BASELINES
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFAULT_MODELS = "naive,spode,tan,aode,network"
+DEFAULT_MODELS = "naive,spode,tan,aode,network,auto,logistic"
 DEFAULT_LEARNERS = "auto,hill_climb,pc"
 _RESULT_FILES = (
     "settings.json",
@@ -61,8 +61,8 @@ def compare(
             "--model",
             "-m",
             metavar="A,B",
-            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble, auto, "
-            f"{', '.join(BASELINES)}.",
+            help=f"The default is {DEFAULT_MODELS}; there are also kdb, ensemble, "
+            f"{', '.join(name for name in BASELINES if name not in DEFAULT_MODELS)}.",
         ),
     ] = None,
     criterion: o.Criterion = None,

@@ -37,6 +37,7 @@ def test_compare_on_titanic(run, tmp_path):
         assert float(accuracy) > 0.74
         assert (tmp_path / f"out/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert "Survived" in pb.load(f"out/{name}.graphml")
+    assert "\nauto " in out and "\nlogistic " in out
 
 
 def test_fit_predict_and_check(run, monkeypatch):
