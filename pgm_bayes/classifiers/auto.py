@@ -24,7 +24,7 @@ from pgm_bayes.runtime.arrays import generator
 _MOST_PARENTS = 5
 _BOOSTED = "boosted tables"
 _IN_WORDS = {
-    _BOOSTED: "small tables multiply the star's odds, and share its weight.",
+    _BOOSTED: "small tables multiply the first member's odds, and share its weight.",
     STAR: "Each column adds its own evidence.",
     LINEAR: "The numbers vary together, in the same way in every class.",
     QUADRATIC: "The numbers vary together, in each class in its own way.",

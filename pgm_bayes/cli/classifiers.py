@@ -76,7 +76,8 @@ def fit(
     pb.save(fitted, output)
     print_schema(fitted.schema_)
     if hasattr(fitted, "members_"):
-        print_table(fitted.members_, "\nWho counts", 2)
+        members = fitted.members_
+        print_table(members.astype(object).where(members.notna(), ""), "\nWho counts", 2)
 
 
 @o.shared(reading=o.reading)

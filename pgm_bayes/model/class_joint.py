@@ -33,7 +33,10 @@ def class_joint(
 ) -> LogValues:
     """As (class, row). Rows that are only a sample, of orders or of holes, are allowed less work."""
     rows = rows.select(core.columns)
-    if not any(rows.has_holes[1:]) or all(set(family) <= {0} for family in core.parents):
+    is_star = all(set(family) <= {0} for family in core.parents)
+    if is_sample and is_star and not core.continuous:  # Exact, and it needs no planner compiled.
+        return table_by_table(core, rows, n_jobs)
+    if not any(rows.has_holes[1:]) or is_star:
         return core.log_joint(rows, 0, n_jobs)
     if is_sample and _work_at_worst(core) > _MOST_SAMPLING_WORK:
         return table_by_table(core, rows, n_jobs)

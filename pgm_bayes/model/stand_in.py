@@ -21,7 +21,7 @@ from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.core import Core
-from pgm_bayes.runtime.arrays import Flags, Floats
+from pgm_bayes.runtime.arrays import Flags, Floats, log
 from pgm_bayes.runtime.caching import cached_property
 from pgm_bayes.structures.dags import Parents
 
@@ -97,6 +97,8 @@ class StandIn:
     @cached_property
     def log_prior(self) -> Floats:
         """ln P(class), as (class, 1)."""
+        if not self.parents[0]:
+            return log(self.tables[0])[:, None]
         return self.core.log_joint(Encoded((), (), 1), 0).relative
 
     def shares(self, rows: Encoded) -> Shares:

@@ -36,7 +36,8 @@ def classifier_html(model: Any) -> str:
     networks = model.networks_
     size = _size(networks[0]) if len(networks) == 1 else f"a mixture of {len(networks):,} networks"
     if (boosted := model.mixture_.pool.boosting) is not None:
-        size = f"{'a star' if len(networks) == 1 else size} and {len(boosted.tables.tables):,} boosted tables"
+        size = "naive Bayes" if len(networks) == 1 else size
+        size += f" and {len(boosted.tables.tables):,} boosted tables"
     facts = f"predicts {model.target_} ({len(model.classes_):,} classes); {size}"
     schema = f"<details><summary>How each column was read</summary>{model.schema_._repr_html_()}</details>"
     body = _members(model) if hasattr(model, "members_") else _picture(model, networks)
@@ -86,8 +87,8 @@ def _members(model: Any) -> str:
     ]
     if joined:
         words += (
-            "<p>Boosted tables add to the star. These columns act together, and typically move the "
-            f"log-odds by so much:</p><ul>{''.join(joined)}</ul>"
+            "<p>Boosted tables add to trained naive Bayes. These columns act together, and "
+            f"typically move the log-odds by so much:</p><ul>{''.join(joined)}</ul>"
         )
     has_effects = len(model.networks_[0].columns) > 1
     return words + (

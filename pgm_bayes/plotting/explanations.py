@@ -190,14 +190,15 @@ def draw_effects(
     contrasts, heading = _contrasts(effect_classes(state), label, against)
     heading = f"{short(state.target)}: {heading}"
     if state.mixture.pool.boosting is not None:
-        heading += "\nin the trained star and its boosted tables, which have"
+        heading += "\nin trained naive Bayes and its boosted tables, with"
         heading += f" {state.mixture.weights[0]:.0%} of the weight"
     elif state.mixture.pool.leads_with_star:
         heading += f"\nin the trained star, which has {state.mixture.weights[0]:.0%} of the weight"
     n_columns = 2 if len(names) == 4 else min(3, len(names))
     n_rows = -(-len(names) // n_columns)
     with house_style():
-        figure = Picture((max(5.5, 3.1 * n_columns), 0.9 + 2.4 * n_rows), layout="constrained")
+        width = 3.8 if maps else 3.1  # A heat map has a scale beside it.
+        figure = Picture((max(5.5, width * n_columns), 0.9 + 2.4 * n_rows), layout="constrained")
         texts = [heading, *contrasts]
         first_curve = None
         for place, name in enumerate(names):

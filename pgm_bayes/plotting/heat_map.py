@@ -40,9 +40,8 @@ def paint_pair(
         side.set_ticks(list(ticks), list(ticks.values()))
         side.set_label_text(short(axis.column.name, 26), fontsize=9)
         texts += [*ticks.values(), side.get_label_text()]
-    if sum(len(label.get_text()) for label in ax.get_xticklabels()) > 20:
-        for label in ax.get_xticklabels():
-            label.set(rotation=35, ha="right", rotation_mode="anchor")
+    for label in ax.get_xticklabels():
+        label.set(rotation=40, ha="right", rotation_mode="anchor")
     ax.tick_params(labelsize=8)
     ax.grid(False)
     ax.set_title(title, fontsize=10)

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from threadpoolctl import threadpool_limits
 
 from pgm_bayes.counting.counter import Counter
-from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.tables.encoded import Encoded, sample_positions
 from pgm_bayes.learning.folds import HeldOutLabels, inner_folds
 from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
 from pgm_bayes.learning.tables.boosted.training import BoostedTables
@@ -46,8 +46,11 @@ _SHARPNESSES = 2.0 ** np.arange(-0.5, 1, 0.0625)
 _SHARPNESS_PENALTY = 8
 # The star takes every column. The other groups take so many of the most telling.
 _MOST_NUMERIC, _MOST_COLUMNS = 64, 128
+# The star is trained on a sample past so many rows × columns. The boosted tables take all rows.
+_STAR_ENTRIES = 2**24
 # Members over all folds together; then the fewest and the most in the model itself.
 _FOLD_MEMBERS, _FEWEST_MEMBERS, _MOST_MEMBERS = 20, 6, 32
+_MOST_MEMBER_ROWS = 200_000
 # With a time limit, the shares of it by which the star, boosting, and all work on folds should end.
 _STAR_TIME, _BOOSTING_TIME, _FOLDS_TIME = 0.3, 0.7, 0.85
 # On fewer rows, held-out loss cannot tell a table that helps from one that was lucky.
@@ -116,7 +119,7 @@ class _Stack:
     def _star(self) -> list[_Candidate]:
         estimator = self.options.estimator
         start = replace(estimator, prior=replace(estimator.prior, smoothing="laplace"))
-        tables = TrainedTables(start, self.options.missing_as_state)
+        tables = TrainedTables(start, self.options.missing_as_state, _STAR_ENTRIES)
         structure = Structure(star_parents(len(self.rows.columns)), 0)
         deadline = self._deadline(_STAR_TIME)
         star = tables.train(self.rows, structure, self.folds, self.n_jobs, deadline)
@@ -196,7 +199,11 @@ class _Stack:
 
         def fit(weight: float) -> tuple[list[Network], Pooling]:
             n_members = round(np.clip(2 * weight * _MOST_MEMBERS, _FEWEST_MEMBERS, _MOST_MEMBERS))
-            return self._ensemble(None, n_members, self._deadline(1.0))
+            n_rows = self.rows.n_rows
+            rows = (
+                sample_positions(n_rows, _MOST_MEMBER_ROWS) if n_rows > _MOST_MEMBER_ROWS else None
+            )
+            return self._ensemble(rows, n_members, self._deadline(1.0))
 
         return [_Candidate(DEPENDENCE, 1.0, tempered(np.hstack(logs), self.prior, 1.0), fit)]
 

@@ -7,6 +7,7 @@ import numpy as np
 from pgm_bayes.data.bins import cuts_at, quantile_splits, sorted_rows
 from pgm_bayes.data.column import Column
 from pgm_bayes.data.tables.encoded import Encoded
+from pgm_bayes.data.typical import FEWEST_ROWS
 from pgm_bayes.model.joint_tables import BLANK, Ranking
 from pgm_bayes.runtime.arrays import Array, Floats, Integers
 
@@ -27,7 +28,10 @@ def number_cuts(sample: Encoded, node: int) -> Floats:
     order, weights = sorted_rows(sample.arrays[node], sample.weights, None)
     values = sample.arrays[node][order]
     n_values = np.count_nonzero(values[1:] != values[:-1]) + 1
-    splits = quantile_splits(values, weights, n_values if n_values <= _MOST_VALUES else _QUANTILES)
+    # A code's values repeat. Cuts around every row's own number would also give those numbers away.
+    most = max(int(weights.sum() // FEWEST_ROWS), 2)
+    n_ranks = n_values if n_values <= min(_MOST_VALUES, most) else min(_QUANTILES, most)
+    splits = quantile_splits(values, weights, n_ranks)
     return np.array(cuts_at(values, splits), float)
 
 

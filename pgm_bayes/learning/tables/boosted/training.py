@@ -19,6 +19,7 @@ from pgm_bayes.learning.tables.boosted.merging import interactions, merged
 from pgm_bayes.learning.tables.boosted.rankings import number_cuts, state_ranks, with_shares
 from pgm_bayes.learning.tables.reliance import BoostedTrials, fit_boosted_reliance, hidden_cells
 from pgm_bayes.learning.tables.trained.training import Trained
+from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.core import Core
 from pgm_bayes.model.joint_tables import BLANK, JointTables, Ranking
 from pgm_bayes.model.pools import Boosted, tempered
@@ -37,7 +38,7 @@ _MOST_FOLD_ROUNDS, _MOST_ROUNDS = 600, 1500  # The folds share theirs.
 _STRIDE, _PATIENCE = 5, 20
 _LEAST_GAIN = 1e-4  # In nats a row.
 # Limits on rounds × rows × classes, and on the numbers in all tables.
-_MOST_WORK, _MOST_NUMBERS = 2e9, 2**23
+_MOST_WORK, _MOST_NUMBERS = 1.2e9, 2**23
 # How far the answer may go from the star's toward the boosted one.
 _REACHES = (0.25, 0.5, 0.75, 1.0)
 _TRIAL_ROWS, _DESCRIBED_ROWS, _BLOCK_ROWS = 3000, 250, 50_000
@@ -184,7 +185,9 @@ class BoostedTables:
             is_hidden = np.hstack([np.zeros((n_attributes, len(numbers)), bool), is_hidden])
             rows = _with_blanks(self.rows.take(np.tile(numbers, 1 + n_copies)), is_hidden)
             star_rows = rows.select(self.star.rows.columns)
-            trained, counted = (core.log_joint(star_rows, 0, 1).relative for core in networks[:2])
+            trained, counted = (
+                class_joint(core, star_rows, 1, is_sample=True).relative for core in networks[:2]
+            )
             trials.append(
                 BoostedTrials(
                     rows.arrays[0].astype(np.int64),
@@ -219,10 +222,12 @@ def _best_rounds(
 
     best_rounds, best = 0, held_out()
     least_loss = labels.losses(best).sum()
+    # Among many columns, it takes longer to come upon those that act only together.
+    patience = max(_PATIENCE, 2 * len(boosters[0].rankings) // len(boosters))
     most_rounds = _MOST_FOLD_ROUNDS // len(boosters)
     for n_rounds in progress(range(_STRIDE, most_rounds + 1, _STRIDE), "Boosting on folds"):
         is_full = boosters[0].n_numbers > _MOST_NUMBERS / 2
-        if n_rounds > 1.25 * best_rounds + _PATIENCE or is_full or time.monotonic() > deadline:
+        if n_rounds > 1.25 * best_rounds + patience or is_full or time.monotonic() > deadline:
             break
         for booster in boosters:
             for _ in range(_STRIDE):

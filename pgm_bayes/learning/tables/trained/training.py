@@ -83,6 +83,7 @@ class TrainedTables(TableEstimator):
 
     start: Estimator
     missing_as_state: bool = False
+    most_entries: int = _MOST_ENTRIES
 
     @property
     def choice(self) -> Choice:
@@ -110,7 +111,7 @@ class TrainedTables(TableEstimator):
         # One thread keeps the rounding, and so the result, the same on every machine's thread count.
         with threadpool_limits(1, "blas"):
             design = Design(fine, coarsened(fine), structure.parents)
-            labelled = _affordable(design, np.flatnonzero(fine.known(0)))
+            labelled = _affordable(design, np.flatnonzero(fine.known(0)), self.most_entries)
             preconditioner = Preconditioner(design, labelled)
             halfway = (time.monotonic() + deadline) / 2
             selection = _Selection(design, self.start, folds, preconditioner, n_jobs, halfway)
@@ -163,8 +164,8 @@ class TrainedTables(TableEstimator):
         return StandIn(fine.columns, parents, counted_on(None), reliance, redundancy), fold_networks
 
 
-def _affordable(design: Design, rows: Array) -> Array:
-    most = min(_MOST_ENTRIES // len(design.terms), _MOST_LOGITS // design.n_classes)
+def _affordable(design: Design, rows: Array, most_entries: int = _MOST_ENTRIES) -> Array:
+    most = min(most_entries // len(design.terms), _MOST_LOGITS // design.n_classes)
     return rows[sample_positions(len(rows), most)]
 
 
