@@ -331,7 +331,7 @@ class Counter:
                     tally(rows, np.array(scope, np.int64), len(part), into)
 
             if block is not None:
-                rows = packed_rows(self._plain(block), scopes)
+                rows = packed_rows(self._plain(block), scopes, self.n_jobs)
             elif self.plain_rows.codes.size <= _UNPACKED_CELLS:
                 rows = self.plain_rows
             else:

@@ -79,7 +79,7 @@ class CrossProducts:
 
         With no products between columns, the rows need no sorting.
         """
-        row_weights, cells = read_only(weights), np.require(cells, np.uint32, "CW")
+        row_weights, cells = read_only(weights), np.require(cells, np.uint32, ("C", "W"))
         statistics = []
         for numbers in values:
             out = np.zeros((4, math.prod(shape)))
@@ -222,8 +222,8 @@ def _cells_of_rows(rows: Encoded, scope: Scope, shape: tuple[int, ...]) -> Array
     """Each row's flat cell, in the smallest type that holds it, which sorts fastest."""
     cells = np.zeros(rows.n_rows, np.min_scalar_type(math.prod(shape)))
     for column, n_slots in zip(scope, shape):
-        # A missing value's -1 wraps to the last slot.
-        slots = rows.arrays[column].astype(np.int32) % n_slots
+        # A missing value's -1 wraps to a huge number, and so takes the last slot.
+        slots = np.minimum(rows.arrays[column].astype(np.uint32), n_slots - 1)
         cells = cells * n_slots + slots.astype(cells.dtype)
     return cells
 

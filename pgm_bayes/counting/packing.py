@@ -1,5 +1,6 @@
 """A block of rows in the forms that the counter's kernels read."""
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from pgm_bayes.kernels.packing import TILE, PackedRows, pack_bitmaps, pack_bits
 from pgm_bayes.kernels.simd import LANES, SPAN, WORDS
 from pgm_bayes.runtime.arrays import Codes, Floats, Integers
+from pgm_bayes.runtime.threads import in_threads
 
 # As measured: a pass over the rows costs as much as intersecting so many bitmaps, and each word of
 # a row's bits as much as so many more.
@@ -31,7 +33,9 @@ def plain_rows(codes: Codes, weights: Floats, first_slot: Integers) -> PackedRow
     )
 
 
-def packed_rows(plain: PackedRows, scopes: Sequence[tuple[int, ...]] | None = None) -> PackedRows:
+def packed_rows(
+    plain: PackedRows, scopes: Sequence[tuple[int, ...]] | None = None, n_jobs: int | None = 1
+) -> PackedRows:
     """The same rows with lanes. Given the only scopes to be counted, it makes just what they need."""
     slots = np.diff(plain.first_slot)
     has_lanes = slots <= LANES
@@ -64,8 +68,8 @@ def packed_rows(plain: PackedRows, scopes: Sequence[tuple[int, ...]] | None = No
         most_bitmap_cells=most_cells,
         totals=np.zeros(len(plain.totals)),
     )
-    pack_bits(rows, np.empty(TILE, np.uint64))
-    pack_bitmaps(rows)
+    packers = [lambda: pack_bits(rows, np.empty(TILE, np.uint64)), lambda: pack_bitmaps(rows)]
+    list(in_threads(operator.call, packers, n_jobs))
     return rows
 
 
