@@ -118,7 +118,7 @@ def credible_bounds(
                 tables[family] = tables[family] + logs if family in tables else logs
         for node, leaf in observed_leaves.items():
             ratios = leaf.log_ratios(evidence.numbers[node], n_draws, streams[node])
-            rows = np.ix_(range(n_draws), *(states[parent] for parent in leaf.parents))
+            rows = np.ix_(np.arange(n_draws), *(states[parent] for parent in leaf.parents))
             tables[leaf.parents] = tables[leaf.parents] + ratios[rows]
         posteriors.append(_posteriors(engine, tables, [families[node] for node in nodes], n_draws))
     tails = (1 - level) / 2, (1 + level) / 2
