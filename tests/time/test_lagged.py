@@ -237,6 +237,16 @@ def test_a_classifiers_lags_share_their_bins(shifted, model):
         assert schema[name].states == schema[f"{name}[t-1]"].states
 
 
+def test_a_number_that_moves_slowly_gets_bins_that_show_its_steps():
+    rng = np.random.default_rng(0)
+    heights = rng.uniform(100, 160, (40, 1)) + rng.normal(3, 0.5, (40, 6)).cumsum(axis=1)
+    data = pd.DataFrame({"child": np.arange(40).repeat(6), "height": heights.ravel()})
+    net = pb.fit_network([("height[t-1]", "height")], pb.lagged(data, groups="child")).unroll(2)
+    starts = np.arange(115.0, 155.0)
+    gains = np.array([net.mean("height[1]", {"height[0]": start}) for start in starts]) - starts
+    assert np.abs(gains - 3).mean() < 1.3
+
+
 def test_sparse_lags_share_their_bins(shifted):
     data = shifted[["level", "level[t-1]"]].astype(pd.SparseDtype(float))
     net = pb.fit_network([("level[t-1]", "level")], data, numeric="bins")

@@ -43,6 +43,8 @@ _OWN_INFORMATION = 0.01
 _INFORMATION_ROWS = 5000
 # The products of one step of an unrolled network: the usual most, and the most under five bins each.
 _USUAL_STEP, _DEAREST_STEP = 2**17, 2**21
+# Over time: a number's range in deviations, and the fewest rows for each of its finer bins.
+_DEVIATIONS_IN_RANGE, _ROWS_PER_BIN = 6, 5
 _LONGEST_TRIAL = 30  # In steps.
 
 
@@ -82,6 +84,8 @@ def bin_counts(rows: Rows, sample: Encoded, parents: Parents) -> dict[int, int]:
         for node, column in enumerate(rows.columns)
         if not column.discrete
     }
+    if has_lags(rows.names):
+        allowed = _allowed_over_time(sample, parents, allowed)
 
     def slots(most_bins: int) -> list[int]:
         return [
@@ -184,6 +188,26 @@ def _allowed_by_rows(values: Floats, weights: Floats, scale: float) -> int:
     known = ~np.isnan(values)
     n_bins = round((scale * weights[known].sum()) ** (1 / 3))
     return max(1, min(max(n_bins, QUANTILE_BINS), MOST_BINS, len(np.unique(values[known]))))
+
+
+def _allowed_over_time(
+    sample: Encoded, parents: Parents, allowed: Mapping[int, int]
+) -> dict[int, int]:
+    """More bins for a number that moves little in a step, since each step forgets its place in its bin.
+
+    A bin should be no wider than the deviation that its neighbours leave, which is exp(−information)
+    of the number's own.
+    """
+    information = _information(sample.sample(_INFORMATION_ROWS), parents)
+    finer = dict(allowed)
+    for family in twins(sample.names[node] for node in allowed):
+        nodes = [sample.position[name] for name in family]
+        values = sample.arrays[nodes[0]]
+        values = values[~np.isnan(values)]
+        wanted = round(_DEVIATIONS_IN_RANGE * math.exp(information[nodes[0]]))
+        n_bins = min(wanted, MOST_BINS, len(values) // _ROWS_PER_BIN, len(np.unique(values)))
+        finer |= {node: max(allowed[node], n_bins) for node in nodes}
+    return finer
 
 
 def _fewest_slots(rows: Rows) -> list[int]:
