@@ -83,13 +83,13 @@ def best_split(
     """
     size = np.uint64(n_cells)
     below, whole = np.uint64(n_groups + 1) * size, np.uint64(n_groups + 2) * size
-    for slot in range(whole + size):
-        sums[slot, 0] = sums[slot, 1] = 0.0
+    for entry in range(whole + size):
+        sums[entry, 0] = sums[entry, 1] = 0.0
     start = np.uint64(offset + (1 << shift) - 1)
     for place in range(len(chosen)):
         rank = np.uint64(ranks[chosen[place]])
-        group = (rank + start) >> np.uint64(shift) if rank else rank
-        slot = group * size + cells[place]
+        own_group = (rank + start) >> np.uint64(shift) if rank else rank
+        slot = own_group * size + cells[place]
         sums[slot, 0] += derivatives[place, 0]
         sums[slot, 1] += derivatives[place, 1]
     of_blanks = of_all = 0.0

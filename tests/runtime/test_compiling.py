@@ -112,7 +112,7 @@ def test_no_program_but_python_is_started(started, monkeypatch, executable, is_f
 
 @pytest.mark.parametrize(
     ("n_cores", "expected"),
-    [(1, []), (2, [["inference", "ensemble"]]), (8, [["inference"], ["ensemble"]])],
+    [(1, []), (2, [["ensemble", "inference"]]), (8, [["ensemble"], ["inference"]])],
 )
 def test_spare_cores_take_the_groups_not_yet_compiled(started, monkeypatch, n_cores, expected):
     monkeypatch.setattr(compile_ahead, "thread_count", lambda n_jobs: n_cores)

@@ -18,8 +18,9 @@ from pgm_bayes.kernels.compiling.cache_folder import kernel_folder
 from pgm_bayes.runtime.threads import thread_count
 
 SWITCH = "PGM_BAYES_COMPILE_AHEAD"
-# The groups of `precompile.py` that nearly every program comes to need.
-_USUAL_GROUPS = ("inference", "search", "ensemble")
+# The groups of `precompile.py` that nearly every program comes to need. Inference is last,
+# since a program that asks questions compiles it at once by itself.
+_USUAL_GROUPS = ("search", "ensemble", "inference")
 # Such as python, python3.13t and pythonw.exe.
 _PYTHON_NAME = re.compile(r"python[\d.]*[dtw]*(\.exe)?", re.IGNORECASE)
 

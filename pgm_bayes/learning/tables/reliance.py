@@ -127,8 +127,13 @@ def fit_boosted_reliance(folds: Sequence[BoostedTrials]) -> Floats:
 
     # The loss is flat where trust is whole or gone, so a long step could strand the search there.
     scale = 0.1
+
+    def scaled_loss(point: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(scale * point)
+        return value, scale * gradient
+
     best = scipy.optimize.minimize(
-        lambda point: (lambda value, gradient: (value, scale * gradient))(*loss(scale * point)),
+        scaled_loss,
         np.r_[2.0, np.full(n_attributes, 0.5 / n_attributes)] / scale,
         jac=True,
         method="L-BFGS-B",

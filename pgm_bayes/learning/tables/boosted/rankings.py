@@ -27,7 +27,7 @@ def number_cuts(sample: Encoded, node: int) -> Floats:
     """The places at which tables may cut a continuous column. The class plays no part."""
     order, weights = sorted_rows(sample.arrays[node], sample.weights, None)
     values = sample.arrays[node][order]
-    n_values = np.count_nonzero(values[1:] != values[:-1]) + 1
+    n_values = int(np.count_nonzero(values[1:] != values[:-1])) + 1
     # A code's values repeat. Cuts around every row's own number would also give those numbers away.
     most = max(int(weights.sum() // FEWEST_ROWS), 2)
     n_ranks = n_values if n_values <= min(_MOST_VALUES, most) else min(_QUANTILES, most)

@@ -138,7 +138,8 @@ class BoostedTables:
     def _distinct(self, numbers: Integers, most: int | None = None) -> tuple[Integers, Floats]:
         """One of each set of equal rows, in an order that is as good as random; and their weights."""
         _, first, same = np.unique(self.keys[numbers], return_index=True, return_inverse=True)
-        return numbers[first][:most], np.bincount(same, self.weights[numbers])[:most]
+        weights = np.bincount(same, self.weights[numbers]).astype(float)
+        return numbers[first][:most], weights[:most]
 
     def _booster(
         self, star: Core, seen: Integers, held_out: Integers, rng: np.random.Generator
