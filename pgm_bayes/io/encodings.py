@@ -17,8 +17,6 @@ _ENCODINGS = (
 )
 _SAMPLE_LINES = 300
 _WORD = re.compile(rb"[0-9@-\xff]+")  # Such bytes can all be part of a Chinese character.
-# A price, a fraction or a unit, as Windows-1252 spells it. Other encodings have letters for these signs.
-_FIGURE = re.compile(r"\d*([£¥€¢±¼½¾]|°[CF]?|µ[A-Za-z]{1,3}|[ckm]?m[²³])\d*")
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
@@ -72,10 +70,6 @@ def _sample(block: bytes) -> bytes:
 
 def _detected(sample: bytes) -> str:
     """chardet's choice, with a warning if it finds another reading about as likely."""
-    # chardet goes by language, and text whose only signs are those of figures has none.
-    words = sample.decode("cp1252", "replace").split()
-    if words and all(map(_FIGURE.fullmatch, words)):
-        return "cp1252"
     best, *others = chardet.detect_all(
         sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
     )

@@ -98,8 +98,6 @@ def test_the_fast_reader_for_large_files_agrees(form, monkeypatch):
         ("色泽,x\n" + "0.25,17\n" * 100, "utf-16-le"),
         ("x,y\n" + "0.25,17\n" * 100, "utf-16-be"),
         (",".join("abcdefghi") + "\n" + ("0.1234567890123," * 8 + "合格\n") * 50, "gbk"),
-        ("item,price\ntea,£3.50\ncake,£12.00\n", "cp1252"),
-        ("fare (¥),dose µg,volume m³,°C\n300,5,2,½\n", "cp1252"),
         ("город,x\nМосква,1\nКазань,2\n", "cp1251"),
         ("a,b\n" + "abc,1\n" * 60_000 + "北京市,2\n上海市,3\n", "gbk"),
     ],
@@ -122,6 +120,13 @@ def test_text_that_two_encodings_could_hold_gets_one_warning():
         read(polish.encode("cp1250"))
     assert len(caught) == 1
     assert read(polish.encode("cp1250"), encoding="cp1250")["a"].tolist() == ["Gdańsk"]
+
+
+def test_prices_whose_sign_shows_no_language_get_a_warning():
+    prices = "item,price\ntea,£3.50\ncake,£12.00\n"
+    with pytest.warns(pb.PgmBayesWarning, match="cp1252"):
+        read(prices.encode("cp1252"))
+    assert_frame_equal(read(prices.encode("cp1252"), encoding="cp1252"), read(prices))
 
 
 def test_a_polish_letter_is_not_taken_for_a_unit():
