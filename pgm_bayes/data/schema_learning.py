@@ -158,9 +158,8 @@ class SchemaOptions:
         for family in twins(name for name in columns if name not in fixed):
             detected |= self._detect_twins({name: columns[name] for name in family})
         # Other cells are read in Python, and may give warnings, which should come in order.
-        floats = [
-            name for name in columns if columns[name].dtype.kind == "f" and name not in detected
-        ]
+        untold = (name for name in columns if name not in fixed and name not in detected)
+        floats = [name for name in untold if columns[name].dtype.kind == "f"]
         n_rows = len(columns[floats[0]]) if floats else 0
         told = by_column(lambda name: self.detect(name, columns[name]), floats, n_rows, self.n_jobs)
         detected.update(zip(floats, told))
