@@ -75,6 +75,11 @@ def fit(
         fitted = o.classifier(model, X, y, fitting, n_jobs=n_jobs, **own).fit(X, y)
     pb.save(fitted, output)
     print_schema(fitted.schema_)
+    if (exponent := fitted.mixture_.common_exponent) is not None:
+        print(
+            f"\nThe attributes' tables are raised to the power {exponent:.2g}, as their plain "
+            "product was too sure on held-out rows."
+        )
     if hasattr(fitted, "members_"):
         members = fitted.members_
         print_table(members.astype(object).where(members.notna(), ""), "\nWho counts", 2)

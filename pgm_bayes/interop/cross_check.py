@@ -70,6 +70,11 @@ def cross_check(
     check_number("n_rows", n_rows, whole=True)
     networks = networks_of(model)
     report = CrossCheck()
+    if not isinstance(model, Network) and state_of(model).mixture.exponents is not None:
+        report._skip(
+            "The attributes' exponents: pgmpy has none. Posteriors are those of the plain "
+            "networks, which differ from the classifier's."
+        )
     frame = (
         as_frame(data)
         if isinstance(model, Network)

@@ -14,6 +14,7 @@ from pgm_bayes.data.weights import WeightTotal
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.conditionals.multinomial import Multinomial, word_evidence
+from pgm_bayes.model.exponent_trial import ExponentTrial
 from pgm_bayes.model.fit_record import FitRecord
 from pgm_bayes.model.network import Network
 from pgm_bayes.model.pools import Joints, MeanOfJoints, OneNetwork, Pool, plain_pool
@@ -45,6 +46,14 @@ class Mixture:
     records: Sequence[FitRecord] | None = None
     # By name, the counts from which bins are cut again. Only `partial_fit` keeps them.
     fine_counts: Mapping[Hashable, FineCounts] | None = None
+    # The rows' verdict so far on a common exponent, so that later chunks can change it.
+    exponent_trial: ExponentTrial | None = None
+
+    @property
+    def common_exponent(self) -> float | None:
+        """The exponent that all the attributes' tables share, if they do and it is not 1."""
+        distinct = set((self.exponents or {}).values())
+        return distinct.pop() if len(distinct) == 1 and distinct != {1.0} else None
 
     @property
     def weights(self) -> Floats:

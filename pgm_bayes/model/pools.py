@@ -57,7 +57,7 @@ class Joints:
     def of_tables(self, core: Core) -> LogValues:
         """The joint of some tables, with nothing standing in for them."""
         if self.exponents is not None:
-            return weighted_log_joint(core, self.exponents, self.rows, self.n_jobs)
+            return weighted_log_joint(core, self.exponents, self.rows, self.n_jobs, self.is_sample)
         return class_joint(core, self.rows, self.n_jobs, self.is_sample)
 
     def array(self) -> Floats:
@@ -158,7 +158,7 @@ class MeanOfJoints(Pool):
         for member, joint in enumerate(joints):
             if member == 0:
                 offset = joint.offset
-            takes_part = self._takes_part(member, joints.networks[member], rows)
+            takes_part = self.takes_part(member, joints.networks[member], rows)
             weight = 1.0 if self.weights is None else self.weights[member]
             logs = joint.relative + (joint.offset - offset + log(np.array(weight)))
             np.logaddexp(total, logs, out=total, where=takes_part)
@@ -171,7 +171,8 @@ class MeanOfJoints(Pool):
             total[:, skipped] = joint.relative + shift
         return LogValues(total, offset)
 
-    def _takes_part(self, member: int, network: Network, rows: Encoded) -> Flags | bool:
+    def takes_part(self, member: int, network: Network, rows: Encoded) -> Flags | bool:
+        """In which rows a member counts."""
         if self.gates is None or network.super_parent is None:
             return True
         column = network.columns[network.super_parent]

@@ -15,14 +15,26 @@ from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.conditionals.base import LogValues
 from pgm_bayes.model.core import Core
-from pgm_bayes.runtime.arrays import Floats
+from pgm_bayes.runtime.arrays import Floats, log
 from pgm_bayes.structures.dags import topological_order
 
 
 def weighted_log_joint(
-    network: Core, exponents: Mapping[Hashable, float], rows: Encoded, n_jobs: int | None
+    network: Core,
+    exponents: Mapping[Hashable, float],
+    rows: Encoded,
+    n_jobs: int | None,
+    is_sample: bool = False,
 ) -> LogValues:
     """As (class, row). The class is node 0, and an attribute with no exponent has 1."""
+    distinct = {exponents.get(column.name, 1.0) for column in network.columns[1:]}
+    if len(distinct) == 1 and not network.parents[0] and (common := distinct.pop()) > 0:
+        # The attributes' terms add up to ln P(row | class), so one pass gives them all.
+        joint = class_joint(network, rows, n_jobs, is_sample)
+        log_prior = log(network.tables[0])[:, None]
+        return LogValues(
+            log_prior + common * _gain(log_prior, joint.relative), common * joint.offset
+        )
     rows = rows.select(network.columns)
     relative = np.zeros((network.columns[0].n_states, rows.n_rows))
     offset = np.zeros(rows.n_rows)

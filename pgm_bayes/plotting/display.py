@@ -39,6 +39,8 @@ def classifier_html(model: Any) -> str:
         size = "naive Bayes" if len(networks) == 1 else size
         size += f" and {len(boosted.tables.tables):,} boosted tables"
     facts = f"predicts {model.target_} ({len(model.classes_):,} classes); {size}"
+    if (exponent := model.mixture_.common_exponent) is not None:
+        facts += f"; the attributes' tables are raised to the power {exponent:.2g}"
     schema = f"<details><summary>How each column was read</summary>{model.schema_._repr_html_()}</details>"
     body = _members(model) if hasattr(model, "members_") else _picture(model, networks)
     return _card(repr(model), facts, body + schema)

@@ -125,7 +125,7 @@ def test_missing_as_a_state_carries_information():
 def test_two_thousand_attributes_do_not_underflow(kind):
     rng = np.random.default_rng(0)
     X, y = pd.DataFrame(rng.integers(0, 3, (60, 2000))), rng.integers(0, 2, 60)
-    model = kind().fit(X, y)
+    model = kind(smoothing="laplace").fit(X, y)
     net, row = model.network_, X.iloc[0].to_dict()
     expected = [
         sum(

@@ -434,3 +434,41 @@ def test_the_command_line_fits_labelled_messages(header, tmp_path, capsys):
     name = "text" if header else "1"
     assert main(["explain", model, "--given", f"{name}=baba... babe, babi"]) == 0
     assert f"{name}: babe" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("commonest", [None, "ok"])
+def test_messages_that_repeat_are_words_beside_other_columns(commonest, tmp_path):
+    rng = np.random.default_rng(0)
+    topics = {"spam": ["win", "free", "prize", "cash"], "ham": ["lunch", "home", "later", "mum"]}
+    messages = [
+        (label, " ".join(rng.choice([*words, "the", "for", "you"], 6)))
+        for label, words in topics.items()
+        for _ in range(30)
+    ]
+    data = pd.DataFrame(messages * 10, columns=["label", "message"]).sample(frac=1, random_state=0)
+    if commonest:
+        data.loc[rng.random(600) < 0.7, "message"] = commonest
+    data["hour"] = rng.integers(0, 24, 600)
+    data["answer"] = rng.choice([f"i agree with point {letter}" for letter in "abcdefghijkl"], 600)
+    data.to_csv(tmp_path / "sms.csv", index=False)
+    command = [
+        "fit",
+        str(tmp_path / "sms.csv"),
+        "--target",
+        "label",
+        "-o",
+        str(tmp_path / "m.json"),
+    ]
+    assert main(command) == 0
+    model = pb.load(tmp_path / "m.json")
+    assert (model.schema_["message"].kind, model.schema_["answer"].kind) == ("words", "categorical")
+    assert model.predict_proba({"message": "a free cash prize to win"})[0, 1] > 0.9
+
+
+def test_set_sentences_whose_words_tell_nothing_stay_labels():
+    names = [first + second for first in "bcdfgh" for second in "aeiou"]
+    number = np.arange(600) % 30
+    X = pd.DataFrame({"reply": [f"please see form {names[n]}" for n in number]})
+    X["hour"] = np.arange(600) % 7
+    model = pb.NaiveBayes().fit(X, number % 2)
+    assert model.schema_["reply"].kind == "categorical" and model.score(X, number % 2) == 1

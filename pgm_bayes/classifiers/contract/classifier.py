@@ -48,6 +48,7 @@ from pgm_bayes.classifiers.contract.partial_fit import (
     with_declared_classes,
 )
 from pgm_bayes.classifiers.contract.ranges import seen_ranges
+from pgm_bayes.classifiers.contract.tempering import tempered, tempered_so_far
 from pgm_bayes.classifiers.contract.training_data import (
     GraphPlan,
     Graphs,
@@ -59,10 +60,12 @@ from pgm_bayes.classifiers.contract.training_data import (
 )
 from pgm_bayes.classifiers.contract.trial_cuts import without_idle_cuts
 from pgm_bayes.classifiers.contract.weights import checked_exponents, with_member_weights
+from pgm_bayes.classifiers.contract.wild_cells import without_wild_cells
 from pgm_bayes.classifiers.contract.word_columns import (
     WordColumns,
     WordOptions,
     later_columns,
+    with_idle_text_as_labels,
     word_columns,
 )
 from pgm_bayes.classifiers.contract.word_explaining import with_words_of_row, with_words_of_rows
@@ -106,7 +109,7 @@ from pgm_bayes.model.abilities import (
 from pgm_bayes.model.conditionals.base import LogValues, Prior
 from pgm_bayes.model.mixture import Mixture
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import MeanOfJoints, Pool, plain_pool
+from pgm_bayes.model.pools import MeanOfJoints, OneNetwork, Pool, plain_pool
 from pgm_bayes.model.posteriors import with_prior_where_impossible
 from pgm_bayes.model.word_network import with_words
 from pgm_bayes.runtime.arrays import Array
@@ -142,6 +145,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     smoothing : {"laplace", "hierarchical"}, optional
         With "hierarchical", each table shrinks toward the table with one parent fewer. By default
         only those do whose held-out rows decisively prefer it, and only while `alpha` is 1.
+        Either value also keeps the plain product of the tables; see `choose_weights`.
     training : {"generative", "discriminative"}
         With "discriminative", the tables of a single network are trained to predict the class, on
         fine bins. They are then no longer estimates of frequencies.
@@ -330,7 +334,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return plain_pool(len(networks))
 
     def choose_weights(self, data: TrainingData) -> Mapping[Hashable, float] | None:
-        """Choose an exponent for each attribute's table. By default there are none.
+        """Choose an exponent for each attribute's table.
+
+        By default there are none, unless the plain product predicts held-out rows no better than
+        the class prior. All then get one exponent below 1. Writing this hook turns that off.
 
         Parameters
         ----------
@@ -422,8 +429,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         check_options(self)
         y, sample_weight = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         columns = _word_columns(self, column_major(X, self.n_jobs), y)
-        state = _first_state(self, columns.others, y, sample_weight)
-        set_state(self, with_fitted_words(state, columns, y, sample_weight, _word_settings(self)))
+        state = _fitted_state(self, columns, y, sample_weight)
+        if (other_columns := with_idle_text_as_labels(columns, state)) is not None:
+            state = _fitted_state(self, other_columns, y, sample_weight)
+        set_state(self, state)
         return self
 
     @available_if(lambda model: CONTINUING in model.graph_abilities)
@@ -431,7 +440,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """Learn from one more chunk of rows. This goes on from `fit`, and from a loaded model too.
 
         On labels and continuous columns, naive Bayes, SPODE, TAN and AODE come out as one `fit` on
-        all the rows would, late states and classes included. Bins are cut again as rows come, from fine
+        all the rows would, late states and classes included, but for any exponent, which is judged
+        chunk by chunk. Bins are cut again as rows come, from fine
         counts that only `partial_fit` keeps, so those of `fit` stay. The first chunk fixes the
         columns left out, a SPODE's parent, and the graphs of every other classifier.
 
@@ -1019,6 +1029,13 @@ def _rules_in_use(network: Network, options: SchemaOptions) -> dict[Hashable, Bi
     return {name: "auto" if rule is None else rule for name, rule in rules.items()} or None
 
 
+def _fitted_state(
+    model: BayesClassifier, columns: WordColumns, y: Any, sample_weight: Any
+) -> FittedState:
+    state = _first_state(model, columns.others, y, sample_weight)
+    return with_fitted_words(state, columns, y, sample_weight, _word_settings(model))
+
+
 def _first_state(
     model: BayesClassifier,
     table: Table,
@@ -1048,6 +1065,9 @@ def _first_state(
     if not labels.declared:
         check_classes(schema[target].index)
 
+    if options.linear:
+        rows = without_wild_cells(rows)
+        schema = Schema({**schema, **Schema(rows.columns)}.values())
     counter = Counter(rows, model.n_jobs)
     if not is_chunk:  # A first chunk is too early to give up a cut or a Gaussian for good.
         counter = without_idle_cuts(counter)
@@ -1085,7 +1105,7 @@ def _first_state(
 def _weighted_mixture(
     model: BayesClassifier, data: TrainingData, networks: Sequence[Network], pool: Pool
 ) -> Mixture:
-    """Under `partial_fit`, the first chunk fixes the weights, as it does a user's graphs."""
+    """Under `partial_fit`, the first chunk fixes a hook's weights, as it does a user's graphs."""
     earlier = data.earlier
     if earlier is None:
         exponents = checked_exponents(model.choose_weights(data), data.attributes)
@@ -1094,7 +1114,24 @@ def _weighted_mixture(
         exponents = earlier.exponents
         member_weights = earlier.pool.weights if isinstance(earlier.pool, MeanOfJoints) else None
     pool = with_member_weights(pool, member_weights, len(networks))
-    return Mixture(networks, pool, exponents=exponents)
+    mixture = Mixture(networks, pool, exponents=exponents)
+    if not _may_be_tempered(model, mixture):
+        return mixture
+    if data.is_first_chunk or (earlier is not None and earlier.exponent_trial is not None):
+        return tempered_so_far(mixture, data.counter, earlier)
+    return tempered(mixture, data.counter) if earlier is None else mixture
+
+
+def _may_be_tempered(model: BayesClassifier, mixture: Mixture) -> bool:
+    """Whether this is a product of default tables, of which no option or hook has spoken."""
+    return (
+        isinstance(model.choose_tables(), LaplaceUnlessThin)
+        and model.numeric not in ("gaussian", "multinomial")
+        and type(model).choose_weights is BayesClassifier.choose_weights
+        and type(mixture.pool) in (OneNetwork, MeanOfJoints)
+        and all(network.fit_record and not network.parents[0] for network in mixture.networks)
+        and len(mixture.networks[0].columns) > 1
+    )
 
 
 def _fit_mixture(model: BayesClassifier, data: TrainingData) -> Mixture:

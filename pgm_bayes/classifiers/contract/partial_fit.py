@@ -14,6 +14,7 @@ import pandas as pd
 from pgm_bayes.classifiers.contract.decisions import FittedState
 from pgm_bayes.classifiers.contract.ranges import Range, Ranges, merged_ranges, seen_ranges
 from pgm_bayes.classifiers.contract.recutting import fine_counts_to_keep, recut
+from pgm_bayes.classifiers.contract.wild_cells import without_wild_cells
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.counting.cross_products import pair_regressions
 from pgm_bayes.counting.earlier_rows import ContinuedCounter, KeptStatistics
@@ -102,6 +103,8 @@ def continued(
         }
         schema, kept, fine_counts = recut(schema, kept, scaled, frame, weights, options)
     rows = replace(encode(schema.used, frame, on_unknown), weights=weights, given=given)
+    rows = without_wild_cells(rows)
+    schema = Schema({**schema, **Schema(rows.columns)}.values())
     ranges = _continued_ranges(state, rows, fine_counts or {})
     return Continued(schema, ContinuedCounter(kept, rows, n_jobs), fine_counts, ranges)
 

@@ -21,7 +21,7 @@ from pgm_bayes.runtime.threads import by_column
 # New rows often lie a little beyond the old. Up to this share of the range, they stand as they are.
 _NEAR = 0.25
 # More than this many ranges beyond, a value counts as missing.
-_PLAUSIBLE = 2.0
+PLAUSIBLE = 2.0
 # The ends are rounded outward to at least this many steps, so that neither is a person's number.
 _STEPS = 30
 # A typical high value lies this share of the range below its end, which is itself a rare value.
@@ -141,7 +141,7 @@ def readings(mixture: Mixture, names: Iterable[Hashable]) -> dict[Hashable, Read
             stand_ins = None
         else:
             stand_ins = seen.widened(-_TYPICAL)
-        return Reading(seen.widened(_NEAR), seen.widened(_PLAUSIBLE), stand_ins)
+        return Reading(seen.widened(_NEAR), seen.widened(PLAUSIBLE), stand_ins)
 
     return {name: reading(name) for name in names if name in ranges}
 

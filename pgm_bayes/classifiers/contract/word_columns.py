@@ -24,6 +24,7 @@ NAMED, FOUND, COUNTS = "words, as asked", "free text", "counts"
 _PROSE_WORDS = 3
 # Where a table has nothing else to learn from, any phrases will do, if they are more than labels.
 _PHRASE_WORDS, _MOST_LABELS = 1.5, 10
+_MOST_SET_ANSWERS = 20
 _SAMPLED_CELLS = 200
 
 
@@ -47,6 +48,8 @@ class WordColumns(NamedTuple):
     others: Table
     inputs: list[Hashable]
     named: bool
+    # The bags of text that repeats enough to serve as labels, should its words tell nothing.
+    may_be_labels: Collection[Hashable] = ()
 
 
 def split_matrix(X: Any, bag: WordsColumn) -> WordColumns:
@@ -101,10 +104,12 @@ def word_columns(X: Any, options: WordOptions, class_name: Hashable) -> WordColu
     if not (finds_text or counts):
         return split_table(table, bags)
     frame = _first_rows(table)
+    may_be_labels = []
     if finds_text:
         ignored = chosen_columns(options.taken.get("ignore"), table.columns, "ignore")
         found = _free_text(frame, table, taken, ignored)
         bags += [WordsColumn(name, reason=FOUND) for name in found]
+        may_be_labels = [name for name in found if _kind(frame[name]) == "categorical"]
     if counts:
         dtypes = zip(frame.columns, frame.dtypes.tolist())
         numeric = [
@@ -114,7 +119,16 @@ def word_columns(X: Any, options: WordOptions, class_name: Hashable) -> WordColu
         ]
         if numeric:
             bags.append(_counts_column(tuple(numeric), [class_name, *table.columns]))
-    return split_table(table, bags)
+    return split_table(table, bags)._replace(may_be_labels=may_be_labels)
+
+
+def with_idle_text_as_labels(columns: WordColumns, fitted: FittedState) -> WordColumns | None:
+    """Another split, if a fit has found no use for the words of text that can serve as labels."""
+    idle = [name for name in columns.may_be_labels if fitted.schema[name].kind == "ignored"]
+    if not idle:
+        return None
+    assert isinstance(columns.source, Table)
+    return split_table(columns.source, [bag for bag in columns.bags if bag.name not in idle])
 
 
 def _names_some(option: Any) -> bool:
@@ -150,18 +164,26 @@ def _no_rows(part: pd.DataFrame) -> pd.DataFrame:
 def _free_text(
     frame: pd.DataFrame, table: Table, taken: Collection[Hashable], ignored: Collection[Hashable]
 ) -> list[Hashable]:
-    """The columns of prose that would be left out; or those of phrases, if there is nothing else."""
+    """The columns of open-ended prose; or those of phrases, if there is nothing else."""
     sizes = _phrase_sizes(frame, {*taken, *table.declared})
     kinds = {name: _kind(frame[name]) for name in sizes}
     phrases = [name for name, kind in kinds.items() if kind in ("ignored", "categorical")]
     if not phrases:
         return []
     prose = [name for name in phrases if sizes[name].uncapitalised >= _PROSE_WORDS]
-    left_out = [name for name in prose if kinds[name] == "ignored" or frame[name].is_unique]
     others = (name for name in table.columns if name not in phrases and name not in ignored)
     if len(phrases) == 1 and not has_attribute(frame, others, taken):
         return phrases
-    return left_out
+    return [name for name in prose if kinds[name] == "ignored" or _is_open_ended(frame[name])]
+
+
+def _is_open_ended(prose: pd.Series) -> bool:
+    """Whether sentences are more than a list of set answers, however often they repeat.
+
+    Words serve for a sentence that was seen and for a new one alike. A label serves only the first.
+    """
+    n_distinct = prose.nunique(dropna=False)
+    return bool(n_distinct > _MOST_SET_ANSWERS or n_distinct == len(prose))
 
 
 def columns_of_phrases(X: Any) -> list[Hashable]:
@@ -175,8 +197,9 @@ def _phrase_sizes(frame: pd.DataFrame, taken: Collection[Hashable]) -> dict[Hash
     for name, dtype in zip(frame.columns, frame.dtypes.tolist()):
         if dtype.kind in "OU" and name not in taken:
             cells = _some_texts(frame[name])
-            is_varied = len(set(cells)) > min(_MOST_LABELS, len(cells) / 2)
-            if is_varied and (size := WordsPerCell.of(cells)).every >= _PHRASE_WORDS:
+            distinct = list(dict.fromkeys(cells))  # A common "ok" says nothing of the others.
+            is_varied = len(distinct) > min(_MOST_LABELS, len(cells) / 2)
+            if is_varied and (size := WordsPerCell.of(distinct)).every >= _PHRASE_WORDS:
                 sizes[name] = size
     return sizes
 

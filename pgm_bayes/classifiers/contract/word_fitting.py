@@ -144,7 +144,7 @@ def with_fitted_words(
         else:
             useful.append(replace(node, column=replace(node.column, reason=_reason(node))))
             schema[name] = useful[-1].column
-    if dropped:
+    if dropped := [name for name in dropped if name not in columns.may_be_labels]:
         warn(
             f"Left out as {_NO_EVIDENCE}: {listed(dropped)}. Name a column in words= to keep it.",
             IgnoredColumnsWarning,

@@ -30,9 +30,9 @@ function weightedLogProbability(network, values, exponents) {
   const known = values.map(() => undefined);
   let total = 0;
   let before = 0;
-  for (const [node, exponent] of exponents) {
-    if (values[node] === undefined) continue;
+  for (const [place, [node, exponent]] of exponents.entries()) {
     known[node] = values[node];
+    if (exponents[place + 1]?.[1] === exponent) continue; // A run of equal exponents is one term.
     const after = logProbability(network, known);
     if (exponent > 0) total += exponent * difference(after, before);
     before = after;

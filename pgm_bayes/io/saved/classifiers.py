@@ -50,6 +50,8 @@ def classifier_to_json(model: BayesClassifier, numbers: ColumnNumbers) -> dict[s
         document["class_factors"] = mixture.class_factors.tolist()
     if mixture.exponents is not None:
         document["exponents"] = value_to_json(mixture.exponents)
+    if mixture.exponent_trial is not None:
+        document["exponent_trial"] = [sums.tolist() for sums in mixture.exponent_trial]
     if mixture.ranges is not None:
         document["ranges"] = [[label_to_json(name), *ends] for name, ends in mixture.ranges.items()]
     if mixture.fine_counts is not None:

@@ -26,6 +26,7 @@ from pgm_bayes.io.saved.values import (
     require,
     value_from_json,
 )
+from pgm_bayes.model.exponent_trial import ExponentTrial
 from pgm_bayes.model.mixture import Mixture
 
 # A file can name these classes and no others.
@@ -94,6 +95,10 @@ def _mixture(document: dict[str, Any], columns: list[Column], ddof: float) -> Mi
         attributes = {column.name for column in columns} - {networks[0].columns[0].name}
         is_valid = all(0 <= exponent < np.inf for exponent in exponents.values())
         require(is_valid and exponents.keys() <= attributes, "the attributes' weights are wrong")
+    if "exponent_trial" in document:
+        trial = ExponentTrial(*(np.array(sums, float) for sums in document["exponent_trial"]))
+        require(trial.is_valid(n_classes), "the trial of exponents is wrong")
+        mixture.exponent_trial = trial
     if "weight_total" in document:
         given = mixture.given = WeightTotal(*document["weight_total"])
         is_valid = all(0 < n < np.inf for n in (given.n_rows, given.weight))

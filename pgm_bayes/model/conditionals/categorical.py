@@ -48,6 +48,14 @@ class Categorical(Conditional):
         table /= np.add.reduce(table, axis=-1, keepdims=True)
         return table
 
+    def held_out(self, statistics: Floats, prior: Prior) -> Floats:
+        """Each cell's probability for a row that is taken off that cell's count."""
+        if prior.is_hierarchical(self.column.name) and self.parents:
+            return _hierarchical(statistics, self.shape, prior, held_out=True)
+        counts = self.known(statistics)
+        smoothed, one_row = counts + prior.added_to(self.column.name), np.minimum(counts, 1.0)
+        return (smoothed - one_row) / (smoothed.sum(axis=-1, keepdims=True) - one_row)  # type: ignore[no-any-return]
+
     def hierarchy(self, statistics: Floats, prior: Prior) -> list[HierarchyLevel]:
         """The levels of hierarchical smoothing, from no parent to all.
 
@@ -95,13 +103,15 @@ class Categorical(Conditional):
         return stored if set(np.subtract(stored.shape, self.shape)) <= {0, 1} else None
 
 
-def _hierarchical(counts: Floats, shape: tuple[int, ...], prior: Prior) -> Floats:
+def _hierarchical(
+    counts: Floats, shape: tuple[int, ...], prior: Prior, held_out: bool = False
+) -> Floats:
     """Parents come in one at a time, in their order; the table with none is Laplace's."""
     smoothing = Smoothing.of(prior.alpha, True, prior.shrinkage)
     slots, states = np.array(counts.shape), np.array(shape)
     tables = np.zeros((2, 2, counts.size))
     smooth(counts.ravel(), slots, states, smoothing, np.empty(counts.size), tables)
-    table: Floats = tables[(len(shape) - 1) % 2, 0].reshape(counts.shape)
+    table: Floats = tables[(len(shape) - 1) % 2, int(held_out)].reshape(counts.shape)
     return table[tuple(map(slice, shape))].copy()
 
 
