@@ -197,8 +197,9 @@ class _Chain:
     def _reorient(self, rounds: int) -> None:
         """Search among the graph's own links, by shuffling regions that are rich in triangles."""
         links = links_of(self._current_parents())
-        is_fixed = self.problem.required.any(axis=0) | self.problem.required.any(axis=1)
-        regions = _Regions(links & ~is_fixed & ~is_fixed[:, None])
+        # A shuffle could put a required parent after its child, so those nodes stay in place.
+        may_move = ~(self.problem.required | self.problem.required.T).any(axis=0)
+        regions = _Regions(links & np.outer(may_move, may_move))
         if not regions.n_in_triangles:
             return
         allowed = self.problem.allowed
