@@ -36,7 +36,7 @@ _LEAST_PROBABILITY = 1e-15
 
 def with_bins_if_better(counter: Counter, options: SchemaOptions) -> Counter:
     """The same rows, with every Gaussian leaf in bins if held-out rows prefer that."""
-    if all(column.discrete for column in counter.columns):
+    if all(column.discrete for column in counter.columns) or _is_mostly_unlabelled(counter):
         return counter
     rows = counter.data
     target, *attributes = rows.columns
@@ -80,6 +80,11 @@ def _gain_needed(counter: Counter, n_rows: float) -> float:
         # This is not the textbook's model either way, so bins pay only as BIC asks of a parameter.
         return math.log(max(n_rows, 1)) / 2
     return DECISIVE
+
+
+def _is_mostly_unlabelled(counter: Counter) -> bool:
+    """EM then fits the Gaussians on rows that no fold has, so the folds say nothing of its fit."""
+    return counter.has_holes[0] and bool(counter.count([(0,)])[0][-1] > counter.total / 2)
 
 
 def _has_rare_class(counter: Counter) -> bool:
