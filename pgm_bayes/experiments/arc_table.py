@@ -13,10 +13,10 @@ from pgm_bayes.learning.search.consensus import EDGE_COLUMNS, check_edges, nodes
 from pgm_bayes.model.mixture import networks_in
 from pgm_bayes.plotting import views
 from pgm_bayes.plotting.appearance import Names, display_names
+from pgm_bayes.plotting.signs import SYMBOLS
 from pgm_bayes.structures.dags import arc_frequencies, as_graph
 
 _LINKS = {True: "→", False: "—"}
-_SIGNS = {"positive": "+", "negative": "−", "mixed": "±", "": ""}
 
 
 def arc_table(
@@ -60,7 +60,7 @@ def arc_table(
             _LINKS[arc.directed],
             shown.get(arc.child, arc.child),
             *(graph.edges[arc.parent, arc.child].get(key) for key in ("strength", "direction")),
-            _SIGNS[arc.sign],
+            SYMBOLS.get(arc.sign, ""),
         )
         for arc in views.structure(graph).arcs
     ]

@@ -7,8 +7,15 @@ import pandas as pd
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.explorer.exploration import Exploration
+from pgm_bayes.explorer.members import far_number_notes
 from pgm_bayes.explorer.scene import PlacedScene
-from pgm_bayes.explorer.typed import check_whole_bins, reading_of, typed_finding, typed_number
+from pgm_bayes.explorer.typed import (
+    finding_phrase,
+    in_whole_bins,
+    reading_of,
+    typed_finding,
+    typed_number,
+)
 from pgm_bayes.model.likelihood import Likelihood
 from pgm_bayes.plotting.appearance import Appearance
 from pgm_bayes.plotting.layout import Space
@@ -81,11 +88,16 @@ class Actions:
             self.clear(node)
             self.exploration.say(f"{column.name} is cleared.")
             return
-        value = typed_finding(column, text.strip())
-        if isinstance(value, pd.Interval):
-            check_whole_bins(self.exploration.columns_named(column.name), value)
+        value = typed = typed_finding(column, text.strip())
+        if isinstance(typed, pd.Interval):
+            if obstacle := self.exploration.why_no_bins(column.name):
+                raise PgmBayesError(f"{finding_phrase(column, typed)} was not taken. {obstacle}")
+            if column.kind == "bins":
+                value = in_whole_bins(column, typed)
         self.exploration.set_finding(column.name, value)
-        self.exploration.say(reading_of(column, value))
+        model = self.exploration.state.model
+        cautions = far_number_notes(model, {column.name: value}) if model else []
+        self.exploration.say(" ".join([reading_of(column, typed, value), *cautions]))
 
     def likelihood(self, node: int, texts: list[str]) -> None:
         """Give uncertain evidence."""
@@ -117,10 +129,12 @@ class Actions:
     def change(self, move: str, parent: int, child: int) -> None:
         """Add, remove or reverse an arc."""
         self.exploration.change(move, (self._name(parent), self._name(child)))
+        self._keep_arcs_clear()
 
     def rule(self, rule: str, parent: int, child: int) -> None:
         """Pin or forbid an arc, or lift that rule."""
         self.exploration.toggle_rule(rule, (self._name(parent), self._name(child)))
+        self._keep_arcs_clear()
 
     def lift_tiers(self) -> None:
         """Drop the tiers that the graph was learned under."""
@@ -145,6 +159,10 @@ class Actions:
     def undo(self) -> None:
         """Take back the last change."""
         self.exploration.undo()
+
+    def _keep_arcs_clear(self) -> None:
+        if self.placed.is_outgrown_by(self.exploration.state):
+            self.exploration.make_room()
 
     def _name(self, node: int) -> Hashable:
         return list(self.exploration.state.graph)[node]

@@ -91,8 +91,13 @@ class Exploration:
     def why_no_bins(self, node: Hashable) -> str:
         """Why a node's bins cannot be observed; or nothing."""
         first, *others = columns = self.columns_named(node)
-        if any(column.kind == "bins" for column in columns) and others.count(first) < len(others):
-            return f"The members cut {shown(node)} differently. Type its value."
+        if not any(column.kind == "bins" for column in columns):
+            return ""
+        if others.count(first) < len(others):
+            return f"The members cut {shown(node)} differently. Type one value."
+        model = self.state.model
+        if model is not None and not model.schema[node].discrete:
+            return f"The whole model cuts {shown(node)} in ways of its own. Type one value."
         return ""
 
     def edited_model(self) -> BayesClassifier | Network | nx.DiGraph:
@@ -256,6 +261,11 @@ class Exploration:
         """Lay the graph out afresh."""
         graph = self.state.graph.copy()
         self._commit(replace(self.state, laid_out_for=graph, space=space, remark=""))
+
+    def make_room(self) -> None:
+        """Lay the graph out afresh, as a part of the last change: one Undo takes back both."""
+        remark = f"{self.state.remark} The nodes have moved, to keep the arcs apart."
+        self.state = replace(self.state, laid_out_for=self.state.graph.copy(), remark=remark)
 
     def undo(self) -> None:
         """Take back the last change."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_bayes.classifiers.contract.decisions import FittedState
+from pgm_bayes.classifiers.contract.ranges import readings
 from pgm_bayes.data.cells.labels import label_index
 from pgm_bayes.data.column import Column
 from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, shown
@@ -71,6 +72,29 @@ def model_posterior(model: FittedState, evidence: Mapping[Hashable, Any]) -> pd.
         raise PgmBayesError("The evidence is impossible under every class.")
     posterior = softmax(np.logaddexp.reduce(logs, axis=1))
     return pd.Series(posterior, label_index(model.classes.tolist(), model.target))
+
+
+def far_number_notes(model: FittedState, evidence: Mapping[Hashable, Any]) -> list[str]:
+    """How the classifier reads each number that is far from all its rows. No network does so."""
+    numbers = {
+        name: number
+        for name, value in evidence.items()
+        if not model.schema[name].discrete
+        and pd.api.types.is_scalar(value)
+        and not isinstance(value, pd.Interval)
+        and (number := model.schema[name].number(value)) is not None
+    }
+    notes = []
+    for name, reading in readings(model.mixture, numbers).items():
+        if not reading.near.excludes(number := np.array([numbers[name]])).any():
+            continue
+        is_missing = np.isnan(reading.of(number)).any()
+        side = "high" if numbers[name] > reading.near.high else "low"
+        notes.append(
+            f"{printable(name)} is far outside what the model was trained on, so the whole model "
+            f"reads it as {'missing' if is_missing else f'just {side}'}; the bars take it as it is."
+        )
+    return notes
 
 
 def _weighted_values(column: Column, value: Any) -> list[tuple[Any, float]]:

@@ -26,6 +26,7 @@ from pgm_bayes.plotting import mixtures, views
 from pgm_bayes.plotting.fonts import printable
 from pgm_bayes.plotting.layout import Space
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.plotting.signs import SYMBOLS
 from pgm_bayes.runtime.html import render_template
 
 MOST_VARIABLES = 2000
@@ -102,9 +103,15 @@ def page_data(source: Network | BayesClassifier) -> dict[str, Any]:
                 }
                 for name, node in scene.nodes.items()
             ],
-            "key": [meaning for _, _, meaning in scene.key if meaning != "class"],
+            "key": [_in_words(*entry) for entry in scene.key if entry[2] != "class"],
         },
     }
+
+
+def _in_words(kind: str, style: str, meaning: str) -> str:
+    """An entry of the key. The page draws no sample beside it, so it names what is meant."""
+    samples = {"sign": SYMBOLS.get(style), "line": "no arrowhead:", "arc": "arrow:"}
+    return f"{samples.get(kind, '')} {meaning}".strip()
 
 
 def _variables(

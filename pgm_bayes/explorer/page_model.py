@@ -36,6 +36,7 @@ def variable(column: Column) -> dict[str, Any]:
         "states": list(map(printable, column.states)),
         "kind": {"categorical": "state", "words": "text"}.get(column.kind, "number"),
         "cuts": list(column.cuts) if column.kind == "bins" else None,
+        "medians": list(column.typical),
         "hasMissingState": column.missing_state,
         "unit": column.unit,
         "isUtc": bool(column.notation.zone),

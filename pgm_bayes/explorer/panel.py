@@ -10,7 +10,7 @@ from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.explorer import items
 from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.items import Control, Item, Message, gain_text, heading, message, note, row
-from pgm_bayes.explorer.members import member_names, model_posterior, own_findings
+from pgm_bayes.explorer.members import far_number_notes, member_names, model_posterior, own_findings
 from pgm_bayes.explorer.rules import RefusedChangeError, arc_text
 from pgm_bayes.explorer.typed import finding_phrase, is_one_value
 from pgm_bayes.model.likelihood import Likelihood
@@ -71,7 +71,9 @@ class Panel:
             return
         is_mixture = len(model.mixture.networks) > 1
         is_adjusted = model.mixture.class_factors is not None or model.mixture.exponents is not None
-        if model.mixture.is_one_network and not is_adjusted and classifier.costs is None:
+        cautions = far_number_notes(model, state.evidence)
+        is_as_in_picture = model.mixture.is_one_network and not is_adjusted and not cautions
+        if is_as_in_picture and classifier.costs is None:
             return
         yield heading(f"{model.target}, by the whole model")
         try:
@@ -88,6 +90,7 @@ class Panel:
             if classifier.costs is not None:
                 decision = model.decide(posterior.to_numpy()[None], classifier.costs)[0]
                 yield row("Decision, by the costs", printable(decision))
+            yield from map(note, cautions)
         if is_mixture:
             yield heading("The member in the picture")
             names = enumerate(member_names(model))
@@ -128,7 +131,7 @@ class Panel:
             yield note(
                 "Select an attribute to observe its value."
                 if state.is_trained
-                else "Click a state to observe it, and again to clear it."
+                else "Click a state to observe it, and again to clear it. If only names show, zoom in."
             )
             return
         yield from map(self._finding, state.findings)

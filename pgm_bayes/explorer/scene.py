@@ -16,8 +16,9 @@ from pgm_bayes.plotting.densities import density_key
 from pgm_bayes.plotting.figures import house_style
 from pgm_bayes.plotting.fonts import families_for, printable
 from pgm_bayes.plotting.graphviz import route
-from pgm_bayes.plotting.layout import Space, check_size, lay_out_for_screen
+from pgm_bayes.plotting.layout import MOST_FOR_EVERY_TRY, Space, check_size, lay_out_for_screen
 from pgm_bayes.plotting.scene import Scene
+from pgm_bayes.plotting.signs import count_covering
 from pgm_bayes.plotting.untangle import untangle
 from pgm_bayes.runtime.arrays import Array
 
@@ -57,6 +58,7 @@ class PlacedScene:
         self.boxes = geometry.boxes(self.scene, self.columns)
         self._first_curves = {(arc.parent, arc.child): arc.curve for arc in self.scene.arcs}
         self._last_curves = self._first_curves
+        self._are_last_curves_unclear = False
         self._curves: tuple[list[Any], list[dict[str, Any]]] = [], []
 
     def shown_states(self, name: Hashable, marginal: pd.Series) -> Array:
@@ -90,6 +92,11 @@ class PlacedScene:
             scene.key.append(views.error_bar_key(LEVEL))
         return scene
 
+    def is_outgrown_by(self, state: State) -> bool:
+        """Whether the state's new arcs cannot be kept clear here, where a fresh layout could."""
+        scene = self.scene_of(state)
+        return self._are_last_curves_unclear and len(scene.arcs) <= MOST_FOR_EVERY_TRY
+
     def _give_curves(self, scene: Scene) -> None:
         """The arcs of the layout keep their curves, but for bending to let new arcs by."""
         ends = [(arc.parent, arc.child) for arc in scene.arcs]
@@ -105,8 +112,10 @@ class PlacedScene:
                     new.append(arc)
             nodes = list(self.scene.nodes.values())
             route(nodes, new)
+            n_faults = 0
             if set(ends) - self._first_curves.keys():
-                untangle(nodes, scene.arcs)
+                n_faults = untangle(nodes, scene.arcs) + count_covering(nodes, scene.arcs)
+            self._are_last_curves_unclear = n_faults > 0
             self._last_curves = {pair: arc.curve for pair, arc in zip(ends, scene.arcs)}
         for arc, pair in zip(scene.arcs, ends):
             arc.curve = self._last_curves[pair]

@@ -1,7 +1,8 @@
 """From typed text to findings, and from findings to words. No text is read as less than it says."""
 
+import contextlib
+import itertools
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from pgm_bayes.data.cells.numerals import BOUNDS, as_number, is_marker
 from pgm_bayes.data.column import Column
-from pgm_bayes.errors import PgmBayesError, shown
+from pgm_bayes.errors import PgmBayesError, listed, shown
 from pgm_bayes.model.evidence.intervals import interval_ends, states_within
 from pgm_bayes.model.evidence.labelled import is_absent
 from pgm_bayes.model.evidence.typed_intervals import typed_interval
@@ -47,37 +48,30 @@ def typed_number(text: str) -> float:
     return number / 100 if digits != text.strip() else number
 
 
-def check_whole_bins(columns: Iterable[Column], interval: pd.Interval) -> None:
-    """Refuse an interval that cuts through a bin, and name the cuts that the members share."""
-    binned = [column for column in columns if column.kind == "bins"]
-    try:
-        for column in binned:
-            states_within(column, interval)
-    except PgmBayesError:
-        cuts = np.array(sorted(set.intersection(*(set(column.cuts) for column in binned))))
-        way_out = "Type one value."
-        if len(cuts):
-            way_out = (
-                f"Type one value, or {' or '.join(_nearest_intervals(column, interval, cuts))}."
-            )
-        raise PgmBayesError(
-            f"{finding_phrase(column, interval)} was not taken: it cuts through a bin, within "
-            f"which the model knows nothing. {way_out}"
-        ) from None
+def in_whole_bins(column: Column, interval: pd.Interval) -> pd.Interval:
+    """An interval on a binned column, with its ends at the nearest cuts.
 
-
-def _nearest_intervals(column: Column, interval: pd.Interval, cuts: np.ndarray) -> list[str]:
-    """The least interval of whole bins around this one, and the greatest inside it."""
+    Nearness is counted in rows, since bins are often skewed: a bin is taken if its median is in the
+    interval. So is one that holds the whole interval, as it would be for a single value.
+    """
+    with contextlib.suppress(PgmBayesError):
+        states_within(column, interval)
+        return interval
     low, high = interval_ends(column, interval)
-    edges = np.array([-math.inf, *cuts, math.inf])
-    around = edges[edges <= low].max(), edges[edges >= high].min()
-    inside = edges[edges >= low].min(), edges[edges <= high].max()
-    useful = [
-        pd.Interval(left, right)
-        for left, right in dict.fromkeys([around, inside])
-        if left < right and (math.isfinite(left) or math.isfinite(right))
+    asked = pd.Interval(low, high, interval.closed)
+    bins = itertools.pairwise([-math.inf, *column.cuts, math.inf])
+    taken = [
+        (left, right)
+        for (left, right), median in zip(bins, column.typical)
+        if median in asked or (left <= low and high <= right)
     ]
-    return [box_text(column, each) for each in useful or [pd.Interval(cuts[0], math.inf)]]
+    if 0 < len(taken) <= len(column.cuts):
+        return pd.Interval(taken[0][0], taken[-1][1])
+    raise PgmBayesError(
+        f"{finding_phrase(column, interval)} was not taken: the model knows only the bins "
+        f"{listed(column.states[: len(column.typical)])}, and the interval is nearest to "
+        f"{'all' if taken else 'none'} of them. Type one value."
+    )
 
 
 def is_one_value(value: Any) -> bool:
@@ -112,9 +106,14 @@ def finding_phrase(column: Column, value: Any, is_done: bool = False) -> str:
     return f"{low} {'≤' if value.closed_left else '<'} {below}"
 
 
-def reading_of(column: Column, value: Any) -> str:
-    """How typed text was understood, with the state that it counts as."""
+def reading_of(column: Column, typed: Any, value: Any) -> str:
+    """How typed text was understood: as which value, and with the state that it counts as."""
     phrase = finding_phrase(column, value)
+    if value is not typed:
+        return (
+            f"{finding_phrase(column, typed)} is taken as {phrase}, "
+            "since the model knows only whole bins."
+        )
     code = column.code(value) if column.discrete and is_one_value(value) else None
     if code is None or value in column.code_of or column.n_states == 1:
         return f"{phrase}."

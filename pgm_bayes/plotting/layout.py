@@ -25,7 +25,7 @@ _RANK_GAP = 36.0
 # Each try at a clear picture has this many times the usual gap between ranks.
 _ROOMS = (1.0, 1.3, 1.6, 1.6, 2.0, 2.0, 2.4, 2.4, 2.8, 3.2, 3.6, 4.0)
 _ROOMS_AT_POINTS = (1.0, 1.3, 1.6, 2.0)
-_MOST_FOR_EVERY_TRY = 75  # With more arcs, a picture with no fault is seldom to be had.
+MOST_FOR_EVERY_TRY = 75  # With more arcs, a picture with no fault is seldom to be had.
 _N_ORDERS = 4
 _MOST_SPREAD = 2.0
 _FEW_ARCS = 16  # dot's first layout of so few is seldom bettered.
@@ -136,7 +136,7 @@ def lay_out(scene: Scene, space: Space | None = None) -> None:
     elif is_star:
         stars = (_star(scene, room) for room in dict.fromkeys(_rooms_for(scene.arcs)))
         _clearest(stars).apply_to(nodes, scene.arcs)
-    elif hubs and rest and len(scene.arcs) > _MOST_FOR_EVERY_TRY:
+    elif hubs and rest and len(scene.arcs) > MOST_FOR_EVERY_TRY:
         # With a lane for each of the hubs' arcs, the rest of the graph would be lost to view.
         _set_apart(hubs, rest, inner, _place(rest, inner, space))
         route(nodes, spokes)
@@ -206,7 +206,7 @@ def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:
             node.x, node.y = x, y
         route(nodes, scene.arcs)
         untangle.untangle(nodes, scene.arcs)
-        if len(scene.arcs) > _MOST_FOR_EVERY_TRY or not count_covering(nodes, scene.arcs):
+        if len(scene.arcs) > MOST_FOR_EVERY_TRY or not count_covering(nodes, scene.arcs):
             break
     if scene.is_framed:
         _add_frame(scene, [node for node in nodes if node.name not in scene.hubs], scene.arcs)
@@ -267,7 +267,7 @@ def _place_ranked(
 
 
 def _rooms_for(arcs: list[Arc]) -> tuple[float, ...]:
-    return _ROOMS if len(arcs) <= _MOST_FOR_EVERY_TRY else _ROOMS[2:3]
+    return _ROOMS if len(arcs) <= MOST_FOR_EVERY_TRY else _ROOMS[2:3]
 
 
 def _clearest(trials: Iterable[_Trial]) -> _Trial:

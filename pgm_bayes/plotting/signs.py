@@ -11,7 +11,8 @@ from pgm_bayes.runtime.arrays import Array
 RADIUS = 5.2
 SIGNS = {1: "positive", -1: "negative", 0: "mixed"}
 MEANINGS = {"positive": "positive slope", "negative": "negative slope", "mixed": "sign varies"}
-# +, − and ± as strokes about the centre, so that they need no font.
+SYMBOLS = {"positive": "+", "negative": "−", "mixed": "±"}
+# The symbols as strokes about the centre, so that they need no font.
 STROKES = {
     "positive": np.array([[(-3, 0), (3, 0)], [(0, -3), (0, 3)]]),
     "negative": np.array([[(-3, 0), (3, 0)]]),

@@ -13,6 +13,7 @@ from pytest import approx
 
 import pgm_bayes as pb
 from pgm_bayes.io.saved.document import write_json
+from tests.plotting.overlaps import overlaps
 from tests.support import assert_same_network, grid, mixed_table, random_network, split, with_holes
 
 
@@ -176,6 +177,24 @@ def test_the_saved_view_has_its_nodes_where_they_were(asia, tmp_path):
     with pytest.raises(pb.ImpossibleEvidenceError):
         widget.evidence = {"lung": "yes", "either": "no", "smoke": "no"}
     assert widget.evidence == {"smoke": "yes"}
+
+
+def test_arcs_added_by_hand_stay_clear_and_nodes_move_only_with_a_word():
+    truth = pb.examples.random_network(n_nodes=12, n_arcs=26, random_state=1)
+    widget = pb.explore([], truth.sample(100, 0))
+    n_moves = 0
+    for arc in truth.graph.edges:
+        before = widget._boxes
+        remark = act(widget, "change", "add", *arc)
+        has_moved = widget._boxes != before
+        assert has_moved == ("nodes have moved" in remark) and remark.startswith("Added")
+        if has_moved and not n_moves:
+            act(widget, "undo")
+            assert widget._boxes == before and not widget.graph.has_edge(*arc)
+            act(widget, "change", "add", *arc)
+        n_moves += has_moved
+        assert overlaps(widget._actions.placed.scene_of(widget._exploration.state)) == []
+    assert 0 < n_moves < 8
 
 
 def test_without_the_extra_the_error_says_what_to_install(asia, monkeypatch):

@@ -9,6 +9,7 @@ import pgm_bayes as pb
 from pgm_bayes.plotting.views import percentage
 from tests.classifiers.boosted_models import boosted_model, joined_table
 from tests.explorer.browser import IS_FIREFOX
+from tests.explorer.test_typed import IN_BOX, NEAREST_BINS, fares_model
 from tests.plotting.test_linear_pictures import ARCS, rows
 from tests.support import (
     NETWORKS,
@@ -21,6 +22,12 @@ from tests.support import (
 )
 
 pytestmark = pytest.mark.xdist_group("browser")
+
+# Waiting within the page is far cheaper than a locator's polling.
+EXPLANATION = """async () => {
+    while (document.querySelector(".busy")) await new Promise((resume) => setTimeout(resume));
+    return pgmBayes.explanation;
+}"""
 
 
 def ask(page, columns, given, expression):
@@ -47,8 +54,7 @@ def assert_explains_alike(page, model, columns, row):
     pair = model.classes_[[verdict["label"], verdict["rival"]]].tolist()
     assert pair == [expected.label, expected.against]
     assert verdict["threshold"] == approx(expected.threshold)
-    page.locator(".pgm-bayes:not(.busy)").wait_for()
-    why = page.evaluate("pgmBayes.explanation")
+    why = page.evaluate(EXPLANATION)
     parts = {columns[number].name: part for number, part in zip(why["variables"], why["parts"])}
     for term in why["words"]:
         parts[f"{columns[term['variable']].name}: {term['word']}"] = term["part"]
@@ -85,7 +91,9 @@ def test_posteriors_with_zeros_and_constant_nodes(opened, seed):
 
 def test_a_linear_networks_posteriors(opened):
     network = pb.fit_network(ARCS, rows(), numeric="linear")
-    assert_same_marginals(opened(network), network)
+    page = opened(network)
+    assert_same_marginals(page, network)
+    assert "+ positive slope · − negative slope · ± sign" in page.locator(".view > p").inner_text()
 
 
 class Weighted(pb.AODE):
@@ -202,9 +210,21 @@ def test_an_interval_of_whole_bins(opened):
         expected = model.network_.query("y", {"weight": pd.Interval(*ends)})[model.classes_]
         posterior = ask(page, model.schema_.used, {"weight": text}, "verdict.posterior")
         assert posterior == approx(expected.tolist())
-    for text in (">1.5", "<1", "2..1"):
-        ask(page, model.schema_.used, {"weight": text}, "0")
-        assert "leaves out weight" in page.locator(".remark").inner_text()
+        assert not page.locator(".refused").count()
+    ask(page, model.schema_.used, {"weight": "2..1"}, "0")
+    assert "leaves out weight" in page.locator(".remark").inner_text()
+
+
+def test_an_interval_that_cuts_a_bin_is_taken_as_in_the_widget(opened):
+    model = fares_model()
+    page = opened(model)
+    for text, ends in NEAREST_BINS.items():
+        posterior = ask(page, model.schema_.used, {"fare": text}, "verdict.posterior")
+        given = {"fare": pd.Interval(*ends)} if ends else {}
+        assert posterior == approx(model.network_.query("lived", given).tolist())
+        note = page.locator(".field p").inner_text().replace("≤", "<=")
+        assert note.startswith(f"Taken as {IN_BOX[ends]}, " if ends else "Not used.")
+        assert page.get_by_label("fare").input_value() == text
 
 
 def test_with_many_findings_the_page_says_that_it_shows_removal(opened):
@@ -212,9 +232,8 @@ def test_with_many_findings_the_page_says_that_it_shows_removal(opened):
     model = pb.TAN().fit(X, y)
     page = opened(model)
     ask(page, model.schema_.used, X.iloc[0], "0")
-    page.locator(".pgm-bayes:not(.busy)").wait_for()
     theirs = model.explain(X.iloc[0], method="removal").contributions[list(X)]
-    assert page.evaluate("pgmBayes.explanation.parts") == approx(theirs.tolist(), abs=1e-8)
+    assert page.evaluate(EXPLANATION)["parts"] == approx(theirs.tolist(), abs=1e-8)
     assert "not Shapley values" in page.locator(".reasons").inner_text()
 
 
@@ -256,6 +275,7 @@ def test_clicks_keys_and_names_that_stay_text(opened):
         colours.add(
             page.locator("main").evaluate("(main) => getComputedStyle(main).backgroundColor")
         )
+    page.emulate_media(color_scheme="null")
     assert len(colours) == 2
 
 

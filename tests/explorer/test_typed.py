@@ -1,7 +1,6 @@
 """Typed text means what it says, and is shown back so that it can be typed again."""
 
 import math
-import re
 
 import pandas as pd
 import pytest
@@ -12,6 +11,7 @@ import pgm_bayes as pb
 from pgm_bayes.cli.evidence import evidence
 from pgm_bayes.data.column import Column
 from pgm_bayes.explorer.typed import box_text, typed_finding
+from tests.classifiers.boosted_models import boosted_model
 from tests.explorer.test_actions import act
 from tests.support import mixed_table, split
 
@@ -51,15 +51,76 @@ def test_a_state_is_no_interval():
     assert typed_finding(Column("income", states=("<=50", ">50")), ">50") == ">50"
 
 
-def test_no_slip_is_taken_and_a_refused_interval_names_one_that_is():
+def test_no_slip_is_taken():
     widget = pb.explore(pb.TAN(bins={"weight": [0, 1]}).fit(*split(mixed_table())))
     assert "in the bin" in act(widget, "enter", "weight", "0.5")
-    for slip in ("-", "?", ".", "nan", "1,5", "3..1", ">", ">0.5"):
-        remark = act(widget, "enter", "weight", slip)
+    for slip in ("-", "?", ".", "nan", "1,5", "3..1", ">"):
+        act(widget, "enter", "weight", slip)
         assert widget._view["isRefused"] and widget.evidence == {"weight": 0.5}
-    assert re.findall(r"or (\S+\d)", remark) == [">0", ">1"]
     act(widget, "switch", "weight")
     assert act(widget, "enter", "weight", ">1") == "weight > 1."
     assert widget.evidence == {"weight": pd.Interval(1, math.inf, "neither")}
     assert "counts as" in act(widget, "enter", "size", "70")
     assert "no number" in act(widget, "entry", "y", 0, 0, ">0.5")
+
+
+def fares_model():
+    """Three bins, whose medians are 8, 25 and 110."""
+    X = pd.DataFrame({"fare": [5.5, *[8] * 3, 9, 12, *[25] * 3, 72, 80, *[110] * 3, 500] * 2})
+    y = pd.Series(list("nnnnynynynyyyyn") * 2, name="lived")
+    return pb.NaiveBayes(bins={"fare": [10, 75]}).fit(X, y)
+
+
+# What is typed, and the ends of what is used. None is a refusal.
+NEAREST_BINS = {
+    ">70": (75, math.inf),
+    ">30": (75, math.inf),  # Nearer to 10 in value, but most fares between 10 and 75 are under 30.
+    ">25": (75, math.inf),
+    ">=25": (10, math.inf),
+    ">=10": (10, math.inf),
+    ">400": (75, math.inf),
+    "<75": (-math.inf, 75),
+    "9..80": (10, 75),
+    "40..50": (10, 75),
+    ">2": None,
+    "9..12": None,
+}
+IN_BOX = {
+    (75, math.inf): ">75",
+    (10, math.inf): ">10",
+    (-math.inf, 75): "<=75",
+    (10, 75): "(10, 75]",
+}
+
+
+def test_an_interval_that_cuts_a_bin_is_taken_at_the_nearest_cuts_and_says_so():
+    model = fares_model()
+    widget = pb.explore(model)
+    for text, ends in NEAREST_BINS.items():
+        before, remark = widget.evidence, act(widget, "enter", "fare", text)
+        if ends is None:
+            assert "(10, 75]" in remark and widget.evidence == before
+            continue
+        assert widget.evidence == {"fare": pd.Interval(*ends)} and "is taken as" in remark
+        assert widget._view["nodes"][1]["entry"] == IN_BOX[ends]
+    assert act(widget, "enter", "fare", ">70").startswith("fare > 70 is taken as fare > 75, ")
+    with pytest.raises(pb.PgmBayesError, match="cuts through a bin"):
+        model.network_.query("lived", {"fare": pd.Interval(70, math.inf)})
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_no_interval_is_taken_that_the_whole_model_could_not_answer(is_alone):
+    widget = pb.explore(boosted_model(is_alone))
+    assert "Type one value" in act(widget, "enter", "dose", ">0.3")
+    assert "Type one value" in act(widget, "observe", "dose", 5) and not widget.evidence
+
+
+def test_a_far_number_gets_the_classifiers_own_answer_and_a_word():
+    model = pb.NaiveBayes().fit(*split(mixed_table()))
+    widget = pb.explore(model)
+    for text, words in (("12", "just high"), ("1200", "as missing")):
+        assert words in act(widget, "enter", "weight", text)
+        shares = [item["share"] for item in widget._view["panel"][1:4]]
+        assert shares == pytest.approx(model.predict_proba({"weight": float(text)})[0])
+    assert act(widget, "enter", "weight", "1") == "weight = 1."
+    assert widget._view["panel"][0]["text"] == "Evidence"

@@ -37,7 +37,9 @@ export function readEntry(model, number, entry) {
   if (!interval) return withinRange(variable, readNumber(variable, text));
   if (!model.takesIntervals) throw new RangeError("This model takes one value, and no interval.");
   if (!(interval.low < interval.high)) throw new RangeError("An interval runs from low to high.");
-  return { finding: variable.cuts ? binsWithin(variable, interval) : checked(variable, interval) };
+  if (!variable.cuts) return { finding: checked(variable, interval) };
+  const exact = binsWithin(variable, interval);
+  return exact ? { finding: { states: exact } } : nearestBins(variable, interval);
 }
 
 function readText(words, variable, entry) {
@@ -82,8 +84,8 @@ function readInterval(variable, text) {
   };
 }
 
-/** The bins that make up an interval, as in evidence/intervals.py. */
-function binsWithin({ cuts, states }, { low, high, hasLow, hasHigh }) {
+/** The bins that make up an interval, as in evidence/intervals.py; null if it cuts through one. */
+function binsWithin({ cuts }, { low, high, hasLow, hasHigh }) {
   const edges = [-Infinity, ...cuts, Infinity];
   const edgeAt = (end) => {
     if (!Number.isFinite(end)) return edges.indexOf(end);
@@ -93,15 +95,34 @@ function binsWithin({ cuts, states }, { low, high, hasLow, hasHigh }) {
   };
   const [first, last] = [edgeAt(low), edgeAt(high)];
   const isClosedAlike = (!hasLow || low === -Infinity) && (hasHigh || high === Infinity);
-  if (first >= 0 && last >= 0 && isClosedAlike) {
-    return { states: Array.from({ length: last - first }, (_, step) => first + step) };
-  }
-  const bins = states.slice(0, cuts.length + 1);
-  const rest = bins.length > MOST_BINS_LISTED ? " and more" : "";
-  throw new RangeError(
-    `The model knows only the ranges ${bins.slice(0, MOST_BINS_LISTED).join("; ")}${rest}. ` +
-      "Type one value, or an interval of whole ranges.",
+  if (first < 0 || last < 0 || !isClosedAlike) return null;
+  return Array.from({ length: last - first }, (_, step) => first + step);
+}
+
+/** The bins whose medians are in an interval, or the one that holds it all; as in typed.py. */
+function nearestBins({ cuts, medians, states }, { low, high, hasLow, hasHigh }) {
+  const edges = [-Infinity, ...cuts, Infinity];
+  const holds = (number) =>
+    (low < number || (hasLow && low === number)) && (number < high || (hasHigh && high === number));
+  const taken = [...medians.keys()].filter(
+    (bin) => (edges[bin] <= low && high <= edges[bin + 1]) || holds(medians[bin]),
   );
+  if (taken.length === 0 || taken.length === medians.length) {
+    const listed = states.slice(0, Math.min(medians.length, MOST_BINS_LISTED)).join("; ");
+    const rest = medians.length > MOST_BINS_LISTED ? " and more" : "";
+    throw new RangeError(
+      `The model knows only the ranges ${listed}${rest}. Type one value, or an interval near those.`,
+    );
+  }
+  // A bin's label spells its ends in the column's own units.
+  const endsOf = (bin) => states[bin].slice(1, -1).split(", ");
+  const [first, last] = [taken[0], taken.at(-1)];
+  const [[lowText], [, highText]] = [endsOf(first), endsOf(last)];
+  let used = `(${lowText}, ${highText}]`;
+  if (first === 0) used = `≤${highText}`;
+  if (last === cuts.length) used = `>${lowText}`;
+  const note = `Taken as ${used}, since the model knows only whole ranges.`;
+  return { finding: { states: taken }, note };
 }
 
 /** An interval far from every training row would outvote all else, as a far number would. */

@@ -20,7 +20,7 @@ export class Form {
     const asked = [...variables.keys()].filter((variable) => variables[variable].isAsked);
     const unused = asked.filter((variable) => !variables[variable].isUsed);
     const list = add(parent, "div");
-    if (takesIntervals && variables.some(({ kind, cuts }) => kind === "number" && !cuts)) {
+    if (takesIntervals && variables.some(({ kind, isUsed }) => kind === "number" && isUsed)) {
       add(parent, "p", {}, "A number can also be an interval, such as >70 or 50..70.");
     }
     if (unused.length) {

@@ -70,7 +70,7 @@ class PageView {
     });
     this.picture.addFinder(toolbar);
     this.picture.addZoomButtons(toolbar);
-    if (key.length) add(view, "p", {}, `In the picture: ${key.join("; ")}.`);
+    if (key.length) add(view, "p", {}, key.join(" · "));
   }
 
   /** A network's bars are its answer. If the whole is too small for them, open on its centre. */
