@@ -1,5 +1,7 @@
 """The commands for structures."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +38,11 @@ def test_a_study(run):
         "bootstrap a.csv --n-resamples 5 --threshold auto --edges e.csv -o c.json"
     )
     assert pd.read_csv("e.csv")["strength"].max() == 1 and len(pb.load("c.json").nodes) == 8
+    run("bootstrap a.csv --n-resamples 5 --edges e.tex")
+    rows = [line for line in Path("e.tex").read_text().splitlines() if line.endswith(r"\\")]
+    pairs = {frozenset(pair) for pair in pd.read_csv("e.csv").iloc[:, :2].to_numpy()}
+    assert {frozenset(row.split(" & ")[:3:2]) for row in rows[1:]} == pairs
+    assert len(rows) == 1 + len(pairs) and rows[1].split(" & ")[3] == "1.00"
     assert "p_holm" in run("compare-structures a.csv g.graphml chow_liu hill-climb --folds 2")
 
 

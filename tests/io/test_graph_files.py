@@ -1,9 +1,11 @@
 import itertools
 import json
 import re
+from xml.etree import ElementTree
 
 import igraph
 import networkx as nx
+import numpy as np
 import pygraphviz
 import pytest
 
@@ -75,8 +77,6 @@ def test_other_programs_graphml_is_read_by_label(tmp_path):
 
 
 def test_graphviz_shows_our_dot_labels_as_typed(tmp_path):
-    from xml.etree import ElementTree
-
     names = ['say "hi"', "back\\", "\\N", "a:b", "<b>x</b>", "&amp;", "node"]
     pb.save(nx.path_graph(names, nx.DiGraph), tmp_path / "a.dot")
     svg = pygraphviz.AGraph(str(tmp_path / "a.dot")).draw(format="svg", prog="dot")
@@ -151,6 +151,78 @@ def test_graphml_has_tiers_and_weights_above_zero(tmp_path, asia):
     assert not nx.get_edge_attributes(pb.load(path), "weight")
     pb.save(nx.DiGraph([("a", "b", {"weight": 7, "strength": 2.0})]), path)
     assert pb.load(path).edges["a", "b"]["weight"] == 7
+
+
+GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
+# From the GraphML schema: each element's children in their order, and the attributes that it needs.
+CONTENT = {
+    "graphml": ("(desc )?(key )*((graph|data) )*", set()),
+    "key": ("(desc )?(default )?", {"id"}),
+    "graph": ("(desc )?((data|node|edge) )*", {"edgedefault"}),
+    "node": ("(desc )?(data )*", {"id"}),
+    "edge": ("(desc )?(data )*", {"source", "target"}),
+}
+SPELLINGS = {
+    "boolean": "true|false",
+    "long": r"-?\d{1,18}",
+    "double": r"-?\d+(\.\d+)?(e[+-]\d+)?|-?Infinity|NaN",
+    "string": "(?s).*",
+}
+
+
+def assert_follows_the_schema(path):
+    """All but the rule that a node's id is one XML token: ids are names, which networkx users read."""
+
+    def kind(element):
+        return element.tag.removeprefix(GRAPHML)
+
+    root = ElementTree.parse(path).getroot()
+    keys = {key.get("id"): key for key in root.iter(f"{GRAPHML}key")}
+    ids = [node.get("id") for node in root.iter(f"{GRAPHML}node")]
+    assert root.tag == f"{GRAPHML}graphml" and len(set(ids)) == len(ids) > 0
+    assert len(keys) == len(root.findall(f"{GRAPHML}key"))
+    assert all(re.fullmatch(r"[\w.:-]+", name) for name in keys)
+    for element in root.iter():
+        if kind(element) not in CONTENT:
+            assert kind(element) in ("data", "desc") or "yworks" in element.tag
+            continue
+        order, needed = CONTENT[kind(element)]
+        assert re.fullmatch(order, "".join(f"{kind(child)} " for child in element))
+        assert needed <= element.attrib.keys()
+        if kind(element) == "edge":
+            assert {element.get("source"), element.get("target")} <= set(ids)
+        entries = element.findall(f"{GRAPHML}data")
+        assert len({data.get("key") for data in entries}) == len(entries)
+        for data in entries:
+            key = keys[data.get("key")]
+            assert key.get("for") == kind(element)
+            if not key.get("yfiles.type"):
+                assert re.fullmatch(SPELLINGS[key.get("attr.type")], data.text or "")
+
+
+def test_graphml_follows_its_schema(tmp_path, asia):
+    data = asia.sample(300, 0).rename(columns={"asia": "去过 亚洲", "tub": 1, "lung": "1"})
+    odd = nx.DiGraph([("a", "b", {"x": 1, "w": np.inf}), ("b", "c", {"x": "text", "w": np.nan})])
+    sources = [
+        pb.fit_network(pb.hill_climb(data, tiers=[["smoke"], ...]), data),
+        pb.consensus(pb.bootstrap_edges(data, 3)),
+        pb.AODE().fit(*split(mixed_table())),
+        odd,
+    ]
+    for source in sources:
+        pb.save(source, path := tmp_path / "a.graphml")
+        assert_follows_the_schema(path)
+    assert pb.load(path).edges["a", "b"]["w"] == np.inf
+    assert nx.read_graphml(path).edges["a", "b"]["w"] == np.inf
+    text = path.read_text()
+    for old, new in [
+        ('target="c"', 'target="d"'),
+        ('for="edge"', 'for="node"'),
+        ("Infinity", "inf"),
+    ]:
+        path.write_text(text.replace(old, new))
+        with pytest.raises(AssertionError):
+            assert_follows_the_schema(path)
 
 
 def test_dots_positions_follow_the_tiers(tmp_path, asia):

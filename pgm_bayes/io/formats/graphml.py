@@ -31,6 +31,14 @@ _LEAST_WEIGHT = 1e-3  # Of the largest. Gephi's layouts and measures need weight
 _GEPHI_KEYS = {"node": ("label", "x", "y"), "edge": ("weight",)}
 _YED_LABELS = ("nodelabel", "edgelabel", "label", "label.text")  # The last two are yEd Live's.
 _TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
+# GraphML's types are Java's, and Java cannot read Python's "inf" or "nan".
+_SPELLINGS = {
+    "True": "true",
+    "False": "false",
+    "inf": "Infinity",
+    "-inf": "-Infinity",
+    "nan": "NaN",
+}
 _READERS = {
     "boolean": lambda text: text.strip().lower() in ("true", "1"),
     "int": int,
@@ -43,6 +51,11 @@ _READERS = {
 def _plain(value: Any) -> bool | int | float | str:
     value = value.item() if isinstance(value, np.generic) else value
     return value if type(value) in (bool, int, float) else xml_text(value)
+
+
+def _data_text(value: Any) -> str:
+    plain = _plain(value)
+    return plain if isinstance(plain, str) else _SPELLINGS.get(str(plain), str(plain))
 
 
 def write_graphml(source: Any, scene: Scene | None = None) -> str:
@@ -67,9 +80,7 @@ def write_graphml(source: Any, scene: Scene | None = None) -> str:
     def add_data(element: ElementTree.Element, attributes: Attributes) -> None:
         for name, value in attributes.items():
             if value is not None:
-                plain = _plain(value)
-                text = str(plain).lower() if type(plain) is bool else str(plain)
-                add(element, "data", text, key=keys[element.tag][name])
+                add(element, "data", _data_text(value), key=keys[element.tag][name])
 
     body = add(root, "graph", edgedefault="directed")
     add_data(body, graph.graph)
