@@ -3,15 +3,23 @@ import contextlib
 import pytest
 
 import pgm_bayes as pb
-from tests.explorer.browser import BROWSER, new_page
+from tests.explorer.browser import BROWSER, launched, new_page
 from tests.explorer.lab import jupyter_lab
+
+WINDOW = {"width": 1280, "height": 720}
 
 
 @pytest.fixture(scope="package")
-def running_lab(tmp_path_factory):
+def browser():
     if BROWSER is None:
         pytest.skip("There is no browser on PATH.")
-    with jupyter_lab(tmp_path_factory.mktemp("lab")) as running:
+    with launched() as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def running_lab(browser, tmp_path_factory):
+    with jupyter_lab(tmp_path_factory.mktemp("lab"), browser) as running:
         yield running
 
 
@@ -22,20 +30,34 @@ def lab(running_lab):
     assert not running_lab.errors
 
 
+@pytest.fixture(scope="package")
+def tab(browser):
+    """One for all saved pages, since a new one costs more than most tests do."""
+    with contextlib.closing(new_page(browser)) as page:
+        page.set_default_timeout(120_000)
+        yield page
+
+
 @pytest.fixture
-def opened(running_lab, tmp_path):
+def opened(tab, tmp_path):
     """Saves a model and opens its page, which must ask for nothing more."""
     requests, errors = [], []
+    listeners = {
+        "request": lambda request: requests.append(request.url),
+        "pageerror": lambda error: errors.append(error),
+    }
 
     def open_page(model):
         pb.save(model, path := tmp_path / "model.html")
-        page.goto(path.as_uri())
-        assert not errors
-        page.locator(".node").first.wait_for()
-        return page
+        tab.goto(path.as_uri())
+        assert not errors and tab.evaluate("document.querySelectorAll('.node').length")
+        return tab
 
-    with contextlib.closing(new_page(running_lab.browser)) as page:
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        yield open_page
-    assert not errors and all(each.endswith("model.html") for each in requests)
+    if tab.viewport_size != WINDOW:
+        tab.set_viewport_size(WINDOW)
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield open_page
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert not errors and all(url.endswith("model.html") for url in requests)

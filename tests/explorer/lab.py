@@ -19,8 +19,8 @@ IS_NOTEBOOK = os.environ.get("PGM_BAYES_FRONT_END") == "notebook"
 
 
 @contextlib.contextmanager
-def jupyter_lab(folder):
-    """Gives a `Lab`."""
+def jupyter_lab(folder, browser=None):
+    """Gives a `Lab`, by default in a browser of its own."""
     token, runtime = secrets.token_hex(), folder / "runtime"
     names = [
         "JUPYTER_CONFIG_DIR",
@@ -56,7 +56,7 @@ def jupyter_lab(folder):
             while not (found := [p for p in runtime.glob("jpserver-*.json") if p.stat().st_size]):
                 assert server.poll() is None, (folder / "lab.log").read_text()
                 time.sleep(0.2)
-            with launched() as browser:
+            with contextlib.nullcontext(browser) if browser else launched() as browser:
                 port = json.loads(found[0].read_text())["port"]
                 view = "notebooks" if IS_NOTEBOOK else "lab/tree"
                 yield Lab(browser, folder, f"http://127.0.0.1:{port}/{view}/a.ipynb?token={token}")

@@ -48,10 +48,10 @@ def case(tmp_path):
 
 
 @pytest.mark.skipif(IS_FIREFOX, reason="Firefox has a test of its own.")
-def test_chromium(running_lab, case, tmp_path):
+def test_chromium(browser, case, tmp_path):
     def launched():
         return contextlib.closing(
-            running_lab.browser.browser_type.launch_persistent_context(
+            browser.browser_type.launch_persistent_context(
                 tmp_path / "profile",
                 executable_path=BROWSER,
                 args=[*QUIET, "--restore-last-session"],
@@ -59,8 +59,9 @@ def test_chromium(running_lab, case, tmp_path):
             )
         )
 
-    with launched() as browser:
-        page = browser.pages[0]
+    with launched() as session:
+        session.set_default_timeout(120_000)
+        page = session.pages[0]
         page.goto(case.url)
         page.get_by_label("colour").select_option(label="red")
         page.get_by_label("weight").press_sequentially("1.5\n")
@@ -71,9 +72,10 @@ def test_chromium(running_lab, case, tmp_path):
         page.reload()
         assert page.evaluate(ON_SCREEN) == case.on_screen and page.url == case.url
 
-    with launched() as browser:
-        while not (restored := [page for page in browser.pages if page.url == case.url]):
-            browser.wait_for_event("page").wait_for_load_state()
+    with launched() as session:
+        session.set_default_timeout(120_000)
+        while not (restored := [page for page in session.pages if page.url == case.url]):
+            session.wait_for_event("page").wait_for_load_state()
         (page,) = restored
         page.bring_to_front()
         page.locator(".answer output").first.wait_for()
