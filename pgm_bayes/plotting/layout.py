@@ -171,7 +171,7 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
     n_columns = min(overflows, key=overflows.__getitem__)
     if overflows[n_columns] * _WORTH_FOLDING >= overflow:
         return
-    place_in_columns(folded.nodes, n_columns)
+    _place_with_short_arcs(folded, n_columns, space)
     route(folded.nodes, folded.arcs, clearance=10)
     after, before = (
         _count_crossings([arcs[n] for n in inner]) for arcs in (folded.arcs, scene.arcs)
@@ -179,6 +179,33 @@ def lay_out_for_screen(scene: Scene, space: Space) -> None:
     if after <= before + len(inner) / 3 and not folded.untangle():
         folded.apply_to(nodes, scene.arcs)
         _shift_to_origin(scene)
+
+
+def _place_with_short_arcs(trial: _Trial, n_columns: int, space: Space) -> None:
+    """Stack the nodes in columns, and swap two for as long as that shortens the arcs.
+
+    Short arcs seldom cross, or have to find a way between boxes. No swap may shrink the picture.
+    """
+    order = list(trial.nodes)
+    boxes = {node.name: node for node in order}
+    ends = [(boxes[arc.parent], boxes[arc.child]) for arc in trial.arcs]
+    most_overflow = max(1.0, space.overflow(*place_in_columns(order, n_columns)))
+
+    def squared_lengths() -> float:
+        if space.overflow(*place_in_columns(order, n_columns)) > most_overflow:
+            return math.inf
+        return sum((a.x - b.x) ** 2 + (a.y - b.y) ** 2 for a, b in ends)
+
+    least, before = squared_lengths(), math.inf
+    while least < before:
+        before = least
+        for first, second in itertools.combinations(range(len(order)), 2):
+            order[first], order[second] = order[second], order[first]
+            if (total := squared_lengths()) < least:
+                least = total
+            else:
+                order[first], order[second] = order[second], order[first]
+    place_in_columns(order, n_columns)
 
 
 def lay_out_at(scene: Scene, positions: Mapping[Hashable, Any]) -> None:

@@ -11,7 +11,13 @@ from hypothesis import strategies as st
 import pgm_bayes as pb
 from pgm_bayes.plotting import views
 from pgm_bayes.plotting.fonts import families_for
-from pgm_bayes.plotting.layout import Space, lay_out, lay_out_at, lay_out_for_screen
+from pgm_bayes.plotting.layout import (
+    Space,
+    _count_crossings,
+    lay_out,
+    lay_out_at,
+    lay_out_for_screen,
+)
 from pgm_bayes.plotting.scene import Bar
 from tests.plotting.overlaps import overlaps
 
@@ -70,6 +76,16 @@ def test_nor_has_one_with_bars_on_a_screen(n_nodes, n_arcs):
     scene = measured(dense_graph(2, n_nodes, n_arcs), n_bars=4)
     lay_out_for_screen(scene, Space(720, 560))
     assert overlaps(scene) == []
+
+
+def test_a_small_graph_is_folded_for_a_low_screen_with_no_crossing(asia):
+    graph = asia.graph.copy()
+    graph.remove_edge("asia", "tub")
+    scene = pb.explore(graph, asia.sample(100, 0), height=500)._actions.placed.scene
+    ends = [(scene.nodes[arc.parent], scene.nodes[arc.child]) for arc in scene.arcs]
+    # Unlike a rank, a column has arcs within it, which run both up and down.
+    assert {child.y > parent.y for parent, child in ends if child.x == parent.x} == {True, False}
+    assert _count_crossings(scene.arcs) == 0 and overlaps(scene) == []
 
 
 def test_arcs_between_given_places_are_kept_apart():
