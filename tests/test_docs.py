@@ -44,6 +44,7 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
 def printed_in(page):
     """The words and the decimal numbers of a tutorial's output."""
     output = " ".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL))
+    output = output.replace("**", "")  # The mark of the best score moves with a near tie.
     return NUMBER.sub(" ", output).split(), [float(number) for number in NUMBER.findall(output)]
 
 

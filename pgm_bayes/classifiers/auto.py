@@ -36,7 +36,7 @@ _IN_WORDS = {
 class AutoClassifier(PooledClassifier):
     """The most accurate classifier here, with nothing to tune.
 
-    It trains a star on the class loss, and boosts it with small tables over up to four columns.
+    It trains naive Bayes on the class loss, and boosts it with small tables over up to four columns.
     Linear-Gaussian and k-dependence networks join it where they help on rows that they did not see.
 
     Parameters
@@ -51,7 +51,7 @@ class AutoClassifier(PooledClassifier):
     Attributes
     ----------
     networks_ : list of Network
-        The trained star comes first.
+        Trained naive Bayes comes first.
     weights_ : numpy.ndarray
         How much each network counts.
     members_ : pandas.DataFrame
@@ -65,7 +65,7 @@ class AutoClassifier(PooledClassifier):
     >>> X, y = data.drop(columns="cultivar"), data["cultivar"]
     >>> model = pb.AutoClassifier().fit(X[::2], y[::2])
     >>> model.score(X[1::2], y[1::2]) > 0.95, model.members_.index[0]
-    (True, 'trained star')
+    (True, 'trained naive Bayes')
     """
 
     time_limit: float | None = None

@@ -249,8 +249,8 @@ class Network:
         Returns
         -------
         pandas.DataFrame
-            A row for each setting of the parents, and a column for each state. A Gaussian leaf
-            has the columns "mean" and "std". A linear node has a row for each setting of its discrete
+            A row for each parent configuration, and a column for each state. A Gaussian leaf
+            has the columns "mean" and "std". A linear node has a row for each configuration of its discrete
             parents, and the columns "intercept", one for each continuous parent, and "std".
 
         Raises

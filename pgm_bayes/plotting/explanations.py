@@ -140,7 +140,7 @@ def draw_effects(
     Parameters
     ----------
     model : fitted classifier or Network
-        A star, such as ``NaiveBayes(training="discriminative")``; or `AutoClassifier`, whose star is drawn.
+        Naive Bayes, counted or trained; or `AutoClassifier`, whose naive Bayes is drawn.
     path : str or path, optional
         As in `draw`.
     attributes : list, optional
@@ -159,7 +159,7 @@ def draw_effects(
     Raises
     ------
     PgmBayesError
-        If the model is no star, or no table joins a pair.
+        If the model is no naive Bayes, or no table joins a pair.
 
     Examples
     --------
@@ -193,7 +193,9 @@ def draw_effects(
         heading += "\nin trained naive Bayes and its boosted tables, with"
         heading += f" {state.mixture.weights[0]:.0%} of the weight"
     elif state.mixture.pool.leads_with_star:
-        heading += f"\nin the trained star, which has {state.mixture.weights[0]:.0%} of the weight"
+        heading += (
+            f"\nin trained naive Bayes, which has {state.mixture.weights[0]:.0%} of the weight"
+        )
     n_columns = 2 if len(names) == 4 else min(3, len(names))
     n_rows = -(-len(names) // n_columns)
     with house_style():

@@ -652,7 +652,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             An attribute's Shapley value, or what it adds to all the others. Either way, an
             attribute that is left out is summed out.
         n_orders, random_state
-            Shapley values are exact for a star, and for up to 10 observed attributes. Otherwise
+            Shapley values are exact for naive Bayes, and for up to 10 observed attributes. Otherwise
             they are means over so many random orders, and have standard errors. The default is
             100 orders, and fewer past 20 attributes.
 
@@ -706,7 +706,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return with_words_of_rows(explain_rows(state, frame, rows, asked, self.n_jobs), state, rows)
 
     def effects(self) -> pd.DataFrame:
-        """Give each attribute's effect on the log-odds, in a star or in `AutoClassifier`'s star.
+        """Give each attribute's effect on the log-odds, in naive Bayes or in `AutoClassifier`'s.
 
         Returns
         -------

@@ -15,7 +15,7 @@ from pgm_bayes.model.pools import Boosted, Group, MeanOfJoints, OneNetwork, Pool
 from pgm_bayes.runtime.arrays import Integers
 
 _PROBLEM = "the members' weights are wrong"
-_TABLES_PROBLEM = "the boosted tables do not fit the star"
+_TABLES_PROBLEM = "the boosted tables do not fit their naive Bayes"
 
 
 def pool_from_json(
