@@ -119,6 +119,8 @@ class Mixture:
             )
         if not (logs < np.inf).all():
             raise PgmBayesError(f"{method} must return logarithms, but gave NaN or infinity.")
+        if logs.size and (logs >= 0).all() and np.allclose(logs.sum(axis=0), 1, rtol=0, atol=1e-12):
+            raise PgmBayesError(f"{method} must return logarithms, but gave probabilities.")
         return logs
 
 

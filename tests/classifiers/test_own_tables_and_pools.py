@@ -148,3 +148,18 @@ def test_graphs_that_cannot_continue_have_no_partial_fit():
 def test_a_bad_answer_of_a_pool_is_named(combine, message):
     with pytest.raises(pb.PgmBayesError, match=f"Toy.combine.*{message}"):
         with_pool(combine=combine)().fit(X, y).predict(X)
+
+
+def test_a_pool_that_returns_probabilities_is_refused():
+    class Posteriors(pb.Pool):
+        def combine(self, joints):
+            pooled = np.exp(joints.array()).mean(axis=0)
+            return pooled / pooled.sum(axis=0)
+
+    class Model(pb.AODE):
+        def choose_pool(self, data, networks):
+            return Posteriors()
+
+    rows = [["a", "c"], ["b", "d"]]
+    with pytest.raises(pb.PgmBayesError, match="must return logarithms, but gave probabilities"):
+        Model().fit(rows, [0, 1]).predict_proba(rows)
