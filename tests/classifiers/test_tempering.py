@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 import pgm_bayes as pb
 from pgm_bayes.classifiers.contract import tempering
+from pgm_bayes.cli import main
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.schema import encode
 from pgm_bayes.model.weighted_attributes import weighted_log_joint
@@ -201,3 +202,11 @@ def test_summary_explanation_and_cross_check_tell_of_it():
     assert model.explain(row).probability == approx(model.predict_proba(row).max())
     report = pb.cross_check(model, X.iloc[:, :8], Y, n_rows=2)
     assert report.agrees and any("exponents" in reason for reason in report.not_compared)
+
+
+def test_the_fit_command_tells_of_it(tmp_path, capsys):
+    X.assign(y=Y).to_csv(tmp_path / "echoes.csv", index=False)
+    options = ["--target", "y", "--model", "tan", "-o", str(tmp_path / "model.json")]
+    assert main(["fit", str(tmp_path / "echoes.csv"), *options]) == 0
+    exponent = exponent_of(pb.load(tmp_path / "model.json"))
+    assert f"raised to the power {exponent}" in capsys.readouterr().out
