@@ -76,16 +76,16 @@ def test_a_column_of_a_few_whole_numbers_may_turn_out_numeric(kind):
 @pytest.mark.parametrize("kind", [pb.SPODE, pb.KDB, pb.NetworkClassifier])
 def test_a_fit_fixes_bins_and_a_searched_graph(kind):
     X, y = split(mixed_table(600))
-    first = kind().fit(X[:200], y[:200])
-    model = in_chunks(kind().fit(X[:200], y[:200]), X[200:], y[200:], [200])
+    first = kind(smoothing="laplace").fit(X[:200], y[:200])
+    model = in_chunks(kind(smoothing="laplace").fit(X[:200], y[:200]), X[200:], y[200:], [200])
     assert model.schema_["weight"].cuts == first.schema_["weight"].cuts
     assert set(model.graph_.edges) == set(first.graph_.edges)
     bins = first.schema_["weight"]
     labelled = X.assign(
         weight=pd.cut(X["weight"], [-np.inf, *bins.cuts, np.inf], labels=bins.states)
     )
-    expected = pb.NetworkClassifier(first.graph_).fit(labelled, y).predict_proba(labelled)
-    assert model.predict_proba(X) == approx(expected)
+    expected = pb.NetworkClassifier(first.graph_, smoothing="laplace").fit(labelled, y)
+    assert model.predict_proba(X) == approx(expected.predict_proba(labelled))
 
 
 @each

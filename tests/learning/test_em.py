@@ -19,7 +19,8 @@ def never_falls(trace):
 def test_the_objective_is_likelihood_plus_prior_and_never_falls(seed, alpha):
     truth = random_network(seed, least_states=2)
     data = with_holes(truth.sample(80, seed), 0.4, seed)
-    net = pb.fit_network(truth.graph, data, alpha, missing="em", max_iter=30)
+    assert never_falls(pb.fit_network(truth.graph, data, alpha, missing="em", max_iter=30).em_trace)
+    net = pb.fit_network(truth.graph, data, alpha, smoothing="laplace", missing="em", max_iter=30)
     prior = sum(alpha * np.log(table).sum() for table in net.tables) if alpha else 0
     assert never_falls(net.em_trace)
     assert net.em_trace.iloc[-1] == approx(net.log_likelihood(data).sum() + prior)

@@ -45,7 +45,8 @@ def test_setting_a_leaf_or_a_bin(tmp_path):
     leaves = pb.fit_network([("d", "x0")], DATA, numeric="gaussian")
     pb.save(leaves.do({"x0": 9}), tmp_path / "n.json")
     assert pb.load(tmp_path / "n.json").marginals()["x0"].tolist() == [9, 0]
-    assert pb.fit_network([("d", "x0")], DATA).do({"x0": 9}).query("x0").tolist() == [0, 0, 0, 0, 1]
+    binned = pb.fit_network([("d", "x0")], DATA, bins=5)
+    assert binned.do({"x0": 9}).query("x0").tolist() == [0, 0, 0, 0, 1]
 
 
 def test_replacing_a_regression():

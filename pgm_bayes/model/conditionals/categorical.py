@@ -81,7 +81,11 @@ class Categorical(Conditional):
         return levels
 
     def log_prior(self, table: Floats, prior: Prior) -> float:
-        return float(scipy.special.xlogy(prior.added_to(self.column.name), table).sum())
+        pseudo_counts = prior.added_to(self.column.name)
+        if regression := prior.regression_of(self.column.name):
+            # Taken from the prior's mode, since so many pseudo-counts would dwarf the likelihood.
+            table = table * regression.weight / pseudo_counts
+        return float(scipy.special.xlogy(pseudo_counts, table).sum())
 
     def random_table(self, counter: Counter, rng: np.random.Generator, hidden: bool) -> Floats:
         concentration = 10.0 if hidden and not self.parents else 2.0
