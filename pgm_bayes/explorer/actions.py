@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import pandas as pd
 
-from pgm_bayes.data.column import Column
+from pgm_bayes.data.column import MISSING_STATE, Column
 from pgm_bayes.errors import PgmBayesError
 from pgm_bayes.explorer.exploration import Exploration
 from pgm_bayes.explorer.members import far_number_notes
@@ -89,11 +89,12 @@ class Actions:
             self.exploration.say(f"{column.name} is cleared.")
             return
         value = typed = typed_finding(column, text.strip())
-        if isinstance(typed, pd.Interval):
-            if obstacle := self.exploration.why_no_bins(column.name):
-                raise PgmBayesError(f"{finding_phrase(column, typed)} was not taken. {obstacle}")
-            if column.kind == "bins":
-                value = in_whole_bins(column, typed)
+        is_interval = isinstance(typed, pd.Interval)
+        is_bin = typed in column.code_of and typed != MISSING_STATE
+        if (is_interval or is_bin) and (obstacle := self.exploration.why_no_bins(column.name)):
+            raise PgmBayesError(f"{finding_phrase(column, typed)} was not taken. {obstacle}")
+        if is_interval and column.kind == "bins":
+            value = in_whole_bins(column, typed)
         self.exploration.set_finding(column.name, value)
         model = self.exploration.state.model
         cautions = far_number_notes(model, {column.name: value}) if model else []

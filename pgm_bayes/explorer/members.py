@@ -86,9 +86,10 @@ def far_number_notes(model: FittedState, evidence: Mapping[Hashable, Any]) -> li
     }
     notes = []
     for name, reading in readings(model.mixture, numbers).items():
-        if not reading.near.excludes(number := np.array([numbers[name]])).any():
+        cell = np.array([numbers[name]])
+        if not reading.near.excludes(cell).any():
             continue
-        is_missing = np.isnan(reading.of(number)).any()
+        is_missing = np.isnan(reading.of(cell)).any()
         side = "high" if numbers[name] > reading.near.high else "low"
         notes.append(
             f"{printable(name)} is far outside what the model was trained on, so the whole model "

@@ -71,7 +71,7 @@ def summary(frequencies: nx.DiGraph) -> Scene:
         (
             "line",
             ATTRIBUTE,
-            f"share of members with the link ({len(arcs)} of {links.number_of_edges():,} links shown)",
+            f"members with the link ({len(arcs)} of {links.number_of_edges():,} links shown)",
         )
     ]
     return Scene(nodes, arcs, key=key if arcs else [], hubs=[target], is_framed=True)

@@ -108,10 +108,19 @@ def test_an_interval_that_cuts_a_bin_is_taken_at_the_nearest_cuts_and_says_so():
         model.network_.query("lived", {"fare": pd.Interval(70, math.inf)})
 
 
+def test_an_interval_of_dates_is_taken_at_the_nearest_cuts():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=90)})
+    model = pb.NaiveBayes(bins={"day": 3}).fit(X, X.index // 30)
+    widget = pb.explore(model)
+    assert "is taken as day > 2024-02-29" in act(widget, "enter", "day", ">2024-02-20")
+    assert [bar["share"] for bar in widget._view["nodes"][1]["bars"]] == [0, 0, 1]
+
+
 @pytest.mark.parametrize("is_alone", [True, False])
 def test_no_interval_is_taken_that_the_whole_model_could_not_answer(is_alone):
     widget = pb.explore(boosted_model(is_alone))
-    assert "Type one value" in act(widget, "enter", "dose", ">0.3")
+    for text in (">0.3", widget.network.states["dose"][5]):
+        assert "Type one value" in act(widget, "enter", "dose", text)
     assert "Type one value" in act(widget, "observe", "dose", 5) and not widget.evidence
 
 
