@@ -104,7 +104,13 @@ class Weighted(pb.AODE):
         return range(len(networks))
 
 
+class Tempered(pb.TAN):
+    def choose_weights(self, data):
+        return dict.fromkeys(data.attributes, 0.25)
+
+
 MODELS = [
+    Tempered(),
     Weighted(numeric="linear"),
     pb.NaiveBayes(),
     pb.NaiveBayes(training="discriminative"),
