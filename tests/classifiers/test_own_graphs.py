@@ -43,10 +43,8 @@ def test_it_is_the_network_of_its_graph(missing):
     model = Chain(missing=missing).fit(X, y)
     arcs = [*(("y", name) for name in X), *itertools.pairwise(X)]
     assert set(model.graph_.edges) == set(arcs)
-    expected = pb.fit_network(arcs, X.assign(y=y), target="y", missing=missing).predict_proba(
-        X, "y"
-    )
-    assert model.predict_proba(X) == approx(expected.to_numpy())
+    network = pb.fit_network(arcs, X.assign(y=y), smoothing="laplace", target="y", missing=missing)
+    assert model.predict_proba(X) == approx(network.predict_proba(X, "y").to_numpy())
 
 
 def test_several_graphs_average_their_joints():
