@@ -16,6 +16,7 @@ _ENCODINGS = (
     *("gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251", "cp1252"),
 )
 _SAMPLE_LINES = 300
+_CHANCE_CONFIDENCE = 0.015  # chardet gives up to this much to signs that belong to no language.
 _WORD = re.compile(rb"[0-9@-\xff]+")  # Such bytes can all be part of a Chinese character.
 
 
@@ -77,11 +78,9 @@ def _detected(sample: bytes) -> str:
         raise PgmBayesError(
             "This is not text in a known encoding. If it is text, name its encoding=."
         )
-    rival = (
-        others[0]["encoding"]
-        if others and others[0]["confidence"] > 0.8 * best["confidence"]
-        else None
-    )
+    is_close = others and others[0]["confidence"] > 0.8 * best["confidence"]
+    is_guess = others and best["confidence"] < _CHANCE_CONFIDENCE
+    rival = others[0]["encoding"] if is_close or is_guess else None
     if rival and sample.decode(rival, "replace") != sample.decode(encoding, "replace"):
         warn(f"The text was read as {encoding}, but could be {rival}. encoding= settles it.")
     # chardet names Hong Kong's Big5, but spreadsheets write that of Windows.

@@ -122,8 +122,8 @@ def test_text_that_two_encodings_could_hold_gets_one_warning():
     assert read(polish.encode("cp1250"), encoding="cp1250")["a"].tolist() == ["Gdańsk"]
 
 
-def test_prices_whose_sign_shows_no_language_get_a_warning():
-    prices = "item,price\ntea,£3.50\ncake,£12.00\n"
+@pytest.mark.parametrize("prices", ["a,b\ntea,£3.50\n", "a,m³\nx,1\n", "a,b\nx,1½\ny,2¼\n"])
+def test_a_sign_that_shows_no_language_gets_a_warning(prices):
     with pytest.warns(pb.PgmBayesWarning, match="cp1252"):
         read(prices.encode("cp1252"))
     assert_frame_equal(read(prices.encode("cp1252"), encoding="cp1252"), read(prices))
