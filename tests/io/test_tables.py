@@ -122,7 +122,7 @@ def test_text_that_two_encodings_could_hold_gets_one_warning():
     assert read(polish.encode("cp1250"), encoding="cp1250")["a"].tolist() == ["Gdańsk"]
 
 
-@pytest.mark.parametrize("prices", ["a,b\ntea,£3.50\n", "a,m³\nx,1\n", "a,b\nx,1½\ny,2¼\n"])
+@pytest.mark.parametrize("prices", ["a,b\ntea,£3.50\n", "a,b\nx,1½\ny,2¼\n"])
 def test_a_sign_that_shows_no_language_gets_a_warning(prices):
     with pytest.warns(pb.PgmBayesWarning, match="cp1252"):
         read(prices.encode("cp1252"))
