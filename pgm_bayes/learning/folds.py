@@ -12,7 +12,7 @@ from pandas.util import hash_array
 
 from pgm_bayes.data.tables.encoded import Encoded
 from pgm_bayes.kernels.leave_one_out import FLOOR
-from pgm_bayes.runtime.arrays import Floats, Integers, softmax
+from pgm_bayes.runtime.arrays import Floats, Integers
 
 _FEWEST_UNITS = 4
 # Five folds up to so many units, and three up to the next number. Past that, one split is enough.
@@ -56,11 +56,6 @@ class HeldOutLabels(NamedTuple):
     def errors(self, posteriors: Floats) -> float:
         """The weight of the rows whose most probable class is wrong."""
         return float(self.weights @ (posteriors.argmax(axis=0) != self.classes))
-
-    def best_power(self, logs: Floats, powers: Floats) -> float:
-        """The power of posteriors with least loss, rounded so that equals tie."""
-        losses = [self.losses(softmax(power * logs)).sum() / self.weights.sum() for power in powers]
-        return float(powers[np.argmin(np.round(losses, 10))])
 
     def mixing_weights(
         self, posteriors: Floats, start: Floats, n_steps: int, start_rows: float = 0

@@ -265,13 +265,15 @@ class _PoolingFields(NamedTuple):
     weights: list[float]
     sharpness: float
     contrasts: list[float] | None = None  # Only models stored as versions 1 and 2 have these.
+    prior: list[float] | None = None  # Those models have none, and temper toward equal classes.
 
 
 class Pooling(_PoolingFields, Pool):
-    """P(class | row) ∝ (Σ weight × p) ^ sharpness × Π (p + CONTRAST_FLOOR) ^ contrast.
+    """P(class | row) ∝ temper(Σ weight × p, sharpness) × Π (p + CONTRAST_FLOOR) ^ contrast.
 
-    Each p is a member's posterior to its power, rescaled. Contrasts sum to zero. Posteriors are
-    pooled, since members that bin differently have joints that cannot be compared.
+    Each p is temper(a member's posterior, its power). Tempering raises the evidence and not the
+    prior, so a row with no evidence gets the prior. Contrasts sum to zero. Posteriors are pooled,
+    since members that bin differently have joints that cannot be compared.
     """
 
     abilities = frozenset({SAVING})
@@ -281,6 +283,7 @@ class Pooling(_PoolingFields, Pool):
         total: Floats = np.zeros(())
         evidence: Floats = np.zeros(())
         log_contrast: Floats = np.zeros(())
+        prior = np.array(self.prior or [1.0])[:, None]
         for member, (logs, offset) in enumerate(joints):
             top = logs.max(axis=0)
             top[top == -np.inf] = 0.0  # A member that finds a row impossible adds nothing to it.
@@ -288,13 +291,14 @@ class Pooling(_PoolingFields, Pool):
             weight = self.weights[member]
             log_row = offset + top + log(np.exp(logs).sum(axis=0)).clip(0)
             evidence = evidence + weight * log_row
-            raised = np.exp(self.powers[member] * logs)
-            sums = raised.sum(axis=0).clip(1)
+            power = self.powers[member]
+            raised = np.exp(power * logs) * prior ** (1 - power)
+            sums = raised.sum(axis=0).clip(1e-300)
             total = total + raised * (weight / sums)
             if self.contrasts:
                 floored = np.log(raised / sums + CONTRAST_FLOOR)
                 log_contrast = log_contrast + self.contrasts[member] * floored
-        total **= self.sharpness
+        total = prior * (total / prior) ** self.sharpness
         if self.contrasts:
             total *= np.exp(log_contrast - log_contrast.max(axis=0))
         return LogValues(log(total / total.sum(axis=0).clip(1e-300)), evidence)

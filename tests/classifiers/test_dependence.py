@@ -111,14 +111,13 @@ def test_every_classifier_takes_hierarchical_smoothing(kind, missing):
 def test_the_ensemble_pools_its_members_own_posteriors():
     X, y = split(mixed_table())
     model, rows = pb.NetworkEnsemble(6).fit(X, y), with_holes(X.head(30), 0.3)
-    powers, weights, sharpness, _ = model.mixture_.pool
+    powers, weights, sharpness, _, prior = model.mixture_.pool
     tempered = [
-        net.predict_proba(rows, "y").to_numpy() ** power
+        net.predict_proba(rows, "y").to_numpy() ** power * np.power(prior, 1 - power)
         for net, power in zip(model.networks_, powers)
     ]
-    pooled = (
-        sum(w * p / p.sum(axis=1, keepdims=True) for w, p in zip(weights, tempered)) ** sharpness
-    )
+    mean = sum(w * p / p.sum(axis=1, keepdims=True) for w, p in zip(weights, tempered))
+    pooled = prior * (mean / prior) ** sharpness
     assert model.predict_proba(rows) == approx(pooled / pooled.sum(axis=1, keepdims=True))
     assert len({net.schema["weight"].cuts for net in model.networks_ if "weight" in net.nodes}) > 1
     assert model.explain({"colour": "red"}).information["weight"] > 0.02
@@ -126,6 +125,15 @@ def test_the_ensemble_pools_its_members_own_posteriors():
         pb.draw(model).axes
         and len(pb.draw(model, given={"weight": 1}, members=[0, 1]).axes[0].child_axes) == 2
     )
+
+
+@pytest.mark.parametrize("kind", [pb.NetworkEnsemble, pb.AutoClassifier])
+def test_a_pool_does_not_inflate_a_rare_class_where_evidence_is_lacking(kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(400) < 40
+    X = pd.DataFrame((y + rng.normal(size=400))[:, None] + 0.3 * rng.normal(size=(400, 6)))
+    empty = pd.DataFrame(np.nan, [0], X.columns)
+    assert kind().fit(X, y).predict_proba(empty)[0] == approx([361 / 402, 41 / 402])
 
 
 def test_the_ensemble_finds_attributes_that_matter_only_jointly():

@@ -114,15 +114,16 @@ function averaged(model, values) {
   return classes.map((state) => logSumExp(joints.map((logs) => logs[state])));
 }
 
-function pooled({ powers, weights, sharpness, contrasts }, joints, floor) {
+function pooled({ powers, weights, sharpness, contrasts, prior }, joints, floor) {
+  const toward = prior ?? joints[0].map(() => 1);
   const members = joints.map((logs, at) =>
-    isPossible(logs) ? normalised(logs.map((log) => powers[at] * log)) : logs.map(() => 0),
+    isPossible(logs) ? tempered(logs, toward, powers[at]) : logs.map(() => 0),
   );
   const sum = (term) => members.reduce((total, posterior, at) => total + term(posterior, at), 0);
   return joints[0].map((_, state) => {
     const mean = sum((posterior, at) => weights[at] * posterior[state]);
     const contrast = contrasts ? sum((p, at) => contrasts[at] * Math.log(p[state] + floor)) : 0;
-    return sharpness * Math.log(mean) + contrast;
+    return Math.log(toward[state]) + sharpness * Math.log(mean / toward[state]) + contrast;
   });
 }
 

@@ -36,7 +36,7 @@ def pool_from_json(
             require(all(0 <= weight <= 1 for weight in weights) and any(weights), _PROBLEM)
             pool = replace(pool, weights=weights)
     elif kind == "pooling":
-        pool = _pooling(fields)
+        pool = _pooling(fields, networks[0])
     else:
         pool = _stacking(fields, networks[0])
     require(len(pool.shares(len(networks))) == len(networks), _PROBLEM)
@@ -65,19 +65,22 @@ def _mean(
     return MeanOfJoints(gates, fallback)
 
 
-def _pooling(fields: dict[str, Any]) -> Pooling:
+def _pooling(fields: dict[str, Any], member: Network) -> Pooling:
     pooling = Pooling(**fields)
-    powers, weights, sharpness, contrasts = pooling
+    powers, weights, sharpness, contrasts, prior = pooling
     contrasts = [0.0] * len(weights) if contrasts is None else contrasts
     require(len(powers) == len(weights) == len(contrasts), _PROBLEM)
     require(all(0 < number < 100 for number in [*powers, *weights, sharpness]), _PROBLEM)
     require(all(abs(contrast) < 1e6 for contrast in contrasts), _PROBLEM)
+    if prior is not None:
+        require(len(prior) == member.columns[0].n_states, _PROBLEM)
+        require(all(0 < share <= 1 for share in prior), _PROBLEM)
     return pooling
 
 
 def _stacking(fields: dict[str, Any], star: Network) -> Stacking:
     groups = [
-        Group(**group | {"pooling": _pooling(group["pooling"]) if group["pooling"] else None})
+        Group(**group | {"pooling": _pooling(group["pooling"], star) if group["pooling"] else None})
         for group in fields["groups"]
     ]
     boosted = _boosted(fields["boosted"], star, fields["prior"]) if fields.get("boosted") else None

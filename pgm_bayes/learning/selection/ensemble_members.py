@@ -23,12 +23,12 @@ from pgm_bayes.learning.selection.k_dependence import (
     n_held_out,
 )
 from pgm_bayes.learning.selection.linear_attributes import LinearGains
-from pgm_bayes.learning.selection.pooling import mean_pool
+from pgm_bayes.learning.selection.pooling import best_power, class_shares, mean_pool
 from pgm_bayes.learning.tables.counted import Estimator, warn_of_fits
 from pgm_bayes.learning.tables.structure import Structure
 from pgm_bayes.model.network import Network
-from pgm_bayes.model.pools import Pooling
-from pgm_bayes.runtime.arrays import Array, Scope, softmax
+from pgm_bayes.model.pools import Pooling, tempered
+from pgm_bayes.runtime.arrays import Array, Scope
 from pgm_bayes.runtime.progress import progress
 from pgm_bayes.runtime.threads import in_threads
 
@@ -85,6 +85,7 @@ class MemberFactory:
         self.options = options
         prior = replace(options.estimator.prior, shrinkage=_SHRINKAGE)
         self.estimator = replace(options.estimator, prior=prior)
+        self.class_shares = class_shares(counter, prior.alpha)
         self.choices = [self._binnings(node, rng) for node in range(len(counter.columns))]
         plain = Counter(self._rows([0] * len(self.choices)), counter.n_jobs)
         free = np.array(plain.slots) - 1  # Chance alone gains half a nat for each free parameter.
@@ -118,7 +119,7 @@ class MemberFactory:
                 break
         networks, powers, posteriors = zip(*members)
         return list(networks), mean_pool(
-            list(powers), np.array(posteriors), self.labels, self.total
+            list(powers), np.array(posteriors), self.class_shares, self.labels, self.total
         )
 
     def _fit_member(self, rng: np.random.Generator) -> Member:
@@ -166,8 +167,8 @@ class MemberFactory:
         parents = [tuple(place[parent] for parent in family) for family in families.values()]
         kept = Counter(self._rows(picks, used[list(families)].tolist()), 1)
         (network,) = self.estimator.fit(kept, [Structure(parents, 0)], quiet=True)
-        power = self.labels.best_power(grown.held_out, _POWERS)
-        return Member(network, power, softmax(power * grown.held_out))
+        power = best_power(grown.held_out, self.class_shares, _POWERS, self.labels)
+        return Member(network, power, tempered(grown.held_out, self.class_shares, power))
 
     def _relations_among(self, order: Array) -> tuple[Array, Array]:
         """`_relations` of some attributes. In a wide table, each member works out its own."""

@@ -15,6 +15,7 @@ from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.tables.encoded import Encoded, sample_positions
 from pgm_bayes.learning.folds import HeldOutLabels, inner_folds
 from pgm_bayes.learning.selection.ensemble_members import MemberOptions, grow_ensemble
+from pgm_bayes.learning.selection.pooling import class_shares
 from pgm_bayes.learning.tables.boosted.training import BoostedTables
 from pgm_bayes.learning.tables.shrunk_gaussian import (
     Shrinkage,
@@ -88,9 +89,7 @@ class _Stack:
         self.options = options._replace(telling_holes=telling)
         self.rng = rng
         self.boosted: Boosted | None = None
-        counts = counter.count([(0,)])[0][: self.rows.columns[0].n_states]
-        counts = counts + (options.estimator.prior.alpha or 1.0)
-        self.prior = counts / counts.sum()
+        self.prior = class_shares(counter, options.estimator.prior.alpha)
         held_out = np.concatenate([np.empty(0, int), *(fold.held_out for fold in self.folds)])
         self.labels = HeldOutLabels.of(self.rows, held_out)
 
