@@ -44,7 +44,9 @@ _TO_DIAGONAL = (0.001, 0.03, 0.2, 0.6)
 _TO_SHARED = (0.02, 0.4)
 _POWERS = 2.0 ** np.arange(-4, 0.6, 0.5)
 _SHARPNESSES = 2.0 ** np.arange(-0.5, 1, 0.0625)
-_SHARPNESS_PENALTY = 8
+# A normal prior on ln(sharpness), with a deviation of 0.4. Where classes are nearly apart, all the
+# held-out rows lose only a few nats, and a narrower prior would leave the mean too unsure.
+_SHARPNESS_PENALTY = 3
 # The star takes every column. The other groups take so many of the most telling.
 _MOST_NUMERIC, _MOST_COLUMNS = 64, 128
 # The star is trained on a sample past so many rows × columns. The boosted tables take all rows.
