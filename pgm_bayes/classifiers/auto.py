@@ -65,7 +65,7 @@ class AutoClassifier(PooledClassifier):
     >>> X, y = data.drop(columns="cultivar"), data["cultivar"]
     >>> model = pb.AutoClassifier().fit(X[::2], y[::2])
     >>> model.score(X[1::2], y[1::2]) > 0.95, model.members_.index[0]
-    (True, 'trained naive Bayes')
+    (True, 'trained star')
     """
 
     time_limit: float | None = None

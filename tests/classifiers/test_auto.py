@@ -28,7 +28,7 @@ def test_members_are_networks_with_weights(fitted):
         model.networks_[1].core.is_linear and model.graphs_[0].graph["training"] == "discriminative"
     )
     assert all(each.predict_proba(X, "y").shape == (len(X), 3) for each in model.networks_[:4])
-    assert f"<b>{model.weights_[0]:.0%}</b> trained naive Bayes" in model._repr_html_()
+    assert f"<b>{model.weights_[0]:.0%}</b> trained star" in model._repr_html_()
 
 
 def test_it_saves_whole_and_damage_is_refused(fitted, tmp_path):
@@ -66,7 +66,7 @@ def task(name, n, seed):
     if name == "k-dependence":  # Too few rows to boost.
         is_odd = (x[:, 0] > 0) ^ (x[:, 1] > 0) ^ (rng.random(n) < 0.05)
         return pd.DataFrame(x[:150] > 0), is_odd[:150]
-    if name == "trained naive Bayes":
+    if name == "trained star":
         return pd.DataFrame(x), np.sin(2 * x).sum(axis=1) + rng.logistic(size=n) / 3 > 0
     y = rng.random(n) < 0.5
     return pd.DataFrame(
@@ -76,7 +76,7 @@ def task(name, n, seed):
 
 
 @pytest.mark.parametrize(
-    "name", ["trained naive Bayes", "linear-Gaussian, covariance by class", "k-dependence"]
+    "name", ["trained star", "linear-Gaussian, covariance by class", "k-dependence"]
 )
 def test_the_member_that_suits_a_table_counts_most(name):
     assert pb.AutoClassifier().fit(*task(name, 1000, 0)).members_["weight"].idxmax() == name
@@ -116,7 +116,7 @@ def test_awkward_shapes(n_rows, n_columns, n_classes):
 def test_with_no_time_there_is_still_a_model(fitted):
     _, X, y = fitted
     model = pb.AutoClassifier(time_limit=0).fit(X, y)
-    assert model.members_.index.tolist() == ["trained naive Bayes"] and model.score(X, y) > 0.7
+    assert model.members_.index.tolist() == ["trained star"] and model.score(X, y) > 0.7
 
 
 def test_threads_and_the_order_of_rows_change_nothing(fitted):

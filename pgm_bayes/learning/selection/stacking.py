@@ -32,7 +32,7 @@ from pgm_bayes.runtime.progress import progress
 from pgm_bayes.structures.stars import star_parents
 
 STAR, LINEAR, QUADRATIC, DEPENDENCE = (
-    "trained naive Bayes",
+    "trained star",
     "linear-Gaussian, shared covariance",
     "linear-Gaussian, covariance by class",
     "k-dependence",
