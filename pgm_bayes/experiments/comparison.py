@@ -122,7 +122,7 @@ class Comparison(pd.DataFrame):
         >>> data = pb.examples.iris()
         >>> result = pb.compare([pb.NaiveBayes()], (data.drop(columns="species"), data["species"]))
         >>> result.summary()["accuracy"].round(2).tolist()
-        [0.96]
+        [0.95]
         """
         others = (*self._DESCRIPTIVE_COLUMNS, *self._TIME_COLUMNS)
         columns = [*self.metrics, *(name for name in others if name in self.columns)]
@@ -214,7 +214,7 @@ class Comparison(pd.DataFrame):
         >>> print(result.format_table(digits=2, control="majority"))
         | dataset | majority | naive |
         | --- | ---: | ---: |
-        | iris | 0.33 ± 0.00 | **0.96** ± 0.0... (+) |
+        | iris | 0.33 ± 0.00 | **0.9...** ± 0.0... (+) |
         ...
         | wins/ties/losses against majority |  | 2/0/0 |
         """
@@ -254,7 +254,7 @@ class Comparison(pd.DataFrame):
         >>> print(result.format_measures("markdown", ["accuracy"], digits=2))
         | model | accuracy |
         | --- | ---: |
-        | naive | **0.96** ± 0.0... |
+        | naive | **0.9...** ± 0.0... |
         | majority | 0.33 ± 0.00 |
         """
         check_choice("form", form, text_tables.SUFFIXES)

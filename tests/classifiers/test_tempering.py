@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import softmax
+from sklearn.metrics import log_loss
 
 import pgm_bayes as pb
 from pgm_bayes.classifiers.contract import tempering
@@ -210,3 +211,11 @@ def test_the_fit_command_tells_of_it(tmp_path, capsys):
     assert main(["fit", str(tmp_path / "echoes.csv"), *options]) == 0
     exponent = exponent_of(pb.load(tmp_path / "model.json"))
     assert f"raised to the power {exponent}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", [pb.TAN, pb.KDB])
+def test_arcs_that_are_the_best_of_many_on_noise_do_not_make_it_sure(kind):
+    noise = pd.DataFrame(np.random.default_rng(0).integers(0, 6, (700, 151)))
+    X, y = noise.iloc[:, 1:], noise[0]
+    model = kind().fit(X[:200], y[:200])
+    assert log_loss(y[200:], model.predict_proba(X[200:])) < 1.05 * np.log(6)

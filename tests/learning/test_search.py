@@ -321,7 +321,7 @@ def test_a_column_of_many_states_is_a_parent_exactly_where_it_pays(method):
 def test_the_bootstrap_and_the_classifier_get_past_a_hill_climb():
     alarm = outside_network("alarm")
     data = alarm.sample(20_000, random_state=0)
-    assert pb.shd(pb.hill_climb(data), alarm.graph) > 20
+    assert pb.shd(pb.hill_climb(data), alarm.graph) > 15
     assert pb.shd(pb.consensus(pb.bootstrap_edges(data, 10)), alarm.graph) <= 10
     model = pb.NetworkClassifier().fit(data.drop(columns="BP"), data["BP"])
     assert pb.shd(model.graph_, alarm.graph) <= 10

@@ -74,9 +74,9 @@ def test_other_tables_drop_the_record_of_the_fit(asia):
 @pytest.mark.parametrize("weight", [None, 0.3])
 def test_a_wide_tan_pickles_small_and_still_takes_more_rows(weight):
     X, y = split(pd.DataFrame(np.random.default_rng(0).integers(0, 6, (400, 201))))
-    model = pb.TAN().fit(X[:300], y[:300], weight)
+    model = pb.TAN(smoothing="laplace").fit(X[:300], y[:300], weight)
     assert sum(tally.size for tally in model.mixture_.tallies) * 8 > 60e6
     pickled = pickle.dumps(model)
     assert len(pickled) < (4e6 if weight is None else 6e6)
     found = pickle.loads(pickled).partial_fit(X[300:], y[300:], sample_weight=weight)
-    assert_same_model(found, pb.TAN().fit(X, y, weight), X)
+    assert_same_model(found, pb.TAN(smoothing="laplace").fit(X, y, weight), X)

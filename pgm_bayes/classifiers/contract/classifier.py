@@ -1,8 +1,10 @@
 """The scikit-learn contract, once. A subclass makes three choices: graphs, tables and pool."""
 
+import copy
 import functools
 import inspect
 import numbers
+import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -88,7 +90,7 @@ from pgm_bayes.data.tables.frames import (
 )
 from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
-from pgm_bayes.errors import PgmBayesError, check_choice, shown
+from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, check_choice, shown
 from pgm_bayes.learning.reading import FITS, record_for
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.tables.counted import Estimator
@@ -1119,7 +1121,15 @@ def _weighted_mixture(
         return mixture
     if data.is_first_chunk or (earlier is not None and earlier.exponent_trial is not None):
         return tempered_so_far(mixture, data.counter, earlier)
-    return tempered(mixture, data.counter) if earlier is None else mixture
+    if earlier is not None:
+        return mixture
+    return tempered(mixture, data.counter, functools.partial(_refitted, model))
+
+
+def _refitted(model: BayesClassifier, counter: Counter) -> Mixture:
+    """The model's networks on a part of its rows. Its warnings have been given for all of them."""
+    with warnings.catch_warnings(action="ignore", category=PgmBayesWarning):
+        return Mixture(*copy.copy(model).fit_members(TrainingData(counter, model.any_parent)))
 
 
 def _may_be_tempered(model: BayesClassifier, mixture: Mixture) -> bool:

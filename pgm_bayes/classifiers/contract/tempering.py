@@ -2,10 +2,13 @@
 
 Columns that repeat one another each add the same evidence, until the product predicts no better
 than the class prior. The remedy is P(class) × P(row | class) ^ exponent. Rows judge it one at a
-time, each taken off the counts, so nothing is fitted again.
+time, each taken off the counts, so nothing is fitted again. But those rows also chose the arcs. Where
+that alone could explain their verdict, folds judge, each with a graph that has not seen it.
 """
 
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +17,7 @@ import numpy as np
 from pgm_bayes.counting.counter import Counter
 from pgm_bayes.data.held_out import DECISIVE
 from pgm_bayes.data.tables.encoded import SAMPLE_ROWS, Encoded, sample_positions
-from pgm_bayes.learning.folds import HeldOutLabels
+from pgm_bayes.learning.folds import HeldOutLabels, inner_folds
 from pgm_bayes.model.class_joint import class_joint
 from pgm_bayes.model.conditionals.categorical import Categorical
 from pgm_bayes.model.exponent_trial import EXPONENTS, ExponentTrial
@@ -29,23 +32,60 @@ _MOST_JOINTS = 2**22  # Networks × classes × rows.
 # A sure mistake is the harm that the trial looks for, so it counts almost in full.
 _LEAST_PROBABILITY = 1e-15
 _STANDARD_ERRORS = 2.0
+_MOST_FOLDS = 3
 
 
-def tempered(mixture: Mixture, counter: Counter) -> Mixture:
-    """The mixture of a `fit`, with an exponent if it needs one."""
+def tempered(mixture: Mixture, counter: Counter, refit: Callable[[Counter], Mixture]) -> Mixture:
+    """The mixture of a `fit`, with an exponent if it needs one. `refit` learns it from other rows."""
     class_counts = _class_counts(counter)
     if np.count_nonzero(class_counts) < 2:
         return mixture
     judged = _Judged.of(mixture, counter, class_counts)
     # Most tables are settled without a visit to each node, by a generous guess at what a row owes
     # to having been counted.
-    guessed = judged.less(_guessed_optimism(mixture.networks, class_counts)[judged.labels.classes])
+    of_counts = _guessed_optimism(mixture.networks, class_counts)[judged.labels.classes]
+    of_arcs = np.array(_most_gain_by_choice(mixture.networks) / class_counts.sum())
+    guessed = judged.less(of_counts + of_arcs)
     if _beats_prior(guessed.trial(EXPONENTS[:1]), class_counts):
         return mixture
     if _exponent(guessed.trial(EXPONENTS), class_counts) == 1:
         return mixture
-    trial = judged.held_out(counter).trial(EXPONENTS)
+    held_out = judged.held_out(counter)
+    trial = held_out.trial(EXPONENTS)
+    at_worst = held_out.less(of_arcs).trial(EXPONENTS)
+    if _exponent(at_worst, class_counts) != _exponent(trial, class_counts):
+        trial = _trial_by_folds(counter, class_counts, refit) or trial
     return _with_exponent(mixture, _exponent(trial, class_counts))
+
+
+def _most_gain_by_choice(networks: Sequence[Network]) -> float:
+    """The log-likelihood that a graph's arcs could owe to being the best of many, in nats.
+
+    On noise, an arc of d parameters gains χ²(d) / 2. The largest of m such gains is at most about
+    √(d ln m) + ln m above their mean. A pool of networks is taken not to choose.
+    """
+    if len(networks) > 1:
+        return 0.0
+    (network,) = networks
+    log_choices = math.log(len(network.columns))
+    sizes = np.array(
+        [table.size for table, parents in zip(network.tables, network.parents) if len(parents) > 1]
+    )
+    return float((np.sqrt(sizes * log_choices) + log_choices).sum())
+
+
+def _trial_by_folds(
+    counter: Counter, class_counts: Floats, refit: Callable[[Counter], Mixture]
+) -> ExponentTrial | None:
+    """The verdict of rows that neither the graph nor the tables have seen, if there are enough."""
+    rows, folds = inner_folds(counter.data.sample(), np.random.default_rng(0))
+    trials = []
+    for fold in folds[:_MOST_FOLDS]:
+        mixture = refit(Counter(rows.take(fold.seen), counter.n_jobs))
+        if not any(network.parents[0] for network in mixture.networks):
+            held_out = Counter(rows.take(fold.held_out), 1)
+            trials.append(_Judged.of(mixture, held_out, class_counts).trial(EXPONENTS))
+    return functools.reduce(lambda sums, more: sums.plus(more, 1.0), trials) if trials else None
 
 
 def tempered_so_far(mixture: Mixture, counter: Counter, earlier: Mixture | None) -> Mixture:
