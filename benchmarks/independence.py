@@ -140,7 +140,7 @@ def bootstrap():
     }
     row["Wrong pairs: ours"] = len(skeleton(pb.consensus(edges).edges) ^ truth)
     row["bnlearn"] = len(skeleton(zip(peer["from"], peer["to"])) ^ truth)
-    report("200 resamples of alarm, by hill climbing", [row])
+    report("200 resamples of alarm, each side with its default search", [row])
 
 
 if __name__ == "__main__":

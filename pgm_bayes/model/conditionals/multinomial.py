@@ -36,7 +36,7 @@ class WeightTrial(NamedTuple):
         best = int(self.losses.round(8).argmin())
         rival = 0 if self.prefers_textbook else best
         gain = self.losses[np.searchsorted(WEIGHTS, self.usual)] - self.losses[rival]
-        is_clear = gain > np.log(max(self.n_documents, np.e**2)) / 2
+        is_clear = gain > max(np.log(max(self.n_documents, 1)) / 2, 1.0)
         return float(WEIGHTS[best]) if is_clear else self.usual
 
 
