@@ -7,8 +7,9 @@ BIOME := npx --yes @biomejs/biome@2.6.11
 demo: .venv/.has-core
 	$(BIN)/pgm-bayes compare example:wine --target cultivar -o demo-output
 
+# Two processes fill two cores, so the linear algebra libraries' own threads would only get in the way.
 test: lint kernels
-	$(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 # Otherwise each process of the tests would wait for the same kernels.
 kernels: .venv/.has-test

@@ -267,6 +267,8 @@ def model_name(text: str, known: Collection[str] = MODELS) -> str:
 
 def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -> Any:
     """A classifier with the options that were given. `own` are those that only some models take."""
+    from pgm_bayes.classifiers.contract.classifier import check_options
+
     lists: dict[str, list[Hashable]] = {
         key: columns(options[key], X.columns)
         for key in ("categorical", "continuous", "ignore")
@@ -282,7 +284,9 @@ def classifier(name: str, X: Any, y: Any, options: dict[str, Any], **own: Any) -
     for key in given:
         if key not in model.get_params():
             raise pb.PgmBayesError(f"The model {name!r} takes no --{key.replace('_', '-')}.")
-    return model.set_params(**given)
+    # A comparison would go on with its baseline, and only warn that every fold of ours had failed.
+    check_options(model.set_params(**given))
+    return model
 
 
 def classes_in(y: Any) -> list[Hashable]:

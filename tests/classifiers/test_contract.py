@@ -22,7 +22,8 @@ each = pytest.mark.parametrize("kind", EVERY_CLASSIFIER)
 @each
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(kind):
-    results = check_estimator(kind(4) if kind is pb.NetworkEnsemble else kind())
+    model = kind(4) if kind is pb.NetworkEnsemble else kind()
+    results = check_estimator(model.set_params(n_jobs=1))  # On such tiny tables, threads only cost.
     assert sum(result["status"] == "passed" for result in results) > 50
 
 

@@ -38,7 +38,7 @@ def test_kdb_selects_what_refitting_without_each_row_selects(seed):
             (parent, name) for name in order[:size] for parent in list(full.pred[name])[: k + 1]
         ]
         held = (
-            pb.fit_network(arcs, data.drop(index=row))
+            pb.fit_network(arcs, data.drop(index=row), smoothing="laplace")
             .predict_proba(data.loc[[row]], y.name)[y[row]]
             .item()
             for row in data.index

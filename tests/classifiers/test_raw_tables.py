@@ -78,9 +78,11 @@ def test_degenerate_tables_work(kind, missing):
         kind(missing=missing).fit(X.head(1), y.head(1)).predict(X.head(1)).tolist()
         == y.head(1).tolist()
     )
-    padded = X.assign(constant=2.5, nothing=np.nan, none=None)
-    assert kind(missing=missing).fit(padded, y).score(padded, y) == approx(
-        kind().fit(X, y).score(X, y), abs=0.04
+    padding = {"constant": 2.5, "nothing": np.nan, "none": None}
+    new, classes = split(mixed_table(1000, seed=1))
+    padded = kind(missing=missing).fit(X.assign(**padding), y)
+    assert padded.score(new.assign(**padding), classes) == approx(
+        kind().fit(X, y).score(new, classes), abs=0.02
     )
 
 

@@ -90,11 +90,13 @@ def test_all_run_on_uci_and_keep_up_with_weka():
     for path in sorted(outside("uci").glob("*.arff")):
         skipped = {"splice": 1, "zoo": 1, "vowel": 2}.get(path.stem, 0)
         datasets[path.stem] = split(pb.read_table(path).iloc[:, skipped:])
-    result = pb.compare([pb.NaiveBayes(), pb.TAN(), pb.AODE()], datasets)
+    result = pb.compare(
+        {kind.__name__: kind(n_jobs=1) for kind in (pb.NaiveBayes, pb.TAN, pb.AODE)}, datasets
+    )
     assert len(datasets) == 29 and not result["error"].any()
     for X, y in datasets.values():
         for kind in (pb.SPODE, pb.KDB, pb.NetworkClassifier):
-            assert kind().fit(X, y).score(X, y) > 1 / y.nunique()
+            assert kind(n_jobs=1).fit(X, y).score(X, y) > 1 / y.nunique()
     accuracy = result.summary()["accuracy"].groupby("model").mean()
     for name, weka in {"NaiveBayes": 0.8078, "TAN": 0.8234, "AODE": 0.8344}.items():
         assert accuracy[name] > weka - 0.005

@@ -40,7 +40,7 @@ def test_a_wide_tan_needs_less_memory_than_one_matrix_of_pairs(monkeypatch):
     X, y = pd.DataFrame(rng.integers(2, size=(30, 2500))), rng.integers(2, size=30)
     pb.TAN().fit(X.iloc[:, :5], y)
     tracemalloc.start()
-    pb.TAN().fit(X, y)
+    pb.TAN(smoothing="laplace").fit(X, y)  # The default would repeat the same search on folds.
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 2500**2

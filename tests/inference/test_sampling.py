@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
@@ -17,7 +16,7 @@ def test_forward_samples_follow_the_joint():
     expected = table["p"].to_numpy() * len(rows)
     assert not seen[expected == 0].any()
     assert stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue > 1e-3
-    pd.testing.assert_frame_equal(rows, net.sample(200_000, random_state=0))
+    assert rows.equals(net.sample(200_000, random_state=0))
 
 
 @pytest.mark.parametrize("method", METHODS)

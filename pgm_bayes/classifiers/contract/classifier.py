@@ -90,7 +90,7 @@ from pgm_bayes.data.tables.frames import (
 )
 from pgm_bayes.data.tables.table import MemoryTable
 from pgm_bayes.data.weights import WeightTotal
-from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, check_choice, shown
+from pgm_bayes.errors import PgmBayesError, PgmBayesWarning, check_choice, check_number, shown
 from pgm_bayes.learning.reading import FITS, record_for
 from pgm_bayes.learning.scoring.options import CriterionLike, Scoring
 from pgm_bayes.learning.tables.counted import Estimator
@@ -852,6 +852,7 @@ def check_options(model: BayesClassifier) -> None:
     """Refuse a value that one of the shared options cannot have."""
     check_choice("numeric", numeric_of(model), ("auto", *FITS.numeric, "multinomial"))
     check_choice("missing", missing_of(model), FITS.missing)
+    check_number("alpha", model.alpha)
     check_choice("on_unknown", model.on_unknown, ON_UNKNOWN)
     check_choice("training", model.training, ("generative", "discriminative"))
     if model.any_parent not in (True, False):
