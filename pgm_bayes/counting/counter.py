@@ -126,6 +126,10 @@ class Counter:
             self._observing[node] = Counter(rows, self.n_jobs, self.has_holes)
         return self._observing[node]
 
+    def class_counts(self) -> Floats:
+        """The weight of each class, where the class is column 0. Rows that lack it are left out."""
+        return self.count([(0,)])[0][: self.columns[0].n_states]
+
     def count(self, scopes: Sequence[Scope]) -> list[Floats]:
         """Count each scope: an array with one axis for each of its columns."""
         new = [scope for scope in dict.fromkeys(scopes) if scope[:-1] not in self._tallies]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_bayes.runtime.arrays import Floats, Integers
+from pgm_bayes.runtime.arrays import Floats, Integers, totals_by
 
 # From 1 down to 1/4096 by factors of √2, to two digits.
 EXPONENTS = np.array([float(f"{2 ** (-step / 2):.2g}") for step in range(25)])
@@ -23,7 +23,7 @@ class ExponentTrial(NamedTuple):
         """The sums of (exponent, row) gains."""
 
         def by_class(values: Floats | float) -> Floats:
-            return np.bincount(classes, weights * values, n_classes).astype(float)
+            return totals_by(classes, weights * values, n_classes)
 
         return ExponentTrial(
             by_class(1.0),

@@ -156,7 +156,7 @@ def with_class_prior(
     A single network whose class has no parent takes this into its class table.
     """
     target = counter.columns[0]
-    counts = counter.count([(0,)])[0][: target.n_states]
+    counts = counter.class_counts()
     wanted = _shares(class_prior, target.states, counts > 0)
     trained = (counts + alpha) / (counts + alpha).sum()
     is_unseen = (wanted > 0) & (trained == 0)

@@ -94,7 +94,7 @@ def _has_rare_class(counter: Counter) -> bool:
     (n + 1)(n - 1) / (n(n - 3)). For two or three rows, its expected loss is thus infinite.
     A class of one row takes the column's variance.
     """
-    sizes = counter.count([(0,)])[0][: counter.columns[0].n_states]
+    sizes = counter.class_counts()
     return bool(((sizes > 1) & (sizes <= 3)).any() and sizes.max() > 3)
 
 

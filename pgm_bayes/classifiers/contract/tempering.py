@@ -37,7 +37,7 @@ _MOST_FOLDS = 3
 
 def tempered(mixture: Mixture, counter: Counter, refit: Callable[[Counter], Mixture]) -> Mixture:
     """The mixture of a `fit`, with an exponent if it needs one. `refit` learns it from other rows."""
-    class_counts = _class_counts(counter)
+    class_counts = counter.class_counts()
     if np.count_nonzero(class_counts) < 2:
         return mixture
     judged = _Judged.of(mixture, counter, class_counts)
@@ -90,7 +90,7 @@ def _trial_by_folds(
 
 def tempered_so_far(mixture: Mixture, counter: Counter, earlier: Mixture | None) -> Mixture:
     """The mixture after a chunk of `partial_fit`. The verdict is that of all the chunks."""
-    class_counts = _class_counts(counter)
+    class_counts = counter.class_counts()
     judged = _Judged.of(mixture, counter, class_counts)
     trial = judged.held_out(counter).trial(EXPONENTS)
     exponent = 1.0
@@ -116,10 +116,6 @@ def tempered_so_far(mixture: Mixture, counter: Counter, earlier: Mixture | None)
 def _with_exponent(mixture: Mixture, exponent: float) -> Mixture:
     names = [column.name for column in mixture.networks[0].columns[1:]]
     return replace(mixture, exponents=None if exponent == 1 else dict.fromkeys(names, exponent))
-
-
-def _class_counts(counter: Counter) -> Floats:
-    return counter.count([(0,)])[0][: counter.columns[0].n_states]
 
 
 def _exponent(trial: ExponentTrial, class_counts: Floats) -> float:

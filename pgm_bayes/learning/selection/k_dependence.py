@@ -133,7 +133,7 @@ def grow_dependence(
     k = min(k, candidates.shape[1])
     codes = counter.slots_of(held)
     smoothing = Smoothing.of(prior.alpha, prior.smoothing == "hierarchical", prior.shrinkage)
-    class_counts = counter.count([(0,)])[0][: counter.columns[0].n_states]
+    class_counts = counter.class_counts()
     start = held_out_prior(class_counts, smoothing.alpha, codes[0])
     judged = np.zeros(len(order), bool)
     judged[np.array(sizes, int) - 1] = True

@@ -15,7 +15,7 @@ _SHRINKAGE_ROWS = 250
 
 def class_shares(counter: Counter, alpha: float) -> Floats:
     """The prior that a pool tempers toward. No class's share is zero."""
-    counts = counter.count([(0,)])[0][: counter.columns[0].n_states] + (alpha or 1.0)
+    counts = counter.class_counts() + (alpha or 1.0)
     return counts / counts.sum()  # type: ignore[no-any-return]
 
 
